@@ -1,0 +1,29 @@
+"""Checks that tests of several topics make."""
+
+from typing import Any
+
+from .command import Command
+
+# A job for pmix_script that moves data by both routes, direct modex and fence. Each rank then prints "RANK: done".
+EXCHANGE = "put=lazy/300 fence fetch=lazy/300 put=eager/300 collect expect=eager/300 fence finalize say=done"
+
+
+def check_done(step: Command, ranks: int) -> None:
+    """Checks that a script succeeded, and that each rank reached its `say=done`."""
+    done = [line for line in step.ok().lines if line.endswith(": done")]
+    assert done == sorted(f"{rank}: done" for rank in range(ranks)), step
+
+
+def check_hello(step: Command, hosts: list[str]) -> list[Any]:
+    """Checks that mpi_hello formed one world with rank i on hosts[i], and returns its records."""
+    size = len(hosts)
+    records = step.ok().records()
+    expected = [{"rank": rank, "size": size, "sum": sum(range(size)), "left": (rank - 1) % size, "host": host,
+                 "node": [peer for peer in range(size) if hosts[peer] == host]} for rank, host in enumerate(hosts)]
+    assert [{key: record[key] for key in expected[0]} for record in records] == expected
+    return records
+
+
+def block(nodes: int, ranks_per_node: int = 1) -> list[str]:
+    """Each rank's host under an even block distribution."""
+    return [f"n{node}" for node in range(1, nodes + 1) for _ in range(ranks_per_node)]

@@ -1,0 +1,191 @@
+"""A running contrib/cluster, and the ways to act and look inside it."""
+
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Mapping, Optional, Union
+
+from . import programs
+from .command import Command
+from .processes import Process, processes_in
+from .waiting import HANG_GUARD
+
+SCRIPT = Path(__file__).resolve().parents[3] / "contrib" / "cluster"
+
+# Another type, such as Slurm's own "pmix", shows whether a test can tell the difference.
+MPI_TYPE = os.environ.get("PMIX_CUSTOM_MPI_TYPE", "pmix_custom")
+SRUN = f"srun --mpi={MPI_TYPE}"
+
+Environment = Optional[Mapping[str, object]]
+
+
+@dataclass(frozen=True)
+class Config:
+    nodes: int = 4
+    cpus: Union[int, str] = 8
+    slurm_conf: str = ""  # extra lines
+    mpi_conf: Optional[str] = None
+    files: tuple[tuple[str, str], ...] = ()  # name and text of further files beside slurm.conf
+    flags: str = ""  # for contrib/cluster
+
+    def arguments(self, scratch: Path) -> list[str]:
+        arguments = ["-n", str(self.nodes), "-c", str(self.cpus), *shlex.split(self.flags)]
+        for line in self.slurm_conf.splitlines():
+            arguments += ["-s", line]
+        mpi_conf = () if self.mpi_conf is None else (("mpi.conf", self.mpi_conf),)
+        for name, text in self.files + mpi_conf:
+            (scratch / name).write_bytes(text.encode())
+            arguments += ["-f", str(scratch / name)]
+        return arguments
+
+
+class Cluster:
+    """Commands are shell text. They may name any program in ../programs, and start in the shared directory."""
+
+    SHARED = "/run/cluster/shared"
+    SPOOL = "/run/cluster/spool"
+    PREFIX = "/run/pmix_custom"
+    UID = 4242
+
+    def __init__(self, config: Config, stage: Optional[str]) -> None:
+        self.config = config
+        self.hosts = [f"n{number}" for number in range(1, config.nodes + 1)]
+        self.commands: list[Command] = []
+        with tempfile.TemporaryDirectory() as scratch:
+            options = config.arguments(Path(scratch)) + (["-i", stage] if stage else [])
+            # The cluster lives until `cat` sees the end of its input, so it also ends if we are killed.
+            holder = 'echo "$(readlink /proc/self/ns/pid) $$ $PATH"; exec cat'
+            self._script = subprocess.Popen([str(SCRIPT), *options, "--", "sh", "-c", holder], text=True, cwd="/",
+                                            env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
+                                            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            assert self._script.stdout
+            greeting = self._script.stdout.readline()
+        assert greeting, f"the cluster did not start: {config}"
+        self._pid_namespace, holder_pid, path = greeting.split()
+        self._env = {"PATH": path, "CLUSTER": "/run/cluster", "SLURM_CONF": "/run/cluster/slurm.conf",
+                     "OMPI_MCA_mpi_yield_when_idle": "1"}  # There are more ranks than cores.
+
+        self._residents = {process.inner_pid: process for process in processes_in(self._pid_namespace)}
+        self._anchors = {"head": self._residents[int(holder_pid)]}
+        for host in self.hosts:
+            self._anchors[host] = self._residents[int(self.path(f"/run/cluster/pid/{host}").read_text())]
+        self.reset()
+
+    def stop(self) -> None:
+        for command in self.commands:
+            command.popen.send_signal(signal.SIGCONT)  # A stopped nsenter would never reap its child.
+        self._script.communicate(timeout=HANG_GUARD)
+
+    def reset(self) -> None:
+        """Forgets the commands, log lines and shared files of earlier tests."""
+        self.commands.clear()
+        self._log_starts = {host: self._log_file(host).stat().st_size for host in self.hosts}
+        subprocess.run(["find", f"{self.path(self.SHARED)}/", "-mindepth", "1", "-delete"], check=True)
+
+    # Acting
+
+    def start(self, text: str, *, host: str = "head", user: str = "mpiuser", env: Environment = None) -> Command:
+        """Starts a command as "mpiuser", "otheruser" or "root"."""
+        self.install(text)
+        enter = ["nsenter", f"--target={self._anchors[host].pid}", "--pid", "--net", "--uts", "--mount", "--ipc",
+                 "--cgroup", "env", f"--chdir={self.SHARED}"]
+        become = {"mpiuser": ["as-user"], "otheruser": ["as-other"], "root": []}[user]
+        variables = [f"{name}={value}" for name, value in (env or {}).items()]
+        command = Command(text, [*enter, *become, "env", *variables, "bash", "-c", text], self._env)
+        self.commands.append(command)
+        return command
+
+    def run(self, text: str, *, host: str = "head", user: str = "mpiuser", env: Environment = None,
+            timeout: float = HANG_GUARD) -> Command:
+        return self.start(text, host=host, user=user, env=env).wait(timeout)
+
+    def root(self, text: str, host: str = "head") -> str:
+        """Runs a command that must succeed as root, and returns its output."""
+        return self.run(text, host=host, user="root").ok().stdout
+
+    def start_srun(self, arguments: str, *, user: str = "mpiuser", env: Environment = None) -> Command:
+        return self.start(f"{SRUN} {arguments}", user=user, env=env)
+
+    def srun(self, arguments: str, *, user: str = "mpiuser", env: Environment = None,
+             timeout: float = HANG_GUARD) -> Command:
+        return self.start_srun(arguments, user=user, env=env).wait(timeout)
+
+    def salloc(self, options: str, script: str, *, env: Environment = None, timeout: float = HANG_GUARD) -> Command:
+        """Runs a script, which stops at its first error, inside an allocation."""
+        return self.run(f"salloc --quiet {options} bash -ec {shlex.quote(script)}", env=env, timeout=timeout)
+
+    def install(self, text: str) -> None:
+        """Builds and installs the programs that `text` names. Commands and written files get this unasked."""
+        programs.install_named_in(text, self.path("/run/cluster/programs"))
+
+    def write(self, name: str, text: str = "") -> str:
+        """Makes a shared file that anyone may read and run, and returns its path in the cluster."""
+        self.install(text)
+        path = f"{self.SHARED}/{name}"
+        self.path(path).write_text(text)
+        self.path(path).chmod(0o755)
+        return path
+
+    # Looking
+
+    def path(self, path: str, host: str = "head") -> Path:
+        """Where the tests find what a host calls `path`."""
+        return self._anchors[host].proc / "root" / path.lstrip("/")
+
+    def _log_file(self, host: str) -> Path:
+        return self.path(f"/run/cluster/log/{host}.log")
+
+    def log(self, host: str) -> str:
+        """What a node's slurmd log has gained during this test."""
+        return self._log_file(host).read_bytes()[self._log_starts[host]:].decode(errors="replace")
+
+    def processes(self, name: Optional[str] = None, host: Optional[str] = None) -> list[Process]:
+        return [process for process in processes_in(self._pid_namespace)
+                if name in (None, process.name)
+                and (host is None or process.uts_namespace == self._anchors[host].uts_namespace)]
+
+    def process(self, name: str, host: str) -> Process:
+        found = self.processes(name, host)
+        assert len(found) == 1, f"expected one {name} on {host}: {found}"
+        return found[0]
+
+    def process_of(self, command: Command) -> Process:
+        """The process that a simple command became, such as srun itself."""
+        (process,) = (process for process in self.processes() if process.parent == command.popen.pid)
+        return process
+
+    def job_id(self) -> int:
+        """The id of the only running job."""
+        return int(self.root("squeue --noheader --states=running --format=%A"))
+
+    def leftovers(self) -> list[str]:
+        """Whatever an idle cluster should not have."""
+        found = [f"process {process.name} ({process.inner_pid})" for process in self.processes()
+                 if process.inner_pid not in self._residents]
+        for host in self.hosts:
+            for directory, pattern in (("/tmp", "*"), ("/dev/shm", "*"), (self.SPOOL, "*pmix*")):
+                found += [f"{host}:{directory}/{file.name}" for file in self.path(directory, host).glob(pattern)
+                          if not file.name.startswith("pmix_custom.topology.")]
+        return found or self._slurm_leftovers()
+
+    def _slurm_leftovers(self) -> list[str]:
+        found = self.root("squeue --noheader --format='job %i is %T'; sinfo --noheader --format='%N is %T'")
+        self.commands.pop()
+        return [line for line in found.splitlines() if not line.endswith(" is idle")]
+
+    def await_idle(self, timeout: float = HANG_GUARD / 2) -> None:
+        """Checks that jobs, processes and files all go away."""
+        deadline = time.monotonic() + timeout
+        while found := self.leftovers():
+            assert time.monotonic() < deadline, f"left behind: {found}"
+            time.sleep(0.02)
+
+    def report(self) -> str:
+        """What helps to understand a failed test."""
+        logs = [f"[{host}.log]\n{self.log(host)[-3000:]}" for host in self.hosts[:4]]
+        return "\n".join([*map(repr, self.commands[-6:]), *logs])

@@ -1,0 +1,56 @@
+"""Builds the programs in ../programs when a test first names them.
+
+A C program's prefix picks its library. `mpich_x` without a source of its own is mpi_x.c built with MPICH.
+A Python program keeps its suffix. Headers, and Python modules that start with `_`, are shared code.
+"""
+
+import functools
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Optional
+
+SOURCES = Path(__file__).resolve().parent.parent / "programs"
+
+# Prefix: compiler and libraries.
+TOOLCHAINS = {
+    "mpi": ("mpicc.openmpi", ""),
+    "mpich": ("mpicc.mpich", ""),
+    "shmem": ("oshcc", ""),
+    "pmix": ("cc", "$(pkg-config --cflags --libs pmix)"),
+    "pmi2": ("cc", "-lpmi2"),
+}
+
+_binaries = tempfile.TemporaryDirectory(prefix="pmix_custom-programs.")
+
+
+def _c_source(name: str) -> Optional[Path]:
+    candidates = (SOURCES / f"{stem}.c" for stem in (name, re.sub("^mpich_", "mpi_", name)))
+    return next((source for source in candidates if source.exists()), None)
+
+
+@functools.cache
+def _compile(name: str, source: Path) -> Path:
+    compiler, libraries = TOOLCHAINS.get(name.partition("_")[0], ("cc", ""))
+    binary = Path(_binaries.name) / name
+    files = shlex.join([str(source), "-o", str(binary)])
+    subprocess.run(f"{compiler} -D_GNU_SOURCE -O1 -g -Wall -Wextra -pthread {files} {libraries}", shell=True, check=True)
+    return binary
+
+
+def _install(file: Path, directory: Path) -> None:
+    if not (directory / file.name).exists():
+        Path(shutil.copy(file, directory)).chmod(0o755)
+
+
+def install_named_in(text: str, directory: Path) -> None:
+    """Puts each program whose name is a word of `text` into `directory`."""
+    for word in set(re.findall(r"\b[a-z]\w{1,60}\b(?:\.py)?", text)):
+        if source := _c_source(word):
+            _install(_compile(word, source), directory)
+        elif word.endswith(".py") and (SOURCES / word).exists():
+            for file in (SOURCES / word, *SOURCES.glob("_*.py")):
+                _install(file, directory)

@@ -1,0 +1,59 @@
+// Communicates across the whole job, and prints what each rank saw as a line of JSON. "tag" is the first argument.
+#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static int world_attribute(int key) {
+    int* value = NULL;
+    int found = 0;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, key, (void*)&value, &found);
+    return found ? *value : -1;
+}
+
+// The ranks that share this kind of hardware with us, as a JSON member.
+static void print_sharers(const char* name, int split_type, int rank) {
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_Comm_split_type(MPI_COMM_WORLD, split_type, 0, MPI_INFO_NULL, &comm);
+    int ranks[1024];
+    int count = 0;
+    if (comm != MPI_COMM_NULL) {
+        MPI_Comm_size(comm, &count);
+        MPI_Allgather(&rank, 1, MPI_INT, ranks, 1, MPI_INT, comm);
+        MPI_Comm_free(&comm);
+    }
+    printf(", \"%s\": [", name);
+    for (int i = 0; i < count; i++) printf("%s%d", i ? ", " : "", ranks[i]);
+    printf("]");
+}
+
+int main(int argc, char** argv) {
+    static char whole_line[1U << 16U];
+    MPI_Init(&argc, &argv);
+    setvbuf(stdout, whole_line, _IOFBF, sizeof whole_line);
+    int rank = 0;
+    int size = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+
+    int sum = 0;
+    int left = -1;
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % size, 0, &left, 1, MPI_INT, (rank + size - 1) % size, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    printf("{\"rank\": %d, \"size\": %d, \"sum\": %d, \"left\": %d, \"host\": \"%s\"", rank, size, sum, left, host);
+    printf(", \"appnum\": %d, \"universe\": %d, \"tag\": \"%s\"", world_attribute(MPI_APPNUM),
+           world_attribute(MPI_UNIVERSE_SIZE), argc > 1 ? argv[1] : "");
+    print_sharers("node", MPI_COMM_TYPE_SHARED, rank);
+#ifdef OPEN_MPI
+    print_sharers("socket", OMPI_COMM_TYPE_SOCKET, rank);
+    print_sharers("core", OMPI_COMM_TYPE_CORE, rank);
+    print_sharers("hwthread", OMPI_COMM_TYPE_HWTHREAD, rank);
+#endif
+    puts("}");
+    fflush(stdout);
+    MPI_Finalize();
+    return 0;
+}

@@ -1,0 +1,190 @@
+// A libpmix client that follows a script (see script.h). Any error or wrong value ends it with a message and code 1.
+//
+//   init, finalize
+//   abort=CODE[/TEXT]
+//   put=KEY/BYTES             put and commit a value that depends on the rank, key and round
+//   fence[=RANKS]             a fence without data, over RANKS or the whole job
+//   collect[=RANKS]           a fence with data
+//   ifence, icollect          the same without blocking; `wait` waits for all of them
+//   subset                    a fence with data over the ranks whose bits are set in the round's number + 1
+//   timed_fence=SECONDS       a fence with PMIX_TIMEOUT; prints its status
+//   expect=KEY/BYTES[/RANKS]  check values that must be on this node already
+//   fetch=KEY/BYTES[/RANKS]   check values, by direct modex if need be
+//   probe=KEY/RANK[/NSPACE]   print the status of a get; RANK may be "undefined"
+#include <pmix.h>
+#include <semaphore.h>
+
+#include "script.h"
+
+static pmix_proc_t self;
+static uint32_t job_size;
+static sem_t fences_done;
+static int fences_open;
+
+static void require(pmix_status_t status, const char* what) {
+    if (status == PMIX_SUCCESS) return;
+    fprintf(stderr, "%u: %s: %s\n", self.rank, what, PMIx_Error_string(status));
+    _exit(1);
+}
+
+static void* allocate(size_t count, size_t size) {
+    void* memory = calloc(count + 1, size);
+    if (!memory) abort();
+    return memory;
+}
+
+static pmix_proc_t peer(pmix_rank_t rank) {
+    pmix_proc_t proc = self;
+    proc.rank = rank;
+    return proc;
+}
+
+static pmix_info_t flag(const char* key) {
+    pmix_info_t info = {0};
+    PMIx_Info_load(&info, key, &(bool){true}, PMIX_BOOL);
+    return info;
+}
+
+static void init(void) {
+    require(PMIx_Init(&self, NULL, 0), "init");
+    const pmix_proc_t job = peer(PMIX_RANK_WILDCARD);
+    pmix_value_t* value = NULL;
+    require(PMIx_Get(&job, PMIX_JOB_SIZE, NULL, 0, &value), "job size");
+    job_size = value->data.uint32;
+    free(value);
+    sem_init(&fences_done, 0, 0);
+}
+
+struct datum {
+    char key[PMIX_MAX_KEYLEN];
+    pmix_byte_object_t value;
+};
+
+// The value is incompressible, so its size is what really travels.
+static struct datum make_datum(const struct action* action, pmix_rank_t owner) {
+    struct datum datum = {.value.size = number(action->arguments[1])};
+    snprintf(datum.key, sizeof datum.key, "%s.%ld", action->arguments[0], action->round);
+    uint64_t state = scramble(owner);
+    for (const char* c = datum.key; *c; c++) state = scramble(state + *c);
+    datum.value.bytes = allocate(datum.value.size, 1);
+    for (size_t i = 0; i < datum.value.size; i++) datum.value.bytes[i] = (char)(state = scramble(state));
+    return datum;
+}
+
+static void put(const struct action* action) {
+    const struct datum datum = make_datum(action, self.rank);
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = datum.value};
+    require(PMIx_Put(PMIX_GLOBAL, datum.key, &value), "put");
+    require(PMIx_Commit(), "commit");
+    free(datum.value.bytes);
+}
+
+// Without PMIX_IMMEDIATE a get falls back to direct modex, and would hide a fence that lost its data.
+static void check_values(const struct action* action, bool immediate) {
+    const pmix_info_t info = flag(PMIX_IMMEDIATE);
+    for (pmix_rank_t rank = 0; rank < job_size; rank++) {
+        if (!list_has(action->arguments[2], rank)) continue;
+        const struct datum wanted = make_datum(action, rank);
+        const pmix_proc_t owner = peer(rank);
+        char what[text_size];
+        snprintf(what, sizeof what, "%s of rank %u", wanted.key, rank);
+        pmix_value_t* got = NULL;
+        require(PMIx_Get(&owner, wanted.key, immediate ? &info : NULL, immediate, &got), what);
+        const bool same = got->type == PMIX_BYTE_OBJECT && got->data.bo.size == wanted.value.size &&
+                          memcmp(got->data.bo.bytes, wanted.value.bytes, wanted.value.size) == 0;
+        require(same ? PMIX_SUCCESS : PMIX_ERR_BAD_PARAM, what);
+        free(wanted.value.bytes);
+        free(got->data.bo.bytes);
+        free(got);
+    }
+}
+
+static void probe(const struct action* action) {
+    const char* rank = action->arguments[1];
+    pmix_proc_t owner = peer(strcmp(rank, "undefined") == 0 ? PMIX_RANK_UNDEF : number(rank));
+    if (action->arguments[2]) snprintf(owner.nspace, sizeof owner.nspace, "%s", action->arguments[2]);
+    pmix_value_t* value = NULL;
+    const pmix_status_t status = PMIx_Get(&owner, action->arguments[0], NULL, 0, &value);
+    printf("%u: %s\n", self.rank, status == PMIX_ERR_NOT_FOUND ? "not found" : PMIx_Error_string(status));
+}
+
+static void on_fence_done(pmix_status_t status, void* members) {
+    require(status, "non-blocking fence");
+    free(members);
+    sem_post(&fences_done);
+}
+
+static void fence(const char* ranks, bool collect, bool blocking) {
+    static pmix_info_t info;  // outlives a non-blocking call
+    if (!info.key[0]) info = flag(PMIX_COLLECT_DATA);
+    pmix_proc_t* members = ranks ? allocate(job_size, sizeof *members) : NULL;
+    size_t count = 0;
+    for (pmix_rank_t rank = 0; ranks && rank < job_size; rank++) {
+        if (list_has(ranks, rank)) members[count++] = peer(rank);
+    }
+    if (blocking) {
+        require(PMIx_Fence(members, count, collect ? &info : NULL, collect), "fence");
+        free(members);
+        return;
+    }
+    fences_open++;
+    const pmix_status_t status = PMIx_Fence_nb(members, count, collect ? &info : NULL, collect, on_fence_done, members);
+    if (status != PMIX_SUCCESS) on_fence_done(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, members);
+}
+
+static void subset_fence(unsigned long bits) {
+    char ranks[text_size] = "";
+    int length = 0;
+    for (unsigned rank = 0; bits != 0; rank++, bits >>= 1U) {
+        if (bits & 1U) length += snprintf(ranks + length, sizeof ranks - length, "%s%u", length ? "," : "", rank);
+    }
+    if (list_has(ranks, self.rank)) fence(ranks, true, true);
+}
+
+static void timed_fence(int seconds) {
+    pmix_info_t info = {0};
+    PMIx_Info_load(&info, PMIX_TIMEOUT, &seconds, PMIX_INT);
+    const pmix_status_t status = PMIx_Fence(NULL, 0, &info, 1);
+    printf("%u: %s\n", self.rank, status == PMIX_ERR_TIMEOUT ? "timed out" : PMIx_Error_string(status));
+}
+
+static bool fence_verb(const struct action* action) {
+    const char* argument = action->arguments[0];
+    if (is(action, "fence") || is(action, "collect")) {
+        fence(argument, is(action, "collect"), true);
+    } else if (is(action, "ifence") || is(action, "icollect")) {
+        fence(argument, is(action, "icollect"), false);
+    } else if (is(action, "wait")) {
+        while (fences_open > 0) fences_open -= sem_wait(&fences_done) == 0;
+    } else if (is(action, "subset")) {
+        subset_fence(action->round + 1);
+    } else if (is(action, "timed_fence")) {
+        timed_fence((int)number(argument));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool pmix_verb(const struct action* action) {
+    if (is(action, "init")) {
+        init();
+    } else if (is(action, "finalize")) {
+        require(PMIx_Finalize(NULL, 0), "finalize");
+    } else if (is(action, "abort")) {
+        require(PMIx_Abort((int)number(action->arguments[0]), action->arguments[1], NULL, 0), "abort");
+    } else if (is(action, "put")) {
+        put(action);
+    } else if (is(action, "expect") || is(action, "fetch")) {
+        check_values(action, is(action, "expect"));
+    } else if (is(action, "probe") && action->arguments[1]) {
+        probe(action);
+    } else {
+        return fence_verb(action);
+    }
+    return true;
+}
+
+int main(int argc, char** argv) {
+    return run_script(argc, argv, pmix_verb);
+}
