@@ -48,39 +48,3 @@ packages() {
     awk -v groups=" $* " 'index(groups, " " $1 " ") && NF { for (i = 2; i <= NF; i++) print $i }' \
         "$checkout/contrib/packages.txt" | sort -u
 }
-
-is_installed() { dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed; }
-
-# Stops if installing the given packages would change a Slurm or munge that is already here.
-refuse_to_disturb_site() {
-    local elsewhere="use 'contrib/in-debian 12 $0', which installs into a root of its own" plan upgrades program path
-    plan=$(apt-get install --simulate --no-install-recommends --no-remove "$@") ||
-        die "apt cannot install these without removing others; $elsewhere"
-    upgrades=$(awk '$1 == "Inst" && $2 ~ /slurm|munge/ && $3 ~ /^\[/ { print $2 }' <<<"$plan" | xargs)
-    [[ -z $upgrades ]] || die "that would upgrade $upgrades; $elsewhere"
-    grep -Eq '^Inst [^ ]*(slurm|munge)' <<<"$plan" || return 0
-    for program in srun slurmd slurmctld munged; do
-        path=$(PATH=$PATH:/usr/local/sbin:/usr/sbin command -v "$program") || continue
-        dpkg-query -S "$(realpath "$path")" &>/dev/null || die "$path is not from a Debian package; $elsewhere"
-    done
-}
-
-# install_packages GROUP...: installs those that are missing. No service is started or enabled.
-install_packages() {
-    if ! command -v dpkg-query >/dev/null; then
-        say "this is not Debian, so the equivalents of these are assumed: $(packages "$@" | xargs)"
-        return
-    fi
-    local package missing=() apt=(apt-get -qq -o DPkg::Lock::Timeout=600)
-    for package in $(packages "$@"); do
-        is_installed "$package" || missing+=("$package")
-    done
-    ((${#missing[@]})) || return 0
-
-    say "installing ${missing[*]}"
-    as_root "update apt's lists" "${apt[@]}" update || say "some of apt's lists are out of date; trying them anyway"
-    refuse_to_disturb_site "${missing[@]}"
-    as_root "install them" env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
-        "${apt[@]}" install --yes --no-install-recommends --no-remove -o Dpkg::Use-Pty=0 \
-        -o "DPkg::Path=$checkout/contrib/lib/no-services:/usr/sbin:/usr/bin:/sbin:/bin" "${missing[@]}" >/dev/null
-}

@@ -1,0 +1,137 @@
+"""The command line: builds, starts a cluster for each shape, and reports."""
+import argparse
+import dataclasses
+import json
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from .plan import MEASURES, BenchmarkError, Plan, Samples
+from .report import Results, table
+
+CONTRIB = Path(__file__).resolve().parent.parent
+DESCRIPTION = """\
+Runs Slurm's own PMIx plugin ("stock") and pmix_custom ("ours") in turn on one private cluster, after one
+warm-up, and prints ratios of medians. Needs root, or sudo, for the cluster and to install missing packages.
+`contrib/bench --p2p ...` measures the transports' latency and bandwidth instead."""
+
+
+def shape(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([1-9]\d*)x([1-9]\d*)", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NODESxRANKS_PER_NODE, such as 16x4")
+    return int(match[1]), int(match[2])
+
+
+def measures(text: str) -> list[str]:
+    if unknown := [name for name in text.split(",") if name not in MEASURES]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(MEASURES)}")
+    return text.split(",")
+
+
+def variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name, value
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="contrib/bench", description=DESCRIPTION, formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="measures:\n" + "\n".join(f"  {name:15}{measure.meaning}" for name, measure in MEASURES.items()))
+    option = parser.add_argument
+    option("--shape", type=shape, action="append", metavar="NODESxRANKS", help="repeatable (default: 32x1 and 16x4)")
+    option("--runs", type=int, default=15, help="samples of each measure and contender (default: 15)")
+    option("--measures", type=measures, default=list(MEASURES), metavar="NAME,...", help="default: all")
+    option("--transport", choices=["tcp", "ucx", "ofi", "relay"], help="SLURM_PMIX_TRANSPORT for ours")
+    option("--env", type=variable, action="append", default=[], metavar="NAME=VALUE", help="for ours; repeatable")
+    option("--stock", default="pmix", metavar="TYPE", help="the --mpi type to compare with (default: pmix)")
+    option("--ours", default="pmix_custom", metavar="TYPE", help="`--ours pmix` shows the noise (default: pmix_custom)")
+    option("--stage", type=Path, help="use this staged build (see contrib/cluster -h) instead of building")
+    option("--json", type=Path, metavar="FILE", help="also write every sample to FILE")
+    option("--from-json", type=Path, metavar="FILE", help="report on the samples in FILE instead of measuring")
+    option("--plot", type=Path, metavar="FILE.svg", help="also draw the ratios")
+    options = parser.parse_args(arguments)
+    if options.runs < 2:
+        parser.error(f"--runs is {options.runs}; a spread needs at least 2")
+    for path in options.json, options.plot:
+        if path and not os.access(path.resolve().parent, os.W_OK):
+            parser.error(f"cannot write in the directory of {path}")
+    return options
+
+
+def output_of(*command: str | Path, text_in: str = "") -> str:
+    done = subprocess.run(command, input=text_in, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode != 0:
+        raise BenchmarkError(f"{command[0]} failed")
+    return done.stdout.strip()
+
+
+def describe_machine() -> str:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return ", ".join([
+        f"{len(os.sched_getaffinity(0))} CPUs ({processor[1] if processor else platform.machine()})",
+        f"Linux {platform.release()}",
+        platform.freedesktop_os_release()["PRETTY_NAME"],
+        output_of("env", f"PATH={os.environ['PATH']}:/usr/sbin", "slurmd", "-V"),
+        "libpmix " + output_of("pkg-config", "--modversion", "pmix"),
+    ])
+
+
+def sample_on_cluster(plan: Plan, programs: Path, stage: Path | None) -> Samples:
+    sudo = [] if os.geteuid() == 0 else ["sudo", "--preserve-env"]
+    samples: Samples = json.loads(output_of(
+        *sudo, CONTRIB / "cluster", "-n", str(plan.nodes), "-c", str(plan.ranks_per_node), "-b", programs,
+        *(["-i", str(stage)] if stage else []),
+        "--", "env", "-C", CONTRIB, sys.executable, "-B", "-m", "benchmark.experiments",
+        text_in=json.dumps(dataclasses.asdict(plan))))
+    return samples
+
+
+def measure(options: argparse.Namespace, command: str) -> Results:
+    must_build = not options.stage and "pmix_custom" in (options.stock, options.ours)
+    builds = Path(output_of(CONTRIB / "build", *([] if must_build else ["--programs-only"])))
+    stage = builds / "release/stage" if must_build else options.stage
+    environment = dict(options.env) | ({"SLURM_PMIX_TRANSPORT": options.transport} if options.transport else {})
+
+    results = Results(command=command, machine=describe_machine(), shapes=[])
+    for nodes, per_node in options.shape or [(32, 1), (16, 4)]:
+        plan = Plan(nodes, per_node, options.runs, options.measures, options.stock, options.ours, environment)
+        samples = sample_on_cluster(plan, builds / "programs", stage)
+        results["shapes"].append({"nodes": nodes, "ranks_per_node": per_node, "samples": samples})
+        if options.json:  # after each shape, so that a later failure doesn't lose it
+            options.json.write_text(json.dumps(results) + "\n")
+    return results
+
+
+def load(path: Path) -> Results:
+    try:
+        stored = json.loads(path.read_text())
+        return Results(command=stored["command"], machine=stored["machine"], shapes=stored["shapes"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise BenchmarkError(f"{path} was not written by --json: {error!r}") from error
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        if "--p2p" in arguments:
+            os.execv(CONTRIB / "bench-p2p", ["bench-p2p", *(word for word in arguments if word != "--p2p")])
+        options = parse(arguments)
+        if options.plot:
+            output_of(CONTRIB / "install-packages", "plot")
+        command = shlex.join(["contrib/bench", *arguments])
+        results = load(options.from_json) if options.from_json else measure(options, command)
+        print(f"{results['command']}\n{results['machine']}", *map(table, results["shapes"]), sep="\n\n")
+        if options.plot:
+            from .plot import draw  # only this needs matplotlib
+            draw(results, options.plot)
+        return 0
+    except (BenchmarkError, OSError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

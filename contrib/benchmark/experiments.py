@@ -1,0 +1,169 @@
+"""Takes the samples. Runs as root inside contrib/cluster, and starts every step as an ordinary user."""
+import dataclasses
+import json
+import os
+import pwd
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from .plan import MEASURES, BenchmarkError, Experiment, Plan, Role, Samples
+
+USER = "mpiuser"
+STEP_LIMIT_SECONDS = 300
+SERVER_NAMES = {"slurmstepd", "pmix-custom-age", "pmix-custom-kee"}  # as the kernel shortens them
+
+
+@contextmanager
+def as_user(
+    command: list[str], environment: dict[str, str], limit_seconds: float | None = STEP_LIMIT_SECONDS
+) -> Iterator[IO[str]]:
+    """Yields the command's output. Afterwards ends its input, and requires it to succeed."""
+    user = pwd.getpwnam(USER)
+    with tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(
+            command, env=environment | {"HOME": user.pw_dir, "USER": USER}, cwd=user.pw_dir,
+            user=user.pw_uid, group=user.pw_gid, extra_groups=[], start_new_session=True,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True)
+        assert process.stdout
+        # Not wait(timeout): it polls, which would round the times up.
+        watchdog = threading.Timer(limit_seconds or 0, os.killpg, [process.pid, signal.SIGKILL])
+        watchdog.daemon = True
+        if limit_seconds:
+            watchdog.start()
+        yield process.stdout
+        process.communicate()
+        watchdog.cancel()
+        if process.returncode != 0:
+            errors.seek(0)
+            raise BenchmarkError(f"`{' '.join(command)}` ended with {process.returncode}:\n{errors.read(4000)}")
+
+
+def server_processes() -> list[Path]:
+    """The cluster has its own PID namespace, so these are all ours."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if (process / "comm").read_text().strip() in SERVER_NAMES:
+                found.append(process)
+    return found
+
+
+def pss_kib(process: Path) -> int:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return int((process / "smaps_rollup").read_text().split("Pss:")[1].split()[0])
+    return 0
+
+
+def await_quiet() -> None:
+    """One step's teardown must not be charged to the next."""
+    deadline = time.monotonic() + 60
+    while server_processes():
+        if time.monotonic() > deadline:
+            raise BenchmarkError("a step's processes are still there 60 s after it ended")
+        time.sleep(0.02)
+
+
+@dataclasses.dataclass(frozen=True)
+class Launcher:
+    """One way to start a program on the whole allocation."""
+
+    plan: Plan
+    prefix: list[str]
+    environment: dict[str, str]
+
+    def run(self, *program: str) -> tuple[float, str]:
+        """Returns the milliseconds from launch to exit, and the output."""
+        await_quiet()
+        start = time.perf_counter()
+        with as_user([*self.prefix, *program], self.environment) as stream:
+            output = stream.read()
+        return (time.perf_counter() - start) * 1000, output
+
+    def wireup(self, bytes_per_rank: int, rounds: int) -> dict[str, float]:
+        output = self.run("wireup", str(bytes_per_rank), str(rounds))[1]
+        ranks, *times = output.split() or [""]
+        if ranks != f"ranks={self.plan.ranks}":
+            raise BenchmarkError(f"wireup should have had {self.plan.ranks} ranks, but printed {output[:200]!r}")
+        return {name: float(microseconds) / 1000 for name, microseconds in (pair.split("=") for pair in times)}
+
+    def hello(self) -> float:
+        milliseconds, output = self.run("hello")
+        if output.count(f" of {self.plan.ranks} on ") != self.plan.ranks:
+            raise BenchmarkError(f"hello should have had {self.plan.ranks} ranks, but printed {output[:200]!r}")
+        return milliseconds
+
+    def kib_per_node(self, *program: str) -> float:
+        await_quiet()
+        with as_user([*self.prefix, *program], self.environment) as stream:
+            ready = sum(stream.readline() == "ready\n" for _ in range(self.plan.ranks))
+            total = sum(map(pss_kib, server_processes()))
+        if ready != self.plan.ranks:
+            raise BenchmarkError(f"only {ready} of {self.plan.ranks} ranks of {program[0]} became ready")
+        return total / self.plan.nodes
+
+
+# Each takes a contender and `srun --mpi=none`, and gives values by measure.
+EXPERIMENTS: dict[Experiment, Callable[[Launcher, Launcher], dict[str, float]]] = {
+    "launch": lambda it, bare: {"launch": it.run("true")[0] - bare.run("true")[0]},
+    "wireup": lambda it, _: it.wireup(256, 21),
+    "wireup_64k": lambda it, _: {"collect_64k": it.wireup(64 * 1024, 5)["collect"]},
+    "hello": lambda it, _: {"hello": it.hello()},
+    "memory": lambda it, bare: {"memory": it.kib_per_node("hold") - bare.kib_per_node("sh", "-c", "echo ready; cat")},
+}
+
+
+@contextmanager
+def allocation(plan: Plan) -> Iterator[dict[str, str]]:
+    """Yields the environment of one job that holds the cluster, so that the scheduler is in no sample."""
+    salloc = ["salloc", f"--nodes={plan.nodes}", f"--ntasks-per-node={plan.ranks_per_node}", "--immediate=60"]
+    reporter = "import json, os, sys; print(json.dumps(dict(os.environ)), flush=True); sys.stdin.read()"
+    with as_user([*salloc, sys.executable, "-c", reporter], dict(os.environ), None) as stream:
+        if line := stream.readline():
+            yield json.loads(line) | {"OMPI_MCA_mpi_yield_when_idle": "1"}
+
+
+def take_samples(plan: Plan, job: dict[str, str]) -> Samples:
+    def srun(mpi: str, environment: dict[str, str]) -> Launcher:
+        return Launcher(plan, ["srun", f"--mpi={mpi}", f"--ntasks={plan.ranks}"], job | environment)
+
+    mpirun = ["mpirun.openmpi", "--bind-to", "none", "-n", str(plan.ranks)]
+    bare = srun("none", {})
+    contenders: dict[Role, Launcher] = {
+        "stock": srun(plan.stock, {}),
+        "ours": srun(plan.ours, plan.our_environment),
+        "mpirun": Launcher(plan, mpirun, job),
+    }
+    samples: Samples = {name: {} for name in plan.measures}
+    for run in range(plan.runs + 1):
+        print(f"bench: {plan.nodes}x{plan.ranks_per_node}:", f"run {run} of {plan.runs}" if run else "warm-up",
+              file=sys.stderr)
+        for experiment in dict.fromkeys(MEASURES[name].experiment for name in plan.measures):
+            roles = [role for role in contenders if role != "mpirun" or experiment == "hello"]
+            first = run % len(roles)
+            for role in roles[first:] + roles[:first]:
+                for name, value in EXPERIMENTS[experiment](contenders[role], bare).items():
+                    if run > 0 and name in samples:
+                        samples[name].setdefault(role, []).append(value)
+    return samples
+
+
+def main() -> None:
+    """Reads a plan from standard input and writes its samples to standard output, both as JSON."""
+    plan = Plan(**json.load(sys.stdin))
+    try:
+        with allocation(plan) as job:
+            json.dump(take_samples(plan, job), sys.stdout)
+    except BenchmarkError as error:
+        sys.exit(f"bench: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""What can be measured, and what one run of the benchmark is to do."""
+from dataclasses import dataclass
+from typing import Literal
+
+Role = Literal["stock", "ours", "mpirun"]
+Experiment = Literal["launch", "wireup", "wireup_64k", "hello", "memory"]
+
+# Measure, then contender, then one value for each run.
+Samples = dict[str, dict[Role, list[float]]]
+
+
+class BenchmarkError(Exception):
+    """Ends the benchmark with a message and no traceback."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    experiment: Experiment
+    unit: str
+    meaning: str
+
+
+MEASURES = {
+    "launch": Measure("launch", "ms", "`srun true`, less the same with --mpi=none"),
+    "init": Measure("wireup", "ms", "PMIx_Init"),
+    "first_fence": Measure("wireup", "ms", "the first fence, without data"),
+    "dmodex": Measure("wireup", "ms", "a get from another node, with no collecting fence before it"),
+    "first_collect": Measure("wireup", "ms", "the first collecting fence, 256 B per rank"),
+    "barrier": Measure("wireup", "ms", "a later fence without data"),
+    "collect": Measure("wireup", "ms", "a later collecting fence"),
+    "collect_64k": Measure("wireup_64k", "ms", "a later collecting fence, 64 KiB per rank"),
+    "hello": Measure("hello", "ms", "an Open MPI hello from launch to exit, also under mpirun"),
+    "memory": Measure("memory", "KiB", "PSS per node of slurmstepd and its helpers, less the same with --mpi=none"),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The work on one cluster."""
+
+    nodes: int
+    ranks_per_node: int
+    runs: int
+    measures: list[str]
+    stock: str
+    ours: str
+    our_environment: dict[str, str]
+
+    @property
+    def ranks(self) -> int:
+        return self.nodes * self.ranks_per_node

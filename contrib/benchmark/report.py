@@ -1,0 +1,84 @@
+"""Turns samples into ratios of medians, and prints them."""
+import math
+import random
+import statistics
+from dataclasses import dataclass
+from typing import TypedDict
+
+from .plan import MEASURES, Role, Samples
+
+RESAMPLES = 2000
+
+
+class Shape(TypedDict):
+    nodes: int
+    ranks_per_node: int
+    samples: Samples
+
+
+class Results(TypedDict):
+    """What --json writes."""
+
+    command: str
+    machine: str
+    shapes: list[Shape]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    label: str
+    unit: str
+    theirs: list[float]
+    ours: list[float]
+
+    def ratio(self) -> float:
+        return ratio_of_medians(self.ours, self.theirs)
+
+    def interval(self) -> tuple[float, float]:
+        """The bootstrap's 95% interval for the ratio. The same samples always give the same interval."""
+        draw = random.Random(0).choices
+        ratios = sorted(
+            ratio_of_medians(draw(self.ours, k=len(self.ours)), draw(self.theirs, k=len(self.theirs)))
+            for _ in range(RESAMPLES))
+        return ratios[RESAMPLES // 40], ratios[-1 - RESAMPLES // 40]
+
+
+def ratio_of_medians(ours: list[float], theirs: list[float]) -> float:
+    """A difference from --mpi=none can drown in noise, and then bounds no ratio."""
+    base = statistics.median(theirs)
+    return statistics.median(ours) / base if base > 0 else math.inf
+
+
+def comparisons(shape: Shape) -> list[Comparison]:
+    rivals: dict[Role, str] = {"stock": "", "mpirun": " against mpirun"}
+    return [
+        Comparison(name + suffix, MEASURES[name].unit, values[rival], values["ours"])
+        for name, values in shape["samples"].items()
+        for rival, suffix in rivals.items() if rival in values
+    ]
+
+
+def title(shape: Shape) -> str:
+    return f"{shape['nodes']} nodes, {shape['ranks_per_node']} per node, {len(comparisons(shape)[0].ours)} runs"
+
+
+def number(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
+
+
+def median_and_quartiles(values: list[float]) -> str:
+    low, median, high = map(number, statistics.quantiles(values, method="inclusive"))
+    return f"{median} ({low} to {high})"
+
+
+def table(shape: Shape) -> str:
+    """In Markdown, aligned so that it also reads well in a terminal."""
+    rows = [["measure", "stock: median (quartiles)", "ours: median (quartiles)", "ours / stock (95% interval)"]]
+    for each in comparisons(shape):
+        low, high = each.interval()
+        rows.append([f"{each.label}, {each.unit}", median_and_quartiles(each.theirs), median_and_quartiles(each.ours),
+                     f"{each.ratio():.2f} ({low:.2f} to {high:.2f})"])
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    rows.insert(1, ["-" * width for width in widths])
+    lines = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+    return "\n".join([title(shape), "", *lines])

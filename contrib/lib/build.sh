@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Out-of-tree builds for contrib/cluster. Source lib/common.sh first.
+# shellcheck disable=SC2154  # $checkout
+
+# Each Debian root has its own builds.
+builds=$checkout/build-contrib/${IN_DEBIAN:-host}
+jobs=${JOBS:-$(nproc)}
+
+# All builds share one configure, and their autotools differ. So it is remade whole, or not at all.
+generate_configure() {
+    mkdir -p "$builds"
+    (
+        cd "$checkout" || exit
+        flock 9
+        [[ -f configure && -f Makefile.in ]] &&
+            [[ -z $(find . -path './build*' -prune -o -newer Makefile.in \
+                \( -name configure.ac -o -name Makefile.am -o -name Makefile.inc -o -path './m4/*' \) -print) ]] &&
+            exit
+        logged "$builds/autoreconf.log" autoreconf --force --install
+    ) 9<"$checkout/configure.ac"
+}
+
+# configure_build NAME ARGUMENT...: sets $build. Other arguments than last time make it start afresh.
+configure_build() {
+    build=$builds/$1
+    shift
+    generate_configure
+    [[ -f $build/Makefile && $(cat "$build/arguments" 2>/dev/null) == "$*" ]] && return
+    rm -rf "$build"
+    mkdir -p "$build"
+    logged "$build/configure.log" env -C "$build" "$checkout/configure" \
+        --prefix=/run/pmix_custom --with-slurm-plugindir=/run/pmix_custom/lib/slurm "$@"
+    echo "$*" >"$build/arguments"
+}
+
+# Builds in $build, and installs into $build/stage for contrib/cluster -i.
+make_stage() {
+    say "building in ${build#"$checkout"/}"
+    logged "$build/make.log" make -C "$build" -j"$jobs"
+    rm -rf "$build/stage"
+    logged "$build/install.log" make -C "$build" install DESTDIR="$build/stage"
+}
+
+# Builds contrib/programs into $builds/programs, for contrib/cluster -b.
+make_programs() {
+    local name source=$checkout/contrib/programs pmix
+    mkdir -p "$builds/programs"
+    "$(command -v mpicc.openmpi || echo mpicc)" -O2 "$source/hello.c" -o "$builds/programs/hello"
+    read -ra pmix < <(pkg-config --cflags --libs pmix)
+    for name in wireup hold; do
+        cc -O2 "$source/$name.c" -o "$builds/programs/$name" "${pmix[@]}"
+    done
+}
