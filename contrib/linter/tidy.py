@@ -1,0 +1,78 @@
+"""Runs clang-tidy on many files at the price of few.
+
+Nearly all of clang-tidy's time goes on the standard library's headers, once for each translation unit. So the C++
+files of a folder are included into one unit. Files whose private names clash are moved to a unit of their own.
+"""
+import re
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .tools import CHECKOUT, Verdict, run, shell
+
+# Asks a configured Makefile for all of its preprocessor flags.
+PRINT_FLAGS = r"""
+configure_build lint
+make -s -C "$build" -f Makefile -f - print-flags <<'MAKE'
+print-flags: ; @printf '%s\n' -I$(abs_builddir) -I$(abs_builddir)/src $(DEFS) \
+    $(foreach name,$(filter %_CPPFLAGS %_CFLAGS %_CXXFLAGS,$(.VARIABLES)),$($(name)))
+MAKE
+pkg-config --cflags pmix ompi-c | xargs -n 1
+"""
+
+
+def preprocessor_flags() -> list[str]:
+    words = shell(PRINT_FLAGS).replace("-isystem\n", "-isystem").splitlines()
+    # Libraries become system headers, which clang-tidy doesn't judge.
+    flags = (re.sub("^-I(?=/usr/)", "-isystem", word) for word in words if word.startswith(("-I", "-D", "-isystem")))
+    return [flag for flag in dict.fromkeys(flags) if flag != "-isystem/usr/include"]
+
+
+def batches(files: Iterable[Path]) -> list[list[Path]]:
+    """The slowest first, so that the last one doesn't run alone."""
+    groups: dict[Path, list[Path]] = {}
+    for file in files:
+        groups.setdefault(file if file.suffix == ".c" else file.parent, []).append(file)
+    return sorted(groups.values(), key=lambda group: -sum((CHECKOUT / file).stat().st_size for file in group))
+
+
+@dataclass(frozen=True)
+class Tidy:
+    flags: list[str]
+
+    def check(self, files: list[Path]) -> Verdict:
+        if files[0].suffix == ".c":
+            return self._tidy(files[0], ["-std=gnu17", "-D_GNU_SOURCE"])
+        verdicts = []
+        while files:
+            files, verdict = self._check_some(files)
+            verdicts.append(verdict)
+        return Verdict(all(each.ok for each in verdicts), "".join(each.output for each in verdicts if not each.ok))
+
+    def _check_some(self, files: list[Path]) -> tuple[list[Path], Verdict]:
+        """Checks as many files as compile together, and returns the others."""
+        together = list(files)
+        # Inside the folder, so that its .clang-tidy applies.
+        with tempfile.TemporaryDirectory(prefix=".lint-", dir=CHECKOUT / files[0].parent) as directory:
+            # With this name, clang's static analyser treats the included files as it would the main one.
+            unit = Path(directory) / "UnifiedSource.cpp"
+            while True:
+                unit.write_text("".join(f'#include "{CHECKOUT / file}"  // NOLINT\n' for file in together))
+                if len(together) == 1 or not (clashing := self._clashing(unit, together)):
+                    break
+                together = [file for file in together if file not in clashing] or together[:1]
+            verdict = self._tidy(unit, ["-std=c++20"])
+        return [file for file in files if file not in together], verdict
+
+    def _clashing(self, unit: Path, files: list[Path]) -> list[Path]:
+        verdict = run("clang++", "-fsyntax-only", "-w", "-ferror-limit=0", "-std=c++20", *self.flags, unit)
+        if verdict.ok:
+            return []
+        blamed = set(re.findall(r"^(\S+):\d+:\d+: (?:fatal )?error", verdict.output, re.MULTILINE))
+        return [file for file in files if str(CHECKOUT / file) in blamed] or files[len(files) // 2:]
+
+    def _tidy(self, unit: Path, language: list[str]) -> Verdict:
+        ours = f"^{re.escape(str(CHECKOUT))}/(src|plugins|tests|contrib)/"
+        return run("clang-tidy", "--quiet", "--warnings-as-errors=*", f"--header-filter={ours}", unit,
+                   "--", *language, *self.flags)
