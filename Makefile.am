@@ -1,0 +1,42 @@
+ACLOCAL_AMFLAGS = -I m4
+
+agentdir = $(pkglibexecdir)
+moduledir = $(pkglibdir)
+
+AM_CPPFLAGS = -I$(top_srcdir)/src $(FMT_CFLAGS) $(EVENT_CFLAGS) $(SODIUM_CFLAGS) \
+	-DAGENT_PATH='"$(agentdir)/pmix-custom-agent"' -DMODULE_DIRECTORY='"$(moduledir)"'
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 $(WERROR)
+HARDENING = -fstack-protector-strong -fvisibility=hidden -ffunction-sections -fdata-sections
+AM_CFLAGS = $(WARNINGS) $(HARDENING)
+AM_CXXFLAGS = -std=c++20 -pthread -D_GLIBCXX_ASSERTIONS -fvisibility-inlines-hidden $(WARNINGS) $(HARDENING)
+AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro
+MODULE_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
+
+# Each folder's Makefile.inc adds to these.
+noinst_LTLIBRARIES =
+slurmplugin_LTLIBRARIES =
+module_LTLIBRARIES =
+agent_PROGRAMS =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = .clang-format .clang-tidy
+
+include src/Makefile.inc
+include contrib/Makefile.inc
+include tests/Makefile.inc
+
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
+
+# Modules are only ever opened by name, so libtool's archives are clutter.
+install-data-hook:
+	rm -f $(DESTDIR)$(slurmplugindir)/*pmix_custom.la $(DESTDIR)$(moduledir)/*.la
+
+uninstall-local:
+	rm -f $(DESTDIR)$(slurmplugindir)/*pmix_custom.so $(DESTDIR)$(moduledir)/*.so
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

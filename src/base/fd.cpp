@@ -1,0 +1,34 @@
+#include "base/fd.h"
+
+#include <fcntl.h>
+
+#include <array>
+#include <cerrno>
+
+namespace pmix_custom {
+
+Result<std::string> read_file(const std::string& path, size_t max_bytes) {
+    // Non-blocking, so that a FIFO in the file's place can't hold us.
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file) return fail_errno(path);
+    std::string content;
+    std::array<char, 4096> block{};
+    while (content.size() <= max_bytes) {
+        const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), block.data(), block.size()));
+        if (got < 0) return fail_errno(path);
+        if (got == 0) return content;
+        content.append(block.data(), static_cast<size_t>(got));
+    }
+    return fail(Errc::too_large, "{} is longer than {} bytes", path, max_bytes);
+}
+
+Result<> write_all(const Fd& file, std::string_view content) {
+    while (!content.empty()) {
+        const ssize_t written = TEMP_FAILURE_RETRY(write(file.get(), content.data(), content.size()));
+        if (written < 0) return fail_errno();
+        content.remove_prefix(static_cast<size_t>(written));
+    }
+    return {};
+}
+
+}  // namespace pmix_custom

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+
+#include "collective/series.h"
+#include "job/layout.h"
+
+namespace pmix_custom {
+
+// One node's part in all the collectives of a step. It has no sockets and no timers: its owner decides when a wait has
+// gone on too long.
+class Collectives {
+public:
+    using OpenRound = collective::OpenRound;
+    using DesertionHandler = decltype(collective::Context::on_desertion);
+
+    Collectives(Loop& loop, const Clock& clock, Messenger& peers, const Layout& layout, NodeId self,
+                collective::Tuning tuning);
+
+    // Brings this node's data to the next round of `id`. Every node gets the same result: all the nodes' data, end to
+    // end, in an order of the root's choosing. `done` runs from the loop. After an error all later rounds fail too.
+    void join(const CollectiveId& id, const Bytes& data, Callback<Bytes> done);
+
+    // This node can never join `id`: fails it on every node.
+    void abandon(const CollectiveId& id, const Error& reason);
+
+    // Fails every open round.
+    void abandon_all(const Error& reason);
+
+    // Told of a node that has gone while it owed us something, which is the first cause of that collective's failure.
+    void on_desertion(DesertionHandler handler) { context_.on_desertion = std::move(handler); }
+
+    // Including rounds that only other nodes have joined so far.
+    std::vector<OpenRound> open_rounds() const;
+
+    // Makes rounds that have been open for `age` known to the neighbours that hold them up. Call it now and then.
+    void probe(Duration age);
+
+    // Connects to our parent in a collective of the whole step.
+    void warm_up();
+
+private:
+    template <class Message>
+    void route();
+
+    template <class Step>
+    Result<> with_series(const CollectiveId& id, Step step);
+
+    std::optional<Trees> trees_for(const RankSet& ranks) const;
+
+    collective::Context context_;
+    const Layout& layout_;
+    NodeId self_;
+    RankSet world_;
+    std::optional<Trees> world_trees_;
+    std::map<CollectiveId, collective::Series> series_;
+};
+
+}  // namespace pmix_custom

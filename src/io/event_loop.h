@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/result.h"
+#include "io/loop.h"
+
+struct event_base;
+
+namespace pmix_custom {
+
+// Level-triggered interest in one descriptor, which must outlive it. It may be destroyed from its own action.
+class Watch {
+public:
+    virtual ~Watch() = default;
+    virtual void enable(bool on) = 0;
+};
+
+// The real loop, on libevent. Everything but post() belongs to the thread that runs it.
+// Its timers and watches must not outlive it.
+class EventLoop final : public Loop {
+public:
+    static Result<std::unique_ptr<EventLoop>> create();
+    ~EventLoop() override;
+
+    TimePoint now() const override { return std::chrono::steady_clock::now(); }
+    std::unique_ptr<Timer> timer(Action action) override;
+    void defer(Action action) override;
+
+    std::unique_ptr<Watch> when_readable(int fd, Action action);  // starts enabled
+    std::unique_ptr<Watch> when_writable(int fd, Action action);  // starts disabled
+
+    // The one way in from another thread. Order is kept.
+    void post(Action action);
+
+    // Runs until stop(). An exception that escapes an action ends the run, and becomes its error.
+    Result<> run();
+    void stop();
+
+    // Trades a core for latency: the loop spins instead of sleeping. Transports may then skip their wake-up calls.
+    void set_busy_polling(bool on) { busy_polling_ = on; }
+    bool busy_polling() const { return busy_polling_; }
+
+private:
+    class Event;
+    struct FreeBase {
+        void operator()(event_base* base) const;
+    };
+
+    EventLoop(std::unique_ptr<event_base, FreeBase> base, Fd doorbell);
+    void run_deferred();
+    void run_posted();
+
+    std::unique_ptr<event_base, FreeBase> base_;
+    Fd doorbell_;
+    std::unique_ptr<Watch> doorbell_watch_;
+    std::vector<Action> deferred_;
+    std::mutex posted_mutex_;
+    std::vector<Action> posted_;
+    Result<> outcome_;
+    bool stopping_ = false;
+    bool busy_polling_ = false;
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/bytes.h"
+#include "base/result.h"
+
+namespace pmix_custom {
+
+struct Frame {
+    uint16_t type = 0;
+    uint32_t tag = 0;  // pairs a reply with its request
+    Rope payload;      // of one part at most, when received
+};
+
+// Urgent frames overtake normal ones. Each kind keeps its own order.
+enum class Priority : uint8_t { normal, urgent };
+
+enum class CloseMode : uint8_t {
+    soft,  // send what is queued, then wait for the other side to close
+    hard,  // drop it, and reset
+};
+
+inline constexpr size_t max_urgent_payload_bytes = size_t{64} << 10U;
+
+// The defaults suit a stranger: enough for a handshake.
+struct Limits {
+    uint32_t max_payload_bytes = 256;  // of a frame received
+    size_t max_queued_bytes = 4096;    // of frames not yet sent
+
+    static Limits for_payloads_of(uint32_t bytes) { return {bytes, 4 * size_t{bytes} + (size_t{64} << 20U)}; }
+};
+
+// Either call may send on, close, re-attach or destroy the link that makes it.
+class FrameReceiver {
+public:
+    virtual ~FrameReceiver() = default;
+    virtual void on_frame(Frame frame) = 0;
+
+    // The last call. The code is `closed` after an orderly close by either side.
+    virtual void on_closed(const Error& reason) = 0;
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+namespace pmix_custom {
+
+using Rank = uint32_t;
+using NodeId = uint32_t;  // a node's position in the step's layout
+using Environment = std::map<std::string, std::string>;
+
+inline constexpr uint32_t max_ranks = 1U << 24U;
+inline constexpr uint32_t max_nodes = 1U << 16U;  // Slurm's own limit
+
+// All components of a heterogeneous step share the leader's job id and one step id.
+struct StepId {
+    uint32_t job = 0;
+    uint32_t step = 0;
+
+    bool operator==(const StepId&) const = default;
+    static auto fields(auto& m) { return std::tie(m.job, m.step); }
+};
+
+std::string to_string(StepId id);
+
+// The PMIx namespace of a step, and back.
+std::string namespace_of(StepId id);
+std::optional<StepId> step_of_namespace(std::string_view name);
+
+}  // namespace pmix_custom

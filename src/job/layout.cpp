@@ -1,0 +1,119 @@
+#include "job/layout.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.h"
+#include "base/wire.h"
+#include "job/runs.h"
+
+namespace pmix_custom {
+namespace {
+
+struct EncodedLayout {
+    std::vector<NameRun> node_names;
+    PackedSequence node_of_rank;
+    PackedSequence app_of_rank;
+
+    static auto fields(auto& m) { return std::tie(m.node_names, m.node_of_rank, m.app_of_rank); }
+};
+
+}  // namespace
+
+Result<Layout> Layout::make(std::vector<std::string> node_names, std::vector<NodeId> node_of_rank,
+                            std::vector<uint32_t> app_of_rank) {
+    if (node_of_rank.empty() || node_of_rank.size() > max_ranks || node_names.size() > max_nodes) {
+        return fail(Errc::malformed, "a step needs 1 to {} ranks on at most {} nodes, not {} on {}", max_ranks,
+                    max_nodes, node_of_rank.size(), node_names.size());
+    }
+    Layout layout;
+    layout.node_names_ = std::move(node_names);
+    layout.node_of_rank_ = std::move(node_of_rank);
+    layout.app_of_rank_ = std::move(app_of_rank);
+    if (auto indexed = layout.index_nodes(); !indexed) return failure_of(indexed);
+    if (auto indexed = layout.index_apps(); !indexed) return failure_of(indexed);
+    return layout;
+}
+
+Result<> Layout::index_nodes() {
+    node_start_.assign(node_count() + 1, 0);
+    for (const NodeId node : node_of_rank_) {
+        if (node >= node_count()) return fail(Errc::malformed, "a rank is on node {} of {}", node, node_count());
+        ++node_start_[node + 1];
+    }
+    if (std::count(node_start_.begin() + 1, node_start_.end(), 0U) > 0) {
+        return fail(Errc::malformed, "a node of the step has no rank");
+    }
+    std::partial_sum(node_start_.begin(), node_start_.end(), node_start_.begin());
+    std::vector<uint32_t> next = node_start_;
+    ranks_by_node_.resize(size());
+    for (Rank rank = 0; rank < size(); ++rank) ranks_by_node_[next[node_of_rank_[rank]]++] = rank;
+    return {};
+}
+
+Result<> Layout::index_apps() {
+    if (app_of_rank_.empty()) {
+        apps_ = {{0, size()}};
+        return {};
+    }
+    if (app_of_rank_.size() != size()) return fail(Errc::malformed, "the apps do not cover the step's ranks");
+    for (Rank rank = 0; rank < size(); ++rank) {
+        const uint32_t number = app_of_rank_[rank];
+        if (number > UINT16_MAX) return fail(Errc::malformed, "a step can't have {} apps", uint64_t{number} + 1);
+        if (number >= apps_.size()) apps_.resize(number + 1);
+        App& app = apps_[number];
+        if (app.size == 0) app.first = rank;
+        rank_in_app_.push_back(app.size++);
+    }
+    return {};
+}
+
+Bytes Layout::encode() const {
+    return wire::encode(EncodedLayout{pack_names(node_names_), pack(node_of_rank_), pack(app_of_rank_)}).flatten();
+}
+
+Result<Layout> Layout::decode(const Bytes& encoded) {
+    const auto packed = wire::decode<EncodedLayout>(encoded);
+    if (!packed) return failure_of(packed);
+    auto names = unpack_names(packed->node_names, max_nodes);
+    auto nodes = unpack(packed->node_of_rank, max_ranks);
+    auto apps = unpack(packed->app_of_rank, max_ranks);
+    if (!names || !nodes || !apps) return fail(Errc::malformed, "malformed layout");
+    return make(std::move(*names), std::move(*nodes), std::move(*apps));
+}
+
+uint32_t Layout::local_rank(Rank rank) const {
+    const auto peers = ranks_on(node_of(rank));
+    return static_cast<uint32_t>(std::lower_bound(peers.begin(), peers.end(), rank) - peers.begin());
+}
+
+std::span<const Rank> Layout::ranks_on(NodeId node) const {
+    const uint32_t start = node_start_.at(node);
+    return {ranks_by_node_.data() + start, node_start_.at(node + 1) - start};
+}
+
+std::vector<NodeId> Layout::nodes_of(const RankSet& ranks) const {
+    std::vector<bool> used(node_count());
+    for (const auto& range : ranks.ranges()) {
+        for (Rank rank = range.first; rank <= range.last; ++rank) used[node_of(rank)] = true;
+    }
+    std::vector<NodeId> nodes;
+    for (NodeId node = 0; node < node_count(); ++node) {
+        if (used[node]) nodes.push_back(node);
+    }
+    return nodes;
+}
+
+std::string Layout::describe(const RankSet& ranks) const {
+    if (ranks.empty()) return ranks.describe();
+    return ranks.describe() + " on " + describe_nodes(nodes_of(ranks));
+}
+
+std::string Layout::describe_nodes(const std::vector<NodeId>& nodes) const {
+    constexpr size_t most_names = 8;
+    std::vector<std::string> shown;
+    for (size_t i = 0; i < std::min(nodes.size(), most_names); ++i) shown.push_back(name_of(nodes[i]));
+    return list_some(shown, nodes.size());
+}
+
+}  // namespace pmix_custom

@@ -1,0 +1,210 @@
+#include "job/settings.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <initializer_list>
+
+#include "base/text.h"
+
+namespace pmix_custom {
+namespace {
+
+using std::string_view;
+
+constexpr std::array<string_view, 4> transport_names = {"tcp", "ucx", "ofi", "relay"};
+constexpr string_view yes_or_no = "yes or no";
+
+bool is_one_of(string_view value, std::initializer_list<string_view> words) {
+    return std::any_of(words.begin(), words.end(), [&](string_view word) { return equal_ignoring_case(value, word); });
+}
+
+// Slurm's own words, and those that stock accepts in variables.
+std::optional<bool> parse_flag(string_view value) {
+    if (is_one_of(value, {"yes", "true", "up", "1", "on"})) return true;
+    if (is_one_of(value, {"no", "false", "down", "0", "off"})) return false;
+    return std::nullopt;
+}
+
+template <bool Settings::*member>
+bool set_flag(Settings& settings, string_view value) {
+    const auto flag = parse_flag(value);
+    if (flag) settings.*member = *flag;
+    return flag.has_value();
+}
+
+template <auto member, uint32_t lowest, uint32_t highest>
+bool set_number(Settings& settings, string_view value) {
+    const auto number = parse_number<uint32_t>(value);
+    if (!number || *number < lowest || *number > highest) return false;
+    settings.*member = std::remove_reference_t<decltype(settings.*member)>(*number);
+    return true;
+}
+
+template <std::string Settings::*member>
+bool set_text(Settings& settings, string_view value) {
+    settings.*member = value;
+    return true;
+}
+
+// Stock's two switches: one value chooses `kind`, and the other only takes that choice back.
+template <TransportKind kind, bool chosen_by>
+bool switch_transport(Settings& settings, string_view value) {
+    const auto flag = parse_flag(value);
+    if (!flag) return false;
+    if (*flag == chosen_by) {
+        settings.transport = kind;
+    } else if (settings.transport == kind) {
+        settings.transport = TransportKind::tcp;
+    }
+    return true;
+}
+
+bool set_transport(Settings& settings, string_view value) {
+    for (size_t i = 0; i < transport_names.size(); ++i) {
+        if (!equal_ignoring_case(value, transport_names[i])) continue;
+        settings.transport = static_cast<TransportKind>(i);
+        return true;
+    }
+    return false;
+}
+
+bool set_debug(Settings& settings, string_view value) {
+    const auto level = parse_number<uint32_t>(value);
+    if (level) settings.debug = *level > 0;
+    return level || set_flag<&Settings::debug>(settings, value);
+}
+
+bool set_max_fence_bytes(Settings& settings, string_view value) {
+    const size_t unit = string_view("KMG").find(static_cast<char>(std::toupper(static_cast<uint8_t>(value.back()))));
+    if (unit != string_view::npos) value.remove_suffix(1);
+    const uint64_t count = parse_number<uint32_t>(value).value_or(0);
+    const uint64_t bytes = unit == string_view::npos ? count : count << (10 * (unit + 1));
+    if (bytes == 0 || bytes > (uint64_t{3} << 30U)) return false;
+    settings.max_fence_bytes = static_cast<uint32_t>(bytes);
+    return true;
+}
+
+bool set_port_range(Settings& settings, string_view value) {
+    settings.port_range = PortRange::parse(value);
+    return settings.port_range.has_value();
+}
+
+bool set_networks(Settings& settings, string_view value) {
+    for (const string_view entry : split(value, ", ")) {
+        const auto network = Network::parse(entry);
+        if (!network) return false;
+        settings.networks.push_back(*network);
+    }
+    return !settings.networks.empty();
+}
+
+bool set_tmp_base(Settings& settings, string_view value) {
+    settings.tmp_base = value;
+    return value.starts_with('/');
+}
+
+bool set_task_environment(Settings& settings, string_view value) {
+    for (const string_view entry : split(value, ";")) {
+        const size_t equals = entry.find('=');
+        const string_view name = trim(entry.substr(0, equals));
+        if (equals == string_view::npos || name.empty()) return false;
+        settings.task_environment[std::string(name)] = entry.substr(equals + 1);
+    }
+    return true;
+}
+
+bool set_authentication(Settings& settings, string_view value) {
+    settings.munge_clients = equal_ignoring_case(value, "munge");
+    return is_one_of(value, {"native", "munge"});
+}
+
+bool set_store(Settings& settings, string_view value) {
+    settings.store = equal_ignoring_case(value, "hash") ? "hash" : "";
+    return is_one_of(value, {"hash", "shared"});
+}
+
+bool check_flag(Settings& /*settings*/, string_view value) {
+    return parse_flag(value).has_value();
+}
+
+bool check_fence_algorithm(Settings& /*settings*/, string_view value) {
+    return is_one_of(value, {"mixed", "tree", "ring"});
+}
+
+Result<> apply(const SettingDefinition& setting, const Environment& source, string_view name, string_view origin,
+               Settings& settings) {
+    const auto found = source.find(std::string(name));
+    if (found == source.end()) return {};
+    const string_view value = trim(found->second);
+    if (value.empty() || setting.apply(settings, value)) return {};
+    return fail(Errc::malformed, "{}={} {} is not allowed: use {}", name, printable(value, 200), origin,
+                setting.allowed);
+}
+
+}  // namespace
+
+std::string_view to_string(TransportKind kind) {
+    const auto index = static_cast<size_t>(kind);
+    return index < transport_names.size() ? transport_names[index] : "unknown";
+}
+
+std::span<const SettingDefinition> setting_definitions() {
+    // The order is that of application: PMIxTransport wins over stock's switches, and of those the relay wins.
+    // clang-format off
+    static const std::vector<SettingDefinition> definitions = {
+        {"PMIxDirectConnUCX", {"SLURM_PMIX_DIRECT_CONN_UCX"}, "no", yes_or_no,
+         switch_transport<TransportKind::ucx, true>},
+        {"PMIxDirectConn", {"SLURM_PMIX_DIRECT_CONN"}, "yes", yes_or_no, switch_transport<TransportKind::relay, false>},
+        {"PMIxTransport", {"SLURM_PMIX_TRANSPORT"}, "tcp", "tcp, ucx, ofi or relay", set_transport},
+        {"PMIxTimeout", {"SLURM_PMIX_TIMEOUT"}, "300", "1 to 31536000 seconds",
+         set_number<&Settings::timeout, 1, 31536000>},
+        {"PMIxSilenceTimeout", {"SLURM_PMIX_SILENCE_TIMEOUT"}, "60", "2 to 86400 seconds",
+         set_number<&Settings::silence_limit, 2, 86400>},
+        {"PMIxTreeWidth", {"SLURM_PMIX_TREE_WIDTH"}, "32", "2 to 1024", set_number<&Settings::tree_width, 2, 1024>},
+        {"PMIxMaxFenceBytes", {}, "2G", "1 to 3G bytes, with K, M or G if you like", set_max_fence_bytes},
+        {"PMIxPortRange", {}, "", "LOW-HIGH, with ports from 1024 to 65535", set_port_range},
+        {"PMIxNetwork", {}, "", "a comma-separated list of interface names and subnets such as 10.1.0.0/16",
+         set_networks},
+        {"PMIxAuth", {}, "native", "native or munge", set_authentication},
+        {"PMIxStore", {"SLURM_PMIX_STORE"}, "hash", "hash or shared", set_store},
+        {"PMIxFaultTolerance", {"SLURM_PMIX_FAULT_TOLERANCE"}, "no", yes_or_no, set_flag<&Settings::fault_tolerant>},
+        {"PMIxBusyPoll", {}, "no", yes_or_no, set_flag<&Settings::busy_poll>},
+        {"PMIxDebug", {"PMIX_DEBUG", "SLURM_PMIX_DEBUG"}, "0", "a number, yes or no", set_debug},
+        {"PMIxCliTmpDirBase", {"SLURM_PMIX_TMPDIR"}, "", "an absolute path", set_tmp_base},
+        {"PMIxEnv", {}, "", "NAME=VALUE pairs, separated by semicolons", set_task_environment},
+        {"PMIxNetDevicesUCX", {"UCX_NET_DEVICES"}, "", "UCX's device names", set_text<&Settings::ucx_devices>},
+        {"PMIxTlsUCX", {"UCX_TLS"}, "", "UCX's transport names", set_text<&Settings::ucx_transports>},
+
+        // Stock's, and of no effect here. Slurm drops the rest of a line at a key that we don't declare.
+        {"PMIxCollFence", {"SLURM_PMIX_FENCE"}, "", "mixed, tree or ring", check_fence_algorithm},
+        {"PMIxDirectConnEarly", {"SLURM_PMIX_DIRECT_CONN_EARLY"}, "no", yes_or_no, check_flag},
+        {"PMIxDirectSameArch", {"SLURM_PMIX_SAMEARCH"}, "no", yes_or_no, check_flag},
+        {"PMIxFenceBarrier", {"SLURM_PMIX_FENCE_BARRIER"}, "no", yes_or_no, check_flag},
+        {"PMIxShareServerTopology", {}, "no", yes_or_no, check_flag},
+    };
+    // clang-format on
+    return definitions;
+}
+
+Result<Settings> resolve_settings(const Environment& site, const Environment& job) {
+    Settings settings;
+    for (const SettingDefinition& setting : setting_definitions()) {
+        if (!setting.default_value.empty()) setting.apply(settings, setting.default_value);
+    }
+    for (const SettingDefinition& setting : setting_definitions()) {
+        if (auto ok = apply(setting, site, setting.key, "in mpi.conf", settings); !ok) return failure_of(ok);
+    }
+    // Open MPI has already judged its own variable, in its own words.
+    if (const auto ulfm = job.find("OMPI_MCA_mpi_ft_enable"); ulfm != job.end()) {
+        settings.fault_tolerant |= parse_flag(ulfm->second).value_or(is_one_of(ulfm->second, {"t", "y", "enabled"}));
+    }
+    for (const SettingDefinition& setting : setting_definitions()) {
+        for (const string_view variable : setting.variables) {
+            if (auto ok = apply(setting, job, variable, "in the environment", settings); !ok) return failure_of(ok);
+        }
+    }
+    return settings;
+}
+
+}  // namespace pmix_custom

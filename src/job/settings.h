@@ -1,0 +1,55 @@
+// What a site sets in mpi.conf and a job in its environment. Slurm reads the file; we judge the values.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "job/ids.h"
+#include "job/network.h"
+
+namespace pmix_custom {
+
+enum class TransportKind : uint8_t { tcp, ucx, ofi, relay };
+
+std::string_view to_string(TransportKind kind);
+
+// The defaults are those of setting_definitions(): make one with resolve_settings().
+struct Settings {
+    TransportKind transport{};
+    std::chrono::seconds timeout{};
+    std::chrono::seconds silence_limit{};
+    uint32_t tree_width{};
+    uint32_t max_fence_bytes{};
+    std::optional<PortRange> port_range;
+    std::vector<Network> networks;
+    std::string tmp_base;  // empty: Slurm's TmpFS
+    Environment task_environment;
+    std::string ucx_devices;
+    std::string ucx_transports;
+    std::string store;
+    bool munge_clients{};
+    bool fault_tolerant{};
+    bool busy_poll{};
+    bool debug{};
+};
+
+struct SettingDefinition {
+    std::string_view key;                     // in mpi.conf
+    std::vector<std::string_view> variables;  // a job's overrides; a later one wins
+    std::string_view default_value;
+    std::string_view allowed;
+    bool (*apply)(Settings&, std::string_view value);  // false if the value is not allowed
+};
+
+std::span<const SettingDefinition> setting_definitions();
+
+// `site` holds mpi.conf's values by their keys as spelled in setting_definitions(). `job` overrides them.
+// The error names the setting, its value and what is allowed.
+Result<Settings> resolve_settings(const Environment& site, const Environment& job);
+
+}  // namespace pmix_custom

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "io/loop.h"
+#include "peer/handshake.h"
+#include "transport/link.h"
+
+namespace pmix_custom {
+
+// Gets one authenticated link to a peer. It tries the addresses in turn, but starts the next before a silent one has
+// timed out; the first at which the right node greets us is used. Failures are retried a few times, with back-off.
+class Dialler {
+public:
+    // Runs from the loop, and may destroy the dialler. It must attach the link or destroy it.
+    // The error is `exists` if the peer's own dial won, and `left` if the peer is leaving.
+    using Done = Callback<std::unique_ptr<Link>>;
+
+    Dialler(Loop& loop, Transport& transport, const Identity& self, NodeId peer, const std::vector<Address>& addresses,
+            Duration deadline, Done done);
+    ~Dialler();
+
+private:
+    struct Attempt;
+
+    void start(Attempt& attempt);
+    void hear(Attempt& attempt, const Frame& frame);
+    void retry(Attempt& attempt, const Error& reason);
+    void give_up();
+    void finish(Result<std::unique_ptr<Link>> outcome);
+
+    Transport& transport_;
+    Identity self_;
+    NodeId peer_;
+    Done done_;
+    std::minstd_rand jitter_;
+    std::list<Attempt> attempts_;
+    std::unique_ptr<Timer> deadline_;
+};
+
+}  // namespace pmix_custom

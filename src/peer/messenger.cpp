@@ -1,0 +1,53 @@
+#include "peer/messenger.h"
+
+namespace pmix_custom {
+
+Messenger::Messenger(Loop& loop, const Clock& clock, Postman& postman) : postman_(postman), requests_(loop, clock) {
+    postman_.deliver_to(*this);
+    route(MessageType::reply, [this](NodeId from, const Frame& frame) {
+        requests_.complete(from, frame.tag, frame.payload);
+        return true;
+    });
+    route(MessageType::refusal, [this](NodeId from, const Frame& frame) {
+        const auto reason = wire::decode<Error>(frame.payload);
+        if (reason) requests_.complete(from, frame.tag, Failure(*reason));
+        return reason.has_value();
+    });
+}
+
+void Messenger::route(MessageType type, Route handler) {
+    routes_[static_cast<uint16_t>(type)] = std::move(handler);
+}
+
+void Messenger::send_request(NodeId to, Frame frame, Priority priority, Duration timeout, Callback<Rope> done) {
+    const auto tag = requests_.open(to, timeout, std::move(done));
+    if (!tag) return;
+    frame.tag = *tag;
+    postman_.send(to, frame, priority, lifetime_.guard([this, to, tag = *tag](const Result<>& sent) {
+        if (!sent) requests_.complete(to, tag, failure_of(sent));
+    }));
+}
+
+Callback<Rope> Messenger::responder(NodeId to, uint32_t tag) {
+    return lifetime_.guard([this, to, tag](const Result<Rope>& reply) {
+        const MessageType type = reply ? MessageType::reply : MessageType::refusal;
+        const Frame frame{static_cast<uint16_t>(type), tag, reply ? *reply : wire::encode(reply.error())};
+        postman_.send(to, frame, Priority::normal, {});
+    });
+}
+
+void Messenger::on_frame(NodeId from, Frame frame) {
+    const auto found = routes_.find(frame.type);
+    if (found == routes_.end() && frame.tag != 0) {
+        responder(from, frame.tag)(fail(Errc::unsupported, "request {} is not served here", frame.type));
+    } else if (found == routes_.end() || !found->second(from, frame)) {
+        postman_.drop(from, {Errc::malformed, fmt::format("it sent a bad message of type {}", frame.type)});
+    }
+}
+
+void Messenger::on_gone(NodeId peer, const Error& reason) {
+    requests_.fail_all(peer, reason);
+    for (const GoneHandler& handler : gone_handlers_) handler(peer, reason);
+}
+
+}  // namespace pmix_custom

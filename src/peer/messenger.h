@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "base/lifetime.h"
+#include "peer/message_type.h"
+#include "peer/postman.h"
+#include "peer/requests.h"
+
+namespace pmix_custom {
+
+// A notice has no reply; a request names its `Reply` type. Either may ask to be urgent.
+template <class Message>
+constexpr Priority priority_of() {
+    if constexpr (requires { Message::priority; }) return Message::priority;
+    return Priority::normal;
+}
+
+// Typed notices and requests, over a postman's frames.
+class Messenger final : private Postman::Recipient {
+public:
+    using GoneHandler = std::function<void(NodeId, const Error&)>;
+
+    Messenger(Loop& loop, const Clock& clock, Postman& postman);
+
+    template <class Notice>
+    void tell(NodeId to, const Notice& notice, Callback<> sent = {}) {
+        postman_.send(to, frame_of(notice), priority_of<Notice>(), std::move(sent));
+    }
+
+    // `done` may run before this returns.
+    template <class Request>
+    void ask(NodeId to, const Request& request, Duration timeout, Callback<typename Request::Reply> done) {
+        send_request(to, frame_of(request), priority_of<Request>(), timeout,
+                     [done = std::move(done)](const Result<Rope>& reply) {
+                         done(reply.and_then(wire::decode<typename Request::Reply>));
+                     });
+    }
+
+    template <class Notice>
+    void on(std::function<void(NodeId from, Notice)> handler) {
+        route(Notice::type, [handler = std::move(handler)](NodeId from, const Frame& frame) {
+            auto notice = wire::decode<Notice>(frame.payload);
+            if (notice) handler(from, std::move(*notice));
+            return notice.has_value();
+        });
+    }
+
+    // The handler may answer at any later time, even when the asker has gone.
+    template <class Request>
+    void serve(std::function<void(NodeId from, Request, Callback<typename Request::Reply>)> handler) {
+        route(Request::type, [this, handler = std::move(handler)](NodeId from, const Frame& frame) {
+            auto request = wire::decode<Request>(frame.payload);
+            if (!request) return false;
+            handler(from, std::move(*request), [respond = responder(from, frame.tag)](const auto& reply) {
+                respond(reply.map(wire::encode<typename Request::Reply>));
+            });
+            return true;
+        });
+    }
+
+    // Handlers run after the peer's open requests have failed.
+    void on_gone(GoneHandler handler) { gone_handlers_.push_back(std::move(handler)); }
+    std::optional<Error> fate_of(NodeId peer) const { return postman_.fate_of(peer); }
+    void connect(NodeId to) { postman_.connect(to); }
+    void drop(NodeId peer, const Error& reason) { postman_.drop(peer, reason); }
+
+private:
+    using Route = std::function<bool(NodeId, const Frame&)>;  // false if the frame is malformed
+
+    void route(MessageType type, Route handler);
+    void send_request(NodeId to, Frame frame, Priority priority, Duration timeout, Callback<Rope> done);
+    Callback<Rope> responder(NodeId to, uint32_t tag);
+
+    void on_frame(NodeId from, Frame frame) override;
+    void on_gone(NodeId peer, const Error& reason) override;
+
+    Postman& postman_;
+    Requests requests_;
+    std::map<uint16_t, Route> routes_;
+    std::vector<GoneHandler> gone_handlers_;
+    Lifetime lifetime_;
+};
+
+}  // namespace pmix_custom

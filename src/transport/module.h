@@ -1,0 +1,25 @@
+// The fabric transports are modules, because loading their libraries is slow and installs hooks and signal handlers.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/event_loop.h"
+#include "job/settings.h"
+#include "transport/link.h"
+
+namespace pmix_custom {
+
+struct TransportRequest {
+    EventLoop& loop;
+    const Settings& settings;
+    uint32_t node_count = 0;
+    std::vector<std::string> hosts;  // this node's IP addresses that the site allows, best first
+};
+
+// Loads the module for `request.settings.transport` from `directory`, and opens it. The module stays loaded.
+// The error names the transport and the cause.
+Result<std::unique_ptr<Transport>> open_transport_module(const std::string& directory, const TransportRequest& request);
+
+}  // namespace pmix_custom

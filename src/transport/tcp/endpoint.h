@@ -1,0 +1,33 @@
+// IP addresses as text and as the kernel wants them. No name is ever looked up.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "job/network.h"
+
+namespace pmix_custom::tcp {
+
+struct Endpoint {
+    sockaddr_storage storage{};
+    socklen_t length = 0;
+
+    // "10.1.2.3:4000" or "[fd00::3]:4000"
+    static Result<Endpoint> parse(std::string_view text);
+    const sockaddr* address() const { return reinterpret_cast<const sockaddr*>(&storage); }
+};
+
+std::string endpoint_text(const std::string& host, uint16_t port);
+
+// The numeric host of an IPv4 or IPv6 address.
+std::optional<std::string> host_of(const sockaddr* address);
+
+// The hosts under which others may reach this node: `preferred` (its NodeAddr), then the other interfaces that are up.
+// If `networks` is not empty, only addresses in them, in their order.
+Result<std::vector<std::string>> local_hosts(const std::string& preferred, const std::vector<Network>& networks);
+
+}  // namespace pmix_custom::tcp

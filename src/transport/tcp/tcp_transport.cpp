@@ -1,0 +1,111 @@
+#include "transport/tcp/tcp_transport.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+#include "base/crypto.h"
+#include "io/socket_stream.h"
+#include "transport/stream_link.h"
+#include "transport/tcp/endpoint.h"
+
+namespace pmix_custom {
+namespace {
+
+void set_option(const Fd& socket, int level, int name, long value) {
+    const int narrow = static_cast<int>(std::min<long>(value, INT_MAX));
+    setsockopt(socket.get(), level, name, &narrow, sizeof narrow);
+}
+
+Fd tcp_socket(int family) {
+    return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+// One socket serves both families where the kernel has IPv6. The error is `exists` if the port is taken.
+Result<Fd> listen_on(uint16_t port, int backlog) {
+    Fd socket = tcp_socket(AF_INET6);
+    const auto any = tcp::Endpoint::parse(tcp::endpoint_text(socket ? "::" : "0.0.0.0", port));
+    if (!any) return failure_of(any);
+    if (socket) {
+        set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    } else {
+        socket = tcp_socket(AF_INET);
+    }
+    // The last step's connections may still hold the port in TIME_WAIT.
+    if (socket && port != 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (socket && bind(socket.get(), any->address(), any->length) == 0 && listen(socket.get(), backlog) == 0) {
+        return socket;
+    }
+    if (errno == EADDRINUSE) return fail(Errc::exists, "no free port");
+    return fail_errno("can't listen");
+}
+
+Result<Fd> listen_within(PortRange ports, int backlog) {
+    // Steps that start together would otherwise fight over each port in turn.
+    const crypto::Nonce random = crypto::random_nonce();
+    const unsigned start = random[0] * 256U + random[1];
+    const unsigned count = ports.last - ports.first + 1U;
+    for (unsigned i = 0; i < count; ++i) {
+        auto socket = listen_on(static_cast<uint16_t>(ports.first + (start + i) % count), backlog);
+        if (socket || socket.error().code != Errc::exists) return socket;
+    }
+    return fail(Errc::exists, "no free port in {}-{}", ports.first, ports.last);
+}
+
+Result<uint16_t> port_of(const Fd& socket) {
+    static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+    sockaddr_in6 address{};
+    socklen_t length = sizeof address;
+    if (getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length) != 0) return fail_errno("getsockname");
+    return ntohs(address.sin6_port);
+}
+
+}  // namespace
+
+Result<uint16_t> TcpTransport::listen(std::optional<PortRange> ports, uint32_t expected_peers,
+                                      std::vector<std::string> hosts) {
+    const int backlog = static_cast<int>(expected_peers) + SOMAXCONN;
+    auto socket = ports ? listen_within(*ports, backlog) : listen_on(0, backlog);
+    if (!socket) return failure_of(socket);
+    const auto port = port_of(*socket);
+    if (!port) return port;
+
+    listening_ = std::move(*socket);
+    listener_.emplace(loop_, listening_, [this](Fd accepted) {
+        tune(accepted);
+        if (accept_handler_) accept_handler_(link_over(std::move(accepted)));
+    });
+    addresses_ = std::move(hosts);
+    for (Address& address : addresses_) address = tcp::endpoint_text(address, *port);
+    return port;
+}
+
+Result<std::unique_ptr<Link>> TcpTransport::dial(const Address& address) {
+    const auto endpoint = tcp::Endpoint::parse(address);
+    if (!endpoint) return failure_of(endpoint);
+    Fd socket = tcp_socket(endpoint->storage.ss_family);
+    if (!socket) return fail_errno();
+    tune(socket);
+    // Until it completes, writes say "try later"; if it fails, the next read says why.
+    if (connect(socket.get(), endpoint->address(), endpoint->length) != 0 && errno != EINPROGRESS) return fail_errno();
+    return link_over(std::move(socket));
+}
+
+void TcpTransport::tune(const Fd& socket) const {
+    // The kernel applies the limit to an idle link only when a probe is due, so probe each second once one is missed.
+    constexpr long max_keepalive_idle = 32767;
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, std::clamp(silence_limit_.count() / 2, 1L, max_keepalive_idle));
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, silence_limit_.count() * 1000);
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+std::unique_ptr<Link> TcpTransport::link_over(Fd socket) {
+    return std::make_unique<StreamLink>(loop_, socket_stream(loop_, std::move(socket)));
+}
+
+}  // namespace pmix_custom

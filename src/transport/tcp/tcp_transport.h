@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/event_loop.h"
+#include "io/listener.h"
+#include "job/network.h"
+#include "transport/link.h"
+
+namespace pmix_custom {
+
+class TcpTransport final : public Transport {
+public:
+    // A link fails once its peer's kernel has been silent for `silence_limit`. There are no heartbeats, because a
+    // stopped process is not a dead one.
+    TcpTransport(EventLoop& loop, std::chrono::seconds silence_limit) : loop_(loop), silence_limit_(silence_limit) {}
+
+    // Listens on all interfaces, on a port in `ports` if given, and returns the port. `hosts` are what addresses()
+    // advertises. Without this call the transport only dials.
+    Result<uint16_t> listen(std::optional<PortRange> ports, uint32_t expected_peers, std::vector<std::string> hosts);
+
+    // For links made from now on.
+    void set_silence_limit(std::chrono::seconds limit) { silence_limit_ = limit; }
+
+    std::vector<Address> addresses() const override { return addresses_; }
+    void on_accept(AcceptHandler handler) override { accept_handler_ = std::move(handler); }
+    Result<std::unique_ptr<Link>> dial(const Address& address) override;
+
+private:
+    void tune(const Fd& socket) const;
+    std::unique_ptr<Link> link_over(Fd socket);
+
+    EventLoop& loop_;
+    std::chrono::seconds silence_limit_;
+    std::vector<Address> addresses_;
+    AcceptHandler accept_handler_;
+    Fd listening_;
+    std::optional<Listener> listener_;
+};
+
+}  // namespace pmix_custom
