@@ -10,7 +10,7 @@ HARDENING = -fstack-protector-strong -fvisibility=hidden -ffunction-sections -fd
 AM_CFLAGS = $(WARNINGS) $(HARDENING)
 AM_CXXFLAGS = -std=c++20 -pthread -D_GLIBCXX_ASSERTIONS -fvisibility-inlines-hidden $(WARNINGS) $(HARDENING)
 AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro
-MODULE_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared
+LINK_AS_MODULE = $(AM_LDFLAGS) -module -avoid-version -shared
 
 # Each folder's Makefile.inc adds to these.
 noinst_LTLIBRARIES =
