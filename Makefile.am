@@ -26,6 +26,7 @@ CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy
 
 include src/Makefile.inc
+include src/transport/Makefile.inc
 include contrib/Makefile.inc
 include tests/Makefile.inc
 

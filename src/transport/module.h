@@ -22,4 +22,11 @@ struct TransportRequest {
 // The error names the transport and the cause.
 Result<std::unique_ptr<Transport>> open_transport_module(const std::string& directory, const TransportRequest& request);
 
+// What a module exports, as `pmix_custom_transport`. It has its own copy of the lower layers, so it must come from the
+// same release as the program, and it has no log: it reports through errors.
+struct TransportModule {
+    const char* release;
+    Result<std::unique_ptr<Transport>> (*open)(const TransportRequest& request);
+};
+
 }  // namespace pmix_custom
