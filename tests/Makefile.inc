@@ -1,1 +1,5 @@
 EXTRA_DIST += tests/cluster
+
+if HAVE_CHECK
+include tests/unit/Makefile.inc
+endif

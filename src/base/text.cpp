@@ -16,7 +16,9 @@ size_t harmless_prefix(std::string_view text) {
     if (lead < 0xc2 || lead > 0xf4) return 0;
     // C1 controls, which terminals obey, and overlong forms, which can hide any control.
     const unsigned lowest_second = lead == 0xc2 || lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    if (byte(1) < lowest_second) return 0;
+    // Surrogates, and what lies beyond Unicode.
+    const unsigned highest_second = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    if (byte(1) < lowest_second || byte(1) > highest_second) return 0;
     const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
     for (size_t i = 1; i < length; ++i) {
         if ((byte(i) & 0xc0U) != 0x80) return 0;

@@ -1,0 +1,10 @@
+# A test program of any folder includes check.h and links libcheckmain.la.
+check_LTLIBRARIES += libcheckmain.la
+libcheckmain_la_SOURCES = tests/unit/check.cpp tests/unit/check.h
+libcheckmain_la_LIBADD = $(CHECK_LIBS)
+
+check_PROGRAMS += tests/unit/unit
+TESTS += tests/unit/unit
+tests_unit_unit_LDADD = libcheckmain.la libcore.la
+tests_unit_unit_SOURCES = \
+	tests/unit/base_test.cpp
