@@ -42,6 +42,11 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.line(f"{figures}  {report.head_line}")
 
 
+@pytest.fixture(scope="session")
+def stage():
+    return STAGE and os.path.abspath(STAGE)
+
+
 @pytest.fixture(scope="module")
 def running_clusters():
     running = {}
@@ -51,7 +56,7 @@ def running_clusters():
 
 
 @pytest.fixture
-def clusters(request, running_clusters):
+def clusters(request, running_clusters, stage):
     """Gives a cluster for the fields of Config, such as clusters(nodes=2, mpi_conf="PMIxDebug=1").
 
     The tests of one file share equal clusters. A test that damages its cluster asks for private=True.
@@ -61,7 +66,7 @@ def clusters(request, running_clusters):
     def get(private=False, **fields):
         config = Config(**fields)
         cluster = None if private else running_clusters.get(config)
-        cluster = cluster or Cluster(config, STAGE and os.path.abspath(STAGE))
+        cluster = cluster or Cluster(config, stage)
         if not private:
             running_clusters[config] = cluster
         if cluster not in used:

@@ -2,10 +2,24 @@
 
 from typing import Any
 
+from .cluster import Cluster, Environment
 from .command import Command
 
 # A job for pmix_script that moves data by both routes, direct modex and fence. Each rank then prints "RANK: done".
 EXCHANGE = "put=lazy/300 fence fetch=lazy/300 put=eager/300 collect expect=eager/300 fence finalize say=done"
+
+
+def start_paused(cluster: Cluster, options: str, ranks: int, then: str = EXCHANGE, env: Environment = None) -> Command:
+    """Returns a step whose ranks have all passed one fence, and that goes on with `then` after cluster.release()."""
+    step = cluster.start_srun(f"{options} -n{ranks} pmix_script init fence say=ready await=go {then}", env=env)
+    step.await_output(": ready$", ranks)
+    return step
+
+
+def check_usable(cluster: Cluster) -> None:
+    """Checks that earlier steps have left nothing, and that the next one works on every node."""
+    cluster.await_idle()
+    check_done(cluster.srun(f"-N{len(cluster.hosts)} pmix_script init {EXCHANGE}"), len(cluster.hosts))
 
 
 def check_done(step: Command, ranks: int) -> None:

@@ -2,18 +2,17 @@
 
 import os
 import shlex
-import signal
 import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Mapping, Optional, Union
+from typing import Mapping, NamedTuple, Optional, Union
 
 from . import programs
 from .command import Command
 from .processes import Process, processes_in
-from .waiting import HANG_GUARD
+from .waiting import HANG_GUARD, wait_until
 
 SCRIPT = Path(__file__).resolve().parents[3] / "contrib" / "cluster"
 
@@ -42,6 +41,21 @@ class Config:
             (scratch / name).write_bytes(text.encode())
             arguments += ["-f", str(scratch / name)]
         return arguments
+
+
+class Socket(NamedTuple):
+    address: str
+    port: int
+    peer_address: str
+    peer_port: int  # 0 for a listener
+
+    @staticmethod
+    def parse(local: str, peer: str) -> "Socket":
+        def split(text: str) -> tuple[str, int]:
+            address, _, port = text.rpartition(":")
+            return address.strip("[]").removeprefix("::ffff:"), 0 if port == "*" else int(port)
+
+        return Socket(*split(local), *split(peer))
 
 
 class Cluster:
@@ -78,7 +92,7 @@ class Cluster:
 
     def stop(self) -> None:
         for command in self.commands:
-            command.popen.send_signal(signal.SIGCONT)  # A stopped nsenter would never reap its child.
+            command.resume()  # A stopped nsenter would never reap its child.
         self._script.communicate(timeout=HANG_GUARD)
 
     def reset(self) -> None:
@@ -94,9 +108,9 @@ class Cluster:
         self.install(text)
         enter = ["nsenter", f"--target={self._anchors[host].pid}", "--pid", "--net", "--uts", "--mount", "--ipc",
                  "--cgroup", "env", f"--chdir={self.SHARED}"]
-        become = {"mpiuser": ["as-user"], "otheruser": ["as-other"], "root": []}[user]
+        become = {"mpiuser": "as-user", "otheruser": "as-other", "root": "env"}[user]
         variables = [f"{name}={value}" for name, value in (env or {}).items()]
-        command = Command(text, [*enter, *become, "env", *variables, "bash", "-c", text], self._env)
+        command = Command(text, [*enter, become, "env", *variables, "bash", "-c", text], self._env)
         self.commands.append(command)
         return command
 
@@ -131,6 +145,21 @@ class Cluster:
         self.path(path).chmod(0o755)
         return path
 
+    def release(self, name: str = "go") -> None:
+        """Lets ranks that are at `await=NAME` go on."""
+        self.write(name)
+
+    def firewall(self, host: str, *, incoming: str = "", outgoing: str = "") -> None:
+        """Replaces a host's nftables rules, which are separated by semicolons. Loopback stays open."""
+        self.root(f"""nft -f - <<'RULES'
+            flush ruleset
+            table inet test {{
+                chain incoming {{ type filter hook input priority 0; iif lo accept; {incoming}
+                }}
+                chain outgoing {{ type filter hook output priority 0; oif lo accept; {outgoing}
+                }}
+            }}\nRULES""", host)
+
     # Looking
 
     def path(self, path: str, host: str = "head") -> Path:
@@ -154,10 +183,18 @@ class Cluster:
         assert len(found) == 1, f"expected one {name} on {host}: {found}"
         return found[0]
 
+    def await_gone(self, name: str, *hosts: str) -> None:
+        wait_until(lambda: not any(self.processes(name, host) for host in hosts), f"{name} to end on {hosts}")
+
     def process_of(self, command: Command) -> Process:
         """The process that a simple command became, such as srun itself."""
         (process,) = (process for process in self.processes() if process.parent == command.popen.pid)
         return process
+
+    def sockets(self, name: str, host: str, state: str = "listening") -> list[Socket]:
+        """The TCP sockets in one state that a host's processes of that name hold, apart from those on loopback."""
+        rows = [line.split() for line in self.root(f"ss -Htnp state {state}", host).splitlines()]
+        return [Socket.parse(row[2], row[3]) for row in rows if f'("{name}",' in row[-1] and "127.0.0.1:" not in row[2]]
 
     def job_id(self) -> int:
         """The id of the only running job."""

@@ -2,9 +2,11 @@
 
 import json
 import re
+import signal
 import subprocess
 import threading
 import time
+from operator import itemgetter
 from typing import IO, Any, NamedTuple
 
 from .waiting import HANG_GUARD, wait_until
@@ -80,7 +82,7 @@ class Command:
 
     def records(self) -> list[Any]:
         """The JSON objects that the ranks printed, one a line, in the order of their "rank"."""
-        return sorted((json.loads(line.text) for line in self.out), key=lambda record: record["rank"])
+        return sorted((json.loads(line.text) for line in self.out), key=itemgetter("rank"))
 
     def await_output(self, pattern: str, count: int = 1, timeout: float = HANG_GUARD) -> float:
         """Waits until `count` lines of stdout or stderr match, and returns when the last of them came."""
@@ -91,6 +93,10 @@ class Command:
             return times[count - 1:]
 
         return wait_until(arrivals, f"{count} x {pattern!r} from `{self.label}`", timeout)[0]
+
+    def resume(self) -> None:
+        """Continues a stopped command. nsenter stops along with its child, and passes this on."""
+        self.popen.send_signal(signal.SIGCONT)
 
     def wait(self, timeout: float = HANG_GUARD) -> "Command":
         deadline = time.monotonic() + timeout

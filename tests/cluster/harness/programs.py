@@ -15,6 +15,8 @@ from typing import Optional
 
 SOURCES = Path(__file__).resolve().parent.parent / "programs"
 
+FLAGS = "-D_GNU_SOURCE -O1 -g -Wall -Wextra -pthread"
+
 # Prefix: compiler and libraries.
 TOOLCHAINS = {
     "mpi": ("mpicc.openmpi", ""),
@@ -37,7 +39,7 @@ def _compile(name: str, source: Path) -> Path:
     compiler, libraries = TOOLCHAINS.get(name.partition("_")[0], ("cc", ""))
     binary = Path(_binaries.name) / name
     files = shlex.join([str(source), "-o", str(binary)])
-    subprocess.run(f"{compiler} -D_GNU_SOURCE -O1 -g -Wall -Wextra -pthread {files} {libraries}", shell=True, check=True)
+    subprocess.run(f"{compiler} {FLAGS} {files} {libraries}", shell=True, check=True)
     return binary
 
 

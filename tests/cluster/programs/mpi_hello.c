@@ -1,5 +1,6 @@
 // Communicates across the whole job, and prints what each rank saw as a line of JSON. "tag" is the first argument.
 #include <mpi.h>
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -26,6 +27,16 @@ static void print_sharers(const char* name, int split_type, int rank) {
     printf("]");
 }
 
+static void print_cpus(void) {
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    printf(", \"cpus\": [");
+    for (int cpu = 0, printed = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, &cpus)) printf("%s%d", printed++ ? ", " : "", cpu);
+    }
+    printf("]");
+}
+
 int main(int argc, char** argv) {
     static char whole_line[1U << 16U];
     MPI_Init(&argc, &argv);
@@ -46,6 +57,7 @@ int main(int argc, char** argv) {
     printf("{\"rank\": %d, \"size\": %d, \"sum\": %d, \"left\": %d, \"host\": \"%s\"", rank, size, sum, left, host);
     printf(", \"appnum\": %d, \"universe\": %d, \"tag\": \"%s\"", world_attribute(MPI_APPNUM),
            world_attribute(MPI_UNIVERSE_SIZE), argc > 1 ? argv[1] : "");
+    print_cpus();
     print_sharers("node", MPI_COMM_TYPE_SHARED, rank);
 #ifdef OPEN_MPI
     print_sharers("socket", OMPI_COMM_TYPE_SOCKET, rank);

@@ -1,0 +1,61 @@
+"""However a step ends, nothing is left and the next one works."""
+
+import random
+import signal
+import time
+
+import pytest
+
+from harness import SRUN, check_usable, start_paused
+
+PROGRAMS = ["pmix_script init repeat=100000000 put=key/1000 collect end", "mpi_script init barrier hang"]
+
+
+@pytest.mark.parametrize("times", [16, pytest.param(200, marks=pytest.mark.slow)])
+def test_scancel_at_a_random_moment(cluster, times):
+    generator = random.Random(times)
+    cluster.install(" ".join(PROGRAMS))
+    for attempt in range(times):
+        step = cluster.start_srun(f"-N4 --ntasks-per-node=2 {PROGRAMS[attempt % 2]}")
+        time.sleep(0.6 * generator.random() ** 2)  # Early moments are the interesting ones.
+        while step.running:  # The job may not exist yet.
+            cluster.run("scancel --user=mpiuser")
+            assert time.monotonic() < step.started + 60, step
+            time.sleep(0.05)
+        assert step.returncode != 0
+        assert len(step.messages) <= 1, step
+        cluster.await_idle()
+    check_usable(cluster)
+
+
+def test_cancelled_step_blames_no_rank(cluster):
+    step = start_paused(cluster, "-N4", 8)
+    cluster.run(f"scancel {cluster.job_id()}").ok()
+    assert step.wait().returncode != 0
+    assert not step.messages
+
+
+def test_srun_terminated(cluster):
+    step = start_paused(cluster, "-N4", 8)
+    cluster.process_of(step).signal(signal.SIGTERM)
+    assert step.wait().returncode != 0
+    check_usable(cluster)
+
+
+def test_files_that_ranks_leave_in_the_steps_directories(cluster):
+    litter = cluster.write("litter", f"""#!/bin/sh -e
+        for directory in /tmp/spmix_appdir_* {cluster.SPOOL}/pmix.*; do
+            mkdir -p "$directory/a/b" && touch "$directory/a/b/file" && chmod 0 "$directory/a/b" "$directory/a"
+        done""")
+    cluster.srun(f"-N2 {litter}").ok()
+    cluster.await_idle()
+
+
+def test_steps_leave_nothing_while_their_job_goes_on(cluster):
+    job = cluster.start(f"salloc --quiet -N4 sh -c '{SRUN} pmix_script init 1:abort=1 hang; echo ended; "
+                        "pmix_script await=go'")
+    job.await_output("^ended")
+    cluster.await_gone("slurmstepd", *cluster.hosts)
+    assert [item for item in cluster.leftovers() if not item.startswith("process ") or "pmix-custom" in item] == []
+    cluster.release()
+    assert job.wait().returncode == 0

@@ -1,0 +1,94 @@
+"""Every rank sees the job as Slurm laid it out."""
+
+import pytest
+
+from harness import SRUN, block, check_hello
+
+
+def check_view(step, hosts, node_names=None):
+    """Checks what pmix_job printed, given each rank's true host."""
+    records = step.ok().records()
+    assert [record["real_host"] for record in records] == hosts
+    used = sorted(set(hosts))
+    for rank, record in enumerate(records):
+        peers = [peer for peer, host in enumerate(hosts) if host == hosts[rank]]
+        expected = {
+            "rank": rank,
+            "namespace": records[0]["namespace"],
+            "size": len(hosts),
+            "nodes": len(used),
+            "apps": 1,
+            "appnum": 0,
+            "local_size": len(peers),
+            "local_peers": ",".join(map(str, peers)),
+            "local_rank": peers.index(rank),
+            "node_rank": peers.index(rank),
+            "hosts": [node_names[host] for host in hosts] if node_names else hosts,
+        }
+        assert {key: record[key] for key in expected} == expected
+        assert min(record["max_procs"], record["universe"]) >= len(hosts)
+
+        # Before version 5, libpmix drops node ids on their way to the client.
+        if record["libpmix_major"] >= 5 or any(record["node_ids"]):
+            assert record["node_ids"] == [used.index(host) for host in hosts]
+    return records
+
+
+LAYOUTS = {
+    "block": ("-N2 --ntasks-per-node=3 -m block", "n1 n1 n1 n2 n2 n2"),
+    "cyclic": ("-N3 --ntasks-per-node=2 -m cyclic", "n1 n2 n3 n1 n2 n3"),
+    "plane": ("-N2 -n8 -m plane=2", "n1 n1 n2 n2 n1 n1 n2 n2"),
+    "uneven": ("-N3 -n10 -m block", "n1 n1 n1 n1 n1 n1 n1 n1 n2 n3"),
+    "uneven cyclic": ("-N3 -n7 --exclusive -m cyclic", "n1 n2 n3 n1 n2 n3 n1"),
+    "one node": ("-w n3 -n3", "n3 n3 n3"),
+    "no exported environment": ("-N2 --ntasks-per-node=2 --export=NONE", "n1 n1 n2 n2"),
+}
+
+
+@pytest.mark.parametrize("options, hosts", LAYOUTS.values(), ids=LAYOUTS)
+def test_layout(cluster, options, hosts):
+    check_view(cluster.srun(f"{options} $(which pmix_job)"), hosts.split())
+
+
+@pytest.mark.parametrize("layout", ["cyclic", "plane", "no exported environment"])
+def test_layout_under_mpi(cluster, layout):
+    options, hosts = LAYOUTS[layout]
+    check_hello(cluster.srun(f"{options} $(which mpi_hello)"), hosts.split())
+
+
+@pytest.mark.parametrize("program, check", [("pmix_job", check_view), ("mpi_hello", check_hello)])
+def test_arbitrary_distribution(cluster, program, check):
+    hosts = ["n1", "n4", "n2", "n4", "n1", "n4"]
+    env = {"SLURM_HOSTFILE": cluster.write("hosts", "".join(f"{host}\n" for host in hosts))}
+    check(cluster.srun(f"-n6 -m arbitrary {program}", env=env), hosts)
+
+
+def test_step_that_starts_in_the_middle_of_its_allocation(cluster):
+    check_view(cluster.salloc("-N4 --ntasks-per-node=2", f"{SRUN} -r2 -N2 -n4 pmix_job"), ["n3", "n3", "n4", "n4"])
+
+
+@pytest.mark.parametrize("names", [
+    "gpu08 gpu09 gpu10 gpu11",
+    "r1c01.hpc7.example r1c02.hpc7.example r2c01.hpc7.example r2c02.hpc7.example",
+], ids=["other than host names", "dots and digit groups"])
+def test_node_names(clusters, names):
+    cluster = clusters(flags=f"-N {','.join(names.split())}")
+    node_names = dict(zip(cluster.hosts, names.split()))
+    check_view(cluster.srun("-N4 --ntasks-per-node=2 pmix_job"), block(4, 2), node_names)
+    check_hello(cluster.srun("-N4 --ntasks-per-node=2 mpi_hello"), block(4, 2))
+
+
+def test_universe_size_of_a_step_that_fills_its_allocation(cluster):
+    assert [record["universe"] for record in cluster.srun("-N2 -n6 pmix_job").ok().records()] == [6] * 6
+    assert [record["universe"] for record in cluster.srun("-N2 -n6 mpi_hello").ok().records()] == [6] * 6
+
+
+def test_temporary_directories_are_private_to_the_step(cluster):
+    step = cluster.salloc("-N2", f"echo $SLURM_JOB_ID >job; {SRUN} pmix_job")
+    expected = f"/tmp/spmix_appdir_{cluster.UID}_{int(cluster.run('cat job').stdout)}.0"
+    for record in check_view(step, block(2)):
+        assert record["tmpdir"]["path"] == expected
+        assert record["nsdir"]["path"].startswith(expected)
+        assert record["nsdir"]["usable"] and record["tmpdir"]["usable"]
+        assert record["tmpdir"]["uid"] == cluster.UID
+        assert record["tmpdir"]["mode"] & 0o007 == 0

@@ -1,0 +1,96 @@
+"""A late rank is no failure until a timeout, and time that the job spends stopped doesn't count."""
+
+import signal
+import time
+
+import pytest
+
+from harness import EXCHANGE, Cluster, Config, check_done, start_paused, wait_until
+
+NOTICE_AFTER = 30
+
+
+@pytest.fixture(scope="module", autouse=True)
+def long_wait(stage):
+    """A step whose ranks 4 and 5 are late. It waits for its notice while this file's other tests run."""
+    cluster = Cluster(Config(), stage)
+    step = cluster.start_srun(f"-N4 --ntasks-per-node=2 pmix_script init say=ready 4-5:await=go {EXCHANGE}")
+    yield cluster, step
+    cluster.stop()
+
+
+@pytest.mark.parametrize("script", ["2:hang init say=waiting fence", "init 2:hang say=waiting fence",
+                                    "init 2:hang say=waiting fetch=key/10/2"],
+                         ids=["before init", "at a fence", "with its data"])
+def test_timeout_names_the_late_rank_and_the_setting(cluster, record_delays, script):
+    step = cluster.srun(f"-N4 pmix_script {script}", env={"SLURM_PMIX_TIMEOUT": 2})
+    message = step.fails_with("rank 2", "n3", "PMIxTimeout")
+    assert not any(host in message for host in ("n1", "n2", "n4"))
+    assert step.messages[0].time >= step.started + 2
+    record_delays(step, step.await_output("waiting") + 2)
+
+
+def test_site_timeout_names_a_late_rank_beside_a_punctual_one(clusters):
+    step = clusters(mpi_conf="PMIxTimeout=2\n").srun("-N4 --ntasks-per-node=2 pmix_script init 5:hang fence")
+    step.fails_with("5", "n3", "PMIxTimeout")
+
+
+def test_clients_own_timeout(cluster, record_delays):
+    step = cluster.srun(f"-N4 pmix_script catch={signal.SIGTERM:d} init fence 2:hang say=waiting timed_fence=1 hang")
+    step.fails_with("rank 2", "n3", "PMIX_TIMEOUT")
+    assert {f"{rank}: timed out" for rank in (0, 1, 3)} <= set(step.lines)
+    record_delays(step, step.await_output("waiting") + 1)
+
+
+def test_time_outside_fences_does_not_count(cluster):
+    step = start_paused(cluster, "-N4", 4, env={"SLURM_PMIX_TIMEOUT": 3, "SLURM_PMIX_SILENCE_TIMEOUT": 2})
+    time.sleep(3.5)
+    cluster.release()
+    check_done(step, 4)
+
+
+def test_time_spent_suspended_does_not_count(cluster):
+    # Slurm takes 2 s to stop a job's tasks.
+    step = cluster.start_srun(f"-N4 pmix_script init say=ready 2:await=go {EXCHANGE}",
+                              env={"SLURM_PMIX_TIMEOUT": 7, "SLURM_PMIX_SILENCE_TIMEOUT": 2})
+    step.await_output("ready", 4)
+    job = cluster.job_id()
+    cluster.root(f"scontrol suspend {job}")
+    wait_until(lambda: all(task.status()["State"].startswith("T") for task in cluster.processes("pmix_script")),
+               "the tasks to stop")
+    time.sleep(7.5)
+    cluster.root(f"scontrol resume {job}")
+    cluster.release()
+    check_done(step, 4)
+
+
+def test_fences_go_on_while_srun_is_stopped(cluster):
+    step = start_paused(cluster, "-N4", 4, then=f"repeat=30 fence sleep=100 end {EXCHANGE}",
+                        env={"SLURM_PMIX_SILENCE_TIMEOUT": 2})
+    cluster.process_of(step).signal(signal.SIGSTOP)
+    cluster.release()
+    time.sleep(4)
+    step.resume()
+    check_done(step, 4)
+
+
+def test_signal_from_scancel_reaches_only_the_tasks(cluster):
+    step = cluster.start_srun(f"-N4 pmix_script catch={signal.SIGUSR1:d} init say=ready 2:await=go {EXCHANGE}")
+    step.await_output("ready", 4)
+    cluster.run(f"scancel --signal=USR1 {cluster.job_id()}").ok()
+    step.await_output(f"caught {signal.SIGUSR1:d}", 4)
+    cluster.release()
+    check_done(step, 4)
+
+
+def test_one_notice_after_30_seconds_and_no_failure(long_wait):
+    cluster, step = long_wait
+    noticed = step.await_output("pmix_custom: ", timeout=3 * NOTICE_AFTER)
+    assert noticed >= step.started + NOTICE_AFTER
+    time.sleep(max(0, noticed + 2 - time.monotonic()))  # Time for a second notice, from another node.
+    cluster.release()
+    step.await_output("done", 8)
+    assert step.wait().returncode == 0
+    (notice,) = step.err
+    assert "4-5" in notice.text and "n3" in notice.text
+    assert not any(host in notice.text for host in ("n1", "n2", "n4"))

@@ -1,0 +1,118 @@
+"""A node's agent, slurmstepd or network fails, and one message names that node."""
+
+import re
+import signal
+import time
+
+import pytest
+
+from harness import AGENT, check_done, check_usable, start_paused
+
+FENCE_FOR_EVER = "repeat=100000000 fence sleep=20 end"
+STATES = {"idle": "hang", "fencing": FENCE_FOR_EVER}
+
+
+def check_blames(step, host, *fragments):
+    """The first node that the message names must be the one at fault."""
+    assert re.findall(r"\bn\d+\b", step.fails_with(*fragments))[:1] == [host], step
+
+
+def start_running(cluster, script, env=None):
+    step = start_paused(cluster, "-N4", 4, then=script, env=env)
+    cluster.release()
+    return step
+
+
+@pytest.mark.parametrize("host", ["n1", "n3"], ids=["root of the tree", "leaf"])
+@pytest.mark.parametrize("script", STATES.values(), ids=STATES)
+def test_agent_killed(cluster, record_delays, script, host):
+    step = start_running(cluster, script)
+    cluster.process(AGENT, host).signal(signal.SIGKILL)
+    killed = time.monotonic()
+    check_blames(step, host)
+    record_delays(step, killed)
+    check_usable(cluster)
+
+
+@pytest.mark.parametrize("script", STATES.values(), ids=STATES)
+def test_slurmstepd_killed(clusters, record_delays, script):
+    cluster = clusters(private=True)
+    step = start_running(cluster, script)
+    cluster.process("slurmstepd", "n3").signal(signal.SIGKILL)
+    killed = time.monotonic()
+    check_blames(step, "n3", "slurmstepd")
+    record_delays(step, killed)
+    check_usable(cluster)
+
+
+def test_stopped_agent_does_not_hold_up_the_end(cluster):
+    step = start_paused(cluster, "-N2", 2, then="finalize say=finalized await=stopped")
+    cluster.release()
+    step.await_output("finalized", 2)
+    cluster.process(AGENT, "n2").signal(signal.SIGSTOP)
+    cluster.release("stopped")
+    assert step.wait().returncode == 0
+    check_usable(cluster)
+
+
+def test_srun_killed(cluster):
+    step = start_running(cluster, FENCE_FOR_EVER)
+    cluster.process_of(step).signal(signal.SIGKILL)
+    check_usable(cluster)
+
+
+def test_link_between_agents_reset(clusters, record_delays):
+    cluster = clusters(private=True)
+    step = start_running(cluster, FENCE_FOR_EVER)
+    cluster.firewall("n3", incoming="ip saddr != 10.77.0.1 meta l4proto tcp reject with tcp reset")
+    reset = time.monotonic()
+    step.fails_with("n3")
+    record_delays(step, reset)
+    cluster.firewall("n3")
+    check_usable(cluster)
+
+
+def test_link_to_srun_reset(clusters, record_delays):
+    cluster = clusters(private=True)
+    step = start_running(cluster, "hang", env={"SLURM_PMIX_SILENCE_TIMEOUT": 2})
+    (link,) = (link for link in cluster.sockets(AGENT, "n3", "established") if link.peer_address == "10.77.0.1")
+    cluster.firewall("n3", incoming=f"tcp dport {link.port} reject with tcp reset")
+    reset = time.monotonic()
+    check_blames(step, "n3")
+    record_delays(step, reset)
+    cluster.firewall("n3")
+    check_usable(cluster)
+
+
+@pytest.mark.parametrize("script", STATES.values(), ids=STATES)
+def test_node_cut_off(clusters, record_delays, script):
+    cluster = clusters(private=True, mpi_conf="PMIxSilenceTimeout=2\n", slurm_conf="KillWait=1")
+    step = start_running(cluster, script)
+    cluster.firewall("n3", incoming="drop", outgoing="drop")
+    knowable = time.monotonic() + 2
+    step.fails_with("n3", "PMIxSilenceTimeout")
+    record_delays(step, knowable)
+    # Nobody can reach n3, so it has to clean up by itself.
+    for name in ("pmix_script", AGENT):
+        cluster.await_gone(name, "n3")
+
+
+def test_node_cut_off_from_its_peers_only(clusters, record_delays):
+    cluster = clusters(private=True)
+    step = start_running(cluster, FENCE_FOR_EVER, env={"SLURM_PMIX_SILENCE_TIMEOUT": 2})
+    cluster.firewall("n3", incoming="ip saddr != 10.77.0.1 drop", outgoing="ip daddr != 10.77.0.1 drop")
+    knowable = time.monotonic() + 2
+    step.fails_with("n3")
+    record_delays(step, knowable)
+    cluster.firewall("n3")
+    check_usable(cluster)
+
+
+def test_silence_shorter_than_the_limit_is_no_failure(clusters):
+    cluster = clusters(private=True)
+    step = start_paused(cluster, "-N4", 4)
+    cluster.firewall("n3", incoming="drop", outgoing="drop")
+    cluster.release()
+    time.sleep(1)
+    cluster.firewall("n3")
+    check_done(step, 4)

@@ -1,0 +1,84 @@
+"""A rank that goes missing ends the step with one message that names it."""
+
+import signal
+import time
+
+import pytest
+
+from harness import check_usable, start_paused
+
+FAULTS = {
+    "exit 0 before init": "2:say=fault 2:exit=0 init fence",
+    "exit 3 before init": "2:say=fault 2:exit=3 init fence",
+    "exit while others wait in a fence": "2:sleep=500 2:say=fault 2:exit=0 init fence",
+    "exit while others wait for its data": "2:sleep=500 2:say=fault 2:exit=0 init fetch=key/10/2",
+    "exit while a subset waits": "2:say=fault 2:exit=0 init 0:fence=0,2 hang",
+    "crash after init": "init fence 2:say=fault 2:raise=11 fence",
+    "crash while nobody waits": "init fence 2:say=fault 2:raise=6 hang",
+    "exit 0 without finalize": "init fence 2:say=fault 2:exit=0 fence",
+    "exit 3 without finalize": "init fence 2:say=fault 2:exit=3 hang",
+}
+
+
+@pytest.mark.parametrize("ranks_per_node, culprit", [(1, "rank 2 on n3"), (2, "rank 2 on n2")], ids=["alone", "shared"])
+@pytest.mark.parametrize("script", FAULTS.values(), ids=FAULTS)
+def test_pmix_rank(cluster, record_delays, script, ranks_per_node, culprit):
+    step = cluster.srun(f"-N4 --ntasks-per-node={ranks_per_node} pmix_script {script} say=survived")
+    step.fails_with(culprit)
+    assert "survived" not in step.stdout
+    record_delays(step, step.await_output("fault"))
+
+
+@pytest.mark.parametrize("script", [
+    "2:say=fault 2:exit=0 init",
+    "init barrier 2:say=fault 2:raise=11",
+    "init barrier 2:say=fault 2:exit=0",
+], ids=["exit before init", "crash", "exit without finalize"])
+def test_mpi_rank(cluster, record_delays, script):
+    step = cluster.srun(f"-N4 --ntasks-per-node=2 mpi_script {script} barrier finalize")
+    step.fails_with("rank 2 on n2")
+    record_delays(step, step.await_output("fault"))
+    check_usable(cluster)
+
+
+def test_rank_killed_from_outside(cluster, record_delays):
+    step = start_paused(cluster, "-N4", 4)
+    cluster.process("pmix_script", "n3").signal(signal.SIGKILL)
+    killed = time.monotonic()
+    step.fails_with("rank 2 on n3")
+    record_delays(step, killed)
+
+
+def test_rank_that_left_long_before_anyone_uses_pmix(cluster, record_delays):
+    step = cluster.start_srun("-N4 pmix_script say=ready 2:exit=0 await=go init fence")
+    step.await_output("ready", 4)
+    cluster.await_gone("slurmstepd", "n3")
+    cluster.release()
+    released = time.monotonic()
+    step.fails_with("rank 2 on n3")
+    record_delays(step, released)
+
+
+def test_client_dies_under_a_wrapper_that_lives_on(cluster, record_delays):
+    step = cluster.srun("-N4 sh -c 'pmix_script init fence 2:say=fault 2:raise=9 fence; pmix_script hang'")
+    step.fails_with("rank 2 on n3")
+    record_delays(step, step.await_output("fault"))
+
+
+def test_fence_with_a_rank_that_has_finalized_and_gone(cluster, record_delays):
+    step = cluster.srun("-N4 pmix_script init fence 2:finalize 2:say=gone 2:exit=0 fence")
+    step.fails_with("rank 2 on n3")
+    record_delays(step, step.await_output("gone"))
+
+
+def test_last_act_of_the_step_is_an_exit_without_finalize(cluster):
+    cluster.srun("-N2 pmix_script init fence 0:finalize 1:sleep=300").fails_with("rank 1 on n2")
+
+
+def test_every_rank_crashes(cluster):
+    cluster.srun("-N4 -n8 pmix_script init fence raise=11").fails_with("rank")
+
+
+def test_rank_that_skips_pmix_while_nobody_waits_for_it(cluster):
+    step = cluster.srun("-N4 pmix_script 3:exit=0 init fence=0-2 finalize say=done").ok()
+    assert step.lines == ["0: done", "1: done", "2: done"]
