@@ -54,8 +54,24 @@ libcore_la_SOURCES = \
 	src/job/runs.h \
 	src/job/settings.cpp \
 	src/job/settings.h \
+	src/job/ticket.cpp \
+	src/job/ticket.h \
+	src/launch/datagram.cpp \
+	src/launch/datagram.h \
+	src/launch/messages.cpp \
+	src/launch/messages.h \
+	src/node/job_clock.h \
+	src/node/node.h \
+	src/node/reporter.cpp \
+	src/node/reporter.h \
+	src/node/roster.cpp \
+	src/node/roster.h \
+	src/node/step.h \
+	src/node/watchdog.cpp \
+	src/node/watchdog.h \
 	src/peer/acceptor.cpp \
 	src/peer/acceptor.h \
+	src/peer/control.h \
 	src/peer/dialler.cpp \
 	src/peer/dialler.h \
 	src/peer/handshake.cpp \
@@ -68,8 +84,10 @@ libcore_la_SOURCES = \
 	src/peer/postman.h \
 	src/peer/requests.cpp \
 	src/peer/requests.h \
+	src/peer/services.h \
+	src/peer/uplink.cpp \
+	src/peer/uplink.h \
 	src/transport/link.h \
-	src/transport/module.h \
 	src/transport/relay/relay_transport.cpp \
 	src/transport/relay/relay_transport.h \
 	src/transport/stream_link.h \

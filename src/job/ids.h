@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -21,8 +22,16 @@ struct StepId {
     uint32_t job = 0;
     uint32_t step = 0;
 
-    bool operator==(const StepId&) const = default;
+    auto operator<=>(const StepId&) const = default;
     static auto fields(auto& m) { return std::tie(m.job, m.step); }
+};
+
+struct ProcessId {
+    StepId step;
+    Rank rank = 0;
+
+    auto operator<=>(const ProcessId&) const = default;
+    static auto fields(auto& m) { return std::tie(m.step, m.rank); }
 };
 
 std::string to_string(StepId id);

@@ -7,7 +7,8 @@
 
 namespace pmix_custom {
 
-// Changes with any message below. A greeting always starts with it, so a mismatch can be named.
+// Of the handshake and of the `failed` request. Other messages change with Ticket::dialect, so that a node of another
+// release can still say what is wrong.
 inline constexpr uint16_t protocol_version = 1;
 
 // Every frame type, as doc/protocol.md lists them. A message is a wire record with a static `type`.

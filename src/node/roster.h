@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "peer/control.h"
+
+namespace pmix_custom {
+
+// How far each rank of this node has come. The bridges and the task watcher write it; anyone may listen.
+class Roster {
+public:
+    using RankState = control::RankState;
+    using Listener = std::function<void(const RankState&)>;
+
+    explicit Roster(std::span<const Rank> local_ranks);
+
+    // Each ignores a rank that is not ours, or that has ended. A task may run one client after another.
+    void started(Rank rank, uint32_t pid);
+    void connected(Rank rank);
+    void finalized(Rank rank);
+    void ended(Rank rank, std::optional<int32_t> wait_status);
+
+    // Told of each change of stage, and of each end.
+    void listen(Listener listener) { listeners_.push_back(std::move(listener)); }
+
+    const RankState* find(Rank rank) const;
+    std::vector<RankState> all() const;
+
+    // Those of `ranks` that are on this node and pass `test`.
+    RankSet select(const RankSet& ranks, const std::function<bool(const RankState&)>& test) const;
+
+    bool in_use() const { return in_use_; }
+
+private:
+    void change(Rank rank, const std::function<void(RankState&)>& edit);
+
+    std::map<Rank, RankState> ranks_;
+    std::vector<Listener> listeners_;
+    bool in_use_ = false;
+};
+
+}  // namespace pmix_custom

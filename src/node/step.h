@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "job/layout.h"
+#include "job/settings.h"
+
+namespace pmix_custom {
+
+// The facts of a step, as one of its nodes has them. They never change.
+struct Step {
+    StepId id;
+    Layout layout;
+    Settings settings;
+    NodeId self = 0;
+    uint32_t universe_size = 0;
+    std::optional<ProcessId> parent;  // if it was spawned
+
+    const std::string& node_name() const { return layout.name_of(self); }
+    std::span<const Rank> local_ranks() const { return layout.ranks_on(self); }
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,161 @@
+// What an agent and its coordinator say to each other about the life of the step.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/rank_set.h"
+#include "job/settings.h"
+#include "peer/message_type.h"
+#include "peer/peer_table.h"
+#include "transport/relay/relay_transport.h"
+
+namespace pmix_custom::control {
+
+// On a control link an agent goes by the number of one of its ranks, which it knows before it has the layout. A task
+// hook that speaks for an agent that has failed adds the step's size.
+inline constexpr NodeId coordinator_id = UINT32_MAX;
+inline constexpr uint32_t max_payload_bytes = 256U << 20U;
+
+// How far a rank has come with PMIx or PMI.
+enum class Stage : uint8_t { launched, connected, finalized };
+
+struct RankState {
+    Rank rank = 0;
+    Stage stage = Stage::launched;
+    bool ended = false;
+    std::optional<int32_t> wait_status;  // of a task that has ended, where the kernel tells us
+    uint32_t pid = 0;
+
+    bool died() const { return ended && stage == Stage::connected; }
+    static auto fields(auto& m) { return std::tie(m.rank, m.stage, m.ended, m.wait_status, m.pid); }
+};
+
+// Something that ranks are waiting for, as one node sees it.
+struct Wait {
+    std::string activity;  // "fence", "get"
+    RankSet ranks;         // whose arrival would end it
+    RankSet missing_here;  // those on this node that have not arrived
+    uint32_t waited_ms = 0;
+
+    static auto fields(auto& m) { return std::tie(m.activity, m.ranks, m.missing_here, m.waited_ms); }
+};
+
+struct NodeStatus {
+    std::vector<RankState> ranks;
+    std::vector<Wait> waits;
+    std::vector<LinkStatus> links;
+    TransportKind transport{};
+
+    static auto fields(auto& m) { return std::tie(m.ranks, m.waits, m.links, m.transport); }
+};
+
+// For a layout that did not fit the ticket, or that of a heterogeneous step.
+struct GetLayout : Empty {
+    static constexpr auto type = MessageType::get_layout;
+    using Reply = Bytes;
+};
+
+struct Join {
+    static constexpr auto type = MessageType::join;
+    std::vector<Address> addresses;
+    TransportKind transport{};
+    std::string pmix_version;
+    bool fault_tolerant = false;
+
+    static auto fields(auto& m) { return std::tie(m.addresses, m.transport, m.pmix_version, m.fault_tolerant); }
+};
+
+// Answered once that node has joined, or refused once it has gone.
+struct Locate {
+    static constexpr auto type = MessageType::locate;
+    using Reply = std::vector<Address>;
+    NodeId node = 0;
+
+    static auto fields(auto& m) { return std::tie(m.node); }
+};
+
+// The node's first client has connected. Until one does, the step is none of our business.
+struct InUse : Empty {
+    static constexpr auto type = MessageType::in_use;
+    static constexpr auto priority = Priority::urgent;
+};
+
+// Up: these ranks have ended. Down, in a fault-tolerant step: these have died.
+struct Ended {
+    static constexpr auto type = MessageType::ended;
+    static constexpr auto priority = Priority::urgent;
+    static constexpr size_t max_ranks_each = 1024;
+    std::vector<RankState> ranks;
+
+    static auto fields(auto& m) { return std::tie(m.ranks); }
+};
+
+// Others are waiting for a rank that has ended.
+struct Stranded {
+    static constexpr auto type = MessageType::stranded;
+    static constexpr auto priority = Priority::urgent;
+    Rank rank = 0;
+    std::string activity;
+    bool harmless_if_finalized = false;
+
+    static auto fields(auto& m) { return std::tie(m.rank, m.activity, m.harmless_if_finalized); }
+};
+
+struct LinkLost {
+    static constexpr auto type = MessageType::link_lost;
+    static constexpr auto priority = Priority::urgent;
+    NodeId peer = 0;
+    std::string reason;
+
+    static auto fields(auto& m) { return std::tie(m.peer, m.reason); }
+};
+
+// A failure that the node can explain by itself, an abort included.
+struct Failed {
+    static constexpr auto type = MessageType::failed;
+    static constexpr auto priority = Priority::urgent;
+    using Reply = Empty;
+    std::string message;
+    int32_t exit_code = 1;
+    bool stepd_lost = false;  // so Slurm will never hear that this node's tasks have ended
+
+    static auto fields(auto& m) { return std::tie(m.message, m.exit_code, m.stepd_lost); }
+};
+
+// A wait has gone on for long. If `expired` names the limit that it has passed, the step fails.
+struct Overdue {
+    static constexpr auto type = MessageType::overdue;
+    using Reply = Empty;  // once the user has been told
+    Wait wait;
+    std::string expired;
+
+    static auto fields(auto& m) { return std::tie(m.wait, m.expired); }
+};
+
+struct Inspect : Empty {
+    static constexpr auto type = MessageType::inspect;
+    using Reply = NodeStatus;
+};
+
+// The step has failed: end your tasks.
+struct Terminate : Empty {
+    static constexpr auto type = MessageType::terminate;
+    static constexpr auto priority = Priority::urgent;
+
+    // For output to drain, and then for SIGTERM to work.
+    static constexpr Duration drain = 200ms;
+    static constexpr Duration grace = 1s;
+};
+
+// `node` is the destination on the way up, and the source on the way down.
+struct Relayed {
+    static constexpr auto type = MessageType::relayed;
+    NodeId node = 0;
+    RelayPacket packet;
+
+    static auto fields(auto& m) { return std::tie(m.node, m.packet); }
+};
+
+}  // namespace pmix_custom::control
