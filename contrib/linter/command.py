@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from .tidy import Tidy, batches, preprocessor_flags
+from .tidy import QUICK_ANALYSIS, Tidy, batches, preprocessor_flags
 from .tools import CHECKOUT, Verdict, run, shell
 
 LANGUAGES = {".c": "c", ".cpp": "c", ".h": "c", ".py": "python", ".sh": "shell", ".bash": "shell"}
@@ -34,12 +34,12 @@ def line_lengths(files: list[Path]) -> Verdict:
     return Verdict(not complaints, "".join(complaints))
 
 
-def tidy_checks(files: list[Path]) -> Iterator[Check]:
+def tidy_checks(files: list[Path], deep: bool) -> Iterator[Check]:
     # A C header is checked as part of the programs that include it.
     units = [file for file in files if file.suffix != ".h" or file.parent.name != "programs"]
-    tidy = Tidy(preprocessor_flags() if units else [])
+    tidy = Tidy((preprocessor_flags() if units else []) + ([] if deep else QUICK_ANALYSIS))
     for batch in batches(units):
-        yield f"clang-tidy {batch[0] if len(batch) == 1 else batch[0].parent}", partial(tidy.check, batch)
+        yield f"clang-tidy {batch[0]}" + (f" to {batch[-1]}" if batch[1:] else ""), partial(tidy.check, batch)
 
 
 def quick_checks(c_files: list[Path], scripts: list[Path], python_files: list[Path]) -> Iterator[Check]:
@@ -69,6 +69,7 @@ def main() -> int:
         "Missing Debian packages are installed first, which needs root. $JOBS limits the parallelism."))
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files or folders (default: all that git would add)")
     parser.add_argument("--quick", action="store_true", help="leave out clang-tidy")
+    parser.add_argument("--deep", action="store_true", help="give clang's static analyser its full time")
     options = parser.parse_args()
     for path in options.paths:
         if not (Path(path).exists() and Path(path).resolve().is_relative_to(CHECKOUT)):
@@ -82,7 +83,8 @@ def main() -> int:
         files = sorted({Path(name) for name in listed if (CHECKOUT / name).is_file()})
         c_files, scripts, python_files = ([file for file in files if language(file) == wanted]
                                           for wanted in ("c", "shell", "python"))
-        checks = [*([] if options.quick else tidy_checks(c_files)), *quick_checks(c_files, scripts, python_files)]
+        checks = [] if options.quick else list(tidy_checks(c_files, options.deep))
+        checks += quick_checks(c_files, scripts, python_files)
     except subprocess.CalledProcessError:
         return 1  # it has said why
     if not checks:

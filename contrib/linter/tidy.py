@@ -1,7 +1,7 @@
 """Runs clang-tidy on many files at the price of few.
 
-Nearly all of clang-tidy's time goes on the standard library's headers, once for each translation unit. So the C++
-files of a folder are included into one unit. Files whose private names clash are moved to a unit of their own.
+Most checks spend nearly all their time on the standard library's headers, once for each translation unit. So many C++
+files are included into one unit. Files whose private names clash with another's wait for the next unit.
 """
 import re
 import tempfile
@@ -10,6 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .tools import CHECKOUT, Verdict, run, shell
+
+FILES_PER_UNIT = 64
+ENTRY_POINTS = ("main", "LLVMFuzzerTestOneInput")
+
+# The static analyser gives up on a function after this many states. Its own default, 225,000, takes ten times as long.
+QUICK_ANALYSIS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000"]
 
 # Asks a configured Makefile for all of its preprocessor flags.
 PRINT_FLAGS = r"""
@@ -29,12 +35,24 @@ def preprocessor_flags() -> list[str]:
     return [flag for flag in dict.fromkeys(flags) if flag != "-isystem/usr/include"]
 
 
+def configuration_folder(file: Path) -> Path:
+    return next(folder for folder in file.parents if (CHECKOUT / folder / ".clang-tidy").exists())
+
+
 def batches(files: Iterable[Path]) -> list[list[Path]]:
-    """The slowest first, so that the last one doesn't run alone."""
+    """The largest first, so that the last one doesn't run alone."""
     groups: dict[Path, list[Path]] = {}
     for file in files:
-        groups.setdefault(file if file.suffix == ".c" else file.parent, []).append(file)
-    return sorted(groups.values(), key=lambda group: -sum((CHECKOUT / file).stat().st_size for file in group))
+        groups.setdefault(file if file.suffix == ".c" else configuration_folder(file), []).append(file)
+    pieces = (group[at:at + FILES_PER_UNIT] for group in groups.values() for at in range(0, len(group), FILES_PER_UNIT))
+    return sorted(pieces, key=len, reverse=True)
+
+
+def unit_text(files: list[Path]) -> str:
+    """Each file's entry point gets a name of its own."""
+    return "".join(
+        "".join(f"#undef {name}\n#define {name} {name}_{number}  // NOLINT\n" for name in ENTRY_POINTS if number)
+        + f'#include "{CHECKOUT / file}"  // NOLINT\n' for number, file in enumerate(files))
 
 
 @dataclass(frozen=True)
@@ -53,16 +71,16 @@ class Tidy:
     def _check_some(self, files: list[Path]) -> tuple[list[Path], Verdict]:
         """Checks as many files as compile together, and returns the others."""
         together = list(files)
-        # Inside the folder, so that its .clang-tidy applies.
+        # Beside the files, so that their .clang-tidy applies.
         with tempfile.TemporaryDirectory(prefix=".lint-", dir=CHECKOUT / files[0].parent) as directory:
             # With this name, clang's static analyser treats the included files as it would the main one.
             unit = Path(directory) / "UnifiedSource.cpp"
             while True:
-                unit.write_text("".join(f'#include "{CHECKOUT / file}"  // NOLINT\n' for file in together))
+                unit.write_text(unit_text(together))
                 if len(together) == 1 or not (clashing := self._clashing(unit, together)):
                     break
                 together = [file for file in together if file not in clashing] or together[:1]
-            verdict = self._tidy(unit, ["-std=c++20"])
+            verdict = self._tidy(unit, ["-std=c++20", "-Wno-return-type"])
         return [file for file in files if file not in together], verdict
 
     def _clashing(self, unit: Path, files: list[Path]) -> list[Path]:
