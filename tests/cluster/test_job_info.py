@@ -37,7 +37,7 @@ def check_view(step, hosts, node_names=None):
 LAYOUTS = {
     "block": ("-N2 --ntasks-per-node=3 -m block", "n1 n1 n1 n2 n2 n2"),
     "cyclic": ("-N3 --ntasks-per-node=2 -m cyclic", "n1 n2 n3 n1 n2 n3"),
-    "plane": ("-N2 -n8 -m plane=2", "n1 n1 n2 n2 n1 n1 n2 n2"),
+    "plane": ("-N2 -n8 --ntasks-per-node=4 -m plane=2", "n1 n1 n2 n2 n1 n1 n2 n2"),
     "uneven": ("-N3 -n10 -m block", "n1 n1 n1 n1 n1 n1 n1 n1 n2 n3"),
     "uneven cyclic": ("-N3 -n7 --exclusive -m cyclic", "n1 n2 n3 n1 n2 n3 n1"),
     "one node": ("-w n3 -n3", "n3 n3 n3"),

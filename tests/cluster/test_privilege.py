@@ -7,9 +7,8 @@ import signal
 
 import pytest
 
-from harness import AGENT, EXCHANGE, SRUN, check_done, check_hello, block, start_paused
-
-TICKET = "SLURM_PMIX_CUSTOM_TICKET"
+from harness import AGENT, EXCHANGE, SRUN, block, check_done, check_hello, start_paused
+from harness.ticket import TICKET, secret_in, ticket_of
 
 
 def test_agent_holds_no_privilege(cluster):
@@ -29,20 +28,11 @@ def test_agent_holds_no_privilege(cluster):
     check_done(step, 2)
 
 
-def ticket_in_memory_of(process):
-    with open(process.proc / "mem", "rb", buffering=0) as memory:
-        for start, end in re.findall(r"^(\w+)-(\w+) rw-p \S+ \S+ 0 ", (process.proc / "maps").read_text(), re.M):
-            memory.seek(int(start, 16))
-            if found := re.search(TICKET.encode() + rb"=([!-~]{32,})", memory.read(int(end, 16) - int(start, 16))):
-                return found[1].decode()
-    raise AssertionError("srun holds no ticket")
-
-
 def test_secret_is_in_no_environment_and_no_log(clusters):
     cluster = clusters(slurm_conf="SlurmdDebug=debug2")
     hook = cluster.write("hook", "#!/bin/sh\nenv >>hooks.env\n")
     step = start_paused(cluster, f"-N2 --task-prolog={hook} --task-epilog={hook}", 4)
-    ticket = ticket_in_memory_of(cluster.process_of(step))
+    ticket = ticket_of(cluster.process_of(step))
     seen = [(process.proc / file).read_text(errors="replace") for process in cluster.processes()
             for file in ("environ", "cmdline") if process.name in ("pmix_script", AGENT)]
     cluster.release()
@@ -53,7 +43,8 @@ def test_secret_is_in_no_environment_and_no_log(clusters):
     everything = "\n".join(seen)
     assert "PMIX_RANK=3" in everything
     assert f"{TICKET}=" not in everything
-    assert not any(ticket[start:start + 24] in everything for start in range(len(ticket) - 23))
+    assert ticket not in everything
+    assert not any(secret_in(ticket)[start:start + 8].hex() in everything.replace("-", "") for start in range(25))
 
 
 def test_ticket_from_the_user_is_ignored(cluster):

@@ -24,7 +24,7 @@ BAD_VARIABLES = [
     ("SLURM_PMIX_DIRECT_CONN", "perhaps", "yes"),
     ("SLURM_PMIX_TREE_WIDTH", "0", "2"),
     ("SLURM_PMIX_TMPDIR", "relative/path", "absolute"),
-    ("SLURM_PMIX_DEBUG", "%n%s", "0"),
+    ("SLURM_PMIX_DEBUG", "%n%s", "number"),
 ]
 
 BAD_KEYS = [
