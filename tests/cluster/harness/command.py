@@ -13,8 +13,8 @@ from .waiting import HANG_GUARD, wait_until
 
 MESSAGE_PREFIX = "pmix_custom: "
 
-# srun says this if the job before has not quite gone. It is dropped.
-QUEUE_NOTE = re.compile(rb"srun: job \d+ (queued and waiting for|has been allocated) resources")
+# What srun says if the job before has not quite gone, or after a test has stopped it. These lines are dropped.
+ROUTINE_NOTE = re.compile(rb"srun: (job \d+ (queued and waiting for|has been allocated) resources|got SIGCONT)")
 
 
 class Line(NamedTuple):
@@ -43,7 +43,7 @@ class Command:
     def _collect(stream: IO[bytes], lines: list[Line]) -> None:
         with stream:
             for line in stream:
-                if not QUEUE_NOTE.match(line):
+                if not ROUTINE_NOTE.match(line):
                     lines.append(Line(line.decode(errors="replace").rstrip("\n"), time.monotonic()))
 
     def _reap(self) -> None:
