@@ -63,13 +63,13 @@ void Engine::send(const Frame& frame, Priority priority, Callback<> done) {
 }
 
 void Engine::close(CloseMode mode) {
-    if (!stream_) return;
     if (mode == CloseMode::soft) {
         if (!std::exchange(closing_, true) && queue_.empty() && !error_) stream_->finish();
         return;
     }
-    stream_->abort();
     receiver_ = nullptr;
+    if (!stream_) return;
+    stream_->abort();
     end({Errc::failed, "the link was reset"});
 }
 
@@ -79,7 +79,10 @@ void Engine::flush() {
     for (int call = 0; call < max_calls_per_turn && !queue_.empty(); ++call) {
         const auto vectors = queue_.gather(storage);
         const Result<size_t> written = stream_->write(vectors);
-        if (!written) return fail_sending(written.error(), std::move(sent));
+        if (!written) {
+            fail_sending(written.error());
+            return complete(sent, {});
+        }
         queue_.consume(*written, sent);
         if (*written < total_bytes(vectors)) break;
     }
@@ -88,16 +91,14 @@ void Engine::flush() {
     complete(sent, {});
 }
 
-// The receiver hears of it from the loop, and only after the frames that the peer sent before it went.
-void Engine::fail_sending(Error reason, SendQueue::Completions sent) {
-    error_ = reason;
+// Others hear of it from the loop, so that send() runs no completion but its own, and only after the frames that the
+// peer sent before it went.
+void Engine::fail_sending(Error reason) {
+    error_ = std::move(reason);
     stream_->want_writable(false);
     loop_.defer(lifetime_.guard([this] {
         if (stream_ && receive()) end(*error_);
     }));
-    const SendQueue::Completions dropped = queue_.clear();
-    complete(sent, {});
-    complete(dropped, Failure(std::move(reason)));
 }
 
 bool Engine::receive() {

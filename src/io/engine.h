@@ -27,7 +27,7 @@ private:
     bool receive();
     bool deliver(FrameReader::Step step);
     void flush();
-    void fail_sending(Error reason, SendQueue::Completions sent = {});
+    void fail_sending(Error reason);
     void end(Error reason);
 
     Loop& loop_;

@@ -39,6 +39,10 @@ struct PeerTable::Peer final : FrameReceiver {
     }
 
     void send_now(const Frame& frame, Priority priority, Callback<> done) {
+        if (!link) {
+            if (done) done(Failure(fate));
+            return;
+        }
         sent_bytes += frame.payload.size();
         link->send(frame, priority, std::move(done));
     }
@@ -120,7 +124,7 @@ void PeerTable::send(NodeId to, const Frame& frame, Priority priority, Callback<
 
 void PeerTable::connect(NodeId to) {
     Peer& peer = entry(to);
-    if (peer.state != Peer::State::idle || linger_) return;
+    if (peer.state != Peer::State::idle || linger_ || !options_.locate) return;
     peer.become(Peer::State::locating);
     // The locator may answer at once, and the recipient must not be called from inside send().
     loop_.defer(lifetime_.guard([this, &peer] { locate(peer); }));
@@ -154,7 +158,9 @@ void PeerTable::dial_failed(Peer& peer, const Error& reason) {
     if (reason.code == Errc::left) return part(peer, reason);
     peer.become(Peer::State::awaited);
     if (reason.code == Errc::exists) {
-        peer.patience = loop_.timer([this, &peer] { part(peer, {Errc::lost, "it said it would dial us, and did not"}); });
+        peer.patience = loop_.timer([this, &peer] {
+            part(peer, {Errc::lost, "it said it would dial us, and did not"});
+        });
         peer.patience->start(options_.connect_timeout);
         return;
     }
@@ -186,7 +192,7 @@ void PeerTable::establish(Peer& peer, std::unique_ptr<Link> link) {
     if (log::enabled(log::Level::debug)) {
         log::debug("connected to {} in {:.1f} ms", options_.name_of(peer.id), milliseconds(loop_.now() - peer.since));
     }
-    // A completion may send more, which has to queue behind the rest.
+    // A completion may send more, which has to queue behind the rest, or may drop the peer.
     peer.become(Peer::State::awaited);
     while (!peer.waiting.empty()) {
         peer.waiting_bytes = 0;
@@ -194,6 +200,7 @@ void PeerTable::establish(Peer& peer, std::unique_ptr<Link> link) {
             peer.send_now(send.frame, send.priority, std::move(send.done));
         }
     }
+    if (peer.state == Peer::State::gone) return;
     peer.become(Peer::State::linked);
     if (linger_) say_goodbye(*peer.link);
 }
