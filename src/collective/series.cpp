@@ -66,9 +66,9 @@ void Series::join(const Bytes& data, Callback<Bytes> done) {
 bool Series::admit(Round& round, size_t bytes) {
     round.promised_bytes += bytes;
     if (round.promised_bytes <= context_.tuning.max_bytes) return true;
-    fail({Errc::too_large, fmt::format("a {} of {} carries at least {} bytes, and PMIxMaxFenceBytes is {}",
-                                       id_.kind_name(), id_.ranks.describe(), round.promised_bytes,
-                                       context_.tuning.max_bytes)});
+    fail({Errc::too_large,
+          fmt::format("a {} of {} carries at least {} bytes, and PMIxMaxFenceBytes is {}", id_.kind_name(),
+                      id_.ranks.describe(), round.promised_bytes, context_.tuning.max_bytes)});
     return false;
 }
 
@@ -155,6 +155,8 @@ bool Series::receive(NodeId from, const Outcome& outcome) {
     if (outcome.data.size() == outcome.total_bytes) {
         finish(outcome.data);
     } else {
+        // Now, so that the narrow tree's levels connect side by side and not one after another.
+        for (const NodeId child : trees_.narrow.children) context_.peers.connect(child);
         finish_if_assembled();
     }
     advance();

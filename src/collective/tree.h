@@ -24,7 +24,8 @@ struct Trees {
 
     size_t node_count = 0;
 
-    // `nodes` is ascending. Nothing if `self` is not among them.
+    // `nodes` is ascending. Nothing if `self` is not among them. The wide tree has the fewest levels that `width`
+    // allows, and is no wider than those need.
     static std::optional<Trees> around(NodeId self, std::span<const NodeId> nodes, uint32_t width);
 };
 
