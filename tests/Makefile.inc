@@ -2,4 +2,5 @@ EXTRA_DIST += tests/cluster
 
 if HAVE_CHECK
 include tests/unit/Makefile.inc
+include tests/sim/Makefile.inc
 endif

@@ -1,0 +1,65 @@
+// Byte streams that behave like TCP's, under the real engine.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "job/ids.h"
+#include "random.h"
+#include "scheduler.h"
+#include "transport/link.h"
+
+namespace pmix_custom::sim {
+
+struct Weather {
+    Duration latency = 50us;
+    Duration jitter{};  // added at random to each segment, and to each wake-up
+    size_t window_bytes = size_t{1} << 20U;
+    uint32_t short_percent = 0;  // of reads and writes, which move less than they could
+    Duration silence_limit = 20s;
+};
+
+class Network {
+public:
+    // What is sent there vanishes.
+    static constexpr const char* dead_address = "nowhere";
+
+    Network(Scheduler& scheduler, Random& random, Weather weather)
+        : scheduler_(scheduler), random_(random), weather_(weather) {}
+
+    // It listens at address_of(host) for as long as it exists.
+    std::unique_ptr<Transport> transport(Loop& loop, NodeId host);
+    static Address address_of(NodeId host) { return std::to_string(host); }
+
+    // Nothing reaches or leaves the host from now on. Its connections time out at the silence limit.
+    void unplug(NodeId host);
+    void reset_any_connection();
+
+    Duration delay() { return weather_.latency + random_.up_to(weather_.jitter); }
+    uint64_t sent_bytes(NodeId host) { return sent_bytes_[host]; }
+    size_t connections_made() const { return connections_.size(); }
+    size_t open_sockets() const { return open_sockets_; }
+
+private:
+    class Host;
+    class Socket;
+    struct End;
+    struct Connection;
+
+    std::unique_ptr<Link> dial(Loop& loop, NodeId from, NodeId to);
+    void transmit(const std::shared_ptr<Connection>& connection, int from, std::function<void(End&)> arrive);
+    void time_out(const std::shared_ptr<Connection>& connection);
+
+    Scheduler& scheduler_;
+    Random& random_;
+    Weather weather_;
+    std::map<NodeId, Host*> listeners_;
+    std::set<NodeId> unplugged_;
+    std::vector<std::weak_ptr<Connection>> connections_;
+    std::map<NodeId, uint64_t> sent_bytes_;
+    size_t open_sockets_ = 0;
+};
+
+}  // namespace pmix_custom::sim

@@ -1,0 +1,78 @@
+// 10,000 nodes of 128 ranks, each with the real collectives, peer table, handshake and engine.
+#include <algorithm>
+
+#include "../unit/check.h"
+#include "step.h"
+#include "workload.h"
+
+namespace pmix_custom::sim {
+namespace {
+
+constexpr uint32_t node_count = 10'000;
+
+// With no jitter and no limit on bandwidth, time counts hops.
+struct LargeStep {
+    static constexpr Duration hop = Weather{}.latency;
+
+    LargeStep() {
+        for (NodeId node = 0; node < node_count; ++node) step.start(node);
+        scheduler.run_for(100 * hop);
+    }
+
+    // Returns the time until the last node had the result.
+    Duration complete(const Round& round) {
+        const TimePoint start = scheduler.now();
+        uint32_t completed = 0;
+        for (const auto& [node, data] : round.brought) {
+            step.collectives(node).join(round.id, data, [&](const Result<Bytes>& outcome) {
+                if (completed++ == 0) result = MUST(outcome);
+                CHECK(MUST(outcome) == result);
+            });
+        }
+        while (completed < node_count) CHECK(scheduler.step() && scheduler.now() < start + 1s);
+        CHECK(round.is_result(result.view()));
+        CHECK_EQ(step.verdict(), std::nullopt);
+        return scheduler.now() - start;
+    }
+
+    Round round_of(size_t bytes_per_node) const {
+        Round round{{CollectiveId::Kind::fence, RankSet::all(layout.size()), ""}, {}};
+        for (NodeId node = 0; node < node_count; ++node) {
+            std::string data(bytes_per_node, static_cast<char>(node));
+            if (!data.empty()) wire::store(data.data(), node);
+            round.brought[node] = Bytes(std::move(data));
+        }
+        return round;
+    }
+
+    Scheduler scheduler;
+    Random random{1};
+    Layout layout = block_layout(node_count, 128);
+    Step step{scheduler, random, layout, {}};
+    Bytes result;
+};
+
+TEST(a_barrier_on_10000_nodes_takes_at_most_6_hops) {
+    LargeStep large;
+    const auto hops = large.complete(large.round_of(0)) / LargeStep::hop;
+    fmt::print("A barrier on {} nodes took {} hops over {} connections.\n", node_count, hops,
+               large.step.network().connections_made());
+    CHECK_LE(hops, 6);
+    CHECK_EQ(large.step.network().connections_made(), node_count - 1);
+}
+
+// Every node holds the result at once, so it is only just large enough to take the narrow tree.
+TEST(no_node_of_10000_sends_over_2_2_times_a_large_result) {
+    LargeStep large;
+    large.complete(large.round_of(std::max<size_t>(collective::Tuning{}.narrow_bytes / node_count + 1, 4)));
+    uint64_t most_bytes = 0;
+    for (NodeId node = 0; node < node_count; ++node) {
+        most_bytes = std::max(most_bytes, large.step.network().sent_bytes(node));
+    }
+    const double ratio = static_cast<double>(most_bytes) / static_cast<double>(large.result.size());
+    fmt::print("For a result of {} bytes the busiest node sent {:.2f} times as much.\n", large.result.size(), ratio);
+    CHECK_LE(ratio, 2.2);
+}
+
+}  // namespace
+}  // namespace pmix_custom::sim

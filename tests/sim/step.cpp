@@ -1,0 +1,125 @@
+#include "step.h"
+
+#include "peer/peer_table.h"
+
+namespace pmix_custom::sim {
+namespace {
+
+constexpr Duration linger = 10s;
+constexpr Duration locate_timeout = 500ms;
+
+}  // namespace
+
+struct Step::Agent {
+    Agent(Step& step, NodeId node)
+        : id(node),
+          loop(step.scheduler_),
+          transport(step.transport_for(*this)),
+          table(loop, *transport, table_options(step)),
+          messenger(loop, loop, table),
+          collectives(loop, loop, messenger, step.layout_, id, step.options_.tuning),
+          prober(loop.timer([this, period = step.options_.probe_period] {
+              collectives.probe(period);
+              prober->start(period);
+          })) {}
+
+    PeerTable::Options table_options(Step& step) {
+        PeerTable::Options options;
+        options.self = {{7, 0}, id, {1, 2, 3}};
+        options.peer_count = step.layout_.node_count();
+        options.limits = Limits::for_payloads_of(64U << 20U);
+        options.locate = [this, &step](NodeId node, auto done) {
+            step.locate(*this, node, std::move(done), loop.now() + locate_timeout);
+        };
+        return options;
+    }
+
+    NodeId id;
+    SimLoop loop;
+    std::unique_ptr<Transport> transport;
+    PeerTable table;
+    Messenger messenger;
+    Collectives collectives;
+    std::unique_ptr<Timer> prober;
+};
+
+Step::Step(Scheduler& scheduler, Random& random, const Layout& layout, const Options& options)
+    : scheduler_(scheduler),
+      random_(random),
+      layout_(layout),
+      options_(options),
+      network_(scheduler, random, options.weather),
+      fates_(layout.node_count(), Fate::unborn),
+      addresses_(layout.node_count()),
+      agents_(layout.node_count()) {}
+
+Step::~Step() = default;
+
+Collectives& Step::collectives(NodeId node) {
+    return agents_.at(node)->collectives;
+}
+
+void Step::start(NodeId node) {
+    if (fates_.at(node) != Fate::unborn) return;
+    fates_[node] = Fate::running;
+    Agent& agent = *(agents_[node] = std::make_unique<Agent>(*this, node));
+    if (random_.percent(options_.dead_address_percent)) addresses_[node] = {Network::dead_address};
+    addresses_[node].push_back(agent.transport->addresses().front());
+
+    agent.messenger.on_gone([this, node](NodeId peer, const Error& reason) {
+        if (reason.code == Errc::lost) report(fmt::format("node {} lost node {}: {}", node, peer, reason.message));
+    });
+    agent.collectives.on_desertion([this, node](const CollectiveId& /*id*/, NodeId gone, const Error& reason) {
+        report(fmt::format("node {} was deserted by node {}: {}", node, gone, reason.message));
+    });
+    agent.prober->start(options_.probe_period);
+    if (options_.warm_up) agent.collectives.warm_up();
+}
+
+void Step::leave(NodeId node) {
+    if (!running(node)) return;
+    fates_[node] = Fate::left;
+    agents_[node]->table.leave(linger, [this, node] { kill(node); });
+}
+
+void Step::kill(NodeId node) {
+    if (fates_.at(node) == Fate::unborn || agents_[node]) ++ended_;
+    if (fates_[node] != Fate::left) fates_[node] = Fate::killed;
+    agents_[node].reset();
+}
+
+void Step::report(std::string complaint) {
+    if (!verdict_) verdict_ = std::move(complaint);
+}
+
+// The answer may be out of date when it arrives.
+void Step::locate(Agent& asker, NodeId node, Callback<std::vector<Address>> done, TimePoint due) {
+    if (fates_.at(node) == Fate::unborn && scheduler_.now() < due) {
+        return asker.loop.after(20ms, [=, this, &asker] { locate(asker, node, done, due); });
+    }
+    Result<std::vector<Address>> answer = addresses_[node];
+    if (fates_[node] == Fate::unborn) answer = fail(Errc::timed_out, "no reply in time");
+    if (fates_[node] == Fate::left) answer = fail(Errc::left, "it has finished");
+    asker.loop.after(network_.delay() + network_.delay(), [done = std::move(done), answer] { done(answer); });
+}
+
+std::unique_ptr<Transport> Step::transport_for(Agent& agent) {
+    if (!options_.relayed) return network_.transport(agent.loop, agent.id);
+    return std::make_unique<RelayTransport>(
+        agent.loop, agent.id,
+        [this, from = agent.id](NodeId to, const RelayPacket& packet) { carry(from, to, packet); });
+}
+
+void Step::carry(NodeId from, NodeId to, const RelayPacket& packet) {
+    TimePoint& arrival = last_relayed_[{from, to}];
+    arrival = std::max(arrival, scheduler_.now() + network_.delay());
+    scheduler_.at(arrival, [=, this] {
+        if (agents_[to]) {
+            dynamic_cast<RelayTransport&>(*agents_[to]->transport).receive(from, packet);
+        } else if (packet.kind != RelayPacket::Kind::reset) {
+            carry(to, from, packet.bounce());
+        }
+    });
+}
+
+}  // namespace pmix_custom::sim
