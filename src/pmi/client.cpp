@@ -1,0 +1,125 @@
+#include "pmi/client.h"
+
+#include "io/socket_stream.h"
+#include "pmi/bounds.h"
+#include "pmi/names.h"
+#include "pmi/spawn.h"
+
+namespace pmix_custom::pmi {
+namespace {
+
+// A dying process closes its socket just before its exit status can be had, and the status makes the better message.
+constexpr Duration exit_status_delay = 200ms;
+
+template <class... Cases>
+struct Overloaded : Cases... {
+    using Cases::operator()...;
+};
+
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+Field number(std::string key, size_t value) {
+    return {std::move(key), std::to_string(value)};
+}
+
+}  // namespace
+
+Client::Client(Node& node, Shared& shared, Rank rank, Fd socket)
+    : node_(node),
+      shared_(shared),
+      rank_(rank),
+      session_(socket_stream(node.loop, std::move(socket)),
+               {[this](const Request& request, const Reply& reply) { on_request(request, reply); },
+                [this](const Error& reason) { on_fault(reason); }, [this] { on_closed(); }}) {}
+
+void Client::on_request(const Request& request, const Reply& reply) {
+    using namespace request;
+    if (!initialized_ && !std::holds_alternative<Init>(request.body) && !std::holds_alternative<Abort>(request.body)) {
+        return on_fault({Errc::malformed, "it sent a command before init, or after finalize"});
+    }
+    const Step& step = node_.step;
+    const Overloaded cases{
+        [&](const GetLimits&) {
+            reply.succeed({number("kvsname_max", stated_job_name_bytes), number("keylen_max", stated_key_bytes),
+                           number("vallen_max", max_value_bytes)});
+        },
+        [&](const GetAppNumber&) { reply.succeed({number("appnum", step.layout.app_of(rank_))}); },
+        [&](const GetUniverseSize&) { reply.succeed({number("size", step.universe_size)}); },
+        [&](const GetJobName&) {
+            reply.succeed({{reply.is_pmi1() ? "kvsname" : "jobid", to_string(step.id)}});
+        },
+        [&](const GetJobAttribute& wanted) { reply.give(shared_.keys.job_attribute(wanted.key)); },
+        [&](const Put& entry) { shared_.keys.put(entry, reply); },
+        [&](const Get& wanted) { shared_.keys.get(wanted.key, reply); },
+        [&](const Barrier&) { shared_.keys.barrier(rank_, reply); },
+        [&](const PutNodeAttribute& entry) { shared_.node_attributes.put(entry, reply); },
+        [&](const GetNodeAttribute& wanted) { shared_.node_attributes.get(rank_, wanted, reply); },
+        [&](const request::Ring& values) { shared_.ring.enter(rank_, values, reply); },
+        [&](const Publish& name) { publish(node_, rank_, name, reply); },
+        [&](const Lookup& name) { look_up(node_, rank_, name, reply); },
+        [&](const Unpublish& name) { unpublish(node_, rank_, name, reply); },
+        [&](const Spawn& children) { spawn(node_, rank_, children, reply); },
+        [&](const Refused& refused) { reply.refuse(refused.reason); },
+        [&](const auto& stage_of_life) { serve(stage_of_life, reply); },
+    };
+    std::visit(cases, request.body);
+}
+
+// A second init is harmless: two libraries in one program may each have a client.
+void Client::serve(const request::Init& init, const Reply& reply) {
+    // We stay below 1.2, which would have MPICH 5 ask for barriers of subsets.
+    const Fields version = {number("pmi_version", init.version == 1 ? 1 : 2),
+                            number("pmi_subversion", init.version == 1 ? 1 : 0)};
+    if (init.version != 1 && init.version != 2) return reply.refuse({Errc::unsupported, "no such version"}, version);
+    initialized_ = true;
+    node_.roster.connected(rank_);
+    reply.succeed(version);
+}
+
+void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) const {
+    const Step& step = node_.step;
+    Fields facts = {number("pmi-version", 2),
+                    number("pmi-subversion", 0),
+                    number("rank", rank_),
+                    number("size", step.layout.size()),
+                    number("appnum", step.layout.app_of(rank_)),
+                    {"debugged", "FALSE"},
+                    {"pmiverbose", "FALSE"}};
+    if (step.parent) facts.push_back({"spawner-jobid", to_string(step.parent->step)});
+    reply.succeed(facts);
+}
+
+void Client::serve(const request::Finalize& /*finalize*/, const Reply& reply) {
+    initialized_ = false;
+    node_.roster.finalized(rank_);
+    reply.succeed();
+}
+
+void Client::serve(const request::Abort& abort, const Reply& /*reply*/) {
+    node_.uplink.report_abort(node_.step.layout.describe(rank_), abort.code, abort.text, hold_until_terminated());
+}
+
+void Client::on_fault(const Error& reason) {
+    node_.uplink.report({fmt::format("{} broke the PMI protocol: {}. Check that only its MPI library writes to the "
+                                     "descriptor in PMI_FD.",
+                                     node_.step.layout.describe(rank_), reason.message)},
+                        hold_until_terminated());
+}
+
+// Any answer, or none, would only make the client add complaints of its own. What it sends is of no more interest:
+// MPICH follows an abort with the further lines of its text.
+Callback<> Client::hold_until_terminated() {
+    session_.mute();
+    return [this](const Result<>& heard) {
+        if (!heard) session_.close();
+    };
+}
+
+void Client::on_closed() {
+    if (!initialized_) return;
+    death_timer_ = node_.loop.timer([this] { node_.roster.ended(rank_, std::nullopt); });
+    death_timer_->start(exit_status_delay);
+}
+
+}  // namespace pmix_custom::pmi

@@ -1,0 +1,65 @@
+#include "pmi/key_space.h"
+
+#include <utility>
+
+#include "base/log.h"
+#include "pmi/bounds.h"
+#include "pmi/process_mapping.h"
+#include "pmi/spawn.h"
+
+namespace pmix_custom::pmi {
+
+KeySpace::KeySpace(Node& node)
+    : node_(node),
+      store_(node.step.settings.max_fence_bytes),
+      barrier_(
+          node, "", [this] { return store_.take_news(); },
+          [this](const Bytes& news, const Gathering::Waiting& waiting) { return conclude(news, waiting); }),
+      may_inherit_(node.step.parent.has_value()) {}
+
+void KeySpace::put(const request::Put& entry, const Reply& reply) {
+    const auto stored = store_.put(entry.key, entry.value);
+    if (stored) return reply.succeed();
+    if (node_.reporter.release_after(stored.error())) reply.refuse(stored.error());
+}
+
+void KeySpace::get(const std::string& key, const Reply& reply) {
+    if (const std::string* value = store_.find(key)) return reply.give(value);
+    // PMI-1 has no other way to ask for an attribute.
+    if (key.starts_with("PMI_")) return reply.give(job_attribute(key));
+    if (!may_inherit_) return reply.give(nullptr);
+    awaiting_bequest_.emplace_back(key, reply);
+    if (awaiting_bequest_.size() == 1) fetch_bequest(node_, [this](const Result<Pairs>& bequest) { inherit(bequest); });
+}
+
+void KeySpace::inherit(const Result<Pairs>& bequest) {
+    may_inherit_ = false;
+    if (!bequest) log::info("the parent has left no PMI keys: {}", bequest.error().message);
+    for (const auto& [key, value] : bequest.value_or(Pairs{})) {
+        if (store_.find(key) != nullptr) continue;
+        if (const auto kept = store_.keep(key, value); !kept) node_.reporter.release_after(kept.error());
+    }
+    for (const auto& [key, reply] : std::exchange(awaiting_bequest_, {})) reply.give(store_.find(key));
+}
+
+void KeySpace::barrier(Rank rank, const Reply& reply) {
+    if (barrier_.admit(rank, reply)) barrier_.proceed();
+}
+
+Result<> KeySpace::conclude(const Bytes& news, const Gathering::Waiting& waiting) {
+    return store_.merge(news).map([&] {
+        for (const auto& [rank, reply] : waiting) reply.succeed();
+    });
+}
+
+const std::string* KeySpace::job_attribute(const std::string& key) {
+    if (job_attributes_.empty()) {
+        job_attributes_ = {{"universeSize", std::to_string(node_.step.universe_size)}, {"hasNameServ", "TRUE"}};
+        auto mapping = process_mapping(node_.step.layout.node_of_each_rank(), max_mapping_bytes);
+        if (mapping) job_attributes_["PMI_process_mapping"] = std::move(*mapping);
+    }
+    const auto found = job_attributes_.find(key);
+    return found == job_attributes_.end() ? nullptr : &found->second;
+}
+
+}  // namespace pmix_custom::pmi

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pmi/gathering.h"
+#include "pmi/store.h"
+
+namespace pmix_custom::pmi {
+
+// The step's one key-value space. A put is seen on its own node at once, and on all others after the next barrier.
+class KeySpace {
+public:
+    explicit KeySpace(Node& node);
+
+    void put(const request::Put& entry, const Reply& reply);
+    void get(const std::string& key, const Reply& reply);
+    void barrier(Rank rank, const Reply& reply);
+    std::optional<LocalWait> local_wait() const { return barrier_.local_wait(); }
+
+    // What the step says of itself. Null if there is no such attribute.
+    const std::string* job_attribute(const std::string& key);
+
+private:
+    Result<> conclude(const Bytes& news, const Gathering::Waiting& waiting);
+    void inherit(const Result<Pairs>& bequest);
+
+    Node& node_;
+    Store store_;
+    Gathering barrier_;
+    Pairs job_attributes_;  // made on first use
+    bool may_inherit_;
+    std::vector<std::pair<std::string, Reply>> awaiting_bequest_;
+};
+
+}  // namespace pmix_custom::pmi

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "io/stream.h"
+#include "pmi/request.h"
+
+namespace pmix_custom::pmi {
+
+class Session;
+
+// The way to answer one request, once. If the client has gone meanwhile, nothing happens.
+class Reply {
+public:
+    Reply(Session& session, Command start) : session_(&session), start_(std::move(start)) {}
+
+    bool is_pmi1() const { return start_.protocol == Protocol::pmi1; }
+
+    void succeed(const Fields& fields = {}) const;
+    void refuse(const Error& reason, const Fields& fields = {}) const;
+
+    // The answer to any kind of get. `value` is null if there is none.
+    void give(const std::string* value) const;
+
+private:
+    Result<std::string> text(int code, const Fields& fields) const;
+
+    Session* session_;
+    Command start_;
+};
+
+// One task's socket. It outlives the connection and every Reply.
+class Session {
+public:
+    struct Handlers {
+        std::function<void(const Request&, const Reply&)> request;
+        std::function<void(const Error&)> fault;  // the client has broken the protocol, and has been muted
+        Action closed;                            // not after mute()
+    };
+
+    Session(std::unique_ptr<Stream> stream, Handlers handlers);
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+
+    // Ignores the client from now on, but leaves it waiting.
+    void mute() { muted_ = true; }
+    void close();
+
+private:
+    friend class Reply;
+
+    void receive();
+    Result<> serve(std::string_view& input);
+    void answer(std::string_view text);
+    void flush();
+    void fault(const Error& reason);
+
+    std::unique_ptr<Stream> stream_;  // null once closed
+    Handlers handlers_;
+    CommandReader reader_;
+    std::string unsent_;
+    size_t open_requests_ = 0;
+    bool muted_ = false;
+};
+
+}  // namespace pmix_custom::pmi

@@ -1,0 +1,48 @@
+#include "pmi/store.h"
+
+#include <utility>
+
+#include "base/wire.h"
+
+namespace pmix_custom::pmi {
+
+const std::string* Store::find(const std::string& key) const {
+    const auto found = entries_.find(key);
+    return found == entries_.end() ? nullptr : &found->second;
+}
+
+Result<> Store::put(const std::string& key, const std::string& value) {
+    return keep(key, value).map([&] { news_.insert(key); });
+}
+
+Result<> Store::keep(const std::string& key, const std::string& value) {
+    const std::string* old = find(key);
+    const size_t bytes = (old != nullptr ? bytes_ - old->size() : bytes_ + key.size() + entry_overhead) + value.size();
+    if (bytes > max_bytes_) {
+        return fail(Errc::too_large, "the step's PMI keys and values exceed PMIxMaxFenceBytes={}", max_bytes_);
+    }
+    bytes_ = bytes;
+    entries_[key] = value;
+    return {};
+}
+
+Bytes Store::take_news() {
+    wire::Writer writer;
+    for (const std::string& key : std::exchange(news_, {})) {
+        writer.put(key);
+        writer.put(entries_.at(key));
+    }
+    return std::move(writer).finish().flatten();
+}
+
+Result<> Store::merge(const Bytes& news) {
+    for (wire::Reader reader(news); !reader.finished();) {
+        const auto key = reader.read<std::string>();
+        const auto value = reader.read<std::string>();
+        if (!reader.good()) return fail(Errc::malformed, "a node sent malformed PMI data");
+        if (auto kept = keep(key, value); !kept) return kept;
+    }
+    return {};
+}
+
+}  // namespace pmix_custom::pmi
