@@ -73,6 +73,7 @@ bool Series::admit(Round& round, size_t bytes) {
 }
 
 bool Series::receive(NodeId from, const Offer& offer) {
+    if (!trees_.wide.has_child(from)) return false;
     Round& round = undecided();
     const auto child = round.missing.find(from);
     if (child == round.missing.end() || child->second != Round::Child::silent) return false;
@@ -90,6 +91,7 @@ bool Series::receive(NodeId from, const Ready& /*ready*/) {
 }
 
 bool Series::receive(NodeId from, const Contribution& contribution) {
+    if (!trees_.wide.has_child(from)) return false;
     Round& round = undecided();
     const auto child = round.missing.find(from);
     if (child == round.missing.end() || child->second == Round::Child::offered) return false;
@@ -190,7 +192,8 @@ void Series::finish(const Bytes& result) {
     rounds_.pop_front();
 }
 
-bool Series::receive(NodeId /*from*/, const Probe& /*probe*/) {
+bool Series::receive(NodeId from, const Probe& /*probe*/) {
+    if (from != trees_.wide.parent && !trees_.wide.has_child(from)) return false;
     undecided();
     probe();
     return true;

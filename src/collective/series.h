@@ -11,12 +11,13 @@
 
 namespace pmix_custom::collective {
 
+// doc/simulation.md has the figures behind the defaults.
 struct Tuning {
     uint32_t width = 32;
     uint32_t max_bytes = 1U << 30U;      // of a result
     uint32_t eager_bytes = 128U << 10U;  // a larger contribution waits for its parent's Ready
     uint32_t narrow_bytes = 64U << 10U;  // a larger result takes the narrow tree
-    uint32_t piece_bytes = 128U << 10U;
+    uint32_t piece_bytes = 64U << 10U;
 };
 
 // The oldest open round of a series, as one node sees it.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -11,6 +12,8 @@ namespace pmix_custom {
 struct Family {
     std::optional<NodeId> parent;
     std::vector<NodeId> children;
+
+    bool has_child(NodeId node) const { return std::find(children.begin(), children.end(), node) != children.end(); }
 };
 
 // One node's place in the two trees that span a collective's nodes. Both have the lowest node as their root.
