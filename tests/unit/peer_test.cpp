@@ -1,0 +1,389 @@
+// The handshake, the peer table and requests, over the real engine on a simulated network and clock.
+#include "../sim/network.h"
+#include "inbox.h"
+#include "peer/messenger.h"
+#include "peer/peer_table.h"
+
+namespace pmix_custom {
+namespace {
+
+struct Note {
+    static constexpr auto type = MessageType::say;
+    uint32_t number = 0;
+
+    static auto fields(auto& m) { return std::tie(m.number); }
+};
+
+struct Question {
+    static constexpr auto type = MessageType::fetch;
+    using Reply = uint32_t;
+    uint32_t number = 0;
+
+    static auto fields(auto& m) { return std::tie(m.number); }
+};
+
+Identity identity_of(NodeId node) {
+    return {{7, 1}, node, {4, 2}};
+}
+
+std::vector<std::string> log_lines;
+
+struct World {
+    explicit World(uint64_t seed = 1, Duration jitter = {}) : random(seed), network(scheduler, random, {50us, jitter}) {
+        log_lines.clear();
+        log::direct_to([](log::Level, std::string_view line) { log_lines.emplace_back(line); }, log::Level::info);
+    }
+
+    sim::Scheduler scheduler;
+    sim::Random random;
+    sim::Network network;
+    sim::SimLoop loop{scheduler};
+    std::vector<Address> decoys;  // that come before each node's own address
+};
+
+struct Party {
+    Party(World& world, const Identity& self)
+        : transport(world.network.transport(world.loop, self.node)),
+          table(world.loop, *transport, options(world, self)),
+          messenger(world.loop, world.loop, table) {
+        messenger.on<Note>([this](NodeId /*from*/, Note note) { notes.push_back(note.number); });
+        messenger.on_gone([this](NodeId peer, const Error& reason) { CHECK(gone.emplace(peer, reason).second); });
+    }
+    Party(World& world, NodeId node) : Party(world, identity_of(node)) {}
+
+    static PeerTable::Options options(World& world, const Identity& self) {
+        PeerTable::Options options;
+        options.self = self;
+        options.peer_count = 4;
+        options.limits = {1000, 10'000};
+        options.locate = [&world](NodeId node, const auto& done) {
+            std::vector<Address> addresses = world.decoys;
+            addresses.push_back(sim::Network::address_of(node));
+            done(addresses);
+        };
+        return options;
+    }
+
+    test::Completions sends;
+    std::vector<uint32_t> notes;
+    std::map<NodeId, Error> gone;
+    std::unique_ptr<Transport> transport;
+    PeerTable table;
+    Messenger messenger;
+};
+
+// Dials node 0, and says what the test tells it to.
+struct Caller {
+    explicit Caller(World& place)
+        : world(place), transport(place.network.transport(place.loop, 99)), link(MUST(transport->dial("0"))) {
+        link->attach(inbox, {1000, 1 << 20});
+        world.scheduler.run_for(1ms);
+    }
+
+    handshake::Greeting greeting() const { return MUST(message_in<handshake::Greeting>(inbox.frames.at(0))); }
+    void say(const Frame& frame) {
+        link->send(frame, Priority::normal, {});
+        world.scheduler.run_for(1ms);
+    }
+
+    World& world;
+    test::Inbox inbox;
+    std::unique_ptr<Transport> transport;
+    std::unique_ptr<Link> link;
+};
+
+using Numbers = std::vector<uint32_t>;
+
+void check_refused(World& world, const std::function<Frame(const handshake::Greeting&)>& reply, std::string_view why) {
+    test::set_context(std::string(why));
+    log_lines.clear();
+    const Party node(world, 0);
+    Caller caller(world);
+    caller.say(reply(caller.greeting()));
+    CHECK(caller.inbox.closed && caller.inbox.frames.size() == 1);
+    CHECK(node.table.status().empty());
+    CHECK_CONTAINS(log_lines.at(0), why);
+}
+
+TEST(a_hello_that_proves_nothing_is_refused) {
+    using handshake::Greeting;
+    using handshake::introduce;
+    World world;
+    const auto as = [](Identity self) { return [self](const Greeting& g) { return frame_of(introduce(self, g)); }; };
+    check_refused(world, as({{7, 1}, 1, {4, 3}}), "does not know this step's secret");
+    check_refused(world, as({{7, 2}, 1, {4, 2}}), "belongs to step 7.2");
+    check_refused(world, as(identity_of(0)), "no peer of ours");
+    check_refused(world, as(identity_of(4)), "no peer of ours");
+
+    const auto altered = [](void (*alter)(handshake::Hello&)) {
+        return [alter](const Greeting& greeting) {
+            handshake::Hello hello = introduce(identity_of(1), greeting);
+            alter(hello);
+            return frame_of(hello);
+        };
+    };
+    check_refused(world, altered([](auto& hello) { hello.node = 2; }), "secret");
+    check_refused(world, altered([](auto& hello) { hello.version = 999; }), "protocol version 999, and we speak");
+
+    const Frame recorded = as(identity_of(1))(handshake::greet(identity_of(0)));
+    const auto always = [](const Frame& frame) { return [frame](const Greeting&) { return frame; }; };
+    check_refused(world, always(recorded), "secret");
+    check_refused(world, always(frame_of(Note{})), "unexpected message");
+    check_refused(world, always({recorded.type, 0, recorded.payload.flatten().slice(0, 20)}), "malformed");
+    check_refused(world, always({recorded.type, 0, Bytes(std::string(257, 'x'))}), "257 bytes is over the limit");
+}
+
+TEST(a_true_hello_is_answered_with_a_proof) {
+    World world;
+    Party node(world, 0);
+    Caller caller(world);
+    const auto hello = handshake::introduce(identity_of(1), caller.greeting());
+    caller.say(frame_of(hello));
+    caller.say(frame_of(Note{5}));
+    CHECK_EQ(MUST(handshake::check_answer(identity_of(1), caller.greeting(), hello, caller.inbox.frames.at(1))),
+             handshake::Verdict::welcome);
+    CHECK_EQ(node.notes, Numbers{5});
+}
+
+TEST(a_dialler_believes_no_reflected_or_altered_answer) {
+    using namespace handshake;
+    const Greeting greeting = greet(identity_of(0));
+    const Hello hello = introduce(identity_of(1), greeting);
+    const auto judged = [&](const Answer& reply) {
+        return check_answer(identity_of(1), greeting, hello, frame_of(reply));
+    };
+    const Answer honest = answer(identity_of(0), greeting, hello, Verdict::crossed);
+    CHECK_EQ(MUST(judged(honest)), Verdict::crossed);
+    CHECK(!judged({Verdict::welcome, honest.proof}));
+    CHECK(!judged({Verdict::welcome, hello.proof}));
+    CHECK(!judged(answer(identity_of(0), greeting, introduce(identity_of(1), greeting), Verdict::welcome)));
+
+    // Nor is an answer's proof good in a hello.
+    Hello turned = hello;
+    turned.proof = answer(identity_of(0), greeting, hello, Verdict::welcome).proof;
+    CHECK(!check_hello(identity_of(0), greeting, frame_of(turned)));
+}
+
+TEST(a_thousand_idle_connections_cost_little_and_block_nobody) {
+    World world;
+    Party node(world, 0);
+    std::list<Caller> idlers;
+    while (idlers.size() < 1000) idlers.emplace_back(world);
+    CHECK_EQ(world.network.open_sockets(), 2 * PeerTable::Options{}.max_strangers);
+
+    Party peer(world, 1);
+    peer.messenger.tell(0, Note{1});
+    world.scheduler.run_for(1ms);
+    CHECK_EQ(node.notes, Numbers{1});
+
+    world.scheduler.run_for(Acceptor::deadline);
+    CHECK_EQ(world.network.open_sockets(), 2);
+    CHECK_LE(log_lines.size(), 11);
+    CHECK(node.gone.empty());
+}
+
+TEST(dead_and_wrong_addresses_are_passed_over) {
+    World world;
+    world.decoys = {sim::Network::dead_address, "3", "2"};  // silent, refusing, and another node
+    Party a(world, 0);
+    Party b(world, 1);
+    const Party bystander(world, 2);
+    for (const uint32_t number : {1, 2, 3}) a.messenger.tell(1, Note{number}, a.sends.next());
+    CHECK_EQ(a.sends.summary(), "---");
+    world.scheduler.run_for(300ms);
+    CHECK_EQ(b.notes, Numbers{1, 2, 3});
+    CHECK_EQ(a.sends.summary(), "sss");
+    CHECK_EQ(world.network.open_sockets(), 2);
+    CHECK(bystander.table.status().empty());
+}
+
+TEST(a_listener_that_is_a_little_late_is_reached) {
+    World world;
+    Party a(world, 0);
+    a.messenger.tell(1, Note{1});
+    world.scheduler.run_for(300ms);
+    const Party b(world, 1);
+    world.scheduler.run();
+    CHECK_EQ(b.notes, Numbers{1});
+}
+
+TEST(an_unreachable_peer_is_lost_with_each_addresss_reason) {
+    World world;
+    world.decoys = {sim::Network::dead_address};
+    Party a(world, 0);
+    a.messenger.tell(1, Note{}, a.sends.next());
+    world.scheduler.run();
+    CHECK_EQ(a.gone.at(1).code, Errc::lost);
+    CHECK_EQ(a.gone.at(1).message, "nowhere: Connection timed out, 1: Connection refused");
+    CHECK_EQ(a.sends.error(0).message, a.gone.at(1).message);
+    CHECK_LE(world.network.connections_made(), 10);
+}
+
+TEST(a_peer_with_another_secret_is_never_linked) {
+    World world;
+    Party a(world, 0);
+    const Party impostor(world, {{7, 1}, 1, {9}});
+    a.messenger.tell(1, Note{});
+    world.scheduler.run();
+    CHECK_CONTAINS(a.gone.at(1).message, "refused our handshake");
+    CHECK(impostor.notes.empty());
+}
+
+TEST(one_link_survives_crossed_dials) {
+    int crossings = 0;
+    for (uint64_t seed = 0; seed < 300; ++seed) {
+        test::set_context(fmt::format("seed {}", seed));
+        World world(seed, 200us);
+        Party a(world, seed % 2);
+        Party b(world, 1 - seed % 2);
+        for (const uint32_t number : {1, 2, 3}) {
+            a.messenger.tell(1 - seed % 2, Note{number});
+            world.scheduler.run_for(world.random.up_to(1ms));
+            b.messenger.tell(seed % 2, Note{number});
+        }
+        world.scheduler.run();
+        CHECK(a.notes == Numbers{1, 2, 3} && b.notes == a.notes && a.gone.empty() && b.gone.empty());
+        CHECK_EQ(world.network.open_sockets(), 2);
+        crossings += world.network.connections_made() > 1 ? 1 : 0;
+    }
+    CHECK(crossings > 100);
+}
+
+TEST(a_goodbye_follows_the_last_frame_and_is_no_loss) {
+    World world;
+    Party a(world, 0);
+    Party b(world, 1);
+    Party late(world, 2);
+    bool left = false;
+    a.messenger.tell(1, Note{1});
+    a.table.leave(1h, [&] { left = true; });
+    a.messenger.tell(1, Note{2}, a.sends.next());
+    late.messenger.tell(0, Note{3});
+    world.scheduler.run_for(10ms);
+    CHECK(left && a.notes.empty());
+    CHECK_EQ(b.notes, Numbers{1});
+    CHECK_EQ(a.sends.summary(), "e");
+    CHECK_EQ(b.gone.at(0).code, Errc::left);
+    CHECK_EQ(late.gone.at(0).code, Errc::left);
+}
+
+TEST(leaving_waits_no_longer_than_it_may) {
+    World world;
+    Party a(world, 0);
+    world.network.unplug(1);
+    a.messenger.tell(1, Note{});
+    std::optional<TimePoint> left;
+    a.table.leave(2s, [&] { left = world.loop.now(); });
+    world.scheduler.run();
+    CHECK(left == TimePoint(2s));
+}
+
+TEST(what_waits_for_a_link_is_bounded) {
+    World world;
+    Party a(world, 0);
+    for (int i = 0; i < 501; ++i) a.messenger.tell(1, Note{}, a.sends.next());
+    CHECK_EQ(a.sends.summary(), std::string(500, '-') + "e");
+    world.scheduler.run_for(1us);
+    CHECK_EQ(a.sends.summary(), std::string(501, 'e'));
+}
+
+TEST(a_completion_may_send_or_drop_while_a_link_is_made) {
+    World world;
+    Party a(world, 0);
+    const Party b(world, 1);
+    const Party c(world, 2);
+    a.messenger.tell(1, Note{1}, [&](const Result<>&) { a.messenger.tell(1, Note{3}); });
+    a.messenger.tell(1, Note{2});
+    a.messenger.tell(2, Note{1}, [&](const Result<>&) { a.table.drop(2, {Errc::failed, "enough"}); });
+    a.messenger.tell(2, Note{2}, a.sends.next());
+    world.scheduler.run();
+    CHECK_EQ(b.notes, Numbers{1, 2, 3});
+    CHECK_EQ(a.sends.error(0).message, "enough");
+    CHECK_EQ(MUST(a.table.fate_of(2)).code, Errc::lost);
+}
+
+TEST(a_table_that_never_dials_ignores_connect) {
+    World world;
+    const auto transport = world.network.transport(world.loop, 0);
+    PeerTable table(world.loop, *transport, {});
+    table.connect(1);
+    world.scheduler.run();
+    CHECK_EQ(world.network.connections_made(), 0);
+}
+
+TEST(a_malformed_message_costs_the_link) {
+    World world;
+    Party a(world, 0);
+    const Party b(world, 1);
+    a.table.send(1, {static_cast<uint16_t>(Note::type), 0, Bytes("x")}, Priority::normal, {});
+    a.messenger.tell(1, Note{1});
+    world.scheduler.run();
+    CHECK_CONTAINS(b.gone.at(0).message, "bad message of type");
+    CHECK(b.notes.empty() && a.gone.contains(1));
+}
+
+TEST(each_request_ends_once_by_reply_refusal_deadline_or_loss) {
+    World world;
+    Party a(world, 0);
+    auto b = std::make_unique<Party>(world, 1);
+    const Party unwilling(world, 2);
+    std::map<uint32_t, Callback<uint32_t>> held;
+    b->messenger.serve<Question>(
+        [&](NodeId, Question q, Callback<uint32_t> reply) { held[q.number] = std::move(reply); });
+
+    std::map<uint32_t, Result<uint32_t>> answers;
+    const auto ask = [&](NodeId node, uint32_t number, Duration timeout) {
+        a.messenger.ask(node, Question{number}, timeout,
+                        [&, number](const Result<uint32_t>& r) { CHECK(answers.emplace(number, r).second); });
+    };
+    for (const uint32_t number : {1, 2, 3, 4, 5}) ask(1, number, number == 4 ? 1s : 1h);
+    ask(2, 6, 1h);
+    world.scheduler.run_for(2s);
+    held.at(2)(20);
+    held.at(1)(10);
+    held.at(1)(11);
+    held.at(3)(fail(Errc::not_found, "no such thing"));
+    held.at(4)(40);
+    world.scheduler.run_for(1s);
+    b.reset();
+    held.at(5)(50);
+    world.scheduler.run();
+
+    CHECK_EQ(MUST(answers.at(1)), 10);
+    CHECK_EQ(MUST(answers.at(2)), 20);
+    CHECK_EQ(ERROR_OF(answers.at(3)).message, "no such thing");
+    CHECK_EQ(ERROR_OF(answers.at(4)).code, Errc::timed_out);
+    CHECK_EQ(ERROR_OF(answers.at(5)).code, Errc::lost);
+    CHECK_EQ(ERROR_OF(answers.at(6)).code, Errc::unsupported);
+}
+
+TEST(tags_wrap_past_zero_and_belong_to_one_peer) {
+    World world;
+    Requests requests(world.loop, world.loop, UINT32_MAX - 1);
+    Numbers completed;
+    Numbers tags;
+    for (const uint32_t number : {0, 1, 2}) {
+        tags.push_back(MUST(requests.open(5, 1s, [&, number](const Result<Rope>&) { completed.push_back(number); })));
+    }
+    CHECK_EQ(tags, Numbers{UINT32_MAX, 1, 2});
+    requests.complete(6, 1, Rope());
+    requests.complete(5, 2, Rope());
+    requests.complete(5, UINT32_MAX, Rope());
+    CHECK_EQ(completed, Numbers{2, 0});
+}
+
+TEST(a_deadline_does_not_count_time_suspended) {
+    World world;
+    sim::Scheduler job_clock;
+    Requests requests(world.loop, job_clock);
+    bool expired = false;
+    requests.open(1, 10s, [&](const Result<Rope>& r) { expired = ERROR_OF(r).code == Errc::timed_out; });
+    world.scheduler.run_for(1h);
+    CHECK(!expired);
+    job_clock.run_for(10s);
+    world.scheduler.run_for(10s);
+    CHECK(expired);
+}
+
+}  // namespace
+}  // namespace pmix_custom

@@ -1,0 +1,119 @@
+#include "job/settings.h"
+
+#include <set>
+
+#include "check.h"
+
+namespace pmix_custom {
+namespace {
+
+using namespace std::chrono_literals;
+
+Settings site_sets(const std::string& key, const std::string& value) {
+    return MUST(resolve_settings({{key, value}}, {}));
+}
+
+TEST(the_defaults_need_no_file) {
+    const Settings settings = MUST(resolve_settings({}, {}));
+    CHECK_EQ(settings.transport, TransportKind::tcp);
+    CHECK_EQ(settings.timeout, 300s);
+    CHECK_EQ(settings.silence_limit, 60s);
+    CHECK_EQ(settings.tree_width, 32);
+    CHECK_EQ(settings.max_fence_bytes, 2U << 30U);
+    CHECK(!settings.port_range && settings.networks.empty() && settings.tmp_base.empty());
+    CHECK(!settings.munge_clients && !settings.fault_tolerant && !settings.busy_poll && !settings.debug);
+}
+
+TEST(each_key_takes_effect) {
+    CHECK_EQ(site_sets("PMIxTransport", "OFI").transport, TransportKind::ofi);
+    CHECK_EQ(site_sets("PMIxDirectConnUCX", "true").transport, TransportKind::ucx);
+    CHECK_EQ(site_sets("PMIxDirectConn", "No").transport, TransportKind::relay);
+    CHECK_EQ(site_sets("PMIxTimeout", " 7\r").timeout, 7s);
+    CHECK_EQ(site_sets("PMIxSilenceTimeout", "2").silence_limit, 2s);
+    CHECK_EQ(site_sets("PMIxTreeWidth", "1024").tree_width, 1024);
+    CHECK_EQ(site_sets("PMIxMaxFenceBytes", "100").max_fence_bytes, 100);
+    CHECK_EQ(site_sets("PMIxMaxFenceBytes", "3k").max_fence_bytes, 3072);
+    CHECK_EQ(site_sets("PMIxMaxFenceBytes", "3G").max_fence_bytes, 3U << 30U);
+    CHECK_EQ(MUST(site_sets("PMIxPortRange", "2000-2009").port_range).last, 2009);
+    CHECK_EQ(site_sets("PMIxNetwork", "ib0, 10.0.0.0/8,fd00::/16").networks.size(), 3);
+    CHECK(site_sets("PMIxAuth", "Munge").munge_clients);
+    CHECK(site_sets("PMIxStore", "shared").store != site_sets("PMIxStore", "hash").store);
+    CHECK(site_sets("PMIxFaultTolerance", "yes").fault_tolerant);
+    CHECK(site_sets("PMIxBusyPoll", "UP").busy_poll);
+    CHECK(site_sets("PMIxDebug", "3").debug && site_sets("PMIxDebug", "yes").debug);
+    CHECK_EQ(site_sets("PMIxCliTmpDirBase", "/scratch").tmp_base, "/scratch");
+    CHECK(site_sets("PMIxEnv", "A=1;B=x=y; C=").task_environment == Environment{{"A", "1"}, {"B", "x=y"}, {"C", ""}});
+    CHECK_EQ(site_sets("PMIxNetDevicesUCX", "mlx5_0:1").ucx_devices, "mlx5_0:1");
+    CHECK_EQ(site_sets("PMIxTlsUCX", "rc").ucx_transports, "rc");
+}
+
+TEST(a_job_overrides_the_site_but_not_its_policy) {
+    const Settings settings = MUST(resolve_settings(
+        {{"PMIxTimeout", "10"}, {"PMIxDirectConn", "no"}, {"PMIxMaxFenceBytes", "1K"}, {"PMIxTreeWidth", "4"}},
+        {{"SLURM_PMIX_TIMEOUT", "20"},
+         {"SLURM_PMIX_DIRECT_CONN", "yes"},
+         {"SLURM_PMIX_TREE_WIDTH", ""},
+         {"PMIxMaxFenceBytes", "1G"}}));
+    CHECK_EQ(settings.timeout, 20s);
+    CHECK_EQ(settings.transport, TransportKind::tcp);
+    CHECK_EQ(settings.tree_width, 4);
+    CHECK_EQ(settings.max_fence_bytes, 1024);
+
+    const std::set<std::string_view> policy = {"PMIxPortRange", "PMIxNetwork", "PMIxMaxFenceBytes", "PMIxAuth"};
+    for (const SettingDefinition& setting : setting_definitions()) {
+        CHECK(!policy.contains(setting.key) || setting.variables.empty());
+    }
+}
+
+TEST(the_named_transport_wins_over_stocks_switches) {
+    const Environment site = {{"PMIxDirectConnUCX", "yes"}, {"PMIxDirectConn", "no"}};
+    CHECK_EQ(MUST(resolve_settings(site, {})).transport, TransportKind::relay);
+    CHECK_EQ(MUST(resolve_settings(site, {{"SLURM_PMIX_TRANSPORT", "ofi"}})).transport, TransportKind::ofi);
+}
+
+TEST(every_bad_value_is_named_with_what_is_allowed) {
+    for (const SettingDefinition& setting : setting_definitions()) {
+        if (setting.key == "PMIxNetDevicesUCX" || setting.key == "PMIxTlsUCX") continue;  // UCX judges those
+        const auto expected = [&](std::string_view name, std::string_view origin) {
+            return fmt::format("{}=%s\\n? in {} is not allowed: use {}", name, origin, setting.allowed);
+        };
+        CHECK_EQ(ERROR_OF(resolve_settings({{std::string(setting.key), "%s\n?"}}, {})).message,
+                 expected(setting.key, "mpi.conf"));
+        for (const std::string_view variable : setting.variables) {
+            CHECK_EQ(ERROR_OF(resolve_settings({}, {{std::string(variable), "%s\n?"}})).message,
+                     expected(variable, "the environment"));
+        }
+    }
+}
+
+TEST(values_just_out_of_range_are_refused) {
+    const std::map<std::string, std::vector<std::string>> bad = {
+        {"PMIxTimeout", {"0", "-1", "31536001", "1s", "4294967297"}},
+        {"PMIxTreeWidth", {"1", "1025"}},
+        {"PMIxMaxFenceBytes", {"0", "G", "4G", "3073M", "1T", "4294967295G"}},
+        {"PMIxPortRange", {"1023-2000", "2001-2000", "2000-65536", "2000-", "-"}},
+        {"PMIxNetwork", {",", "10.0.0.0", "10.0.0/8", "10.0.0.0/33", "::/129", "eth0,10.1", "a234567890123456"}},
+        {"PMIxCliTmpDirBase", {"tmp"}},
+        {"PMIxEnv", {"A", "=1", "A=1;B"}},
+    };
+    for (const auto& [key, values] : bad) {
+        for (const std::string& value : values) {
+            test::set_context(fmt::format("{}={}", key, value));
+            CHECK_CONTAINS(ERROR_OF(resolve_settings({{key, value}}, {})).message, key);
+        }
+    }
+}
+
+TEST(a_network_is_an_interface_or_a_prefix) {
+    const auto in = [](const char* network, const char* address) {
+        return MUST(Network::parse(network)).contains("ib0.8001", address);
+    };
+    CHECK(in("ib0.8001", "10.0.0.1") && !in("ib0", "10.0.0.1"));
+    CHECK(in("10.1.16.0/20", "10.1.31.255") && !in("10.1.16.0/20", "10.1.32.0"));
+    CHECK(in("10.1.2.3/32", "10.1.2.3") && !in("10.1.2.3/32", "10.1.2.2"));
+    CHECK(in("0.0.0.0/0", "192.0.2.1") && !in("0.0.0.0/0", "fd00::1"));
+    CHECK(in("fd00::/9", "fd7f::1") && !in("fd00::/9", "fd80::1") && !in("::/0", "10.0.0.1"));
+}
+
+}  // namespace
+}  // namespace pmix_custom
