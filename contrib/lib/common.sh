@@ -13,7 +13,7 @@ die() {
 }
 
 # Prints the comment at the top of the calling script.
-usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
+usage() { sed -n '1d; /^#/!q; s/^# \?//p' "$0"; }
 
 bad_usage() {
     say "$@"
