@@ -1,6 +1,9 @@
 #include "pmi/client.h"
 
-#include "io/socket_stream.h"
+#include <sys/syscall.h>
+
+#include <cerrno>
+
 #include "pmi/bounds.h"
 #include "pmi/names.h"
 #include "pmi/spawn.h"
@@ -29,9 +32,9 @@ Client::Client(Node& node, Shared& shared, Rank rank, Fd socket)
     : node_(node),
       shared_(shared),
       rank_(rank),
-      session_(socket_stream(node.loop, std::move(socket)),
+      session_(node.loop, std::move(socket),
                {[this](const Request& request, const Reply& reply) { on_request(request, reply); },
-                [this](const Error& reason) { on_fault(reason); }, [this] { on_closed(); }}) {}
+                [this](const Error& reason) { on_fault(reason); }, [this] { on_gone(); }}) {}
 
 void Client::on_request(const Request& request, const Reply& reply) {
     using namespace request;
@@ -72,7 +75,7 @@ void Client::serve(const request::Init& init, const Reply& reply) {
     const Fields version = {number("pmi_version", init.version == 1 ? 1 : 2),
                             number("pmi_subversion", init.version == 1 ? 1 : 0)};
     if (init.version != 1 && init.version != 2) return reply.refuse({Errc::unsupported, "no such version"}, version);
-    initialized_ = true;
+    if (!std::exchange(initialized_, true)) watch_sender();
     node_.roster.connected(rank_);
     reply.succeed(version);
 }
@@ -92,6 +95,7 @@ void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) 
 
 void Client::serve(const request::Finalize& /*finalize*/, const Reply& reply) {
     initialized_ = false;
+    death_timer_.reset();
     node_.roster.finalized(rank_);
     reply.succeed();
 }
@@ -116,8 +120,20 @@ Callback<> Client::hold_until_terminated() {
     };
 }
 
-void Client::on_closed() {
-    if (!initialized_) return;
+// A wrapper script keeps the socket open after its program has died. Before Linux 5.3, we learn of it when that ends.
+void Client::watch_sender() {
+    process_watch_.reset();
+    process_.reset(static_cast<int>(syscall(SYS_pidfd_open, session_.sender(), 0)));
+    if (process_) {
+        process_watch_ = node_.loop.when_readable(process_.get(), [this] { on_gone(); });
+    } else if (errno == ESRCH) {
+        on_gone();
+    }
+}
+
+void Client::on_gone() {
+    process_watch_.reset();
+    if (!initialized_ || death_timer_) return;
     death_timer_ = node_.loop.timer([this] { node_.roster.ended(rank_, std::nullopt); });
     death_timer_->start(exit_status_delay);
 }

@@ -28,7 +28,8 @@ public:
 private:
     void on_request(const Request& request, const Reply& reply);
     void on_fault(const Error& reason);
-    void on_closed();
+    void watch_sender();
+    void on_gone();
     Callback<> hold_until_terminated();
 
     void serve(const request::Init& init, const Reply& reply);
@@ -40,6 +41,8 @@ private:
     Shared& shared_;
     Rank rank_;
     bool initialized_ = false;
+    Fd process_;
+    std::unique_ptr<Watch> process_watch_;
     std::unique_ptr<Timer> death_timer_;
     Session session_;
 };

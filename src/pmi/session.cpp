@@ -1,13 +1,41 @@
 #include "pmi/session.h"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <cstring>
+#include <span>
 #include <utility>
 
 #include "base/text.h"
 #include "pmi/bounds.h"
 
 namespace pmix_custom::pmi {
+namespace {
+
+// There is room for credentials alone, so the kernel discards any descriptor that is sent to us.
+ssize_t receive_from(const Fd& socket, std::span<char> into, pid_t& sender) {
+    iovec vector{into.data(), into.size()};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control{};
+    msghdr message{};
+    message.msg_iov = &vector;
+    message.msg_iovlen = 1;
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+    const ssize_t got = recvmsg(socket.get(), &message, MSG_DONTWAIT);
+
+    ucred credentials{};
+    const cmsghdr* header = got > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+    if (header != nullptr && header->cmsg_type == SCM_CREDENTIALS) {
+        std::memcpy(&credentials, CMSG_DATA(header), sizeof credentials);
+    }
+    sender = credentials.pid;
+    return got;
+}
+
+}  // namespace
 
 Result<std::string> Reply::text(int code, const Fields& fields) const {
     Command reply = start_;
@@ -38,29 +66,33 @@ void Reply::give(const std::string* value) const {
     succeed(fields);
 }
 
-Session::Session(std::unique_ptr<Stream> stream, Handlers handlers)
-    : stream_(std::move(stream)), handlers_(std::move(handlers)) {
-    stream_->start([this] { receive(); }, [this] { flush(); });
+Session::Session(EventLoop& loop, Fd socket, Handlers handlers)
+    : socket_(std::move(socket)),
+      readable_(loop.when_readable(socket_.get(), [this] { receive(); })),
+      writable_(loop.when_writable(socket_.get(), [this] { flush(); })),
+      handlers_(std::move(handlers)) {
+    const int on = 1;
+    setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
 }
 
 void Session::close() {
     mute();
-    stream_.reset();
-    unsent_ = {};
-    reader_ = {};
+    readable_.reset();
+    writable_.reset();
+    socket_.reset();
 }
 
 void Session::receive() {
     std::array<char, 4096> block{};
-    const iovec into{block.data(), block.size()};
-    const auto got = stream_->read({&into, 1});
-    if (!got) {
+    const ssize_t got = receive_from(socket_, block, sender_);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
+    if (got <= 0) {
         const bool news = !muted_;
         close();
         if (news) handlers_.closed();
         return;
     }
-    for (std::string_view input(block.data(), *got); !input.empty() && !muted_;) {
+    for (std::string_view input(block.data(), got); !input.empty() && !muted_;) {
         if (const auto served = serve(input); !served) fault(served.error());
     }
 }
@@ -90,10 +122,13 @@ void Session::answer(std::string_view text) {
 }
 
 void Session::flush() {
-    const iovec from{unsent_.data(), unsent_.size()};
-    // After an error we read on: what the client said before it went still counts.
-    unsent_.erase(0, stream_->write({&from, 1}).value_or(unsent_.size()));
-    stream_->want_writable(!unsent_.empty());
+    const ssize_t sent = send(socket_.get(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent >= 0) {
+        unsent_.erase(0, sent);
+    } else if (errno != EAGAIN && errno != EINTR) {
+        unsent_.clear();  // We read on: what the client said before it went still counts.
+    }
+    writable_->enable(!unsent_.empty());
 }
 
 void Session::fault(const Error& reason) {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <memory>
 #include <string>
 
-#include "io/stream.h"
+#include "base/fd.h"
+#include "io/event_loop.h"
 #include "pmi/request.h"
 
 namespace pmix_custom::pmi {
@@ -40,9 +43,12 @@ public:
         Action closed;                            // not after mute()
     };
 
-    Session(std::unique_ptr<Stream> stream, Handlers handlers);
+    Session(EventLoop& loop, Fd socket, Handlers handlers);
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
+
+    // The process that wrote the request being served, or 0 if the kernel does not say.
+    pid_t sender() const { return sender_; }
 
     // Ignores the client from now on, but leaves it waiting.
     void mute() { muted_ = true; }
@@ -57,11 +63,14 @@ private:
     void flush();
     void fault(const Error& reason);
 
-    std::unique_ptr<Stream> stream_;  // null once closed
+    Fd socket_;
+    std::unique_ptr<Watch> readable_;
+    std::unique_ptr<Watch> writable_;
     Handlers handlers_;
     CommandReader reader_;
     std::string unsent_;
     size_t open_requests_ = 0;
+    pid_t sender_ = 0;
     bool muted_ = false;
 };
 
