@@ -5,3 +5,4 @@ include tests/unit/Makefile.inc
 include tests/transport/Makefile.inc
 include tests/sim/Makefile.inc
 endif
+include tests/fuzz/Makefile.inc

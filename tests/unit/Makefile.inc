@@ -1,3 +1,5 @@
+EXTRA_DIST += tests/unit/sanitized-build.sh
+
 # A test program of any folder includes check.h and links libcheckmain.la.
 check_LTLIBRARIES += libcheckmain.la
 libcheckmain_la_SOURCES = tests/unit/check.cpp tests/unit/check.h

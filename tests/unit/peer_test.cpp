@@ -8,14 +8,14 @@ namespace pmix_custom {
 namespace {
 
 struct Note {
-    static constexpr auto type = MessageType::say;
+    static constexpr auto type = MessageType{1000};
     uint32_t number = 0;
 
     static auto fields(auto& m) { return std::tie(m.number); }
 };
 
 struct Question {
-    static constexpr auto type = MessageType::fetch;
+    static constexpr auto type = MessageType{1001};
     using Reply = uint32_t;
     uint32_t number = 0;
 

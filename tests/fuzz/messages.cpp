@@ -1,0 +1,41 @@
+// Every message that a peer, a task or srun can send. What decodes has a stable encoding no longer than its input.
+#include "collective/messages.h"
+
+#include "fuzz.h"
+#include "job/ticket.h"
+#include "launch/messages.h"
+#include "peer/control.h"
+#include "peer/services.h"
+
+namespace pmix_custom {
+namespace {
+
+template <class Message>
+void decode_as(const Bytes& input) {
+    const auto message = wire::decode<Message>(input);
+    if (!message) return;
+    const Bytes again = wire::encode(*message).flatten();
+    REQUIRE(again.size() <= input.size());
+    REQUIRE(wire::encode(wire::decode<Message>(again).value()).flatten() == again);
+}
+
+template <class... Messages>
+void decode_as_one_of(uint8_t choice, const Bytes& input) {
+    const std::array decoders = {&decode_as<Messages>...};
+    decoders.at(choice % decoders.size())(input);
+}
+
+}  // namespace
+
+FUZZ(fuzz_messages) {
+    using namespace collective;
+    using namespace control;
+    using namespace launch;
+    using namespace service;
+    const uint8_t choice = fuzz::take_byte(input);
+    decode_as_one_of<Offer, Contribution, Outcome, Piece, Broken, NodeStatus, Join, Locate::Reply, Ended, Stranded,
+                     LinkLost, Failed, Overdue, Relayed, Publish, Lookup, Lookup::Reply, Unpublish, Fetch, Spawn,
+                     SiteInfo, TaskCall, TaskHello, TaskReply, Ticket::Details>(choice, Bytes(std::string(input)));
+}
+
+}  // namespace pmix_custom
