@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/unit/sanitized-build.sh
+EXTRA_DIST += tests/unit/run-tsan tests/unit/sanitized-build.sh
 
 # A test program of any folder includes check.h and links libcheckmain.la.
 check_LTLIBRARIES += libcheckmain.la
@@ -17,4 +17,5 @@ tests_unit_unit_SOURCES = \
 	tests/unit/peer_test.cpp \
 	tests/unit/pmi_session_test.cpp \
 	tests/unit/pmi_test.cpp \
-	tests/unit/settings_test.cpp
+	tests/unit/settings_test.cpp \
+	tests/unit/threads_test.cpp
