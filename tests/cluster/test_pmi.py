@@ -1,0 +1,216 @@
+"""MPICH, which speaks PMI-1, and programs linked with Slurm's libpmi2 run with no extra flag, and fail as others do."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import SRUN, block, check_done, check_hello, check_usable
+
+# Each client's program, and its word for a barrier that needs the launcher or all other ranks.
+CLIENTS = {"mpich": ("mpich_script", "barrier"), "libpmi2": ("pmi2_script", "fence")}
+
+
+@pytest.fixture
+def mpich_env(cluster):
+    """The environment in which MPICH can finalize across nodes.
+
+    Under any launcher, its MPI_Finalize has UCX close every connection and then blocks in a PMI barrier. Over TCP, a
+    close waits for the peer's acknowledgement, which a peer that is already in the barrier never sends. So we skip the
+    close, and leave the connections to the clean-up that follows the barrier.
+    """
+    source = cluster.write("no_close.c", "void* ucp_disconnect_nb(void* endpoint) { return 0; }\n")
+    cluster.run(f"cc -shared -fPIC -o no_close.so {source}").ok()
+    return {"LD_PRELOAD": f"{cluster.SHARED}/no_close.so"}
+
+
+def mpich_version():
+    banner = subprocess.run(["mpichversion", "--version"], capture_output=True, text=True, check=True).stdout
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", banner).groups()))
+
+
+def talk(*commands):
+    """A task that says each line to its PMI socket, and prints the answer."""
+    turns = "".join(f'echo "{command}" >&$PMI_FD; read -r -u $PMI_FD answer; echo "$answer"; ' for command in commands)
+    return f"bash -c '{turns}'"
+
+
+INIT = "cmd=init pmi_version=1 pmi_subversion=1"
+
+
+def test_mpich_on_one_node(cluster):
+    check_hello(cluster.srun("-N1 -n3 mpich_hello"), block(1, 3))
+
+
+@pytest.mark.parametrize("options, hosts", [
+    ("-N4", "n1 n2 n3 n4"),
+    ("-N3 -n5 -m block --exclusive", "n1 n1 n2 n2 n3"),
+    ("-N2 -n5 -m cyclic --exclusive", "n1 n2 n1 n2 n1"),
+    ("-n4 -m arbitrary -w n3,n1,n1,n3", "n3 n1 n1 n3"),
+], ids=["one each", "uneven", "cyclic", "arbitrary"])
+def test_mpich_across_nodes(cluster, mpich_env, options, hosts):
+    check_hello(cluster.srun(f"{options} mpich_hello", env=mpich_env), hosts.split())
+
+
+def test_mpich_in_a_heterogeneous_step(cluster, mpich_env):
+    step = cluster.srun("-w n3 -n2 mpich_hello : -w n1 -n1 mpich_hello", env=mpich_env)
+    records = check_hello(step, ["n3", "n3", "n1"])
+    assert [(record["appnum"], record["universe"]) for record in records] == [(0, 3), (0, 3), (1, 3)]
+
+
+def test_environment(cluster):
+    show = "sh -c 'echo $PMI_RANK $PMI_SIZE $PMI_SPAWNED $MPIR_CVAR_PMI_VERSION; test -S /proc/self/fd/$PMI_FD'"
+    assert cluster.srun(f"-N2 {show}").ok().lines == ["0 2 0 1", "1 2 0 1"]
+    assert cluster.srun(f"-N1 {show}", env={"MPIR_CVAR_PMI_VERSION": 2, "PMI_SPAWNED": 1}).ok().lines == ["0 1 0 2"]
+
+
+def test_values_reach_every_rank_in_every_round(cluster):
+    rounds = "repeat=20 put=small/1 put=large/1024 put=empty/0 fence expect=small/1 expect=large/1024 expect=empty/0"
+    check_done(cluster.srun(f"-N4 -n7 pmi2_script init {rounds} fence end finalize say=done"), 7)
+
+
+def test_facts_of_the_job(cluster):
+    step = cluster.srun("-N2 -n3 -m block pmi2_script init facts 2:job=PMI_process_mapping 2:job=universeSize "
+                        "2:job=other 2:get=absent finalize")
+    assert step.ok().lines == [
+        "0: rank 0 of 3, app 0, spawned 0", "1: rank 1 of 3, app 0, spawned 0",
+        "2: PMI_process_mapping=(vector,(0,1,2),(1,1,1))", "2: absent failed", "2: other unset",
+        "2: rank 2 of 3, app 0, spawned 0", "2: universeSize=3"]
+
+
+def test_node_attributes_stay_on_their_node(cluster):
+    # Rank 1 ends at once, which is no reason for rank 2 to give up.
+    step = cluster.srun("-N2 --ntasks-per-node=3 pmi2_script init 1:finalize 1:exit=0 0:sleep=1200 0:node_put=key/shm0 "
+                        "2:node_wait=key 2:node_get=localRanks 3:sleep=1400 3:node_get=key finalize")
+    assert step.ok().lines == ["2: key=shm0", "2: localRanks=0,1,2", "3: key unset"]
+
+
+@pytest.mark.parametrize("options, order", [
+    ("-N1 -n1", [0]),
+    ("-N3 -n5 -m block --exclusive", [0, 1, 2, 3, 4]),
+    ("-N2 -n4 -m cyclic --exclusive", [0, 2, 1, 3]),
+], ids=["alone", "block", "cyclic"])
+def test_ring(cluster, options, order):
+    size = len(order)
+    once = [f"{rank}: place {i} of {size}, between {order[i - 1]} and {order[(i + 1) % size]}"
+            for i, rank in enumerate(order)]
+    assert cluster.srun(f"{options} pmi2_script init ring fence ring finalize").ok().lines == sorted(2 * once)
+
+
+def test_names_from_mpich(cluster, mpich_env):
+    step = cluster.srun("-N2 mpich_names", env=mpich_env).ok()
+    assert [line.text for line in step.out] == ["nothing", "tag#0$port#4242$", "nothing"]
+
+
+def test_names_from_libpmi2(cluster):
+    step = cluster.srun("-N2 pmi2_script init '0:publish=sea/a; b' fence 1:lookup=sea 1:publish=sea/other fence "
+                        "0:unpublish=sea fence 1:lookup=sea 1:unpublish=sea finalize").ok()
+    assert step.lines == ["0: sea=published", "0: sea=unpublished", *["1: sea failed"] * 3, "1: sea=a; b"]
+
+
+def test_spawn_from_mpich(cluster, mpich_env):
+    if mpich_version() < (4, 1):
+        pytest.skip("MPICH 4.0 can't spawn over UCX, under any launcher")
+    step = cluster.salloc("-N3 --exclusive", f"{SRUN} -N2 -n2 mpich_spawn n3", env=mpich_env)
+    assert step.ok().lines == [f"child {rank} on n3: two words; $HOME, 42" for rank in range(2)]
+
+
+def test_each_spawn_from_libpmi2_has_its_own_keys(cluster):
+    step = cluster.salloc("-N2 --exclusive", f"{SRUN} -N1 -n1 pmi2_script init repeat=2 spawn=2/get=gift end "
+                          "spawn=1/facts finalize")
+    assert step.ok().lines == ["0: gift=round 0", "0: gift=round 1", "0: rank 0 of 1, app 0, spawned 1",
+                               "1: gift=round 0", "1: gift=round 1"]
+
+
+def test_spawn_of_a_missing_program_is_refused(cluster):
+    spawn = "mcmd=spawn\nnprocs=1\nexecname=/no/such/program\ntotspawns=1\nspawnssofar=1\nendcmd"
+    step = cluster.salloc("-N1 --exclusive", f"{SRUN} -n1 {talk(INIT, spawn, 'cmd=finalize')}")
+    assert step.returncode == 0 and step.out[1].text.startswith("cmd=spawn_result rc=-1 msg="), step
+
+
+def test_mpi_abort(cluster, record_delays):
+    step = cluster.srun("-N4 mpich_script init barrier 2:say=aborting 2:abort=42 hang")
+    step.fails_with("rank 2 on n3", "aborted", "42")
+    assert step.returncode == 42
+    record_delays(step, step.await_output("aborting"))
+    check_usable(cluster)
+
+
+def test_abort_from_a_client_that_exits_at_once(cluster):
+    step = cluster.srun("-N4 pmi2_script init fence '2:abort=mesh; is tangled' fence")
+    step.fails_with("rank 2 on n3", "aborted", "mesh; is tangled")
+    assert step.returncode == 1
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("script", [
+    "2:say=fault 2:exit=0 init {0}",
+    "init {0} 2:say=fault 2:raise=9 hang",
+    "init {0} 2:say=fault 2:exit=0 hang",
+], ids=["exit before init", "killed", "exit without finalize"])
+def test_missing_rank(cluster, record_delays, client, script):
+    program, barrier = CLIENTS[client]
+    step = cluster.srun(f"-N2 --ntasks-per-node=2 {program} {script.format(barrier)} say=survived")
+    step.fails_with("rank 2 on n2")
+    assert "survived" not in step.stdout
+    record_delays(step, step.await_output("fault"))
+
+
+@pytest.mark.parametrize("options, script, culprit", [
+    ("-N4", "2:exit=0 init fence", "rank 2 on n3"),
+    ("-N2 --ntasks-per-node=2", "init 2:finalize 2:exit=0 ring", "rank 2 on n2"),
+    ("-N1 -n2", "init 0:finalize 0:exit=0 node_wait=key", "rank 0 on n1"),
+], ids=["a node's only rank", "ring", "node attribute"])
+def test_wait_for_a_rank_that_has_gone(cluster, options, script, culprit):
+    cluster.srun(f"{options} pmi2_script {script}").fails_with(culprit)
+
+
+def test_client_dies_under_a_wrapper_that_lives_on(cluster, record_delays):
+    step = cluster.srun("-N4 sh -c 'pmi2_script init fence 2:say=fault 2:raise=9 fence; pmi2_script hang'")
+    step.fails_with("rank 2 on n3")
+    record_delays(step, step.await_output("fault"))
+
+
+def test_client_closes_its_socket_and_lives_on(cluster):
+    task = f'echo {INIT} >&$PMI_FD; read -u $PMI_FD; exec {{PMI_FD}}>&-; pmi2_script hang'
+    cluster.srun(f"-N1 bash -c '{task}'").fails_with("rank 0 on n1")
+
+
+@pytest.mark.parametrize("script", ["3:hang init fence", "init 3:hang ring", "init 2:node_wait=key hang"],
+                         ids=["barrier", "ring", "node attribute"])
+def test_timeout_names_the_late_rank(cluster, script):
+    step = cluster.srun(f"-N2 --ntasks-per-node=2 pmi2_script {script}", env={"SLURM_PMIX_TIMEOUT": 1})
+    assert "n1" not in step.fails_with("rank 3", "n2", "PMIxTimeout")
+
+
+def test_fault_tolerant_barrier_goes_on_without_the_dead(cluster):
+    step = cluster.srun("-N2 --ntasks-per-node=2 pmi2_script init fence 2:raise=9 fence finalize say=done",
+                        env={"SLURM_PMIX_FAULT_TOLERANCE": "yes"})
+    assert step.lines == ["0: done", "1: done", "3: done"], step
+
+
+@pytest.mark.parametrize("fill", ["2:fill=1100", "fill=400"], ids=["one node", "in sum"])
+def test_store_above_the_limit(clusters, fill):
+    step = clusters(mpi_conf="PMIxMaxFenceBytes=1M\n").srun(f"-N4 pmi2_script init {fill} fence say=passed")
+    step.fails_with("PMIxMaxFenceBytes")
+    assert "passed" not in step.stdout
+
+
+@pytest.mark.parametrize("commands, flaw", [
+    (["good morning"], "good morning"),
+    (["cmd=barrier_in"], "before init"),
+    ([INIT, "cmd=put key=a"], "has no value"),
+    ([INIT, "cmd=put key=a value=$(printf %200000s)"], "longer than"),
+], ids=["garbage", "no init", "missing field", "endless line"])
+def test_malformed_command(cluster, commands, flaw):
+    cluster.srun(f"-w n2 -N1 {talk(*commands)}").fails_with("rank 0 on n2", "PMI", flaw)
+
+
+def test_refusals_and_a_second_client_in_one_task(cluster):
+    step = cluster.srun("-N1 " + talk("cmd=init pmi_version=3", INIT, "cmd=put key=a value=$(printf %1025s)",
+                                      "cmd=put key=a value=b", "cmd=finalize", INIT, "cmd=get key=a", "cmd=finalize"))
+    greeting = "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1"
+    assert [line.text for line in step.ok().out] == [
+        "cmd=response_to_init rc=-1 pmi_version=2 pmi_subversion=0 msg=no_such_version", greeting,
+        "cmd=put_result rc=-1 msg=the_value_is_longer_than_1024_bytes", "cmd=put_result rc=0",
+        "cmd=finalize_ack rc=0", greeting, "cmd=get_result rc=0 value=b", "cmd=finalize_ack rc=0"]
