@@ -51,6 +51,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     option("--env", type=variable, action="append", default=[], metavar="NAME=VALUE", help="for ours; repeatable")
     option("--stock", default="pmix", metavar="TYPE", help="the --mpi type to compare with (default: pmix)")
     option("--ours", default="pmix_custom", metavar="TYPE", help="`--ours pmix` shows the noise (default: pmix_custom)")
+    option("--tree-width", type=int, metavar="N", help="TreeWidth in slurm.conf (default: 16, or the nodes if fewer)")
     option("--stage", type=Path, help="use this staged build (see contrib/cluster -h) instead of building")
     option("--json", type=Path, metavar="FILE", help="also write every sample to FILE")
     option("--from-json", type=Path, metavar="FILE", help="report on the samples in FILE instead of measuring")
@@ -82,11 +83,13 @@ def describe_machine() -> str:
     ])
 
 
-def sample_on_cluster(plan: Plan, programs: Path, stage: Path | None) -> Samples:
+def sample_on_cluster(plan: Plan, programs: Path, stage: Path | None, tree_width: int | None) -> Samples:
+    # With a TreeWidth above the node count, stock's fence without data sends nothing and waits for no other node.
+    tree_width = tree_width or min(16, plan.nodes)
     sudo = [] if os.geteuid() == 0 else ["sudo", "--preserve-env"]
     samples: Samples = json.loads(output_of(
         *sudo, CONTRIB / "cluster", "-n", str(plan.nodes), "-c", str(plan.ranks_per_node), "-b", programs,
-        *(["-i", str(stage)] if stage else []),
+        "-s", f"TreeWidth={tree_width}", *(["-i", str(stage)] if stage else []),
         "--", "env", "-C", CONTRIB, sys.executable, "-B", "-m", "benchmark.experiments",
         text_in=json.dumps(dataclasses.asdict(plan))))
     return samples
@@ -101,7 +104,7 @@ def measure(options: argparse.Namespace, command: str) -> Results:
     results = Results(command=command, machine=describe_machine(), shapes=[])
     for nodes, per_node in options.shape or [(32, 1), (16, 4)]:
         plan = Plan(nodes, per_node, options.runs, options.measures, options.stock, options.ours, environment)
-        samples = sample_on_cluster(plan, builds / "programs", stage)
+        samples = sample_on_cluster(plan, builds / "programs", stage, options.tree_width)
         results["shapes"].append({"nodes": nodes, "ranks_per_node": per_node, "samples": samples})
         if options.json:  # after each shape, so that a later failure doesn't lose it
             options.json.write_text(json.dumps(results) + "\n")
