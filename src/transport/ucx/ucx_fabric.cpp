@@ -14,6 +14,8 @@ using fabric::RouteId;
 constexpr unsigned packet_message = 0;
 constexpr unsigned block_message = 1;
 
+constexpr std::string_view connection_failed = "the UCX connection failed";
+
 bool is_rendezvous(const ucp_am_recv_param_t* param) {
     return (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
 }
@@ -83,7 +85,7 @@ Result<RouteId> UcxFabric::connect(std::string_view name) {
     const auto status = ucp_ep_create(worker_.handle.get(), &parameters, &route.endpoint);
     if (status == UCS_OK) return id;
     routes_.erase(id);
-    return ucx_failure("UCX", status);
+    return ucx_failure("UCX can't connect", status);
 }
 
 void UcxFabric::disconnect(RouteId route) {
@@ -164,7 +166,7 @@ void UcxFabric::track(Operation& operation, ucs_status_ptr_t request) {
 }
 
 void UcxFabric::finish(Operation& operation, ucs_status_t status) {
-    const Result<> outcome = status == UCS_OK ? Result<>() : ucx_failure("UCX", status);
+    const Result<> outcome = status == UCS_OK ? Result<>() : ucx_failure(connection_failed, status);
     if (operation.done) {
         events_.completions.push_back({std::move(operation.done), outcome});
     } else if (!outcome && operation.route != 0) {
@@ -212,7 +214,7 @@ void UcxFabric::on_done(void* request, ucs_status_t status, void* operation) noe
 
 void UcxFabric::on_broken(void* route, ucp_ep_h /*endpoint*/, ucs_status_t status) noexcept {
     const Route& broken = *static_cast<Route*>(route);
-    broken.fabric->events_.broken_routes.push_back({broken.id, ucx_failure("UCX", status).value()});
+    broken.fabric->events_.broken_routes.push_back({broken.id, ucx_failure(connection_failed, status).value()});
 }
 
 }  // namespace pmix_custom::ucx

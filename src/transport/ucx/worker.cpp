@@ -125,8 +125,7 @@ Result<> start_worker(Worker& worker) {
 }  // namespace
 
 Failure ucx_failure(std::string_view what, ucs_status_t status) {
-    const bool silent = status == UCS_ERR_TIMED_OUT || status == UCS_ERR_ENDPOINT_TIMEOUT;
-    return fail(silent ? Errc::timed_out : Errc::failed, "{}: {}", what, ucs_status_string(status));
+    return fail("{}: {}", what, ucs_status_string(status));
 }
 
 Result<Worker> Worker::open(const TransportRequest& request) {
