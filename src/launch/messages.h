@@ -60,14 +60,13 @@ struct TaskHello {
     static auto fields(auto& m) { return std::tie(m.ticket, m.environment, m.cpus); }
 };
 
-// It comes with the task's end of a PMI socket. After a failure the hook tells the coordinator, unless that is done.
+// It comes with the task's end of a PMI socket. It is the hook that tells the coordinator of a failure.
 struct TaskReply {
     Environment set;
     Environment set_if_unset;
     std::optional<std::string> failure;
-    bool failure_reported = false;
 
-    static auto fields(auto& m) { return std::tie(m.set, m.set_if_unset, m.failure, m.failure_reported); }
+    static auto fields(auto& m) { return std::tie(m.set, m.set_if_unset, m.failure); }
 };
 
 // Whether the agent has any use for a variable of the job.

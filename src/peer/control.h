@@ -61,10 +61,11 @@ struct Join {
     static constexpr auto type = MessageType::join;
     std::vector<Address> addresses;
     TransportKind transport{};
-    std::string pmix_version;
+    uint32_t tree_width = 0;
+    std::string pmix_version;  // its series: fence data changes form between them
     bool fault_tolerant = false;
 
-    static auto fields(auto& m) { return std::tie(m.addresses, m.transport, m.pmix_version, m.fault_tolerant); }
+    static auto fields(auto& m) { return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant); }
 };
 
 // Answered once that node has joined, or refused once it has gone.

@@ -1,0 +1,131 @@
+#include "agent_process.h"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "base/wire.h"
+#include "launch/datagram.h"
+#include "slurm_support.h"
+
+namespace pmix_custom {
+namespace {
+
+constexpr Duration start_timeout = 30s;  // it may be loaded from a slow file system
+constexpr Duration end_timeout = 12s;    // more than the keeper allows the agent and the sweep together
+constexpr size_t max_line_bytes = 2048;
+
+// The user controls the agent, and must not be able to fill the node's disk through it.
+class LogBudget {
+public:
+    bool admit(log::Level level) {
+        // Detail is there only if the site has asked for it.
+        if (level > log::Level::info) return true;
+        if (++lines_ == max_lines) slurm_info("pmix_custom: this step has logged %zu lines; dropping the rest", lines_);
+        return lines_ < max_lines;
+    }
+
+private:
+    static constexpr size_t max_lines = 50000;
+    size_t lines_ = 0;
+};
+
+void copy_line(std::string_view line, LogBudget& budget) {
+    const bool marked = line.size() >= 2 && line[0] == launch::log_marker;
+    const char mark = marked ? line[1] : '\0';
+    const bool has_level = mark >= '0' && mark <= '0' + static_cast<int>(log::Level::debug2);
+    const auto level = has_level ? static_cast<log::Level>(mark - '0') : log::Level::info;
+    if (trim(line).empty() || !budget.admit(level)) return;
+
+    const std::string text = printable(line.substr(marked ? 2 : 0), max_line_bytes);
+    if (mark == launch::for_the_user) return slurm_error("pmix_custom: %s", text.c_str());
+    slurm::write_to_log(level, marked ? text : "agent: " + text);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<AgentProcess>> AgentProcess::start() {
+    auto calls = launch::socket_pair(SOCK_SEQPACKET);
+    auto lifeline = launch::socket_pair(SOCK_STREAM);
+    auto log = launch::socket_pair(SOCK_STREAM);
+    if (!calls || !lifeline || !log) return fail("slurmstepd is out of file descriptors");
+    const int on = 1;
+    if (setsockopt((*calls)[1].get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0) return fail_errno("SO_PASSCRED");
+
+    static_assert(launch::calls_fd == 3 && launch::lifeline_fd == 4);
+    const int log_fd = (*log)[1].get();
+    const auto pid =
+        start_process({AGENT_PATH, {AGENT_PATH}, {}, {-1, log_fd, log_fd, (*calls)[1].get(), (*lifeline)[1].get()}});
+    if (!pid) return failure_of(pid);
+    return std::unique_ptr<AgentProcess>(
+        new AgentProcess(*pid, std::move((*calls)[0]), std::move((*lifeline)[0]), std::move((*log)[0])));
+}
+
+AgentProcess::AgentProcess(pid_t starter, Fd calls, Fd lifeline, Fd log)
+    : starter_(starter), calls_(std::move(calls)), lifeline_(std::move(lifeline)), log_(std::move(log)) {}
+
+Result<> AgentProcess::await_greeting() {
+    const auto greeting = launch::receive_datagram(calls_.get(), start_timeout);
+    // If it has not quite exited yet, slurmstepd reaps it with the tasks.
+    waitpid(starter_, nullptr, WNOHANG);
+    if (greeting && greeting->content.view() == PACKAGE_VERSION) return {};
+    if (greeting) {
+        return fail("the plugin is release {} and {} is release {}", PACKAGE_VERSION, AGENT_PATH,
+                    printable(greeting->content.view(), 40));
+    }
+    std::array<char, 512> last_words{};
+    const ssize_t size = recv(log_.get(), last_words.data(), last_words.size(), MSG_DONTWAIT);
+    if (size <= 0) return fail("{} did not start: {}", AGENT_PATH, greeting.error().message);
+    return fail("{}", printable(trim({last_words.data(), static_cast<size_t>(size)})));
+}
+
+Result<> AgentProcess::introduce(const launch::SiteInfo& site) {
+    if (auto greeted = await_greeting(); !greeted) return greeted;
+    log_thread_ = thread_without_signals([this] {
+        try {
+            copy_log();
+        } catch (const std::exception& error) {
+            slurm_info("error: pmix_custom: can't copy the agent's log: %s", error.what());
+        }
+    });
+    return launch::send_datagram(calls_.get(), wire::encode(site), {}, start_timeout);
+}
+
+void AgentProcess::copy_log() {
+    LogBudget budget;
+    std::string line;
+    std::array<char, 4096> block{};
+    ssize_t size = 0;
+    while ((size = TEMP_FAILURE_RETRY(read(log_.get(), block.data(), block.size()))) > 0) {
+        for (const char c : std::string_view(block.data(), static_cast<size_t>(size))) {
+            if (c == '\n') {
+                copy_line(std::exchange(line, {}), budget);
+            } else if (line.size() <= max_line_bytes) {
+                line += c;
+            }
+        }
+    }
+    copy_line(line, budget);
+}
+
+AgentProcess::~AgentProcess() {
+    // shutdown() reaches the agent even if another process has inherited these.
+    const char farewell = 0;
+    send(lifeline_.get(), &farewell, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    shutdown(lifeline_.get(), SHUT_RDWR);
+    shutdown(calls_.get(), SHUT_RDWR);
+    if (!log_thread_.joinable()) return;
+
+    // The keeper holds the log open until it has removed the step's directories.
+    if (!launch::await(log_.get(), POLLRDHUP, end_timeout)) {
+        slurm_info("error: pmix_custom: the agent has not ended; leaving it to its keeper");
+    }
+    shutdown(log_.get(), SHUT_RDWR);
+    log_thread_.join();
+}
+
+}  // namespace pmix_custom

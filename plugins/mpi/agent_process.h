@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "base/fd.h"
+#include "launch/messages.h"
+
+namespace pmix_custom {
+
+// slurmstepd's hold on its agent. This runs as root, so it takes nothing from the agent but log lines.
+class AgentProcess {
+public:
+    // Returns at once, so that the agent's start overlaps slurmstepd's own.
+    static Result<std::unique_ptr<AgentProcess>> start();
+
+    // Tells the agent that the step is over, and waits a bounded time for it and its keeper to clean up.
+    ~AgentProcess();
+
+    // Waits until the agent runs, and tells it about the node. The error holds its last words.
+    Result<> introduce(const launch::SiteInfo& site);
+
+    // For the task hooks.
+    int calls_socket() const { return calls_.get(); }
+
+private:
+    AgentProcess(pid_t starter, Fd calls, Fd lifeline, Fd log);
+    Result<> await_greeting();
+    void copy_log();
+
+    pid_t starter_;  // exits as soon as it has forked the real thing out of our process tree
+    Fd calls_;
+    Fd lifeline_;
+    Fd log_;
+    std::thread log_thread_;
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,102 @@
+// Slurm's entry points. slurmctld and slurmd load the plugin only to learn its settings.
+#include <cerrno>
+#include <exception>
+#include <string_view>
+
+#include "site_config.h"
+#include "slurm_support.h"
+#include "srun_step.h"
+#include "stepd_step.h"
+
+using namespace pmix_custom;
+
+namespace {
+
+Environment mpi_conf;
+
+// A plain pointer, so that only fini() ends the agent: a task that calls exit() before exec must not.
+StepdStep* stepd_step = nullptr;
+
+// No exception may reach Slurm.
+template <class T, class Body>
+T guarded(T on_failure, Body body) noexcept {
+    try {
+        return body();
+    } catch (const std::exception& error) {
+        slurm_error("pmix_custom: %s", error.what());
+        return on_failure;
+    }
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+extern const char plugin_name[] = "PMIx and PMI plugin (pmix_custom " PACKAGE_VERSION ")";
+extern const char plugin_type[] = "mpi/pmix_custom";
+extern const uint32_t plugin_version = SLURM_VERSION_NUMBER;
+extern const uint32_t plugin_id = 0x504d4358;  // "PMCX", far from Slurm's own
+
+int init() {
+    return guarded(SLURM_ERROR, [] {
+        if (stepd_step == nullptr && std::string_view(program_invocation_short_name).starts_with("slurmstepd")) {
+            stepd_step = new StepdStep;
+        }
+        return SLURM_SUCCESS;
+    });
+}
+
+void fini() {
+    delete std::exchange(stepd_step, nullptr);
+}
+
+void* mpi_p_client_prelaunch(const slurm::StepInfo* step, char*** environment) {
+    return guarded<void*>(nullptr, [&] {
+        const auto entered = SrunStep::enter(*step, environment);
+        if (!entered) slurm::tell_user(entered.error().message + ".");
+        return entered.value_or(nullptr);
+    });
+}
+
+int mpi_p_client_fini(void* state) {
+    return guarded(1, [&] { return state == nullptr ? 0 : SrunStep::leave(static_cast<SrunStep*>(state)); });
+}
+
+int mpi_p_slurmstepd_prefork(const void* /*step*/, char*** environment) {
+    return guarded(SLURM_ERROR, [&] {
+        if (stepd_step == nullptr) return SLURM_ERROR;
+        stepd_step->prefork(mpi_conf, environment);
+        return SLURM_SUCCESS;
+    });
+}
+
+int mpi_p_slurmstepd_task(const slurm::TaskInfo* task, char*** environment) {
+    return guarded(SLURM_ERROR, [&] {
+        return stepd_step != nullptr && stepd_step->prepare_task(*task, environment) ? SLURM_SUCCESS : SLURM_ERROR;
+    });
+}
+
+void mpi_p_conf_options(slurm::Option** options, int* count) {
+    guarded(false, [&] {
+        site_config::declare(options, count);
+        return true;
+    });
+}
+
+void mpi_p_conf_set(const slurm::OptionTable* table) {
+    guarded(false, [&] {
+        mpi_conf = site_config::from_table(table);
+        return true;
+    });
+}
+
+slurm::OptionTable* mpi_p_conf_get() {
+    return guarded<slurm::OptionTable*>(nullptr, [] { return site_config::to_table(mpi_conf); });
+}
+
+void* mpi_p_conf_get_printable() {
+    return guarded<void*>(nullptr, [] { return site_config::to_list(mpi_conf); });
+}
+}
+#pragma GCC visibility pop

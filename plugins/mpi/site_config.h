@@ -1,0 +1,22 @@
+// mpi.conf, read by Slurm's own parser. Every key is declared as text, because a bad value of any other type would
+// stop the daemons; a bad value fails only the steps that need it.
+#pragma once
+
+#include "job/ids.h"
+#include "slurm_private.h"
+
+namespace pmix_custom::site_config {
+
+// Appends our keys to an array that Slurm will free.
+void declare(slurm::Option** options, int* count);
+
+Environment from_table(const slurm::OptionTable* table);
+slurm::OptionTable* to_table(const Environment& values);
+
+// A Slurm list of every key with its value or default, for `scontrol show config`.
+void* to_list(const Environment& values);
+
+// For srun, which Slurm tells nothing. Empty if this host has no mpi.conf.
+Environment read_file();
+
+}  // namespace pmix_custom::site_config

@@ -1,0 +1,99 @@
+// All that the plugin uses of Slurm beyond its public headers, for every series from 22.05 to 26.05.
+// Slurm's programs export these functions. Before you allow another series in m4/slurm.m4, compare each declaration
+// with the file named beside it.
+#pragma once
+
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+#include <slurm/slurm_version.h>
+#include <slurm/spank.h>
+
+#include <cstdint>
+
+#define SLURM_AT_LEAST(major, minor) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(major, minor, 0))
+
+namespace pmix_custom::slurm {
+
+// src/interfaces/mpi.h (22.05: src/common/slurm_mpi.h)
+struct StepInfo {
+    uint32_t het_job_id;
+    uint32_t het_job_task_offset;
+    slurm_step_id_t step_id;
+    slurm_step_layout_t* step_layout;
+};
+
+struct TaskInfo {
+    slurm_addr_t* client;
+    uint32_t gtaskid;
+    int ltaskid;
+    uint32_t ltasks;
+    uint32_t nnodes;
+    uint32_t nodeid;
+    uint32_t ntasks;
+#if !SLURM_AT_LEAST(23, 11)
+    slurm_addr_t* self;
+#endif
+    slurm_step_id_t step_id;
+};
+
+// src/common/parse_config.h: s_p_options_t, S_P_STRING and s_p_hashtbl_t
+struct Option {
+    char* key;
+    int type;
+    void* handler;
+    void* destroy;
+    void* line_options;
+#if SLURM_AT_LEAST(23, 2)
+    void* pack;
+    void* unpack;
+#endif
+};
+inline constexpr int string_option = 1;
+struct OptionTable;
+
+// src/common/read_config.h: config_key_pair_t
+struct KeyPair {
+    char* name;
+    char* value;
+};
+
+extern "C" {
+
+// src/common/parse_config.h. In 22.05 `flags` is the bool `ignore_new`, and 1 has kept that meaning.
+OptionTable* s_p_hashtbl_create(const Option* options);
+void s_p_hashtbl_destroy(OptionTable* table);
+int s_p_parse_file(OptionTable* table, uint32_t* hash, char* path, uint32_t flags, char* last_ancestor);
+int s_p_parse_pair(OptionTable* table, const char* key, const char* value);
+int s_p_get_string(char** value, const char* key, const OptionTable* table);
+
+// src/common/read_config.h
+extern slurm_conf_t slurm_conf;
+char* get_extra_conf_path(const char* name);
+char* slurm_conf_expand_slurmd_path(const char* path, const char* node_name, const char* host_name);
+int slurm_conf_get_addr(const char* node_name, slurm_addr_t* address, uint16_t flags);
+void destroy_config_key_pair(void* pair);
+
+// src/common/env.h
+int slurm_env_array_overwrite(char*** environment, const char* name, const char* value);
+void slurm_unsetenvp(char** environment, const char* name);
+
+// src/common/log.h: 2 is error, 3 info, and so on up.
+int get_log_level();
+
+// src/common/xmalloc.h
+void* slurm_xcalloc(size_t count, size_t size, bool clear, bool may_fail, const char* file, int line, const char* function);
+void slurm_xfree(void** pointer);
+}
+
+// Public, but its form has changed twice.
+inline int kill_step(slurm_step_id_t step, uint16_t signal) {
+#if SLURM_AT_LEAST(25, 11)
+    return slurm_kill_job_step(&step, signal, 0);
+#elif SLURM_AT_LEAST(23, 11)
+    return slurm_kill_job_step(step.job_id, step.step_id, signal, 0);
+#else
+    return slurm_kill_job_step(step.job_id, step.step_id, signal);
+#endif
+}
+
+}  // namespace pmix_custom::slurm

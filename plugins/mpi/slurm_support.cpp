@@ -1,0 +1,68 @@
+#include "slurm_support.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+namespace pmix_custom::slurm {
+
+char* give(std::string_view text) {
+    char* copy = allocate<char>(text.size() + 1);
+    text.copy(copy, text.size());
+    return copy;
+}
+
+std::string take(char* text) {
+    std::string copy = text == nullptr ? "" : text;
+    void* block = text;
+    slurm_xfree(&block);
+    return copy;
+}
+
+std::vector<std::string> expand_hostlist(const std::string& hostlist) {
+    std::vector<std::string> names;
+    auto* hosts = slurm_hostlist_create(hostlist.c_str());
+    if (hosts == nullptr) return names;
+    while (char* name = slurm_hostlist_shift(hosts)) {
+        names.emplace_back(name);
+        std::free(name);
+    }
+    slurm_hostlist_destroy(hosts);
+    return names;
+}
+
+std::optional<PortRange> srun_port_range() {
+    const uint16_t* range = slurm_conf.srun_port_range;
+    if (range == nullptr || range[0] == 0) return std::nullopt;
+    return PortRange{range[0], range[1]};
+}
+
+log::Level log_level() {
+    constexpr int slurms_error_level = 2;
+    return static_cast<log::Level>(
+        std::clamp(get_log_level() - slurms_error_level, 0, static_cast<int>(log::Level::debug2)));
+}
+
+void write_to_log(log::Level level, std::string_view line) {
+    const int length = static_cast<int>(line.size());
+    switch (level) {
+        case log::Level::error:
+            return slurm_info("error: pmix_custom: %.*s", length, line.data());
+        case log::Level::info:
+            return slurm_info("pmix_custom: %.*s", length, line.data());
+        case log::Level::verbose:
+            return slurm_verbose("pmix_custom: %.*s", length, line.data());
+        case log::Level::debug:
+            return slurm_debug("pmix_custom: %.*s", length, line.data());
+        case log::Level::debug2:
+            return slurm_debug2("pmix_custom: %.*s", length, line.data());
+    }
+}
+
+void tell_user(std::string_view message) {
+    // One write, past stdio: it must not mix with the tasks' output, and may run between fork and exec.
+    const std::string line = fmt::format("pmix_custom: {}\n", message);
+    [[maybe_unused]] const ssize_t written = TEMP_FAILURE_RETRY(write(STDERR_FILENO, line.data(), line.size()));
+}
+
+}  // namespace pmix_custom::slurm

@@ -1,0 +1,40 @@
+// Slurm's memory, log and host lists, in C++ terms.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/log.h"
+#include "job/network.h"
+#include "slurm_private.h"
+
+namespace pmix_custom::slurm {
+
+// Zeroed memory that Slurm will free.
+template <class T>
+T* allocate(size_t count) {
+    return static_cast<T*>(slurm_xcalloc(count, sizeof(T), true, false, __FILE__, __LINE__, __func__));
+}
+
+// A copy that Slurm will free.
+char* give(std::string_view text);
+
+// Frees a string that Slurm gave us, which may be null.
+std::string take(char* text);
+
+std::vector<std::string> expand_hostlist(const std::string& hostlist);
+std::optional<PortRange> srun_port_range();
+
+// The most detailed level that any of this process's logs wants.
+log::Level log_level();
+
+// In slurmstepd an error also reaches the user, once per node. The coordinator tells the user once, so ours only look
+// like errors in the log.
+void write_to_log(log::Level level, std::string_view line);
+
+// One line on standard error, with the product's prefix.
+void tell_user(std::string_view message);
+
+}  // namespace pmix_custom::slurm

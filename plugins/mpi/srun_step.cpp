@@ -1,0 +1,145 @@
+#include "srun_step.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+
+#include "coordinator/multi_prog.h"
+#include "job/environment.h"
+#include "site_config.h"
+#include "slurm_support.h"
+
+namespace pmix_custom {
+namespace {
+
+constexpr size_t max_file_bytes = size_t{64} << 20U;
+
+std::mutex steps_mutex;
+
+// Never destroyed: srun may exit while a coordinator's thread runs.
+std::map<StepId, std::unique_ptr<SrunStep>>& steps() {
+    static auto* const all = new std::map<StepId, std::unique_ptr<SrunStep>>;
+    return *all;
+}
+
+Result<Layout> layout_of(const slurm_step_layout_t& slurms) {
+    std::vector<std::string> names = slurm::expand_hostlist(slurms.node_list);
+    if (names.size() != slurms.node_cnt) return fail("Slurm names {} nodes of {}", names.size(), slurms.node_cnt);
+    std::vector<NodeId> node_of_rank(slurms.task_cnt, UINT32_MAX);
+    for (NodeId node = 0; node < slurms.node_cnt; ++node) {
+        for (uint16_t i = 0; i < slurms.tasks[node]; ++i) node_of_rank.at(slurms.tids[node][i]) = node;
+    }
+    return Layout::make(std::move(names), std::move(node_of_rank));
+}
+
+// srun has set these by now, whether it made the allocation or was started inside it.
+Allocation allocation_of(const Environment& environment) {
+    const auto component = [&](const std::string& suffix) {
+        return Allocation::parse(slurm::expand_hostlist(value_of(environment, "SLURM_JOB_NODELIST" + suffix)),
+                                 value_of(environment, "SLURM_JOB_CPUS_PER_NODE" + suffix))
+            .value_or(Allocation{});
+    };
+    Allocation whole;
+    for (unsigned group = 0;; ++group) {
+        const Allocation part = component(fmt::format("_HET_GROUP_{}", group));
+        if (part.hosts.empty()) return group == 0 ? component("") : whole;
+        whole.hosts.insert(whole.hosts.end(), part.hosts.begin(), part.hosts.end());
+    }
+}
+
+std::vector<std::string> srun_arguments() {
+    std::vector<std::string> arguments;
+    const std::string all = read_file("/proc/self/cmdline", max_file_bytes).value_or("");
+    for (size_t at = all.find('\0'); at != std::string::npos && at + 1 < all.size(); at = all.find('\0', at + 1)) {
+        arguments.emplace_back(all.c_str() + at + 1);
+    }
+    return arguments;
+}
+
+}  // namespace
+
+Result<SrunStep*> SrunStep::enter(const slurm::StepInfo& info, char*** environment) {
+    // There the caller is a step manager's slurmstepd: root, long-lived, and never told that the step is over.
+    if (std::string_view(program_invocation_short_name).starts_with("slurmstepd")) {
+        return fail(Errc::unsupported, "srun --async is not supported: srun has to stay and coordinate the step. "
+                                       "Run it in the background instead");
+    }
+    const bool has_leader = info.het_job_id != 0 && info.het_job_id != NO_VAL;
+    const StepId id{has_leader ? info.het_job_id : info.step_id.job_id, info.step_id.step_id};
+
+    const std::lock_guard steps_lock(steps_mutex);
+    auto& step = steps()[id];
+    if (!step) step.reset(new SrunStep(id));
+    {
+        const std::lock_guard lock(step->mutex_);
+        step->components_.push_back(info.step_id);
+        step->offsets_.insert(info.het_job_task_offset == NO_VAL ? 0 : info.het_job_task_offset);
+    }
+    if (!step->coordinator_) {
+        if (auto started = step->start(info); !started) return failure_of(started);
+    }
+    slurm::slurm_env_array_overwrite(environment, Ticket::variable, step->coordinator_->ticket().c_str());
+    ++step->running_components_;
+    return step.get();
+}
+
+Result<> SrunStep::start(const slurm::StepInfo& info) {
+    log::direct_to(slurm::write_to_log, slurm::log_level());
+    auto layout = layout_of(*info.step_layout);
+    if (!layout) return failure_of(layout);
+    const uint32_t ranks = layout->size();
+    const bool heterogeneous = info.het_job_task_offset != NO_VAL;
+    if (!heterogeneous) layout = Layout::make(layout->node_names(), layout->node_of_each_rank(), app_of_each_rank(ranks));
+    if (!layout) return failure_of(layout);
+
+    // The nodes are the judges of the settings: their mpi.conf is the one in force.
+    const Environment environment = environment_of(environ);
+    auto settings = resolve_settings(site_config::read_file(), environment);
+    if (!settings) settings = resolve_settings({}, {});
+
+    CoordinatorThread::Options options{{id_, crypto::random_secret(), std::move(*layout), {}},
+                                       settings.value(),
+                                       slurm::srun_port_range(),
+                                       allocation_of(environment)};
+    if (!options.ports) options.ports = settings->port_range;
+    if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };
+    auto coordinator = CoordinatorThread::start(*this, std::move(options));
+    if (!coordinator) return failure_of(coordinator);
+    coordinator_ = std::move(*coordinator);
+    return {};
+}
+
+std::vector<uint32_t> SrunStep::app_of_each_rank(uint32_t ranks) {
+    const std::lock_guard lock(mutex_);
+    return assign_apps(srun_arguments(), {offsets_.begin(), offsets_.end()}, ranks,
+                       [](const std::string& path) { return read_file(path, max_file_bytes); });
+}
+
+int SrunStep::leave(SrunStep* step) {
+    std::unique_ptr<SrunStep> last;
+    {
+        const std::lock_guard steps_lock(steps_mutex);
+        if (--step->running_components_ > 0) return 0;
+        last = std::move(steps().extract(step->id_).mapped());
+    }
+    return last->coordinator_->finish();
+}
+
+void SrunStep::print(const std::string& message) {
+    slurm::tell_user(message);
+}
+
+void SrunStep::kill_step() {
+    std::unique_lock lock(mutex_);
+    const std::vector<slurm_step_id_t> components = components_;
+    lock.unlock();
+    for (const slurm_step_id_t& component : components) slurm::kill_step(component, SIGKILL);
+}
+
+// srun's shepherd process sees it go, and releases an allocation that srun made.
+void SrunStep::abandon_step(int exit_code) {
+    _exit(exit_code);
+}
+
+}  // namespace pmix_custom

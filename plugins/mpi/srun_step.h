@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "coordinator/coordinator_thread.h"
+#include "slurm_private.h"
+
+namespace pmix_custom {
+
+// The plugin's part in srun. The components of a heterogeneous step, each launched by its own thread, share one.
+class SrunStep final : private Srun {
+public:
+    // Adds a component, and the ticket to its launch environment. The first starts the coordinator.
+    static Result<SrunStep*> enter(const slurm::StepInfo& info, char*** environment);
+
+    // A component's tasks have ended. After the last, the step is gone and the result is srun's exit code, or 0.
+    static int leave(SrunStep* step);
+
+private:
+    explicit SrunStep(StepId id) : id_(id) {}
+    Result<> start(const slurm::StepInfo& info);
+    std::vector<uint32_t> app_of_each_rank(uint32_t ranks);
+
+    void print(const std::string& message) override;
+    void kill_step() override;
+    void abandon_step(int exit_code) override;
+
+    StepId id_;
+    size_t running_components_ = 0;
+    std::mutex mutex_;  // for the next two, which the coordinator's thread reads
+    std::vector<slurm_step_id_t> components_;
+    std::set<uint32_t> offsets_;
+    std::unique_ptr<CoordinatorThread> coordinator_;
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,151 @@
+#include "stepd_step.h"
+
+#include <fcntl.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "job/environment.h"
+#include "launch/datagram.h"
+#include "peer/uplink.h"
+#include "slurm_support.h"
+#include "transport/tcp/endpoint.h"
+
+namespace pmix_custom {
+namespace {
+
+std::string address_of(const std::string& node_name) {
+    slurm_addr_t address{};
+    if (slurm::slurm_conf_get_addr(node_name.c_str(), &address, 0) != SLURM_SUCCESS) return {};
+    return tcp::host_of(reinterpret_cast<const sockaddr*>(&address)).value_or("");
+}
+
+std::vector<uint32_t> own_groups() {
+    std::vector<gid_t> groups(static_cast<size_t>(std::max(getgroups(0, nullptr), 0)));
+    groups.resize(static_cast<size_t>(std::max(getgroups(static_cast<int>(groups.size()), groups.data()), 0)));
+    return groups;
+}
+
+std::vector<uint32_t> own_cpus() {
+    std::array<cpu_set_t, 16> mask{};  // room for 16,384
+    std::vector<uint32_t> cpus;
+    if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return cpus;
+    for (uint32_t cpu = 0; cpu < 8 * sizeof mask; ++cpu) {
+        if (CPU_ISSET_S(cpu, sizeof mask, mask.data()) != 0) cpus.push_back(cpu);
+    }
+    return cpus;
+}
+
+// What an srun that was started by a rank has passed on of that rank's identity.
+bool is_inherited_identity(std::string_view name) {
+    constexpr auto prefixes = std::to_array<std::string_view>({
+        "PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_SERVER_", "PMIX_DSTORE_", "PMIX_PTL_MODULE", "PMI_FD", "PMI_PORT",
+        "PMI_ID", "PMI_SPAWNED", "OMPI_PARENT_PORT",
+    });
+    return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+Failure broken_agent(const Error& cause) {
+    return fail("the agent failed: {}. Ask the administrator to check the installation and the slurmd log", cause.message);
+}
+
+}  // namespace
+
+StepdStep::StepdStep() : agent_(AgentProcess::start()) {}
+
+void StepdStep::prefork(const Environment& mpi_conf, char*** environment) {
+    const Environment job = environment_of(*environment);
+    ticket_ = value_of(job, Ticket::variable);
+    slurm::slurm_unsetenvp(*environment, Ticket::variable);
+
+    // slurmd itself sets these two, whatever the user sent.
+    site_.node_name = value_of(environment_of(environ), "SLURMD_NODENAME");
+    site_.srun_host = value_of(job, "SLURM_SRUN_COMM_HOST");
+
+    const auto expand = [&](const char* path) {
+        return slurm::take(slurm::slurm_conf_expand_slurmd_path(path, site_.node_name.c_str(), nullptr));
+    };
+    site_.node_address = address_of(site_.node_name);
+    site_.spool_directory = expand(slurm::slurm_conf.slurmd_spooldir);
+    site_.tmp_directory = slurm::slurm_conf.tmp_fs == nullptr ? "/tmp" : expand(slurm::slurm_conf.tmp_fs);
+    site_.srun_ports = slurm::srun_port_range();
+    site_.mpi_conf = mpi_conf;
+    site_.log_level = slurm::log_level();
+
+    introduced_ = agent_ ? (*agent_)->introduce(site_) : failure_of(agent_);
+    if (!introduced_) slurm::write_to_log(log::Level::error, "the agent did not start: " + introduced_.error().message);
+}
+
+bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) const {
+    Environment job;
+    for (const auto& [name, value] : environment_of(*environment)) {
+        if (is_inherited_identity(name)) slurm::slurm_unsetenvp(*environment, name.c_str());
+        if (launch::concerns_agent(name)) job.emplace(name, value);
+    }
+    // The agent has its own deadlines. This one is for an agent that has been stopped.
+    const auto settings = resolve_settings(site_.mpi_conf, job);
+    const Duration patience = (settings ? settings->timeout : 0s) + 30s;
+
+    const Result<> prepared = introduced_ ? call_agent(task, job, patience, environment) : broken_agent(introduced_.error());
+    if (!prepared && task.ltaskid == 0) {
+        report(task, fmt::format("can't start on {}: {}.", site_.node_name, prepared.error().message));
+    }
+    return prepared.has_value();
+}
+
+Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& job, Duration patience,
+                               char*** environment) const {
+    auto sockets = launch::socket_pair(SOCK_SEQPACKET);
+    if (!sockets) return failure_of(sockets);
+    auto& [ours, agents] = *sockets;
+    const Fd mounts(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
+    if (!mounts) return fail_errno("/proc/self/ns/mnt");
+
+    const launch::TaskHello hello{ticket_, job, own_cpus()};
+    const launch::TaskCall call{{task.step_id.job_id, task.step_id.step_id}, task.gtaskid, task.ltasks, own_groups()};
+    auto sent = launch::send_datagram(ours.get(), wire::encode(hello), {}, {});
+    if (!sent) return fail("the SLURM_PMIX_* variables can't be passed on: {}", sent.error().message);
+    sent = launch::send_datagram((*agent_)->calls_socket(), wire::encode(call), {agents.get(), mounts.get()}, patience);
+    if (!sent) return broken_agent(sent.error());
+    agents.reset();
+
+    auto answer = launch::receive_datagram(ours.get(), patience);
+    if (!answer) return broken_agent(answer.error());
+    const auto reply = wire::decode<launch::TaskReply>(answer->content);
+    if (!reply) return broken_agent(reply.error());
+    if (reply->failure) return fail("{}", *reply->failure);
+
+    Environment additions = reply->set;
+    const Environment present = environment_of(*environment);
+    for (const auto& [name, value] : reply->set_if_unset) {
+        if (!present.contains(name)) additions.emplace(name, value);
+    }
+    if (!answer->descriptors.empty()) {
+        // The copy stays open across exec.
+        const int pmi = fcntl(answer->descriptors.front().get(), F_DUPFD, 3);
+        if (pmi < 0) return fail_errno("PMI_FD");
+        additions["PMI_FD"] = std::to_string(pmi);
+    }
+    for (const auto& [name, value] : additions) slurm::slurm_env_array_overwrite(environment, name.c_str(), value.c_str());
+    return {};
+}
+
+// The coordinator prints the first such report and no other. Failing that, the task's own standard error will do.
+void StepdStep::report(const slurm::TaskInfo& task, const std::string& message) const {
+    const auto ticket = Ticket::from_text(ticket_);
+    const auto loop = EventLoop::create();
+    bool heard = false;
+    if (ticket && loop) {
+        Uplink uplink(**loop, **loop, *ticket, {site_.srun_host, ticket->ranks + task.gtaskid, 4s, 30s});
+        uplink.report({message}, [&](const Result<>& outcome) {
+            heard = outcome.has_value();
+            (*loop)->stop();
+        });
+        if (!(*loop)->run()) heard = false;
+    }
+    if (!heard) slurm::tell_user(printable(message, 2000));
+}
+
+}  // namespace pmix_custom

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent_process.h"
+#include "slurm_private.h"
+
+namespace pmix_custom {
+
+// The plugin's part in slurmstepd, and in the tasks that it forks.
+class StepdStep {
+public:
+    // As root, before the step has a cgroup that would hold the agent.
+    StepdStep();
+
+    // As root. It never fails: a task hook can tell the coordinator why the agent is missing, and root dials nobody.
+    void prefork(const Environment& mpi_conf, char*** environment);
+
+    // In the task's process, as the user. False if the task must not run.
+    bool prepare_task(const slurm::TaskInfo& task, char*** environment) const;
+
+private:
+    Result<> call_agent(const slurm::TaskInfo& task, const Environment& job, Duration patience, char*** environment) const;
+    void report(const slurm::TaskInfo& task, const std::string& message) const;
+
+    Result<std::unique_ptr<AgentProcess>> agent_;
+    Result<> introduced_;
+    launch::SiteInfo site_;
+    std::string ticket_;
+};
+
+}  // namespace pmix_custom

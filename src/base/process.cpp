@@ -1,0 +1,55 @@
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "base/fd.h"
+
+namespace pmix_custom {
+
+std::vector<std::string> strings_of(const char* const* array) {
+    std::vector<std::string> strings;
+    for (; array != nullptr && *array != nullptr; ++array) strings.emplace_back(*array);
+    return strings;
+}
+
+Result<pid_t> start_process(const ProcessOptions& options) {
+    const CStrings arguments(options.arguments);
+    const CStrings environment(options.environment);
+
+    // Copies above the targets, so that placing one descriptor can't overwrite the next.
+    const int count = static_cast<int>(options.descriptors.size());
+    const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+    std::vector<Fd> sources;
+    for (const int fd : options.descriptors) {
+        sources.emplace_back(fcntl(fd < 0 ? nothing.get() : fd, F_DUPFD_CLOEXEC, count));
+        if (!sources.back()) return fail_errno(options.program);
+    }
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int target = 0; target < count; ++target) {
+        posix_spawn_file_actions_adddup2(&actions, sources[static_cast<size_t>(target)].get(), target);
+    }
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    pid_t pid = -1;
+    const int error = posix_spawn(&pid, options.program.c_str(), &actions, &attributes, arguments.get(), environment.get());
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    if (error == 0) return pid;
+    errno = error;
+    return fail_errno(options.program);
+}
+
+}  // namespace pmix_custom

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+namespace pmix_custom {
+
+// A null-terminated array of C strings, as exec wants.
+class CStrings {
+public:
+    explicit CStrings(std::vector<std::string> strings) : strings_(std::move(strings)) {
+        for (std::string& text : strings_) pointers_.push_back(text.data());
+        pointers_.push_back(nullptr);
+    }
+    CStrings(const CStrings&) = delete;
+    CStrings& operator=(const CStrings&) = delete;
+
+    char* const* get() const { return pointers_.data(); }
+
+private:
+    std::vector<std::string> strings_;
+    std::vector<char*> pointers_;
+};
+
+// The strings of such an array, which may be null.
+std::vector<std::string> strings_of(const char* const* array);
+
+struct ProcessOptions {
+    std::string program;
+    std::vector<std::string> arguments;    // with argv[0]
+    std::vector<std::string> environment;  // NAME=VALUE
+    std::vector<int> descriptors;          // its 0, 1, 2...; -1 for /dev/null
+};
+
+// Starts a program with default signal handling, without a shell. It is safe in a process with threads.
+Result<pid_t> start_process(const ProcessOptions& options);
+
+}  // namespace pmix_custom

@@ -1,0 +1,2 @@
+noinst_LTLIBRARIES += libcoordinator.la
+libcoordinator_la_SOURCES = \

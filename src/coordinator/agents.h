@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "coordinator/roll.h"
+#include "peer/messenger.h"
+
+namespace pmix_custom {
+
+// The control links, by node.
+class Agents {
+public:
+    using Statuses = std::map<NodeId, control::NodeStatus>;
+
+    Agents(const Layout& layout, Roll& roll, Messenger& links) : layout_(layout), roll_(roll), links_(links) {}
+
+    template <class Notice>
+    void on(std::function<void(NodeId node, Notice)> handler) {
+        links_.on<Notice>([this, handler = std::move(handler)](NodeId link, Notice notice) {
+            if (const auto node = roll_.heard_from(link)) handler(*node, std::move(notice));
+        });
+    }
+
+    template <class Request>
+    void serve(std::function<void(NodeId node, Request, Callback<typename Request::Reply>)> handler) {
+        links_.serve<Request>([this, handler = std::move(handler)](NodeId link, Request request, auto reply) {
+            const auto node = roll_.heard_from(link);
+            if (!node) return reply(fail(Errc::refused, "only an agent may ask that"));
+            handler(*node, std::move(request), std::move(reply));
+        });
+    }
+
+    // False if that node's agent has not joined, or has gone.
+    template <class Notice>
+    bool tell(NodeId node, const Notice& notice) {
+        if (!ready(node)) return false;
+        links_.tell(*roll_.member(node).link, notice);
+        return true;
+    }
+
+    template <class Notice>
+    void tell_all(const Notice& notice) {
+        for (NodeId node = 0; node < layout_.node_count(); ++node) tell(node, notice);
+    }
+
+    template <class Request>
+    void ask(NodeId node, const Request& request, Duration timeout, Callback<typename Request::Reply> done) {
+        if (!ready(node)) return done(fail(Errc::not_found, "{} is not running the step", layout_.name_of(node)));
+        links_.ask(*roll_.member(node).link, request, timeout, std::move(done));
+    }
+
+    // The status of each node that answers in time.
+    void inspect(std::function<void(const Statuses&)> done);
+
+private:
+    bool ready(NodeId node) const {
+        return node < layout_.node_count() && roll_.member(node).join && roll_.member(node).reachable();
+    }
+
+    const Layout& layout_;
+    Roll& roll_;
+    Messenger& links_;
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "coordinator/verdict.h"
+
+namespace pmix_custom {
+
+// Weighs what the agents report, and decides whether it ends the step.
+class Judge {
+public:
+    Judge(const Layout& layout, Roll& roll, Messenger& links, Agents& agents, Verdict& verdict, Srun& srun);
+
+    // Whether any rank has spoken PMIx or PMI.
+    bool in_use() const { return in_use_; }
+    bool fault_tolerant() const { return fault_tolerant_; }
+
+    // Told of each rank's end, once.
+    void on_rank_ended(std::function<void(const control::RankState&)> listener) {
+        listeners_.push_back(std::move(listener));
+    }
+
+private:
+    void on_join(NodeId node, control::Join join);
+    void on_ended(NodeId node, const control::Ended& ended);
+    void on_stranded(const control::Stranded& stranded);
+    void on_overdue(const control::Overdue& overdue, Callback<Empty> told);
+    void on_gone(NodeId link, const Error& reason);
+    void fail_once_in_use(control::Failed failure);
+
+    const Layout& layout_;
+    Roll& roll_;
+    Agents& agents_;
+    Verdict& verdict_;
+    Srun& srun_;
+    std::vector<std::function<void(const control::RankState&)>> listeners_;
+    std::optional<NodeId> first_joined_;
+    std::optional<control::Failed> held_;           // until the step turns out to use us
+    std::map<Rank, control::Stranded> unexplained_;  // until we hear how that rank ended
+    std::vector<Callback<Empty>> overdue_;          // to be answered with the verdict
+    bool in_use_ = false;
+    bool fault_tolerant_ = false;
+    bool noticed_lateness_ = false;
+};
+
+}  // namespace pmix_custom

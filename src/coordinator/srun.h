@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+namespace pmix_custom {
+
+// What the coordinator needs of the process that it lives in.
+class Srun {
+public:
+    virtual ~Srun() = default;
+
+    // One line on standard error, which gets the product's prefix.
+    virtual void print(const std::string& message) = 0;
+
+    // Has Slurm kill every task of the step.
+    virtual void kill_step() = 0;
+
+    // Ends srun, which would otherwise wait for tasks that it can no longer hear of.
+    virtual void abandon_step(int exit_code) = 0;
+};
+
+}  // namespace pmix_custom

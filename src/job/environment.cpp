@@ -1,0 +1,26 @@
+#include "job/environment.h"
+
+namespace pmix_custom {
+
+Environment environment_of(const char* const* entries) {
+    Environment environment;
+    for (; entries != nullptr && *entries != nullptr; ++entries) {
+        const std::string_view entry = *entries;
+        const size_t equals = entry.find('=');
+        if (equals != std::string_view::npos) environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+    }
+    return environment;
+}
+
+std::vector<std::string> entries_of(const Environment& environment) {
+    std::vector<std::string> entries;
+    for (const auto& [name, value] : environment) entries.emplace_back(name).append("=").append(value);
+    return entries;
+}
+
+std::string value_of(const Environment& environment, const std::string& name) {
+    const auto found = environment.find(name);
+    return found == environment.end() ? std::string() : found->second;
+}
+
+}  // namespace pmix_custom
