@@ -27,6 +27,8 @@ EXTRA_DIST = .clang-format .clang-tidy
 
 include src/Makefile.inc
 include src/transport/Makefile.inc
+include src/coordinator/Makefile.inc
+include plugins/mpi/Makefile.inc
 include src/pmi/Makefile.inc
 include contrib/Makefile.inc
 include tests/Makefile.inc

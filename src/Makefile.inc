@@ -11,10 +11,13 @@ libcore_la_SOURCES = \
 	src/base/lifetime.h \
 	src/base/log.cpp \
 	src/base/log.h \
+	src/base/process.cpp \
+	src/base/process.h \
 	src/base/result.cpp \
 	src/base/result.h \
 	src/base/text.cpp \
 	src/base/text.h \
+	src/base/thread.h \
 	src/base/time.h \
 	src/base/wire.cpp \
 	src/base/wire.h \
@@ -42,6 +45,8 @@ libcore_la_SOURCES = \
 	src/io/socket_stream.h \
 	src/io/stream.h \
 	src/job/collective_id.h \
+	src/job/environment.cpp \
+	src/job/environment.h \
 	src/job/ids.cpp \
 	src/job/ids.h \
 	src/job/layout.cpp \

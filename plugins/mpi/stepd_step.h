@@ -4,6 +4,7 @@
 #include <string>
 
 #include "agent_process.h"
+#include "base/time.h"
 #include "slurm_private.h"
 
 namespace pmix_custom {

@@ -1,0 +1,202 @@
+#include "agent/agent.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "agent/directories.h"
+#include "agent/slurmd_log.h"
+#include "transport/tcp/endpoint.h"
+
+namespace pmix_custom {
+namespace {
+
+// A task can die before its hook, and then nothing tells us.
+constexpr Duration straggler_timeout = 5s;
+
+// We run outside the job's limits. A fence is held by us, by libpmix's store and by its reply to the clients.
+void bound_memory(const Step& step) {
+    const rlim_t bytes = (rlim_t{2} << 30U) + 4 * rlim_t{step.settings.max_fence_bytes} + 2048 * rlim_t{step.layout.size()};
+    const rlimit limit{bytes, bytes};
+    setrlimit(RLIMIT_DATA, &limit);
+}
+
+}  // namespace
+
+Agent::Agent(EventLoop& loop, launch::SiteInfo site, std::string machine_xml, std::string directory)
+    : loop_(loop),
+      clock_(loop),
+      site_(std::move(site)),
+      machine_xml_(std::move(machine_xml)),
+      directory_(std::move(directory)),
+      began_(loop.now()),
+      calls_watch_(loop.when_readable(launch::calls_fd, [this] { on_call(); })),
+      lifeline_watch_(loop.when_readable(launch::lifeline_fd, [this] { on_lifeline(); })),
+      straggler_timer_(loop.timer([this] {
+          stragglers_given_up_ = true;
+          start_if_ready();
+      })) {}
+
+void Agent::run(Hook first) {
+    take(std::move(first));
+    if (const Result<> outcome = loop_.run(); !outcome) {
+        // The coordinator will see us go.
+        log::error("the agent failed: {}", outcome.error().message);
+        return;
+    }
+    // Slurm's switch plugins take the fabric back before fini().
+    if (services_) services_->close_network();
+
+    // Until then, a task's stray children may still be making files.
+    pollfd lifeline{launch::lifeline_fd, POLLRDHUP, 0};
+    TEMP_FAILURE_RETRY(poll(&lifeline, 1, -1));
+}
+
+void Agent::on_call() {
+    auto hook = Hook::receive({});
+    if (hook) return take(std::move(*hook));
+    if (hook.error().code == Errc::closed) return calls_watch_->enable(false);
+    log::error("{}", hook.error().message);
+}
+
+void Agent::take(Hook hook) {
+    hook.mounts.reset();
+    if (failure_) return hook.refuse(*failure_);
+    auto hello = hook.read_hello();
+    if (services_) return services_->admit(hook);
+
+    waiting_.push_back(std::move(hook));
+    if (!hello) return refuse_all("a task's hook said nothing: " + hello.error().message);
+    cpus_[waiting_.back().call.rank] = std::move(hello->cpus);
+    straggler_timer_->start(straggler_timeout);
+    if (!uplink_) {
+        if (auto read = read_instructions(*hello, waiting_.back()); !read) return refuse_all(read.error().message);
+        details_.layout ? set_layout(*details_.layout) : fetch_layout({});
+    }
+    start_if_ready();
+}
+
+Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& hook) {
+    first_call_ = hook.call;
+    auto ticket = Ticket::from_text(hello.ticket);
+    auto details = ticket.and_then([](const Ticket& read) { return read.details(); });
+    if (!details) return failure_of(details);
+    auto settings = resolve_settings(site_.mpi_conf, hello.environment);
+    if (!settings) return failure_of(settings);
+    ticket_ = std::move(*ticket);
+    details_ = std::move(*details);
+    settings_ = std::move(*settings);
+
+    slurmd_log::open(site_.log_level, settings_.debug);
+    loop_.set_busy_polling(settings_.busy_poll);
+    for (const auto& [name, value] : hello.environment) {
+        if (launch::passes_to_libraries(name)) setenv(name.c_str(), value.c_str(), 1);
+    }
+    const std::string& base = settings_.tmp_base.empty() ? site_.tmp_directory : settings_.tmp_base;
+    auto tmp_directory = make_tmp_directory(directory_, base, first_call_.step);
+    if (!tmp_directory) return failure_of(tmp_directory);
+    tmp_directory_ = std::move(*tmp_directory);
+
+    // srun may be stopped for as long as its user likes, and the ranks can do much without it.
+    constexpr auto patience = std::chrono::hours(24 * 365);
+    uplink_ = std::make_unique<Uplink>(loop_, clock_, ticket_,
+                                       Uplink::Options{site_.srun_host, first_call_.rank, settings_.silence_limit, patience});
+    uplink_->messenger().on_gone([this](NodeId, const Error& reason) { on_coordinator_gone(reason); });
+    return {};
+}
+
+// A heterogeneous step's layout comes only when every node has asked for it, so this is a wait for the others.
+void Agent::fetch_layout(Duration waited) {
+    const Duration until = waited < Watchdog::notice_after ? std::min<Duration>(Watchdog::notice_after, settings_.timeout)
+                                                           : settings_.timeout;
+    uplink_->ask(control::GetLayout{}, until - waited, [this, until](const Result<Bytes>& layout) {
+        if (layout) {
+            set_layout(*layout);
+            return start_if_ready();
+        }
+        if (layout.error().code != Errc::timed_out) return refuse_all("can't reach srun: " + layout.error().message);
+
+        const bool expired = until == settings_.timeout;
+        const std::string limit = fmt::format("PMIxTimeout={}", settings_.timeout.count());
+        const control::Wait wait{"launch", RankSet::all(ticket_.ranks), {}, static_cast<uint32_t>(milliseconds(until))};
+        uplink_->ask(control::Overdue{wait, expired ? limit : ""}, 5s, [this, expired, limit](const Result<Empty>&) {
+            if (expired) refuse_all("the step's other nodes did not start within " + limit);
+        });
+        if (!expired) fetch_layout(until);
+    });
+}
+
+void Agent::set_layout(const Bytes& encoded) {
+    auto layout = Layout::decode(encoded);
+    if (!layout || first_call_.rank >= layout->size()) return refuse_all("srun sent a malformed layout");
+    // Slurm numbers the nodes of a heterogeneous step in two different ways, but the ranks in only one.
+    const NodeId self = layout->node_of(first_call_.rank);
+    step_.emplace(Step{ticket_.step, std::move(*layout), settings_, self, details_.universe_size, details_.parent});
+}
+
+// Locality needs every local task's CPUs.
+void Agent::start_if_ready() {
+    if (failure_ || services_ || !step_ || (waiting_.size() < first_call_.local_tasks && !stragglers_given_up_)) return;
+    straggler_timer_->cancel();
+    if (auto started = start(); !started) return refuse_all(started.error().message);
+    for (const Hook& hook : std::exchange(waiting_, {})) services_->admit(hook);
+    log::debug("wire-up of step {}: node {} of {}, with {} of {} ranks, over {}, ready in {:.1f} ms", to_string(step_->id),
+               step_->self, step_->layout.node_count(), step_->local_ranks().size(), step_->layout.size(),
+               to_string(settings_.transport), milliseconds(loop_.now() - began_));
+}
+
+Result<> Agent::start() {
+    bound_memory(*step_);
+    auto topology = pmix::Topology::for_task(std::exchange(machine_xml_, {}), waiting_.front().task.pid);
+    if (!topology) return failure_of(topology);
+    auto network = PeerNetwork::open(loop_, clock_, *step_, ticket_.secret, site_, *uplink_);
+    if (!network) return failure_of(network);
+
+    services_ = std::make_unique<Services>(
+        Services::Parts{loop_, clock_, *uplink_, *step_, std::move(*network), ticket_.secret, [this] { leave(); }});
+    return services_->start({directory_, tmp_directory_, std::move(*topology), std::move(cpus_)});
+}
+
+// We stay until fini(), so that the coordinator hears the hook's explanation before it sees us go.
+void Agent::refuse_all(const std::string& reason) {
+    if (!failure_) log::error("can't start the step: {}", reason);
+    failure_ = failure_.value_or(reason);
+    for (const Hook& hook : std::exchange(waiting_, {})) hook.refuse(*failure_);
+}
+
+void Agent::on_lifeline() {
+    lifeline_watch_->enable(false);
+    char farewell = 0;
+    if (read(launch::lifeline_fd, &farewell, 1) != 1 && uplink_) {
+        const auto here = step_ ? step_->local_ranks() : std::span<const Rank>();
+        const std::string ranks = step_ ? step_->layout.describe(RankSet::of({here.begin(), here.end()})) : site_.node_name;
+        uplink_->report({fmt::format("the slurmstepd of {} died. Check that node's slurmd log and kernel log.", ranks), 1, true});
+        // Nobody else will.
+        if (services_) services_->tasks().signal_all(SIGKILL);
+    }
+    leave();
+}
+
+// Nobody is left to explain a failure or to end the step, so ranks that depend on others must not go on.
+void Agent::on_coordinator_gone(const Error& reason) {
+    if (!services_) return;
+    services_->when_in_use([this, reason] {
+        if (leaving_ || !services_->tasks().any_running()) return;
+        slurmd_log::tell_user(fmt::format("{} has no contact with srun at {} ({}), and is ending its tasks. Check the "
+                                          "network, and that the firewall opens SrunPortRange.",
+                                          site_.node_name, tcp::endpoint_text(site_.srun_host, ticket_.port), reason.message));
+        services_->tasks().terminate(control::Terminate::drain, control::Terminate::grace);
+    });
+}
+
+void Agent::leave() {
+    if (std::exchange(leaving_, true)) return;
+    const auto hang_up = [this] {
+        if (!uplink_) return loop_.stop();
+        uplink_->leave(1s, [this] { loop_.stop(); });
+    };
+    services_ ? services_->leave(hang_up) : hang_up();
+}
+
+}  // namespace pmix_custom

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/services.h"
+#include "job/ticket.h"
+
+namespace pmix_custom {
+
+// The agent's life as the job's user: learn the step, gather the tasks' hooks, serve, and leave.
+class Agent {
+public:
+    Agent(EventLoop& loop, launch::SiteInfo site, std::string machine_xml, std::string directory);
+
+    // Returns when slurmstepd has finished with the step, and the step's files are gone.
+    void run(Hook first);
+
+private:
+    Result<> read_instructions(const launch::TaskHello& hello, const Hook& hook);
+    void take(Hook hook);
+    void on_call();
+    void fetch_layout(Duration waited);
+    void set_layout(const Bytes& encoded);
+    void start_if_ready();
+    Result<> start();
+    void refuse_all(const std::string& reason);
+
+    void on_lifeline();
+    void on_coordinator_gone(const Error& reason);
+    void leave();
+
+    EventLoop& loop_;
+    JobClock clock_;
+    launch::SiteInfo site_;
+    std::string machine_xml_;
+    std::string directory_;
+    TimePoint began_;
+
+    // From the first hook
+    launch::TaskCall first_call_;
+    Ticket ticket_;
+    Ticket::Details details_;
+    Settings settings_;
+    std::string tmp_directory_;
+    std::unique_ptr<Uplink> uplink_;
+
+    std::vector<Hook> waiting_;
+    std::map<Rank, std::vector<uint32_t>> cpus_;
+    std::optional<Step> step_;
+    std::unique_ptr<Services> services_;
+    std::optional<std::string> failure_;  // why no task may start
+
+    std::unique_ptr<Watch> calls_watch_;
+    std::unique_ptr<Watch> lifeline_watch_;
+    std::unique_ptr<Timer> straggler_timer_;
+    bool stragglers_given_up_ = false;
+    bool leaving_ = false;
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,106 @@
+// pmix-custom-agent: the plugin's unprivileged half. slurmstepd starts one for each step. See doc/architecture.md.
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include "agent/agent.h"
+#include "agent/directories.h"
+#include "agent/keeper.h"
+#include "agent/root_phase.h"
+#include "agent/slurmd_log.h"
+#include "agent/topology_cache.h"
+#include "launch/datagram.h"
+
+namespace pmix_custom {
+namespace {
+
+// slurmstepd's own prolog can take this long and more. Its end wakes us, whatever the cause.
+constexpr Duration until_slurmstepd_ends = std::chrono::hours(24 * 365);
+
+// proctrack/linuxproc would send a descendant of slurmstepd the user's signals, and kill it before fini().
+Result<> leave_process_tree() {
+    const pid_t child = fork();
+    if (child < 0) return fail_errno("fork");
+    if (child > 0) _exit(0);
+    if (setsid() < 0 || chdir("/") != 0) return fail_errno("setsid");
+    return {};
+}
+
+void prepare_process() {
+    close_from(launch::lifeline_fd + 1);
+    fcntl(launch::calls_fd, F_SETFD, FD_CLOEXEC);
+    fcntl(launch::lifeline_fd, F_SETFD, FD_CLOEXEC);
+    signal(SIGPIPE, SIG_IGN);
+    umask(077);
+    rlimit files{};
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    // The libraries must not read the user's own configuration, which can name code to load.
+    setenv("HOME", "/nonexistent", 1);
+    // hwloc's plugins probe GPUs and displays, and loading them is most of its cost.
+    setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 1);
+}
+
+Result<launch::SiteInfo> meet_slurmstepd() {
+    const auto greeted = launch::send_datagram(launch::calls_fd, Bytes(PACKAGE_VERSION), {}, {});
+    if (!greeted) return failure_of(greeted);
+    return launch::receive_datagram(launch::calls_fd, until_slurmstepd_ends).and_then([](const auto& datagram) {
+        return wire::decode<launch::SiteInfo>(datagram.content);
+    });
+}
+
+// It may still be root here, so it reads nothing that a task sends.
+int refuse_every_task(Result<Hook> hook, const Error& cause) {
+    log::error("can't start the step: {}", cause.message);
+    for (; hook; hook = Hook::receive(until_slurmstepd_ends)) {
+        hook->refuse(cause.message + ". Ask the administrator to check SlurmdSpoolDir and the slurmd log");
+    }
+    return 1;
+}
+
+int run(std::span<char> title) {
+    if (auto left = leave_process_tree(); !left) throw std::runtime_error(left.error().message);
+    prepare_process();
+    auto site = meet_slurmstepd();
+    if (!site) return 0;
+    slurmd_log::open(site->log_level, false);
+
+    // This overlaps slurmstepd's setting up of the tasks.
+    auto machine = cached_topology(site->spool_directory);
+    auto first = Hook::receive(until_slurmstepd_ends);
+    if (!first) return 0;
+    if (!machine) return refuse_every_task(std::move(first), machine.error());
+    const auto directory = leave_root(*site, *first, title);
+    if (!directory) return refuse_every_task(std::move(first), directory.error());
+
+    auto loop = EventLoop::create();
+    if (!loop) return refuse_every_task(std::move(first), loop.error());
+    Agent agent(**loop, std::move(*site), std::move(*machine), *directory);
+    agent.run(std::move(*first));
+    remove_step_files(*directory);
+    // libpmix's thread is still running, and finalizing it would only take time.
+    _exit(0);
+}
+
+}  // namespace
+}  // namespace pmix_custom
+
+int main(int argc, char** argv) {
+    if (argc != 1 || fcntl(pmix_custom::launch::lifeline_fd, F_GETFD) < 0) {
+        std::fputs("pmix-custom-agent " PACKAGE_VERSION " is started by slurmstepd. Use: srun --mpi=pmix_custom\n", stderr);
+        return 2;
+    }
+    try {
+        return pmix_custom::run({argv[0], std::strlen(argv[0])});
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "%s\n", error.what());
+        return 1;
+    }
+}

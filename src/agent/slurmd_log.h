@@ -1,0 +1,16 @@
+// The agent's log goes to the plugin, which copies it into the slurmd log.
+#pragma once
+
+#include <string_view>
+
+#include "base/log.h"
+
+namespace pmix_custom::slurmd_log {
+
+// With `debug`, debug lines are shown whatever the daemon's level.
+void open(log::Level daemons_level, bool debug);
+
+// Reaches the user by way of a task's standard error. For when the coordinator can't be told.
+void tell_user(std::string_view message);
+
+}  // namespace pmix_custom::slurmd_log

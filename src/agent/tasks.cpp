@@ -1,0 +1,77 @@
+#include "agent/tasks.h"
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "agent/process_state.h"
+
+namespace pmix_custom {
+
+Tasks::Tasks(EventLoop& loop, EndHandler on_end)
+    : loop_(loop),
+      on_end_(std::move(on_end)),
+      poll_timer_(loop.timer([this] { poll_without_pidfd(); })),
+      term_timer_(loop.timer([this] { signal_all(SIGTERM); })),
+      kill_timer_(loop.timer([this] { signal_all(SIGKILL); })) {}
+
+void Tasks::watch(Rank rank, pid_t pid) {
+    Task& task = running_[rank] = {pid, process_state::open_pidfd(pid), nullptr};
+    if (task.pidfd) {
+        task.watch = loop_.when_readable(task.pidfd.get(), [this, rank] { exited(rank); });
+    } else {
+        poll_timer_->start({});
+    }
+}
+
+void Tasks::forget(Rank rank) {
+    running_.erase(rank);
+}
+
+void Tasks::poll_without_pidfd() {
+    std::vector<Rank> gone;
+    for (const auto& [rank, task] : running_) {
+        if (!task.pidfd && process_state::has_exited(task.pid)) gone.push_back(rank);
+    }
+    for (const Rank rank : gone) exited(rank);
+    if (!running_.empty()) poll_timer_->start(100ms);
+}
+
+void Tasks::exited(Rank rank) {
+    const auto task = running_.extract(rank);
+    const auto status = process_state::wait_status(task.mapped().pid, task.mapped().pidfd);
+    // By way of libpmix's queue, so as to come after the finalize that the task was waiting for.
+    loop_.post([this, rank, status] { on_end_(rank, status); });
+}
+
+void Tasks::signal(Rank rank, int signal) const {
+    if (const auto found = running_.find(rank); found != running_.end()) kill(found->second.pid, signal);
+}
+
+void Tasks::signal_all(int signal) const {
+    std::set<pid_t> targets;
+    for (const auto& [rank, task] : running_) {
+        const pid_t group = getpgid(task.pid);
+        targets.insert(group > 1 && group != getpgrp() ? -group : task.pid);
+    }
+    for (const pid_t target : targets) kill(target, signal);
+}
+
+void Tasks::terminate(Duration drain, Duration grace) {
+    if (std::exchange(terminating_, true)) return;
+    term_timer_->start(drain);
+    kill_timer_->start(drain + grace);
+}
+
+bool Tasks::any_running() const {
+    return std::any_of(running_.begin(), running_.end(),
+                       [](const auto& entry) { return !process_state::has_exited(entry.second.pid); });
+}
+
+bool Tasks::all_stopped() const {
+    return !running_.empty() && std::all_of(running_.begin(), running_.end(), [](const auto& entry) {
+        return process_state::is_stopped(entry.second.pid);
+    });
+}
+
+}  // namespace pmix_custom

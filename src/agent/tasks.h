@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "io/event_loop.h"
+#include "job/ids.h"
+
+namespace pmix_custom {
+
+// The processes of this node's ranks: sees them end, and can end them.
+class Tasks {
+public:
+    using EndHandler = std::function<void(Rank, std::optional<int> wait_status)>;
+
+    Tasks(EventLoop& loop, EndHandler on_end);
+
+    void watch(Rank rank, pid_t pid);
+
+    // Stops watching a task that has gone from its hook, so that its pid means nothing.
+    void forget(Rank rank);
+
+    void signal(Rank rank, int signal) const;
+
+    // Their children too, as far as those have stayed in the tasks' process groups.
+    void signal_all(int signal) const;
+
+    // After `drain` asks the tasks to end, and after `grace` more makes them.
+    void terminate(Duration drain, Duration grace);
+
+    bool any_running() const;
+
+    // Whether the job is suspended, as far as this node can tell.
+    bool all_stopped() const;
+
+private:
+    struct Task {
+        pid_t pid = 0;
+        Fd pidfd;
+        std::unique_ptr<Watch> watch;
+    };
+
+    void exited(Rank rank);
+    void poll_without_pidfd();
+
+    EventLoop& loop_;
+    EndHandler on_end_;
+    std::map<Rank, Task> running_;
+    std::unique_ptr<Timer> poll_timer_;
+    std::unique_ptr<Timer> term_timer_;
+    std::unique_ptr<Timer> kill_timer_;
+    bool terminating_ = false;
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "base/result.h"
+
+namespace pmix_custom {
+
+struct User {
+    uid_t uid = 0;
+    gid_t gid = 0;
+    std::vector<gid_t> groups;
+};
+
+// Drops root for good. Afterwards the user can signal the process, but neither trace it nor read its memory.
+Result<> become(const User& user);
+
+}  // namespace pmix_custom

@@ -1,0 +1,67 @@
+// What every family of upcalls shares: the node, and the way between libpmix's thread and ours.
+//
+// An upcall copies its arguments, hands the work to the loop and returns. Its result goes back by the callback, from
+// the loop where libpmix allows that, or else by way of on_progress_thread(). Neither thread ever waits for the other.
+#pragma once
+
+#include <pmix_server.h>
+
+#include <exception>
+#include <optional>
+
+#include "node/node.h"
+#include "pmix/info.h"
+
+namespace pmix_custom::pmix {
+
+// libpmix is one per process, and its upcalls carry no context. So the bridge is one per process too.
+void bind_to(Node& node);
+Node& node();
+
+// The body of an upcall. No exception may reach libpmix.
+template <class Body>
+pmix_status_t upcall(Body body) noexcept {
+    try {
+        return body();
+    } catch (const std::exception&) {
+        return PMIX_ERR_NOMEM;
+    }
+}
+
+// Returns what an upcall must: a promise of exactly one callback.
+pmix_status_t on_loop(Action action);
+void on_progress_thread(Action action);
+
+pmix_status_t status_of(const Error& error);
+
+template <class T>
+pmix_status_t status_of(const Result<T>& result) {
+    return result ? PMIX_SUCCESS : status_of(result.error());
+}
+
+Result<> check(pmix_status_t status, std::string_view what);
+
+pmix_proc_t proc_of(ProcessId process);
+std::string_view namespace_in(const pmix_proc_t& proc);
+
+// Nothing unless the namespace is that of a step of this job. The rank may be one of libpmix's special values.
+std::optional<ProcessId> process_of(const pmix_proc_t& proc);
+
+// The client's PMIX_TIMEOUT, if it set one.
+std::optional<std::chrono::seconds> timeout_in(const InfoView& directives);
+
+// These keep the result alive until libpmix has finished with it.
+void complete(pmix_modex_cbfunc_t callback, void* context, const Result<Bytes>& result);
+void complete(pmix_info_cbfunc_t callback, void* context, Result<InfoList> result);
+void complete(pmix_op_cbfunc_t callback, void* context, pmix_status_t status);
+
+// Each family fills in its part of the table, and starts serving its messages.
+void serve_lifecycle(pmix_server_module_t& module);
+void serve_fences(pmix_server_module_t& module);
+void serve_direct_modex(pmix_server_module_t& module);
+
+// These start once libpmix has.
+void watch_lost_clients();
+void watch_local_waits();  // shows the watchdog the waits that have not left libpmix yet
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,115 @@
+#include "pmix/client_gate.h"
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <cstring>
+#include <mutex>
+
+#include "base/fd.h"
+#include "base/log.h"
+
+namespace pmix_custom::pmix {
+namespace {
+
+union SocketAddress {
+    sockaddr any;
+    sockaddr_in v4;
+    sockaddr_in6 v6;
+};
+
+std::optional<SocketAddress> address_of(int socket, int (*query)(int, sockaddr*, socklen_t*)) {
+    SocketAddress address{};
+    socklen_t length = sizeof address;
+    if (query(socket, &address.any, &length) != 0) return std::nullopt;
+    return address;
+}
+
+void copy_end(const SocketAddress& address, __be32 (&host)[4], __be16& port) {
+    if (address.any.sa_family == AF_INET) {
+        std::memcpy(host, &address.v4.sin_addr, sizeof address.v4.sin_addr);
+        port = address.v4.sin_port;
+    } else {
+        std::memcpy(host, &address.v6.sin6_addr, sizeof address.v6.sin6_addr);
+        port = address.v6.sin6_port;
+    }
+}
+
+// The fabric libraries call accept() too, for their peers on other nodes.
+bool listens_on_loopback(int listener) {
+    const auto address = address_of(listener, getsockname);
+    if (!address) return true;
+    if (address->any.sa_family == AF_INET) return ntohl(address->v4.sin_addr.s_addr) >> 24U == IN_LOOPBACKNET;
+    return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
+bool admits(int connection) {
+    const Result<uid_t> owner = owner_of_peer(connection);
+    if (owner && *owner == geteuid()) return true;
+
+    static std::mutex mutex;
+    static log::Throttle refusals;
+    const std::lock_guard lock(mutex);
+    if (refusals.admit()) {
+        log::info("refused a PMIx client ({} so far): {}", refusals.count(),
+                  owner ? fmt::format("it runs as uid {}, and the job as {}", *owner, geteuid()) : owner.error().message);
+    }
+    return false;
+}
+
+}  // namespace
+
+Result<uid_t> owner_of_peer(int connection) {
+    const auto ours = address_of(connection, getsockname);
+    const auto theirs = address_of(connection, getpeername);
+    if (!ours || !theirs) return fail("it has already gone");
+
+    struct {
+        nlmsghdr header;
+        inet_diag_req_v2 body;
+    } request{};
+    request.header = {sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0};
+    request.body.sdiag_family = static_cast<uint8_t>(theirs->any.sa_family);
+    request.body.sdiag_protocol = IPPROTO_TCP;
+    request.body.idiag_states = ~0U;
+    inet_diag_sockid& id = request.body.id;
+    copy_end(*theirs, id.idiag_src, id.idiag_sport);
+    copy_end(*ours, id.idiag_dst, id.idiag_dport);
+    id.idiag_cookie[0] = id.idiag_cookie[1] = INET_DIAG_NOCOOKIE;
+
+    // The kernel answers within send(), so neither call waits.
+    struct {
+        nlmsghdr header;
+        inet_diag_msg body;
+    } reply{};
+    const Fd kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG));
+    if (!kernel || send(kernel.get(), &request, sizeof request, 0) < 0 || recv(kernel.get(), &reply, sizeof reply, 0) < 0) {
+        return fail_errno("sock_diag");
+    }
+    // A socket that has been closed has no owner, and the lookup may then find a listener on the same port.
+    if (reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY || reply.body.idiag_state != TCP_ESTABLISHED ||
+        reply.body.idiag_inode == 0) {
+        return fail("the kernel knows no owner for it (it has gone, or the tcp_diag module is missing)");
+    }
+    return reply.body.idiag_uid;
+}
+
+}  // namespace pmix_custom::pmix
+
+extern "C" __attribute__((visibility("default"))) int accept(int fd, sockaddr* addr, socklen_t* addr_len) {
+    using namespace pmix_custom;
+    Fd connection(accept4(fd, addr, addr_len, SOCK_CLOEXEC));
+    if (!connection) return -1;
+    try {
+        if (!pmix::listens_on_loopback(fd) || pmix::admits(connection.get())) return connection.release();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): in doubt, refuse
+    }
+    connection.reset();
+    errno = EAGAIN;  // after any other error, some libpmix stops listening
+    return -1;
+}

@@ -1,0 +1,89 @@
+// Gets of data that no fence has brought: asking the rank's node, and answering for our own ranks.
+#include <map>
+
+#include "base/log.h"
+#include "peer/services.h"
+#include "pmix/bridge.h"
+
+namespace pmix_custom::pmix {
+namespace {
+
+// By rank: those who wait for its data. libpmix is asked once for all of them.
+std::map<Rank, std::vector<Callback<Bytes>>> seekers;
+
+void answer(Rank rank, const Result<Bytes>& data) {
+    const auto waiting = seekers.extract(rank);
+    if (waiting.empty()) return;
+    for (const Callback<Bytes>& reply : waiting.mapped()) reply(data);
+}
+
+// libpmix would wait for ever for a rank that has gone without a commit. If it has the data, it has said so by the time
+// its thread gets to this.
+void give_up_if_gone(Rank rank) {
+    const Roster::RankState* state = node().roster.find(rank);
+    if (!seekers.contains(rank) || (!state->ended && state->stage != control::Stage::finalized)) return;
+    on_progress_thread([rank] {
+        on_loop([rank] { answer(rank, fail(Errc::left, "rank {} has finished without a commit", rank)); });
+    });
+}
+
+void serve(const service::Fetch& request, Callback<Bytes> reply) {
+    const Rank rank = request.process.rank;
+    const Roster::RankState* state = node().roster.find(rank);
+    if (request.process.step != node().step.id || state == nullptr) return reply(fail(Errc::not_found, "no such rank"));
+    std::vector<Callback<Bytes>>& waiting = seekers[rank];
+    waiting.push_back(std::move(reply));
+    if (waiting.size() > 1) return;
+
+    const auto committed = [](pmix_status_t status, char* data, size_t size, void* context) {
+        upcall([&] {
+            Result<Bytes> copy = Bytes(std::string(data, data == nullptr ? 0 : size));
+            if (status != PMIX_SUCCESS) copy = fail(Errc::not_found, "it has put nothing");
+            return on_loop([of = static_cast<const Roster::RankState*>(context)->rank, copy] { answer(of, copy); });
+        });
+    };
+    const pmix_proc_t proc = proc_of(request.process);
+    const auto asked = check(PMIx_server_dmodex_request(&proc, committed, const_cast<Roster::RankState*>(state)), "get");
+    if (!asked) return answer(rank, failure_of(asked));
+    give_up_if_gone(rank);
+}
+
+void fetch(Rank rank, std::optional<std::chrono::seconds> timeout, Callback<Bytes> done) {
+    const Step& step = node().step;
+    if (rank >= step.layout.size()) return done(fail(Errc::not_found, "no such rank"));
+    const auto finish = [=, done = std::move(done), began = node().loop.now(),
+                         token = node().watchdog.watch("get", RankSet::of({rank}))](Result<Bytes> data) {
+        if (!data && data.error().code == Errc::left) {
+            node().reporter.stranded({rank, "get", true});
+            data = fail(Errc::not_found, "it has finished");
+        }
+        if (data) log::debug("get from rank {}: {} bytes, {:.3f} ms", rank, data->size(), milliseconds(node().loop.now() - began));
+        if (data || node().step.settings.fault_tolerant || node().reporter.release_after(data.error())) done(data);
+    };
+    // Without a limit of the client's, it is the watchdog that ends the wait, with an explanation.
+    const service::Fetch request{{step.id, rank}};
+    const NodeId home = step.layout.node_of(rank);
+    if (home == step.self) return serve(request, finish);
+    node().peers.ask(home, request, timeout.value_or(step.settings.timeout + 30s), finish);
+}
+
+pmix_status_t direct_modex(const pmix_proc_t* proc, const pmix_info_t* info, size_t count, pmix_modex_cbfunc_t callback,
+                           void* context) {
+    return upcall([&] {
+        const auto process = process_of(*proc);
+        if (!process || process->step != node().step.id || process->rank >= max_ranks) return PMIX_ERR_NOT_FOUND;
+        return on_loop([=, timeout = timeout_in({info, count})] {
+            fetch(process->rank, timeout, [=](const Result<Bytes>& data) { complete(callback, context, data); });
+        });
+    });
+}
+
+}  // namespace
+
+void serve_direct_modex(pmix_server_module_t& module) {
+    module.direct_modex = direct_modex;
+    node().peers.serve<service::Fetch>([](NodeId, service::Fetch request, auto reply) { serve(request, std::move(reply)); });
+    node().roster.listen([](const Roster::RankState& state) { give_up_if_gone(state.rank); });
+}
+
+}  // namespace pmix_custom::pmix

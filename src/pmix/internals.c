@@ -1,0 +1,74 @@
+#ifdef HAVE_PMIX_INTERNALS
+#undef PACKAGE_VERSION
+#include <src/include/pmix_config.h>
+
+#include <src/server/pmix_server_ops.h>
+#endif
+
+#include <pmix.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "pmix/internals.h"
+
+#ifdef HAVE_PMIX_INTERNALS
+
+bool pmix_custom_internals_usable(void) {
+    char built[64];
+    const int length = snprintf(built, sizeof built, " %d.%d.%d", (int)PMIX_VERSION_MAJOR, (int)PMIX_VERSION_MINOR,
+                                (int)PMIX_VERSION_RELEASE);
+    const char* match = strstr(PMIx_Get_version(), built);
+    return match != NULL && (match[length] < '0' || match[length] > '9');
+}
+
+static const char* activity_of(pmix_cmd_t command) {
+    switch (command) {
+        case PMIX_FENCENB_CMD:
+            return "fence";
+        case PMIX_CONNECTNB_CMD:
+            return "connect";
+        case PMIX_DISCONNECTNB_CMD:
+            return "disconnect";
+        default:
+            return "group operation";
+    }
+}
+
+void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*, void* context), void* context) {
+    pmix_server_trkr_t* tracker = NULL;
+    PMIX_LIST_FOREACH(tracker, &pmix_server_globals.collectives, pmix_server_trkr_t) {
+        if (tracker->host_called) continue;
+        pmix_server_caddy_t* caller = NULL;
+        PMIX_LIST_FOREACH(caller, &tracker->local_cbs, pmix_server_caddy_t) {
+            const struct pmix_custom_arrival arrival = {tracker,       activity_of(tracker->type),     tracker->pcs,
+                                                        tracker->npcs, caller->peer->info->pname.rank, caller->hdr.tag};
+            visit(&arrival, context);
+        }
+    }
+
+    /* Gets that wait for a commit. Those for a rank elsewhere are here too, and known to the host already. */
+    pmix_dmdx_local_t* target = NULL;
+    PMIX_LIST_FOREACH(target, &pmix_server_globals.local_reqs, pmix_dmdx_local_t) {
+        pmix_dmdx_request_t* request = NULL;
+        PMIX_LIST_FOREACH(request, &target->loc_reqs, pmix_dmdx_request_t) {
+            const pmix_server_caddy_t* caller = request->cbdata;
+            if (caller == NULL || caller->peer == NULL) continue;
+            const struct pmix_custom_arrival arrival = {target, "get", &target->proc, 1, caller->peer->info->pname.rank,
+                                                        caller->hdr.tag};
+            visit(&arrival, context);
+        }
+    }
+}
+
+#else
+
+bool pmix_custom_internals_usable(void) {
+    return false;
+}
+
+void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*, void* context), void* context) {
+    (void)visit;
+    (void)context;
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* The one place that looks inside libpmix, read-only, through the headers that it installs for its own launcher.
+ * Until every local rank has joined a fence, libpmix tells its host nothing, so this is the only way to learn that a
+ * rank is waiting for a neighbour who will never come. It is C because those headers are. */
+#pragma once
+
+#include <pmix_common.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct pmix_custom_arrival {
+    const void* wait; /* the same for all who have arrived at one wait, and who are reported one after another */
+    const char* activity;
+    const pmix_proc_t* awaited;
+    size_t awaited_count;
+    pmix_rank_t rank;
+    uint32_t request; /* that rank's count of its requests */
+};
+
+/* Whether the library that was loaded is the one whose headers we were built with. */
+bool pmix_custom_internals_usable(void);
+
+/* Reports each local rank that is in a wait of which the host has not been told. On libpmix's thread only. */
+void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*, void* context), void* context);
+
+#ifdef __cplusplus
+}
+#endif

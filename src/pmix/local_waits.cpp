@@ -1,0 +1,61 @@
+// Waits that have not left libpmix yet, because a rank of this node has still to arrive.
+#include "base/log.h"
+#include "pmix/gathering.h"
+#include "pmix/internals.h"
+
+namespace pmix_custom::pmix {
+namespace {
+
+using Report = std::function<void(std::vector<LocalWait>)>;
+
+std::vector<LocalWait> waits_from(const std::vector<pmix_custom_arrival>& arrivals) {
+    std::vector<LocalWait> waits;
+    for (auto next = arrivals.begin(); next != arrivals.end();) {
+        const pmix_custom_arrival& first = *next;
+        std::vector<Rank> arrived;
+        for (; next != arrivals.end() && next->wait == first.wait; ++next) arrived.push_back(next->rank);
+        const auto awaited = Participants::from(first.awaited, first.awaited_count);
+        if (!awaited || awaited->own.empty()) continue;
+        // The first to arrive stays first, and its request names this wait and no later one.
+        waits.push_back({first.activity, awaited->own, RankSet::of(std::move(arrived)),
+                         (uint64_t{first.rank} << 32U) | first.request});
+    }
+    return waits;
+}
+
+void look_inside(Report report) {
+    on_progress_thread([report = std::move(report)] {
+        std::vector<pmix_custom_arrival> arrivals;
+        const auto note = [](const pmix_custom_arrival* arrival, void* all) {
+            upcall([&] {
+                static_cast<std::vector<pmix_custom_arrival>*>(all)->push_back(*arrival);
+                return PMIX_SUCCESS;
+            });
+        };
+        pmix_custom_visit_arrivals(note, &arrivals);
+        on_loop([report, waits = waits_from(arrivals)] { report(waits); });
+    });
+}
+
+// MPI_Init starts with a fence of the whole step. So if one rank is connected and its neighbour has never been, assume
+// that the first is waiting for the second.
+void guess(const Report& report) {
+    const RankSet world = RankSet::all(node().step.layout.size());
+    const auto at = [&](control::Stage stage) {
+        return node().roster.select(world, [stage](const auto& state) { return state.stage == stage; });
+    };
+    const RankSet connected = at(control::Stage::connected);
+    if (connected.empty() || at(control::Stage::launched).empty()) return report({});
+    report({{"fence", world, connected, 0}});
+}
+
+}  // namespace
+
+void watch_local_waits() {
+    if (pmix_custom_internals_usable()) return node().watchdog.add_source(look_inside);
+    log::info("built against another libpmix than {}, so waits within the node can only be guessed; rebuild the plugin",
+              PMIx_Get_version());
+    node().watchdog.add_source(guess);
+}
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,31 @@
+// What libpmix is told about a step, and so what every rank can get without asking anyone.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "node/step.h"
+#include "pmix/info.h"
+#include "pmix/topology.h"
+
+namespace pmix_custom::pmix {
+
+// libpmix copies a step's data into every client. Beyond this size a rank is told only of its own node's ranks.
+inline constexpr uint32_t max_fully_described_ranks = 16384;
+
+// What only a rank's own node knows.
+struct LocalFacts {
+    std::string tmp_directory;
+    std::string topology_xml;
+    std::map<Rank, Topology::Binding> bindings;
+};
+
+InfoList describe_own_step(const Step& step, const LocalFacts& local);
+
+// For a step that this one connects to.
+InfoList describe_other_step(const Layout& layout, const std::string& this_node);
+
+// The process set of each app.
+std::string pset_name(uint32_t app);
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,125 @@
+#include "pmix/server.h"
+
+#include <hwloc.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/text.h"
+#include "job/environment.h"
+#include "pmix/bridge.h"
+#include "pmix/registration.h"
+
+namespace pmix_custom::pmix {
+namespace {
+
+// libpmix copies as much of the table as it knows of, which may be more than we were built with.
+struct UpcallTable {
+    pmix_server_module_t known{};
+    std::array<void*, 32> later{};
+};
+
+UpcallTable upcall_table() {
+    UpcallTable table;
+    serve_lifecycle(table.known);
+    serve_fences(table.known);
+    serve_direct_modex(table.known);
+    return table;
+}
+
+}  // namespace
+
+std::string Server::series() {
+    // "OpenPMIx 4.2.2 (PMIx Standard: ...)"
+    const auto words = split(PMIx_Get_version(), " .");
+    return words.size() < 3 ? PMIx_Get_version() : fmt::format("{}.{}", words[1], words[2]);
+}
+
+Result<std::unique_ptr<Server>> Server::start(Node& node, Options options) {
+    bind_to(node);
+    std::unique_ptr<Server> server(new Server(node.step, std::move(options)));
+    auto started = server->initialise().and_then([&] { return server->register_step(); });
+    if (!started) {
+        // libpmix may be running, and holds on to the topology.
+        static_cast<void>(server.release());
+        return failure_of(started);
+    }
+    watch_lost_clients();
+    watch_local_waits();
+    return server;
+}
+
+Result<> Server::initialise() {
+    setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native", 1);
+    if (!step_.settings.store.empty()) setenv("PMIX_MCA_gds", step_.settings.store.c_str(), 1);
+
+    InfoList info;
+    info.add_text(PMIX_SERVER_NSPACE, "pmix_custom." + to_string(step_.id))
+        .add_rank(PMIX_SERVER_RANK, step_.self)
+        .add_text(PMIX_HOSTNAME, step_.node_name())
+        .add_flag(PMIX_HOSTNAME_KEEP_FQDN, true)
+        .add_u32(PMIX_NODEID, step_.self)
+        .add_text(PMIX_SERVER_TMPDIR, options_.server_directory)
+        .add_text(PMIX_SYSTEM_TMPDIR, options_.server_directory);
+
+    // libpmix keeps the pointer that it is given, so this item must not own a copy.
+    std::string source = "hwloc:" HWLOC_VERSION;
+    pmix_topology_t topology{source.data(), options_.topology.get()};
+    std::vector<pmix_info_t> items(info.data(), info.data() + info.size());
+    pmix_info_t& borrowed = items.emplace_back();
+    std::string_view(PMIX_TOPOLOGY2).copy(borrowed.key, PMIX_MAX_KEYLEN);
+    borrowed.value.type = PMIX_TOPO;
+    borrowed.value.data.topo = &topology;
+
+    UpcallTable table = upcall_table();
+    return check(PMIx_server_init(&table.known, items.data(), items.size()), "libpmix's server");
+}
+
+Result<> Server::register_step() const {
+    const auto xml = options_.topology.to_xml();
+    if (!xml) return failure_of(xml);
+    LocalFacts local{options_.tmp_directory, *xml, {}};
+    for (const auto& [rank, cpus] : options_.cpus) local.bindings.emplace(rank, options_.topology.binding_of(cpus));
+
+    InfoList info = describe_own_step(step_, local);
+    const pmix_proc_t all = proc_of({step_.id, PMIX_RANK_WILDCARD});
+    const auto count = static_cast<int>(step_.local_ranks().size());
+    auto registered = check(PMIx_server_register_nspace(all.nspace, count, info.data(), info.size(), nullptr, nullptr),
+                            "registering the step with libpmix");
+    for (const Rank rank : step_.local_ranks()) {
+        if (!registered) break;
+        // libpmix works through these in order, so waiting for the last is waiting for all.
+        const pmix_op_cbfunc_t ignore = [](pmix_status_t, void*) {};
+        const pmix_proc_t proc = proc_of({step_.id, rank});
+        registered = check(PMIx_server_register_client(&proc, geteuid(), getegid(), nullptr,
+                                                       rank == step_.local_ranks().back() ? nullptr : ignore, nullptr),
+                           "registering a rank with libpmix");
+    }
+    return registered;
+}
+
+Result<Environment> Server::environment(Rank rank) const {
+    const pmix_proc_t proc = proc_of({step_.id, rank});
+    char** entries = nullptr;
+    const auto made = check(PMIx_server_setup_fork(&proc, &entries), "libpmix's environment for a rank");
+    Environment environment = environment_of(entries);
+    for (char** entry = entries; entry != nullptr && *entry != nullptr; ++entry) std::free(*entry);
+    std::free(static_cast<void*>(entries));
+    if (!made) return failure_of(made);
+    return environment;
+}
+
+void Server::clean_up(Action done) const {
+    const auto cleaned = [](pmix_status_t, void* context) {
+        const std::unique_ptr<Action> owned(static_cast<Action*>(context));
+        upcall([&] { return on_loop(*owned); });
+    };
+    const pmix_op_cbfunc_t ignore = [](pmix_status_t, void*) {};
+    for (const Rank rank : step_.local_ranks()) {
+        const pmix_proc_t proc = proc_of({step_.id, rank});
+        PMIx_server_deregister_client(&proc, ignore, nullptr);
+    }
+    PMIx_server_deregister_nspace(proc_of({step_.id, 0}).nspace, cleaned, new Action(std::move(done)));
+}
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "node/node.h"
+#include "pmix/topology.h"
+
+namespace pmix_custom::pmix {
+
+// libpmix's server, bridged to the node. One per process, and it lasts until the process exits.
+class Server {
+public:
+    struct Options {
+        std::string server_directory;
+        std::string tmp_directory;
+        Topology topology;
+        std::map<Rank, std::vector<uint32_t>> cpus;  // of each task that has reached its hook
+    };
+
+    // "4.2"
+    static std::string series();
+
+    static Result<std::unique_ptr<Server>> start(Node& node, Options options);
+
+    // What a task needs to find the server.
+    Result<Environment> environment(Rank rank) const;
+
+    // Has libpmix remove the files that its clients registered, such as their shared memory.
+    void clean_up(Action done) const;
+
+private:
+    Server(const Step& step, Options options) : step_(step), options_(std::move(options)) {}
+    Result<> initialise();
+    Result<> register_step() const;
+
+    const Step& step_;
+    Options options_;
+};
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,76 @@
+#include "pmix/topology.h"
+
+#include <hwloc.h>
+#include <pmix_server.h>
+
+#include <cstdlib>
+
+namespace pmix_custom::pmix {
+namespace {
+
+std::optional<std::string> describe(pmix_status_t (*generate)(const pmix_cpuset_t*, char**), hwloc_bitmap_t cpus) {
+    std::string source = "hwloc";
+    const pmix_cpuset_t cpuset{source.data(), cpus};
+    char* text = nullptr;
+    const pmix_status_t status = generate(&cpuset, &text);
+    const std::unique_ptr<char, void (*)(void*)> owner(text, std::free);
+    if (status != PMIX_SUCCESS || text == nullptr) return std::nullopt;
+    return text;
+}
+
+}  // namespace
+
+void Topology::Destroy::operator()(hwloc_topology* topology) const {
+    hwloc_topology_destroy(topology);
+}
+
+Result<Topology> Topology::empty(unsigned long flags) {
+    hwloc_topology_t raw = nullptr;
+    if (hwloc_topology_init(&raw) != 0) return fail_errno("hwloc");
+    Topology topology;
+    topology.topology_.reset(raw);
+    // MPI libraries choose a network card by its distance from the rank.
+    hwloc_topology_set_io_types_filter(raw, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    if (hwloc_topology_set_flags(raw, flags) != 0) return fail_errno("hwloc");
+    return topology;
+}
+
+Result<std::string> Topology::discover() {
+    const auto topology = empty(HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+    if (!topology) return failure_of(topology);
+    if (hwloc_topology_load(topology->get()) != 0) return fail_errno("hwloc can't discover the node");
+    return topology->to_xml();
+}
+
+Result<Topology> Topology::for_task(const std::string& machine, pid_t task) {
+    auto topology = empty(HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | HWLOC_TOPOLOGY_FLAG_THISSYSTEM_ALLOWED_RESOURCES);
+    if (!topology) return topology;
+    if (hwloc_topology_set_pid(topology->get(), task) != 0 ||
+        hwloc_topology_set_xmlbuffer(topology->get(), machine.c_str(), static_cast<int>(machine.size() + 1)) != 0 ||
+        hwloc_topology_load(topology->get()) != 0) {
+        return fail_errno("hwloc can't load the node's topology");
+    }
+    return topology;
+}
+
+Result<std::string> Topology::to_xml() const {
+    char* buffer = nullptr;
+    int size = 0;
+    if (hwloc_topology_export_xmlbuffer(get(), &buffer, &size, 0) != 0) return fail_errno("hwloc can't write XML");
+    std::string xml(buffer);
+    hwloc_free_xmlbuffer(get(), buffer);
+    return xml;
+}
+
+Topology::Binding Topology::binding_of(const std::vector<uint32_t>& cpus) const {
+    const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> set(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+    if (!set) throw std::bad_alloc();
+    for (const uint32_t cpu : cpus) hwloc_bitmap_set(set.get(), cpu);
+    Binding binding{describe(PMIx_server_generate_cpuset_string, set.get()).value_or(""), {}};
+    if (hwloc_bitmap_isincluded(hwloc_topology_get_complete_cpuset(get()), set.get()) == 0) {
+        binding.locality = describe(PMIx_server_generate_locality_string, set.get());
+    }
+    return binding;
+}
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+struct hwloc_topology;
+
+namespace pmix_custom::pmix {
+
+// The node's hardware, as one step may use it.
+class Topology {
+public:
+    // The whole machine as XML, with its network devices, whatever cgroup the caller is in. This is the slow part.
+    static Result<std::string> discover();
+
+    // `machine` is from discover(). The result has only the CPUs and memory that the cgroup of `task` allows.
+    static Result<Topology> for_task(const std::string& machine, pid_t task);
+
+    hwloc_topology* get() const { return topology_.get(); }
+    Result<std::string> to_xml() const;
+
+    // PMIX_CPUSET and PMIX_LOCALITY_STRING. A task that may run anywhere on the machine has no locality, as under mpirun.
+    struct Binding {
+        std::string cpuset;
+        std::optional<std::string> locality;
+    };
+    Binding binding_of(const std::vector<uint32_t>& cpus) const;
+
+private:
+    struct Destroy {
+        void operator()(hwloc_topology* topology) const;
+    };
+
+    static Result<Topology> empty(unsigned long flags);
+    std::unique_ptr<hwloc_topology, Destroy> topology_;
+};
+
+}  // namespace pmix_custom::pmix
