@@ -28,6 +28,8 @@ EXTRA_DIST = .clang-format .clang-tidy
 include src/Makefile.inc
 include src/transport/Makefile.inc
 include src/coordinator/Makefile.inc
+include src/pmix/Makefile.inc
+include src/agent/Makefile.inc
 include plugins/mpi/Makefile.inc
 include src/pmi/Makefile.inc
 include contrib/Makefile.inc

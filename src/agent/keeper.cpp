@@ -14,6 +14,7 @@
 #include "agent/directories.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "launch/messages.h"
 
 namespace pmix_custom {
