@@ -11,12 +11,13 @@ import sys
 from pathlib import Path
 
 from .plan import MEASURES, BenchmarkError, Plan, Samples
-from .report import Results, table
+from .report import Results, Shape, table
 
 CONTRIB = Path(__file__).resolve().parent.parent
 DESCRIPTION = """\
 Runs Slurm's own PMIx plugin ("stock") and pmix_custom ("ours") in turn on one private cluster, after one
 warm-up, and prints ratios of medians. Needs root, or sudo, for the cluster and to install missing packages.
+Slurm's TreeWidth is kept within the node count: above it, stock's fence without data sends nothing and is no barrier.
 `contrib/bench --p2p ...` measures the transports' latency and bandwidth instead."""
 
 
@@ -83,9 +84,7 @@ def describe_machine() -> str:
     ])
 
 
-def sample_on_cluster(plan: Plan, programs: Path, stage: Path | None, tree_width: int | None) -> Samples:
-    # With a TreeWidth above the node count, stock's fence without data sends nothing and waits for no other node.
-    tree_width = tree_width or min(16, plan.nodes)
+def sample_on_cluster(plan: Plan, programs: Path, stage: Path | None, tree_width: int) -> Samples:
     sudo = [] if os.geteuid() == 0 else ["sudo", "--preserve-env"]
     samples: Samples = json.loads(output_of(
         *sudo, CONTRIB / "cluster", "-n", str(plan.nodes), "-c", str(plan.ranks_per_node), "-b", programs,
@@ -104,8 +103,9 @@ def measure(options: argparse.Namespace, command: str) -> Results:
     results = Results(command=command, machine=describe_machine(), shapes=[])
     for nodes, per_node in options.shape or [(32, 1), (16, 4)]:
         plan = Plan(nodes, per_node, options.runs, options.measures, options.stock, options.ours, environment)
-        samples = sample_on_cluster(plan, builds / "programs", stage, options.tree_width)
-        results["shapes"].append({"nodes": nodes, "ranks_per_node": per_node, "samples": samples})
+        tree_width = options.tree_width or min(16, nodes)
+        samples = sample_on_cluster(plan, builds / "programs", stage, tree_width)
+        results["shapes"].append(Shape(nodes=nodes, ranks_per_node=per_node, tree_width=tree_width, samples=samples))
         if options.json:  # after each shape, so that a later failure doesn't lose it
             options.json.write_text(json.dumps(results) + "\n")
     return results

@@ -13,6 +13,7 @@ RESAMPLES = 2000
 class Shape(TypedDict):
     nodes: int
     ranks_per_node: int
+    tree_width: int
     samples: Samples
 
 
@@ -81,4 +82,4 @@ def table(shape: Shape) -> str:
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * width for width in widths])
     lines = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
-    return "\n".join([title(shape), "", *lines])
+    return "\n".join([f"{title(shape)}, TreeWidth={shape['tree_width']} in slurm.conf", "", *lines])
