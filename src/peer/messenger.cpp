@@ -19,11 +19,17 @@ void Messenger::route(MessageType type, Route handler) {
     routes_[static_cast<uint16_t>(type)] = std::move(handler);
 }
 
+// Late is better than never: a message can be too large to overtake, if only for the set of ranks that it names.
+void Messenger::send(NodeId to, const Frame& frame, Priority priority, Callback<> sent) {
+    const bool may_overtake = frame.payload.size() <= max_urgent_payload_bytes;
+    postman_.send(to, frame, may_overtake ? priority : Priority::normal, std::move(sent));
+}
+
 void Messenger::send_request(NodeId to, Frame frame, Priority priority, Duration timeout, Callback<Rope> done) {
     const auto tag = requests_.open(to, timeout, std::move(done));
     if (!tag) return;
     frame.tag = *tag;
-    postman_.send(to, frame, priority, lifetime_.guard([this, to, tag = *tag](const Result<>& sent) {
+    send(to, frame, priority, lifetime_.guard([this, to, tag = *tag](const Result<>& sent) {
         if (!sent) requests_.complete(to, tag, failure_of(sent));
     }));
 }

@@ -27,7 +27,7 @@ public:
 
     template <class Notice>
     void tell(NodeId to, const Notice& notice, Callback<> sent = {}) {
-        postman_.send(to, frame_of(notice), priority_of<Notice>(), std::move(sent));
+        send(to, frame_of(notice), priority_of<Notice>(), std::move(sent));
     }
 
     // `done` may run before this returns.
@@ -71,6 +71,7 @@ private:
     using Route = std::function<bool(NodeId, const Frame&)>;  // false if the frame is malformed
 
     void route(MessageType type, Route handler);
+    void send(NodeId to, const Frame& frame, Priority priority, Callback<> sent);
     void send_request(NodeId to, Frame frame, Priority priority, Duration timeout, Callback<Rope> done);
     Callback<Rope> responder(NodeId to, uint32_t tag);
 

@@ -74,5 +74,23 @@ TEST(no_node_of_10000_sends_over_2_2_times_a_large_result) {
     CHECK_LE(ratio, 2.2);
 }
 
+TEST(a_collective_with_a_name_too_long_for_an_urgent_frame_can_be_abandoned) {
+    Scheduler scheduler;
+    Random random(1);
+    const Layout layout = block_layout(2, 20'000);
+    Step step(scheduler, random, layout, {});
+    std::vector<Rank> even_ranks;
+    for (Rank rank = 0; rank < layout.size(); rank += 2) even_ranks.push_back(rank);
+    const CollectiveId id{CollectiveId::Kind::fence, RankSet::of(even_ranks), ""};
+
+    std::optional<Error> error;
+    step.start(0);
+    step.start(1);
+    step.collectives(1).join(id, {}, [&](const Result<Bytes>& result) { error = ERROR_OF(result); });
+    step.collectives(0).abandon(id, {Errc::left, "rank 0 has ended"});
+    scheduler.run_for(1min);
+    CHECK_EQ(MUST(error).message, "rank 0 has ended");
+}
+
 }  // namespace
 }  // namespace pmix_custom::sim
