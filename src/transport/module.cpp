@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "transport/fabric/scoped_environment.h"
+
 namespace pmix_custom {
 namespace {
 
@@ -13,6 +15,10 @@ Result<const TransportModule*> load(const std::string& directory, TransportKind 
         return fail(Errc::not_found, "{} is missing: pmix_custom was built or installed without {}", path,
                     kind == TransportKind::ucx ? "UCX" : "libfabric");
     }
+    // The PSM libraries that libfabric links would take over SIGTERM, and leave a file behind after a crash.
+    fabric::ScopedEnvironment environment;
+    environment.set("IPATH_NO_BACKTRACE", "1");
+    environment.set("HFI_NO_BACKTRACE", "1");
     // Never closed: the libraries leave threads, hooks and exit handlers behind.
     void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (handle == nullptr) return fail("{}", dlerror());

@@ -19,7 +19,8 @@ struct TransportRequest {
 };
 
 // Loads the module for `request.settings.transport` from `directory`, and opens it. The module stays loaded.
-// The error names the transport and the cause.
+// The error names the transport and the cause. It changes the environment while it runs, so no other thread may be
+// using that.
 Result<std::unique_ptr<Transport>> open_transport_module(const std::string& directory, const TransportRequest& request);
 
 // What a module exports, as `pmix_custom_transport`. It has its own copy of the lower layers, so it must come from the

@@ -16,6 +16,11 @@ tests_transport_contract_LDADD += libofi.la
 tests_transport_contract_SOURCES += tests/transport/strict_ofi.cpp
 endif
 
+check_PROGRAMS += tests/transport/fabric
+TESTS += tests/transport/fabric
+tests_transport_fabric_LDADD = libcheckmain.la libfabriclinks.la libcore.la
+tests_transport_fabric_SOURCES = tests/transport/fabric_test.cpp
+
 # One test for each transport, so that each passes, fails or is skipped by itself.
 contract_runs = \
 	tests/transport/contract-tcp \

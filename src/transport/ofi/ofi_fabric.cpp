@@ -44,7 +44,10 @@ OfiFabric::Quotas OfiFabric::Quotas::of(const fi_info& provider) {
 }
 
 Result<std::unique_ptr<fabric::Fabric>> OfiFabric::open(const TransportRequest& request) {
+    // RxM, which serves verbs and older tcp, would set aside 64 MiB, and look for new connections only every 10 ms.
     fabric::ScopedEnvironment environment;
+    environment.set_default("FI_OFI_RXM_MSG_RX_SIZE", "128");
+    environment.set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "500");
     auto provider = choose_provider(request.hosts);
     if (!provider) return failure_of(provider);
     return open_on(std::move(*provider), request);

@@ -64,7 +64,7 @@ Result<> choose_devices(const TransportRequest& request, fabric::ScopedEnvironme
 
 void apply_settings(const Settings& settings, fabric::ScopedEnvironment& environment) {
     // A node has one agent, so shared memory would only slow its start.
-    environment.set("UCX_TLS", settings.ucx_transports.empty() ? "^sm" : settings.ucx_transports);
+    environment.set("UCX_TLS", settings.ucx_transports.empty() ? "^sm,self" : settings.ucx_transports);
     if (const auto& ports = settings.port_range) {
         environment.set("UCX_TCP_PORT_RANGE", fmt::format("{}-{}", ports->first, ports->last));
     }
