@@ -3,6 +3,7 @@
 // with the file named beside it.
 #pragma once
 
+#include <dlfcn.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <slurm/slurm_version.h>
@@ -59,21 +60,29 @@ struct KeyPair {
 
 extern "C" {
 
-// src/common/parse_config.h. In 22.05 `flags` is the bool `ignore_new`, and 1 has kept that meaning.
+// src/common/parse_config.h
 OptionTable* s_p_hashtbl_create(const Option* options);
 void s_p_hashtbl_destroy(OptionTable* table);
+#if SLURM_AT_LEAST(23, 11)
 int s_p_parse_file(OptionTable* table, uint32_t* hash, char* path, uint32_t flags, char* last_ancestor);
+#elif SLURM_AT_LEAST(23, 2)
+int s_p_parse_file(OptionTable* table, uint32_t* hash, char* path, bool ignore_new, char* last_ancestor,
+                   bool check_permissions);
+#else
+int s_p_parse_file(OptionTable* table, uint32_t* hash, char* path, bool ignore_new, char* last_ancestor);
+#endif
 int s_p_parse_pair(OptionTable* table, const char* key, const char* value);
 int s_p_get_string(char** value, const char* key, const OptionTable* table);
 
-// src/common/read_config.h
+// src/common/read_config.h. From 23.02 slurmstepd has only the fields that pack_slurm_conf_lite() sends it, in
+// src/slurmd/common/slurmstepd_init.c: always slurmd_spooldir and tmp_fs, but srun_port_range only from 24.05.
 extern slurm_conf_t slurm_conf;
 char* get_extra_conf_path(const char* name);
 char* slurm_conf_expand_slurmd_path(const char* path, const char* node_name, const char* host_name);
 int slurm_conf_get_addr(const char* node_name, slurm_addr_t* address, uint16_t flags);
 void destroy_config_key_pair(void* pair);
 
-// src/common/env.h
+// src/common/env.c, under their aliases
 int slurm_env_array_overwrite(char*** environment, const char* name, const char* value);
 void slurm_unsetenvp(char** environment, const char* name);
 
@@ -81,8 +90,36 @@ void slurm_unsetenvp(char** environment, const char* name);
 int get_log_level();
 
 // src/common/xmalloc.h
-void* slurm_xcalloc(size_t count, size_t size, bool clear, bool may_fail, const char* file, int line, const char* function);
+void* slurm_xcalloc(size_t count, size_t size, bool clear, bool may_fail, const char* file, int line,
+                    const char* function);
 void slurm_xfree(void** pointer);
+
+#if SLURM_AT_LEAST(26, 5)
+// src/common/slurm_opt.h
+bool slurm_option_isset(void* options, const char* name);
+#endif
+}
+
+// Reads a file into `table`, and skips the keys that it does not declare.
+inline int parse_known_keys(OptionTable* table, char* path) {
+#if SLURM_AT_LEAST(23, 11)
+    constexpr uint32_t ignore_new = 1;  // PARSE_FLAGS_IGNORE_NEW
+    return s_p_parse_file(table, nullptr, path, ignore_new, nullptr);
+#elif SLURM_AT_LEAST(23, 2)
+    return s_p_parse_file(table, nullptr, path, true, nullptr, false);
+#else
+    return s_p_parse_file(table, nullptr, path, true, nullptr);
+#endif
+}
+
+// Whether this process is an srun that was given --async. src/srun/opt.c defines both variables.
+inline bool is_async_srun() {
+#if SLURM_AT_LEAST(26, 5)
+    void* options = dlsym(RTLD_DEFAULT, "opt");
+    return options != nullptr && dlsym(RTLD_DEFAULT, "sropt") != nullptr && slurm_option_isset(options, "async");
+#else
+    return false;
+#endif
 }
 
 // Public, but its form has changed twice.
