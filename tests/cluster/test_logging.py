@@ -26,7 +26,7 @@ def test_debug_lines(clusters, config, env):
         lines = our_lines(cluster, host)
         assert any("wire-up" in line for line in lines)
         assert any("connected" in line and re.search(r"\bn[1-4]\b", line) for line in lines)
-        fences = [match for line in lines if (match := re.search(r"fence.* (\d+) bytes.* [\d.]+ ?[mu]?s\b", line))]
+        fences = [match for line in lines if (match := re.search(r"fence .* (\d+) bytes in all, [\d.]+ ms", line))]
         assert len(fences) == 2, lines
         assert 4 * 50000 <= int(fences[0][1]) < 5 * 50000 and int(fences[1][1]) < 1000
         assert not any("error" in line for line in lines)
