@@ -28,9 +28,10 @@ def check_view(step, hosts, node_names=None):
         assert {key: record[key] for key in expected} == expected
         assert min(record["max_procs"], record["universe"]) >= len(hosts)
 
-        # Before version 5, libpmix drops node ids on their way to the client.
-        if record["libpmix_major"] >= 5 or any(record["node_ids"]):
-            assert record["node_ids"] == [used.index(host) for host in hosts]
+        for peer, node_id in enumerate(record["node_ids"]):
+            # Before version 5, libpmix may drop the id of another node on its way to the client.
+            if node_id is not None or peer in peers or record["libpmix_major"] >= 5:
+                assert node_id == used.index(hosts[peer]), record
     return records
 
 

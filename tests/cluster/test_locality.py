@@ -21,10 +21,11 @@ def bound_to(cpu_lists):
     return f"-N2 --exclusive --ntasks-per-node={len(cpu_lists)} --cpu-bind=quiet,mask_cpu:{masks}"
 
 
-@pytest.mark.parametrize("slots", [("0", "1"), ("0", "0"), ("0-1", "0-1"), ("0", "0-1")], ids="+".join)
-def test_comm_split_type_agrees_with_mpirun(cluster, slots):
-    cluster.write("ranks", "".join(f"rank {rank}=head slot={slot}\n" for rank, slot in enumerate(slots)))
-    mpirun = cluster.run("TMPDIR=$PWD mpirun.openmpi -n 2 --rankfile ranks mpi_hello")
+@pytest.mark.parametrize("cores", [(0, 1), (1, 0), (0, 0), None], ids=["apart", "reversed", "together", "unbound"])
+def test_comm_split_type_agrees_with_mpirun(cluster, cores):
+    cluster.write("ranks", "".join(f"rank {rank}=head slot={core}\n" for rank, core in enumerate(cores or ())))
+    binding = "--rankfile ranks" if cores else "--bind-to none"
+    mpirun = cluster.run(f"TMPDIR=$PWD mpirun.openmpi -n 2 {binding} mpi_hello")
     oracle = check_hello(mpirun, ["head"] * 2)
 
     records = check_hello(cluster.srun(f"{bound_to([record['cpus'] for record in oracle])} mpi_hello"), block(2, 2))

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import AGENT, check_done, check_usable, start_paused
+from harness import AGENT, KEEPER, check_done, check_usable, start_paused
 
 FENCE_FOR_EVER = "repeat=100000000 fence sleep=20 end"
 STATES = {"idle": "hang", "fencing": FENCE_FOR_EVER}
@@ -51,7 +51,7 @@ def test_stopped_agent_does_not_hold_up_the_end(cluster):
     step.await_output("finalized", 2)
     cluster.process(AGENT, "n2").signal(signal.SIGSTOP)
     cluster.release("stopped")
-    assert step.wait().returncode == 0
+    assert len(step.wait().messages) <= 1
     check_usable(cluster)
 
 
@@ -92,8 +92,9 @@ def test_node_cut_off(clusters, record_delays, script):
     knowable = time.monotonic() + 2
     step.fails_with("n3", "PMIxSilenceTimeout")
     record_delays(step, knowable)
-    # Nobody can reach n3, so it has to clean up by itself.
-    for name in ("pmix_script", AGENT):
+    cluster.await_gone("pmix_script", "n3")  # Nobody can reach n3, so it has to end its task by itself.
+    cluster.firewall("n3")
+    for name in (AGENT, KEEPER):
         cluster.await_gone(name, "n3")
 
 

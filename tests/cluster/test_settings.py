@@ -59,11 +59,19 @@ def test_bad_key_fails_steps_but_not_the_daemons(clusters, key, value, allowed):
 def test_mpi_conf_is_read_as_slurm_reads_it(clusters):
     mpi_conf = ("# PMIxTransport=pigeon\r\n"
                 "\r\n"
-                "pmixclitmpdirbase=/dev/shm  PMIXDIRECTCONN=No  # PMIxTreeWidth=wide\r\n"
+                "pmixclitmpdirbase=/dev/shm\r\n"
+                "  PMIXDIRECTCONN = No  # PMIxTreeWidth=wide\r\n"
                 "Include /run/cluster/more.conf\n")
     cluster = clusters(nodes=2, mpi_conf=mpi_conf, files=(("more.conf", 'PMIxEnv="ONE=a b;TWO=c=d"\n'),))
     assert temporary_base(cluster) == "/dev/shm"
     assert cluster.srun("-N2 printenv ONE TWO").ok().lines == ["a b", "a b", "c=d", "c=d"]
+    assert not listens(cluster)
+
+
+def test_several_pairs_on_a_line(clusters):
+    cluster = clusters(nodes=2, mpi_conf='PMIxEnv="ONE=a b" PMIxCliTmpDirBase=/dev/shm PMIxDirectConn=no\n')
+    assert cluster.srun("-N1 printenv ONE").ok().lines == ["a b"]
+    assert temporary_base(cluster) == "/dev/shm"
     assert not listens(cluster)
 
 
