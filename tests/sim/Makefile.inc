@@ -14,8 +14,9 @@ libsim_la_SOURCES = \
 
 check_PROGRAMS += tests/sim/sim
 TESTS += tests/sim/sim
-tests_sim_sim_LDADD = libsim.la libcheckmain.la libcore.la
+tests_sim_sim_LDADD = libsim.la libcheckmain.la libcoordinator.la libcore.la
 tests_sim_sim_SOURCES = \
+	tests/sim/coordinator_test.cpp \
 	tests/sim/scale_test.cpp \
 	tests/sim/seeds_test.cpp \
 	tests/sim/step.cpp \

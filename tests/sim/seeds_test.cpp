@@ -69,6 +69,7 @@ public:
                 if (when == scheduler_.steps()) inject();
             }
             if (verdict_ends_step && step_->verdict()) end_step();
+            if (leave_together_) leave_if_all_finished();
         }
         busy_steps_ = scheduler_.steps();
         scheduler_.run();
@@ -123,7 +124,7 @@ private:
         if (ranks.next == rounds_.size()) {
             ranks.blocked = !ranks.pending.empty();
             ranks.finished = ranks.pending.empty();
-            if (ranks.finished) step_->leave(node);
+            if (ranks.finished && !leave_together_) step_->leave(node);
             return;
         }
         const size_t index = ranks.next++;
@@ -167,6 +168,15 @@ private:
         }
     }
 
+    // A node that stays can't wake those who wait for it merely by its goodbye.
+    void leave_if_all_finished() {
+        for (NodeId node = 0; node < layout_.node_count(); ++node) {
+            if (!ranks_[node].finished && !step_->gone(node)) return;
+        }
+        for (NodeId node = 0; node < layout_.node_count(); ++node) step_->leave(node);
+        leave_together_ = false;
+    }
+
     void end_step() {
         if (std::exchange(ending_, true)) return;
         for (NodeId node = 0; node < layout_.node_count(); ++node) {
@@ -196,6 +206,7 @@ private:
     std::vector<Outcome> outcomes_;
     std::vector<Ranks> ranks_;
     uint64_t busy_steps_ = 0;
+    bool leave_together_ = random_.percent(40);
     bool faulted_ = false;
     bool broken_on_purpose_ = false;
     bool ending_ = false;

@@ -30,6 +30,7 @@ public:
     void kill(NodeId node);
 
     bool running(NodeId node) const { return fates_.at(node) == Fate::running; }
+    bool gone(NodeId node) const { return fates_.at(node) > Fate::running; }
     bool over() const { return ended_ == fates_.size(); }
     Collectives& collectives(NodeId node);
     Network& network() { return network_; }

@@ -7,7 +7,7 @@ libcheckmain_la_LIBADD = $(CHECK_LIBS)
 
 check_PROGRAMS += tests/unit/unit
 TESTS += tests/unit/unit
-tests_unit_unit_LDADD = libsim.la libcheckmain.la libpmi_bridge.la libcore.la
+tests_unit_unit_LDADD = libsim.la libcheckmain.la libcoordinator.la libpmi_bridge.la libcore.la
 tests_unit_unit_SOURCES = \
 	tests/unit/base_test.cpp \
 	tests/unit/collective_test.cpp \
@@ -18,4 +18,5 @@ tests_unit_unit_SOURCES = \
 	tests/unit/pmi_session_test.cpp \
 	tests/unit/pmi_test.cpp \
 	tests/unit/settings_test.cpp \
+	tests/unit/srun_test.cpp \
 	tests/unit/threads_test.cpp

@@ -1,0 +1,31 @@
+// Whatever srun's command line and a --multi-prog file hold, each rank gets an app, and no app's number is skipped.
+#include <set>
+
+#include "base/text.h"
+#include "coordinator/allocation.h"
+#include "coordinator/multi_prog.h"
+#include "fuzz.h"
+
+namespace pmix_custom {
+namespace {
+
+constexpr uint32_t rank_count = 12;
+
+void check_apps(const std::vector<uint32_t>& apps) {
+    REQUIRE(apps.size() == rank_count);
+    const std::set<uint32_t> used(apps.begin(), apps.end());
+    REQUIRE(*used.rbegin() == used.size() - 1);
+}
+
+}  // namespace
+
+FUZZ(fuzz_srun) {
+    if (const auto allocation = Allocation::parse({"a", "b", "c"}, input)) REQUIRE(allocation->hosts.size() == 3);
+    parse_multi_prog(input, rank_count).map(check_apps);
+
+    const auto words = split(fuzz::take(input, input.find('\n')), " ");
+    check_apps(assign_apps({words.begin(), words.end()}, {0, 1, 7}, rank_count,
+                           [&](const std::string& /*path*/) { return std::string(input); }));
+}
+
+}  // namespace pmix_custom

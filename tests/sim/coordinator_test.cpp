@@ -1,0 +1,240 @@
+// The real coordinator, with agents that say what the test tells them to.
+#include "coordinator/coordinator.h"
+
+#include <csignal>
+
+#include "../unit/check.h"
+#include "network.h"
+#include "workload.h"
+
+namespace pmix_custom::sim {
+namespace {
+
+using control::Stage;
+
+constexpr StepId step_id{7, 0};
+constexpr crypto::Secret step_secret{1, 2, 3};
+constexpr NodeId srun_host = max_nodes;
+
+struct Terminal final : Srun {
+    void print(const std::string& message) override { lines.push_back(message); }
+    void kill_step() override { ++kills; }
+    void abandon_step(int exit_code) override { abandoned_with = exit_code; }
+
+    std::vector<std::string> lines;
+    int kills = 0;
+    std::optional<int> abandoned_with;
+};
+
+struct Puppet {
+    Puppet(Loop& loop, Network& network, const Layout& layout, NodeId node)
+        : ranks(layout.ranks_on(node)),
+          transport(network.transport(loop, node)),
+          table(loop, *transport, table_options(ranks.front())),
+          messenger(loop, loop, table) {
+        messenger.on<control::Terminate>([this](NodeId, control::Terminate) { ++terminations; });
+        messenger.serve<control::Inspect>([this](NodeId, control::Inspect, const auto& reply) { reply(status); });
+    }
+
+    static PeerTable::Options table_options(NodeId id) {
+        PeerTable::Options options;
+        options.self = {step_id, id, step_secret};
+        options.limits = Limits::for_payloads_of(1U << 20U);
+        options.locate = [](NodeId, const auto& done) { done(std::vector{Network::address_of(srun_host)}); };
+        return options;
+    }
+
+    template <class Notice>
+    void tell(const Notice& notice) {
+        messenger.tell(control::coordinator_id, notice);
+    }
+
+    template <class Request>
+    void ask(
+        const Request& request, Callback<typename Request::Reply> done = [](const auto&) {}) {
+        messenger.ask(control::coordinator_id, request, 1h, std::move(done));
+    }
+
+    void join() {
+        control::Join message;
+        message.addresses = transport->addresses();
+        tell(message);
+    }
+
+    void end_ranks(Stage stage, int wait_status) {
+        control::Ended ended;
+        for (const Rank rank : ranks) ended.ranks.push_back({rank, stage, true, wait_status, 0});
+        tell(ended);
+    }
+
+    std::span<const Rank> ranks;
+    std::unique_ptr<Transport> transport;
+    PeerTable table;
+    Messenger messenger;
+    control::NodeStatus status;
+    int terminations = 0;
+};
+
+struct Launch {
+    Launch(uint32_t nodes, uint32_t ranks_per_node, bool in_use = true) : layout(block_layout(nodes, ranks_per_node)) {
+        for (NodeId node = 0; node < nodes; ++node) {
+            agents.push_back(std::make_unique<Puppet>(loop, network, layout, node));
+            agents.back()->join();
+            if (in_use) agents.back()->tell(control::InUse{});
+        }
+        scheduler.run_for(10ms);
+    }
+
+    // What srun exits with if Slurm now reports that every task has ended.
+    int finish() {
+        std::optional<int> exit_code;
+        coordinator.finish([&](int code) { exit_code = code; });
+        scheduler.run_for(2s);
+        return MUST(exit_code);
+    }
+
+    const std::string& only_line() const {
+        if (terminal.lines.size() != 1) FAIL("srun printed {}", test::show(terminal.lines));
+        return terminal.lines.front();
+    }
+
+    Scheduler scheduler;
+    Random random{1};
+    Network network{scheduler, random, {}};
+    SimLoop loop{scheduler};
+    Layout layout;
+    Terminal terminal;
+    std::unique_ptr<Transport> transport = network.transport(loop, srun_host);
+    Coordinator coordinator{loop, *transport, terminal, {step_id, step_secret, layout, {}}};
+    std::vector<std::unique_ptr<Puppet>> agents;
+};
+
+struct Work {
+    uint64_t sent_bytes = 0;  // by the coordinator
+    uint64_t events = 0;      // in the whole simulation
+};
+
+// Each node looks up its parent, and then either its ranks finish or all nodes report a failure at once.
+Work work_for(uint32_t nodes, bool failing) {
+    Launch launch(nodes, 4);
+    uint32_t located = 0;
+    for (NodeId node = 0; node < nodes; ++node) {
+        launch.agents[node]->ask(control::Locate{node / 32}, [&, node](const auto& addresses) {
+            CHECK_EQ(MUST(addresses), std::vector{Network::address_of(node / 32)});
+            ++located;
+        });
+    }
+    launch.scheduler.run_for(10ms);
+    CHECK_EQ(located, nodes);
+
+    for (const auto& agent : launch.agents) agent->end_ranks(failing ? Stage::connected : Stage::finalized, 0);
+    launch.scheduler.run_for(10ms);
+    for (const auto& agent : launch.agents) {
+        CHECK_EQ(agent->terminations, failing ? 1 : 0);
+        agent->table.leave(1s, [] {});
+    }
+    CHECK_EQ(launch.finish(), failing ? 1 : 0);
+    CHECK_EQ(launch.terminal.lines.size(), failing ? 1 : 0);
+    return {launch.network.sent_bytes(srun_host), launch.scheduler.steps()};
+}
+
+TEST(the_coordinators_work_is_linear_in_nodes) {
+    for (const bool failing : {false, true}) {
+        const Work small = work_for(1000, failing);
+        const Work large = work_for(10'000, failing);
+        fmt::print("In a {} step of 1000 nodes the coordinator sent {} bytes, and in one of 10000, {}.\n",
+                   failing ? "failing" : "healthy", small.sent_bytes, large.sent_bytes);
+        CHECK_LE(large.sent_bytes, small.sent_bytes * 105 / 10);
+        CHECK_LE(large.events, small.events * 105 / 10);
+    }
+}
+
+TEST(a_crash_is_named_and_not_its_echoes) {
+    Launch launch(4, 1);
+    launch.agents[0]->tell(control::LinkLost{2, "Connection reset by peer"});
+    launch.agents[1]->tell(control::Stranded{2, "fence", false});
+    launch.scheduler.run_for(100ms);
+    launch.agents[2]->end_ranks(Stage::connected, SIGSEGV);
+    launch.scheduler.run_for(1ms);
+    launch.agents[3]->ask(control::Failed{"a consequence", 9, false});
+    launch.scheduler.run_for(5s);
+    CHECK_CONTAINS(launch.only_line(), "rank 2 on n2 was killed by signal 11");
+    CHECK_EQ(launch.terminal.kills, 1);
+    CHECK_EQ(launch.finish(), 128 + SIGSEGV);
+}
+
+TEST(a_rank_that_ends_before_init_fails_only_a_step_that_waits_for_it) {
+    Launch launch(4, 2);
+    launch.agents[3]->end_ranks(Stage::launched, 0);
+    launch.scheduler.run_for(1min);
+    CHECK(launch.terminal.lines.empty());
+    launch.agents[3]->tell(control::Stranded{7, "fence", false});
+    launch.scheduler.run_for(1ms);
+    CHECK_CONTAINS(launch.only_line(), "rank 7 on n3 exited with code 0 before PMIx init");
+    CHECK_EQ(launch.finish(), 1);
+}
+
+TEST(a_lost_link_with_no_better_cause_ends_the_step) {
+    Launch launch(3, 1);
+    launch.agents[1]->tell(control::LinkLost{2, "no\nroute"});
+    launch.scheduler.run_for(1s);
+    CHECK_CONTAINS(launch.only_line(), "the link from n1 to n2 failed (no\\nroute)");
+    for (const auto& agent : launch.agents) CHECK_EQ(agent->terminations, 1);
+}
+
+TEST(a_lost_agent_ends_the_step_and_srun_within_5_s_once_the_step_uses_pmix) {
+    Launch launch(3, 2, false);
+    launch.agents[1].reset();
+    launch.scheduler.run_for(1h);
+    CHECK(launch.terminal.lines.empty() && launch.terminal.kills == 0);
+    launch.agents[0]->tell(control::InUse{});
+    launch.scheduler.run_for(5s);
+    CHECK_CONTAINS(launch.only_line(), "lost the agent of ranks 2-3 on n1");
+    CHECK_EQ(launch.terminal.abandoned_with, 1);
+}
+
+TEST(those_who_are_late_are_named_once_and_again_on_expiry) {
+    Launch launch(4, 2);
+    const control::Wait wait{"fence", RankSet::all(8), {}, 30'000};
+    launch.agents[0]->status.waits = {wait};
+    launch.agents[1]->status.waits = {wait};
+    launch.agents[1]->status.waits[0].missing_here = RankSet::of({3});
+    launch.network.unplug(3);
+    for (const NodeId node : {0, 1}) launch.agents[node]->ask(control::Overdue{wait, ""});
+    launch.scheduler.run_for(5s);
+    CHECK_CONTAINS(launch.only_line(), "waiting for ranks 3-7 on n1, n2, n3 (no word from n3) for 30 s");
+    CHECK_EQ(launch.agents[0]->terminations, 0);
+
+    launch.terminal.lines.clear();
+    for (const NodeId node : {0, 1}) launch.agents[node]->ask(control::Overdue{wait, "PMIxTimeout=35"});
+    launch.scheduler.run_for(5s);
+    CHECK_CONTAINS(launch.only_line(), "timed out waiting for ranks 3-7");
+    CHECK_CONTAINS(launch.only_line(), "PMIxTimeout=35");
+    CHECK_EQ(launch.agents[0]->terminations, 1);
+}
+
+TEST(a_node_speaks_only_for_its_own_ranks) {
+    Launch launch(2, 1);
+    launch.agents[0]->tell(control::Ended{{{1, Stage::connected, true, 0, 0}, {99, Stage::connected, true, 0, 0}}});
+    launch.agents[0]->tell(control::Stranded{99, "fence", false});
+    launch.agents[0]->tell(control::LinkLost{99, ""});
+    std::optional<Error> refusal;
+    launch.agents[0]->ask(control::Locate{99}, [&](const auto& addresses) { refusal = ERROR_OF(addresses); });
+    launch.scheduler.run_for(1min);
+    CHECK(launch.terminal.lines.empty());
+    CHECK_EQ(MUST(refusal).code, Errc::not_found);
+}
+
+// The peer table relies on this to tell a finished node from an unreachable one.
+TEST(a_node_that_has_left_is_located_as_left) {
+    Launch launch(2, 1);
+    launch.agents[1]->table.leave(1s, [] {});
+    launch.scheduler.run_for(1ms);
+    std::optional<Error> refusal;
+    launch.agents[0]->ask(control::Locate{1}, [&](const auto& addresses) { refusal = ERROR_OF(addresses); });
+    launch.scheduler.run_for(1ms);
+    CHECK_EQ(MUST(refusal).code, Errc::left);
+}
+
+}  // namespace
+}  // namespace pmix_custom::sim

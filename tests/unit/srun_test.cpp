@@ -1,0 +1,65 @@
+// What the coordinator reads of srun: its command line, --multi-prog files and the allocation.
+#include "check.h"
+#include "coordinator/allocation.h"
+#include "coordinator/multi_prog.h"
+
+namespace pmix_custom {
+namespace {
+
+using Apps = std::vector<uint32_t>;
+
+std::vector<std::string> words_of(std::string_view command) {
+    const auto words = split(command, " ");
+    return {words.begin(), words.end()};
+}
+
+TEST(the_multi_prog_file_is_the_first_argument_that_is_not_sruns) {
+    for (const char* command : {
+             "--multi-prog f",
+             "-n4 --multi-prog f argument",
+             "--multi-prog -n 4 -N 2 f",
+             "--multi-prog -lvn 4 f",
+             "--multi --ntasks 4 --mpi=pmix_custom --label f",
+             "--multi-prog --exclusive -K f",
+             "--multi-prog --wait 5 --exclude n1 --exact f",
+             "--site-flag --multi-prog f",
+             "--multi-prog -- f",
+         }) {
+        test::set_context(command);
+        CHECK_EQ(multi_prog_files(words_of(command)), std::vector<std::optional<std::string>>{"f"});
+    }
+    for (const char* command : {"", "app", "-n 4 app --multi-prog f", "-- app --multi-prog f", "--multi-prog", "-n"}) {
+        test::set_context(command);
+        CHECK_EQ(multi_prog_files(words_of(command)), std::vector<std::optional<std::string>>{std::nullopt});
+    }
+}
+
+TEST(each_entry_of_a_multi_prog_file_is_an_app) {
+    CHECK_EQ(MUST(parse_multi_prog("# comment\n\n0,3-4 a\r\n 1 b %t \\\n 2 more\n9 unused\n* c", 6)),
+             Apps{0, 1, 2, 0, 0, 2});
+    CHECK_EQ(MUST(parse_multi_prog("0-4294967295 a", 2)), Apps{0, 0});
+    CHECK_EQ(ERROR_OF(parse_multi_prog("0 a\n2 b\n", 3)).message, "a rank has no program");
+    CHECK_EQ(ERROR_OF(parse_multi_prog("0,\x1b a", 3)).message, "0,\\x1b is not a list of ranks");
+}
+
+TEST(apps_are_numbered_across_components) {
+    const FileReader read = [](const std::string& path) -> Result<std::string> {
+        if (path != "f") return fail("no such file");
+        return "1 a\n* b\n";
+    };
+    CHECK_EQ(assign_apps(words_of("a : --multi-prog f : c"), {0, 2, 5}, 6, read), Apps{0, 0, 2, 1, 2, 3});
+    CHECK_EQ(assign_apps(words_of("--het-group=0,1 a"), {0, 1}, 3, read), Apps{0, 1, 1});
+    CHECK_EQ(assign_apps(words_of("--multi-prog gone : b"), {0, 2}, 3, read), Apps{0, 0, 1});
+}
+
+TEST(an_allocation_has_cpus_for_each_node) {
+    const Allocation allocation = MUST(Allocation::parse({"a", "b", "c"}, "8(x2),4"));
+    CHECK_EQ(allocation.total_cpus(), 20);
+    CHECK(allocation.hosts.at(2).name == "c" && allocation.hosts.at(2).cpus == 4);
+    for (const char* bad : {"", "8(x2)", "8(x4)", "8(x4294967295)", "8,8,eight", "8(x1x2)", "8,8,()"}) {
+        CHECK(!Allocation::parse({"a", "b", "c"}, bad));
+    }
+}
+
+}  // namespace
+}  // namespace pmix_custom
