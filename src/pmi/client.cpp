@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include <cerrno>
+#include <utility>
 
 #include "pmi/bounds.h"
 #include "pmi/names.h"
@@ -22,6 +23,11 @@ struct Overloaded : Cases... {
 template <class... Cases>
 Overloaded(Cases...) -> Overloaded<Cases...>;
 
+template <class... Kinds>
+bool is_any_of(const Request& request) {
+    return (std::holds_alternative<Kinds>(request.body) || ...);
+}
+
 Field number(std::string key, size_t value) {
     return {std::move(key), std::to_string(value)};
 }
@@ -38,7 +44,7 @@ Client::Client(Node& node, Shared& shared, Rank rank, Fd socket)
 
 void Client::on_request(const Request& request, const Reply& reply) {
     using namespace request;
-    if (!initialized_ && !std::holds_alternative<Init>(request.body) && !std::holds_alternative<Abort>(request.body)) {
+    if (!initialized_ && !is_any_of<Init, Abort, Finalize>(request)) {
         return on_fault({Errc::malformed, "it sent a command before init, or after finalize"});
     }
     const Step& step = node_.step;
@@ -93,10 +99,10 @@ void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) 
     reply.succeed(facts);
 }
 
+// So is a second finalize: MPICH sends it from an exit handler, which a forked child runs too.
 void Client::serve(const request::Finalize& /*finalize*/, const Reply& reply) {
-    initialized_ = false;
+    if (std::exchange(initialized_, false)) node_.roster.finalized(rank_);
     death_timer_.reset();
-    node_.roster.finalized(rank_);
     reply.succeed();
 }
 

@@ -132,6 +132,7 @@ Body abort_of(const Arguments& arguments) {
     for (const char* key : {"message", "msg"}) {
         if (arguments.has(key)) abort.text = arguments.text(key);
     }
+    if (abort.text == "abort") abort.text.clear();  // All that MPICH 5 has to say of an MPI_Abort.
     return abort;
 }
 

@@ -208,9 +208,11 @@ def test_malformed_command(cluster, commands, flaw):
 
 def test_refusals_and_a_second_client_in_one_task(cluster):
     step = cluster.srun("-N1 " + talk("cmd=init pmi_version=3", INIT, "cmd=put key=a value=$(printf %1025s)",
-                                      "cmd=put key=a value=b", "cmd=finalize", INIT, "cmd=get key=a", "cmd=finalize"))
+                                      "cmd=put key=a value=b", "cmd=finalize", "cmd=finalize",
+                                      INIT, "cmd=get key=a", "cmd=finalize"))
     greeting = "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1"
     assert [line.text for line in step.ok().out] == [
         "cmd=response_to_init rc=-1 pmi_version=2 pmi_subversion=0 msg=no_such_version", greeting,
         "cmd=put_result rc=-1 msg=the_value_is_longer_than_1024_bytes", "cmd=put_result rc=0",
-        "cmd=finalize_ack rc=0", greeting, "cmd=get_result rc=0 value=b", "cmd=finalize_ack rc=0"]
+        "cmd=finalize_ack rc=0", "cmd=finalize_ack rc=0",
+        greeting, "cmd=get_result rc=0 value=b", "cmd=finalize_ack rc=0"]
