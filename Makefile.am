@@ -4,7 +4,8 @@ agentdir = $(pkglibexecdir)
 moduledir = $(pkglibdir)
 
 AM_CPPFLAGS = -I$(top_srcdir)/src $(FMT_CFLAGS) $(EVENT_CFLAGS) $(SODIUM_CFLAGS) \
-	-DAGENT_PATH='"$(agentdir)/pmix-custom-agent"' -DMODULE_DIRECTORY='"$(moduledir)"'
+	-DAGENT_PATH='"$(agentdir)/pmix-custom-agent"' -DEXEC_PATH='"$(agentdir)/pmix-custom-exec"' \
+	-DMODULE_DIRECTORY='"$(moduledir)"'
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 $(WERROR)
 HARDENING = -fstack-protector-strong -fvisibility=hidden -ffunction-sections -fdata-sections
 AM_CFLAGS = $(WARNINGS) $(HARDENING)
@@ -30,6 +31,7 @@ include src/transport/Makefile.inc
 include src/coordinator/Makefile.inc
 include src/pmix/Makefile.inc
 include src/agent/Makefile.inc
+include src/exec/Makefile.inc
 include plugins/mpi/Makefile.inc
 include src/pmi/Makefile.inc
 include contrib/Makefile.inc

@@ -1,10 +1,13 @@
 #include "srun_step.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <map>
 
+#include "base/wire_text.h"
 #include "coordinator/multi_prog.h"
 #include "job/environment.h"
 #include "site_config.h"
@@ -44,8 +47,13 @@ Allocation allocation_of(const Environment& environment) {
     for (unsigned group = 0;; ++group) {
         const Allocation part = component(fmt::format("_HET_GROUP_{}", group));
         if (part.hosts.empty()) return group == 0 ? component("") : whole;
-        whole.hosts.insert(whole.hosts.end(), part.hosts.begin(), part.hosts.end());
+        for (const Allocation::Host& host : part.hosts) whole.hosts.push_back({host.name, host.cpus, group});
     }
+}
+
+std::string own_link(const std::string& name) {
+    std::error_code ignored;
+    return std::filesystem::read_symlink("/proc/self/" + name, ignored);
 }
 
 std::vector<std::string> srun_arguments() {
@@ -88,20 +96,31 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
     log::direct_to(slurm::write_to_log, slurm::log_level());
     auto layout = layout_of(*info.step_layout);
     if (!layout) return failure_of(layout);
+    const Environment environment = environment_of(environ);
+    std::optional<SpawnOrder> order;
+    if (environment.contains(SpawnOrder::variable)) {
+        auto given = wire::from_text<SpawnOrder>(environment.at(SpawnOrder::variable));
+        if (!given) return fail("{} is not from this release. Start the job again", SpawnOrder::variable);
+        order = std::move(*given);
+    }
     const uint32_t ranks = layout->size();
     const bool heterogeneous = info.het_job_task_offset != NO_VAL;
-    if (!heterogeneous) layout = Layout::make(layout->node_names(), layout->node_of_each_rank(), app_of_each_rank(ranks));
+    if (!heterogeneous) {
+        layout = Layout::make(layout->node_names(), layout->node_of_each_rank(),
+                              order ? order->app_of_each_rank() : app_of_each_rank(ranks));
+    }
     if (!layout) return failure_of(layout);
 
     // The nodes are the judges of the settings: their mpi.conf is the one in force.
-    const Environment environment = environment_of(environ);
     auto settings = resolve_settings(site_config::read_file(), environment);
     if (!settings) settings = resolve_settings({}, {});
 
     CoordinatorThread::Options options{{id_, crypto::random_secret(), std::move(*layout), {}},
                                        settings.value(),
                                        slurm::srun_port_range(),
-                                       allocation_of(environment)};
+                                       allocation_of(environment),
+                                       {own_link("exe"), own_link("cwd"), environment},
+                                       std::move(order)};
     if (!options.ports) options.ports = settings->port_range;
     if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };
     auto coordinator = CoordinatorThread::start(*this, std::move(options));
@@ -128,6 +147,16 @@ int SrunStep::leave(SrunStep* step) {
 
 void SrunStep::print(const std::string& message) {
     slurm::tell_user(message);
+}
+
+void SrunStep::pass_on_output(const std::string& text, bool is_error) {
+    const Fd stream(fcntl(is_error ? STDERR_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    static_cast<void>(write_all(stream, text.ends_with('\n') ? text : text + '\n'));
+}
+
+std::optional<uint32_t> SrunStep::seconds_left() {
+    const long seconds = slurm_get_rem_time(id_.job);
+    return seconds < 0 ? std::nullopt : std::optional(static_cast<uint32_t>(std::min<long>(seconds, UINT32_MAX)));
 }
 
 void SrunStep::kill_step() {

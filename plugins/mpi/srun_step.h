@@ -25,6 +25,8 @@ private:
     std::vector<uint32_t> app_of_each_rank(uint32_t ranks);
 
     void print(const std::string& message) override;
+    void pass_on_output(const std::string& text, bool is_error) override;
+    std::optional<uint32_t> seconds_left() override;
     void kill_step() override;
     void abandon_step(int exit_code) override;
 

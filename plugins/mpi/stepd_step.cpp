@@ -42,7 +42,7 @@ std::vector<uint32_t> own_cpus() {
 bool is_inherited_identity(std::string_view name) {
     constexpr auto prefixes = std::to_array<std::string_view>({
         "PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_SERVER_", "PMIX_DSTORE_", "PMIX_PTL_MODULE", "PMI_FD", "PMI_PORT",
-        "PMI_ID", "PMI_SPAWNED", "OMPI_PARENT_PORT",
+        "PMI_ID", "PMI_SPAWNED", "OMPI_PARENT_PORT", "SLURM_PMIX_CUSTOM_",
     });
     return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return name.starts_with(prefix); });
 }
@@ -82,7 +82,7 @@ bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) c
     Environment job;
     for (const auto& [name, value] : environment_of(*environment)) {
         if (is_inherited_identity(name)) slurm::slurm_unsetenvp(*environment, name.c_str());
-        if (launch::concerns_agent(name)) job.emplace(name, value);
+        if (!is_inherited_identity(name) && launch::concerns_agent(name)) job.emplace(name, value);
     }
     // The agent has its own deadlines. This one is for an agent that has been stopped.
     const auto settings = resolve_settings(site_.mpi_conf, job);

@@ -132,7 +132,7 @@ void Agent::set_layout(const Bytes& encoded) {
     if (!layout || first_call_.rank >= layout->size()) return refuse_all("srun sent a malformed layout");
     // Slurm numbers the nodes of a heterogeneous step in two different ways, but the ranks in only one.
     const NodeId self = layout->node_of(first_call_.rank);
-    step_.emplace(Step{ticket_.step, std::move(*layout), settings_, self, details_.universe_size, details_.parent});
+    step_.emplace(Step{ticket_.step, std::move(*layout), settings_, self, details_.universe_size, details_.parent, details_.programs});
 }
 
 // Locality needs every local task's CPUs.
@@ -154,7 +154,7 @@ Result<> Agent::start() {
     if (!network) return failure_of(network);
 
     services_ = std::make_unique<Services>(
-        Services::Parts{loop_, clock_, *uplink_, *step_, std::move(*network), ticket_.secret, [this] { leave(); }});
+        Services::Parts{loop_, clock_, *uplink_, *step_, std::move(*network), ticket_.secret, details_.traced, began_, [this] { leave(); }});
     return services_->start({directory_, tmp_directory_, std::move(*topology), std::move(cpus_)});
 }
 

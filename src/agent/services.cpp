@@ -1,5 +1,8 @@
 #include "agent/services.h"
 
+#include "agent/programs.h"
+#include "peer/services.h"
+
 namespace pmix_custom {
 namespace {
 
@@ -28,26 +31,39 @@ Services::Services(Parts parts)
       reporter_(parts_.loop, parts_.step, roster_, parts_.network->messenger(), collectives_, parts_.uplink),
       watchdog_(parts_.loop, parts_.clock, parts_.step, roster_, collectives_, reporter_, parts_.uplink,
                 [this] { return tasks_.all_stopped(); }),
+      timeline_(parts_.traced),
       node_{parts_.step,   parts_.loop,  roster_,   parts_.network->messenger(),
-            parts_.uplink, collectives_, reporter_, watchdog_},
+            parts_.uplink, collectives_, reporter_, watchdog_, timeline_},
       pmi_(node_),
       tasks_left_(parts_.step.local_ranks().size()) {
     // A rank that has connected will soon fence, and it has more start-up to do while the link is made.
     roster_.listen([this](const Roster::RankState& state) {
-        if (!state.ended) collectives_.warm_up();
+        if (state.ended || state.stage != control::Stage::connected) return;
+        collectives_.warm_up();
+        timeline_.add(control::Span::Kind::rank_connect, ready_, state.rank);
     });
     Messenger& coordinator = parts_.uplink.messenger();
     coordinator.on<control::Terminate>(
         [this](NodeId, control::Terminate) { tasks_.terminate(control::Terminate::drain, control::Terminate::grace); });
+    coordinator.on<service::Signal>([this](NodeId, const service::Signal& order) {
+        tasks_.signal(order.ranks, order.signal, order.then_kill ? std::optional(control::Terminate::grace) : std::nullopt);
+    });
     coordinator.serve<control::Inspect>([this](NodeId, control::Inspect, auto reply) { inspect(std::move(reply)); });
 }
 
 Result<> Services::start(pmix::Server::Options options) {
+    const Step& step = parts_.step;
+    for (const Rank rank : step.programs.empty() ? std::span<const Rank>() : step.local_ranks()) {
+        if (auto found = find_executable(step.programs.at(step.layout.app_of(rank))); !found) return failure_of(found);
+    }
     auto server = pmix::Server::start(node_, std::move(options));
     if (!server) return fail("{}. Ask the administrator to check the slurmd log", server.error().message);
     pmix_ = std::move(*server);
 
-    const Settings& settings = parts_.step.settings;
+    timeline_.add(control::Span::Kind::agent_start, parts_.began);
+    ready_ = parts_.loop.now();
+
+    const Settings& settings = step.settings;
     parts_.uplink.tell(control::Join{parts_.network->addresses(), settings.transport, settings.tree_width,
                                      pmix::Server::series(), settings.fault_tolerant});
     return {};
@@ -61,6 +77,10 @@ Result<launch::TaskReply> Services::reply_for(Rank rank) const {
     reply.set["OMPI_UNIVERSE_SIZE"] = std::to_string(parts_.step.universe_size);
     reply.set["OMPI_MCA_orte_precondition_transports"] = transport_key(parts_.secret);
     for (const auto& [name, value] : parts_.step.settings.task_environment) reply.set[name] = value;
+    // Whatever the parent passes on, the rank's identity is ours to give.
+    if (!parts_.step.programs.empty()) {
+        reply.set.merge(environment_for(parts_.step.programs.at(parts_.step.layout.app_of(rank))));
+    }
     return reply;
 }
 
@@ -101,6 +121,7 @@ void Services::inspect(Callback<control::NodeStatus> reply) {
 
 void Services::leave(Action done) {
     reporter_.flush();
+    if (parts_.traced) parts_.uplink.tell(timeline_.trace());
     parts_.network->leave([this, done = std::move(done)] {
         if (!pmix_ || !roster_.in_use()) return done();
         pmix_->clean_up(done);

@@ -20,6 +20,8 @@ public:
         const Step& step;
         std::unique_ptr<PeerNetwork> network;
         crypto::Secret secret{};
+        bool traced = false;
+        TimePoint began;
         Action all_tasks_ended;
     };
 
@@ -53,10 +55,12 @@ private:
     Collectives collectives_;
     Reporter reporter_;
     Watchdog watchdog_;
+    Timeline timeline_;
     Node node_;
     pmi::Server pmi_;
     std::unique_ptr<pmix::Server> pmix_;
     size_t tasks_left_;
+    TimePoint ready_;
 };
 
 }  // namespace pmix_custom

@@ -16,7 +16,7 @@ Tasks::Tasks(EventLoop& loop, EndHandler on_end)
       kill_timer_(loop.timer([this] { signal_all(SIGKILL); })) {}
 
 void Tasks::watch(Rank rank, pid_t pid) {
-    Task& task = running_[rank] = {pid, process_state::open_pidfd(pid), nullptr};
+    Task& task = running_[rank] = {pid, process_state::open_pidfd(pid), nullptr, nullptr};
     if (task.pidfd) {
         task.watch = loop_.when_readable(task.pidfd.get(), [this, rank] { exited(rank); });
     } else {
@@ -44,8 +44,14 @@ void Tasks::exited(Rank rank) {
     loop_.post([this, rank, status] { on_end_(rank, status); });
 }
 
-void Tasks::signal(Rank rank, int signal) const {
-    if (const auto found = running_.find(rank); found != running_.end()) kill(found->second.pid, signal);
+void Tasks::signal(const RankSet& ranks, int signal, std::optional<Duration> grace) {
+    for (auto& [rank, task] : running_) {
+        if (!ranks.contains(rank)) continue;
+        kill(task.pid, signal);
+        if (!grace || task.kill_timer) continue;
+        task.kill_timer = loop_.timer([pid = task.pid] { kill(pid, SIGKILL); });
+        task.kill_timer->start(*grace);
+    }
 }
 
 void Tasks::signal_all(int signal) const {

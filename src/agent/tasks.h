@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "io/event_loop.h"
-#include "job/ids.h"
+#include "job/rank_set.h"
 
 namespace pmix_custom {
 
@@ -23,7 +23,8 @@ public:
     // Stops watching a task that has gone from its hook, so that its pid means nothing.
     void forget(Rank rank);
 
-    void signal(Rank rank, int signal) const;
+    // With `grace`, SIGKILL follows after it.
+    void signal(const RankSet& ranks, int signal, std::optional<Duration> grace);
 
     // Their children too, as far as those have stayed in the tasks' process groups.
     void signal_all(int signal) const;
@@ -41,6 +42,7 @@ private:
         pid_t pid = 0;
         Fd pidfd;
         std::unique_ptr<Watch> watch;
+        std::unique_ptr<Timer> kill_timer;
     };
 
     void exited(Rank rank);

@@ -17,6 +17,12 @@ std::optional<Allocation> Allocation::parse(const std::vector<std::string>& name
     return allocation.hosts.size() == names.size() ? std::optional(std::move(allocation)) : std::nullopt;
 }
 
+Allocation Allocation::first_component() const {
+    Allocation first = *this;
+    std::erase_if(first.hosts, [](const Host& host) { return host.component != 0; });
+    return first;
+}
+
 uint32_t Allocation::total_cpus() const {
     uint32_t total = 0;
     for (const Host& host : hosts) total += host.cpus;

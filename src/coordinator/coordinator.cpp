@@ -67,7 +67,7 @@ void Coordinator::finish(std::function<void(int exit_code)> done) {
 void Coordinator::check_finished() {
     if (!finish_timer_ || !finish_timer_->running()) return;
     const uint32_t expected = judge_.in_use() ? plan_.layout.node_count() : roll_.heard_count();
-    if (verdict_.reached() || roll_.gone_count() == expected) finish_timer_->start({});
+    if (roll_.gone_count() == expected) finish_timer_->start({});
 }
 
 }  // namespace pmix_custom

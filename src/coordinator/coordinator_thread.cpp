@@ -1,8 +1,13 @@
 #include "coordinator/coordinator_thread.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
+#include "base/text.h"
 #include "base/thread.h"
+#include "coordinator/status.h"
+#include "coordinator/switchboard.h"
+#include "job/environment.h"
 
 namespace pmix_custom {
 namespace {
@@ -21,39 +26,68 @@ Result<> ensure_descriptors(uint32_t nodes) {
     return {};
 }
 
+// The job's own wish, and not the site's: PMIxDebug is for the slurmd log.
+bool wants_summary(const Environment& environment) {
+    const auto settings = resolve_settings({}, {{"SLURM_PMIX_DEBUG", value_of(environment, "SLURM_PMIX_DEBUG")}});
+    return settings && settings->debug;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<CoordinatorThread>> CoordinatorThread::start(Srun& srun, Options options) {
-    const Layout& layout = options.plan.layout;
-    const uint32_t nodes = layout.node_count();
-    if (auto enough = ensure_descriptors(nodes); !enough) return failure_of(enough);
+    if (auto enough = ensure_descriptors(options.plan.layout.node_count()); !enough) return failure_of(enough);
     auto loop = EventLoop::create();
     if (!loop) return failure_of(loop);
-
-    Ticket ticket;
-    ticket.step = options.plan.step;
-    ticket.secret = options.plan.secret;
-    ticket.ranks = layout.size();
-    Ticket::Details details;
-    if (!options.plan.app_of_each_rank) details.layout = layout.encode();
-    details.universe_size = std::max(options.allocation.total_cpus(), layout.size());
-    ticket.set_details(std::move(details));
-
-    const std::optional<PortRange> ports = options.ports;
-    std::unique_ptr<CoordinatorThread> self(new CoordinatorThread(std::move(*loop), srun, std::move(options)));
-    const auto port = self->transport_.listen(ports, nodes, {});
-    if (!port) return fail("srun has {}. Widen SrunPortRange or PMIxPortRange", port.error().message);
-    ticket.port = *port;
-    self->ticket_ = ticket.to_text();
+    std::unique_ptr<CoordinatorThread> self(new CoordinatorThread(std::move(*loop), srun, options));
+    if (auto opened = self->open(options); !opened) return failure_of(opened);
     self->thread_ = thread_without_signals([thread = self.get()] { thread->run(); });
     return self;
 }
 
-CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun, Options options)
+CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun, Options& options)
     : loop_(std::move(loop)),
       srun_(srun),
       transport_(*loop_, options.settings.silence_limit),
-      coordinator_(*loop_, transport_, srun, std::move(options.plan)) {}
+      coordinator_(*loop_, transport_, srun, std::move(options.plan)),
+      siblings_(*loop_, coordinator_.plan().step),
+      names_(*loop_, coordinator_, siblings_),
+      meetings_(coordinator_, siblings_),
+      spawner_(*loop_, coordinator_, siblings_, srun, options.allocation.first_component(), options.srun),
+      trace_(coordinator_.plan().layout, wall_clock_us()),
+      summarise_(wants_summary(options.srun.environment)) {
+    connect_switchboard(coordinator_, siblings_, srun);
+    serve_status(coordinator_, siblings_);
+    coordinator_.agents().on<control::Trace>([this](NodeId node, control::Trace trace) { trace_.add(node, std::move(trace)); });
+    if (options.order) answer_to_parent(coordinator_, siblings_, *options.order);
+}
+
+Result<> CoordinatorThread::open(const Options& options) {
+    const Coordinator::Plan& plan = coordinator_.plan();
+    // Now, and not after the job has run.
+    if (const std::string path = value_of(options.srun.environment, "SLURM_PMIX_TRACE"); !path.empty()) {
+        trace_file_.reset(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+        if (!trace_file_) return fail_errno("SLURM_PMIX_TRACE=" + printable(path) + " can't be written");
+    }
+    const auto port = transport_.listen(options.ports, plan.layout.node_count(), {});
+    if (!port) return fail("srun has {}. Widen SrunPortRange or PMIxPortRange", port.error().message);
+
+    Ticket::Details details;
+    if (!plan.app_of_each_rank) details.layout = plan.layout.encode();
+    details.universe_size = std::max(options.allocation.total_cpus(), plan.layout.size());
+    details.traced = summarise_ || trace_file_;
+    if (options.order) {
+        details.parent = options.order->parent;
+        details.programs = options.order->programs;
+    }
+    Ticket ticket;
+    ticket.step = plan.step;
+    ticket.port = *port;
+    ticket.secret = plan.secret;
+    ticket.ranks = plan.layout.size();
+    ticket.set_details(std::move(details));
+    ticket_ = ticket.to_text();
+    return {};
+}
 
 CoordinatorThread::~CoordinatorThread() {
     if (!thread_.joinable()) return;
@@ -64,20 +98,30 @@ CoordinatorThread::~CoordinatorThread() {
 void CoordinatorThread::run() {
     const Result<> outcome = loop_->run();
     if (outcome) return;
-    exit_code_ = 1;
+    crashed_ = true;
     srun_.print("srun's coordinator failed: " + outcome.error().message + ". Check srun's memory and file limits.");
     srun_.kill_step();
 }
 
 int CoordinatorThread::finish() {
     loop_->post([this] {
-        coordinator_.finish([this](int exit_code) {
-            exit_code_ = exit_code;
-            loop_->stop();
+        coordinator_.finish([this](int) {
+            spawner_.await_children([this] { siblings_.leave([this] { loop_->stop(); }); });
         });
     });
     thread_.join();
-    return exit_code_;
+    report_trace();
+    return crashed_ ? 1 : coordinator_.verdict().exit_code();
+}
+
+void CoordinatorThread::report_trace() {
+    if (summarise_) {
+        for (const std::string& line : trace_.summary()) srun_.print(line);
+    }
+    if (!trace_file_) return;
+    if (auto written = write_all(trace_file_, trace_.to_json()); !written) {
+        srun_.print("can't write the trace: " + written.error().message + ".");
+    }
 }
 
 }  // namespace pmix_custom

@@ -3,15 +3,17 @@
 #include <memory>
 #include <thread>
 
-#include "coordinator/allocation.h"
 #include "coordinator/coordinator.h"
-#include "io/event_loop.h"
+#include "coordinator/meetings.h"
+#include "coordinator/name_service.h"
+#include "coordinator/spawner.h"
+#include "coordinator/trace.h"
 #include "job/ticket.h"
 #include "transport/tcp/tcp_transport.h"
 
 namespace pmix_custom {
 
-// A coordinator with its listener, its loop and the thread that runs them.
+// A coordinator with its services, its listeners, its loop and the thread that runs them.
 class CoordinatorThread {
 public:
     struct Options {
@@ -19,6 +21,8 @@ public:
         Settings settings;
         std::optional<PortRange> ports;
         Allocation allocation;
+        SrunContext srun;
+        std::optional<SpawnOrder> order;  // if the step is spawned
     };
 
     static Result<std::unique_ptr<CoordinatorThread>> start(Srun& srun, Options options);
@@ -26,19 +30,29 @@ public:
 
     const std::string& ticket() const { return ticket_; }
 
-    // Blocks for a moment at most. See Coordinator::finish.
+    // For when Slurm has seen every task end. Returns srun's exit code, or 0 to leave that to Slurm. It takes a moment
+    // at most, unless steps that this one spawned are still running.
     int finish();
 
 private:
-    CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun, Options options);
+    CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun, Options& options);
+    Result<> open(const Options& options);
     void run();
+    void report_trace();
 
     std::unique_ptr<EventLoop> loop_;
     Srun& srun_;
     TcpTransport transport_;
     Coordinator coordinator_;
+    Siblings siblings_;
+    NameService names_;
+    Meetings meetings_;
+    Spawner spawner_;
+    StepTrace trace_;
+    Fd trace_file_;
+    bool summarise_ = false;
     std::string ticket_;
-    int exit_code_ = 0;
+    bool crashed_ = false;
     std::thread thread_;
 };
 

@@ -60,6 +60,13 @@ Failed stranded(const Layout& layout, const RankState& rank, const std::string& 
             exit_code_for(rank)};
 }
 
+Failed spawned_step_failed(const Layout& layout, Rank parent, int wait_status) {
+    RankState srun;
+    srun.wait_status = wait_status;
+    return {fmt::format("the step spawned by {} {}. See its output.", layout.describe(parent), manner_of_ending(srun)),
+            exit_code_for(srun)};
+}
+
 Failed agent_lost(const Layout& layout, const RankSet& ranks, const std::string& reason) {
     return {fmt::format("lost the agent of {} ({}). It was killed, or the node is down or has been cut off for "
                         "PMIxSilenceTimeout. Check the node and its slurmd log.",

@@ -17,6 +17,9 @@ Failed died(const Layout& layout, const control::RankState& rank);
 // A rank has ended, or at least finalized, and others wait for it in an `activity`.
 Failed stranded(const Layout& layout, const control::RankState& rank, const std::string& activity);
 
+// Its srun ended badly, without a word of ours.
+Failed spawned_step_failed(const Layout& layout, Rank parent, int wait_status);
+
 Failed agent_lost(const Layout& layout, const RankSet& ranks, const std::string& reason);
 Failed link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason);
 

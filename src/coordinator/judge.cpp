@@ -1,6 +1,5 @@
 #include "coordinator/judge.h"
 
-#include "base/log.h"
 #include "coordinator/absentees.h"
 #include "coordinator/diagnosis.h"
 
@@ -40,7 +39,7 @@ void Judge::on_join(NodeId node, control::Join join) {
     first_joined_ = first_joined_.value_or(node);
     fault_tolerant_ |= join.fault_tolerant;
     roll_.joined(node, std::move(join));
-    if (roll_.joined_count() == layout_.node_count()) log::debug("all {} nodes have joined", layout_.node_count());
+    if (roll_.joined_count() == layout_.node_count() && all_joined_) all_joined_();
     if (verdict_.reached()) agents_.tell(node, control::Terminate{});
 }
 

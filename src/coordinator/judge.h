@@ -21,6 +21,8 @@ public:
         listeners_.push_back(std::move(listener));
     }
 
+    void on_all_joined(Action action) { all_joined_ = std::move(action); }
+
 private:
     void on_join(NodeId node, control::Join join);
     void on_ended(NodeId node, const control::Ended& ended);
@@ -35,6 +37,7 @@ private:
     Verdict& verdict_;
     Srun& srun_;
     std::vector<std::function<void(const control::RankState&)>> listeners_;
+    Action all_joined_;
     std::optional<NodeId> first_joined_;
     std::optional<control::Failed> held_;           // until the step turns out to use us
     std::map<Rank, control::Stranded> unexplained_;  // until we hear how that rank ended

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
 namespace pmix_custom {
@@ -11,6 +13,12 @@ public:
 
     // One line on standard error, which gets the product's prefix.
     virtual void print(const std::string& message) = 0;
+
+    // A rank's own text, as it is.
+    virtual void pass_on_output(const std::string& text, bool is_error) = 0;
+
+    // Until the job's time limit. It may have to ask slurmctld.
+    virtual std::optional<uint32_t> seconds_left() = 0;
 
     // Has Slurm kill every task of the step.
     virtual void kill_step() = 0;

@@ -39,7 +39,7 @@ std::function<void(const control::Failed&)> Verdict::reserve() {
 void Verdict::pronounce(const control::Failed& failure) {
     if (reached()) return;
     exit_code_ = failure.exit_code;
-    srun_.print(printable(failure.message, 2000));
+    if (!failure.message.empty()) srun_.print(prefix_ + printable(failure.message, 2000));
     agents_.tell_all(control::Terminate{});
     kill_timer_->start(control::Terminate::drain + control::Terminate::grace + 300ms);
     for (const Action& listener : listeners_) listener();

@@ -29,6 +29,9 @@ public:
     bool reached() const { return exit_code_.has_value(); }
     int exit_code() const { return exit_code_.value_or(0); }
 
+    // For a step whose messages would be taken for another's.
+    void set_subject(const std::string& subject) { prefix_ = subject + ": "; }
+
     // Told once, when the verdict is reached.
     void on_reached(Action action) { listeners_.push_back(std::move(action)); }
 
@@ -40,6 +43,7 @@ private:
     const Roll& roll_;
     Agents& agents_;
     Srun& srun_;
+    std::string prefix_;
     std::vector<Action> listeners_;
     std::optional<control::Failed> suspicion_;
     std::unique_ptr<Timer> suspicion_timer_;

@@ -1,7 +1,7 @@
 #include "job/ticket.h"
 
 #include "base/text.h"
-#include "base/wire.h"
+#include "base/wire_text.h"
 
 namespace pmix_custom {
 
@@ -20,13 +20,11 @@ Result<Ticket::Details> Ticket::details() const {
 }
 
 std::string Ticket::to_text() const {
-    return crypto::to_base64(wire::encode(*this).flatten().view());
+    return wire::to_text(*this);
 }
 
 Result<Ticket> Ticket::from_text(std::string_view text) {
-    auto ticket = crypto::from_base64(text).and_then([](std::string raw) {
-        return wire::decode<Ticket>(Bytes(std::move(raw)));
-    });
+    auto ticket = wire::from_text<Ticket>(text);
     if (!ticket) return fail(Errc::malformed, "srun sent no valid {}. Start the step with srun", variable);
     return ticket;
 }

@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/crypto.h"
-#include "job/ids.h"
+#include "job/program.h"
 
 namespace pmix_custom {
 
@@ -32,9 +32,10 @@ struct Ticket {
         std::optional<Bytes> layout;
         uint32_t universe_size = 0;
         std::optional<ProcessId> parent;  // of a spawned step
+        std::vector<Program> programs;    // likewise
         bool traced = false;
 
-        static auto fields(auto& m) { return std::tie(m.layout, m.universe_size, m.parent, m.traced); }
+        static auto fields(auto& m) { return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.traced); }
     };
     Bytes encoded_details;
 

@@ -5,6 +5,7 @@
 #include "node/reporter.h"
 #include "node/roster.h"
 #include "node/step.h"
+#include "node/timeline.h"
 #include "node/watchdog.h"
 #include "peer/uplink.h"
 
@@ -21,6 +22,7 @@ struct Node {
     Collectives& collectives;
     Reporter& reporter;
     Watchdog& watchdog;
+    Timeline& timeline;
 };
 
 }  // namespace pmix_custom

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "job/layout.h"
+#include "job/program.h"
 #include "job/settings.h"
 
 namespace pmix_custom {
@@ -16,6 +17,7 @@ struct Step {
     NodeId self = 0;
     uint32_t universe_size = 0;
     std::optional<ProcessId> parent;  // if it was spawned
+    std::vector<Program> programs;    // likewise: one for each app
 
     const std::string& node_name() const { return layout.name_of(self); }
     std::span<const Rank> local_ranks() const { return layout.ranks_on(self); }

@@ -78,8 +78,9 @@ std::vector<control::Wait> Watchdog::merge(const std::vector<LocalWait>& local) 
     };
     for (const Watched& wait : *watched_) note(wait.activity, wait.ranks, wait.since);
     for (const auto& round : collectives_.open_rounds()) {
+        const bool ranks_are_here = round.joined || waits.contains({round.id.kind_name(), round.id.ranks});
         control::Wait& wait = note(round.id.kind_name(), round.id.ranks, round.since);
-        if (!round.joined) wait.missing_here = roster_.select(wait.ranks, [](const auto&) { return true; });
+        if (!ranks_are_here) wait.missing_here = roster_.select(wait.ranks, [](const auto&) { return true; });
     }
     const auto seen_before = std::exchange(first_seen_, {});
     for (const LocalWait& wait : local) {

@@ -118,7 +118,7 @@ struct Failed {
     static constexpr auto type = MessageType::failed;
     static constexpr auto priority = Priority::urgent;
     using Reply = Empty;
-    std::string message;
+    std::string message;  // empty if the user has been told already
     int32_t exit_code = 1;
     bool stepd_lost = false;  // so Slurm will never hear that this node's tasks have ended
 
@@ -148,6 +148,27 @@ struct Terminate : Empty {
     // For output to drain, and then for SIGTERM to work.
     static constexpr Duration drain = 200ms;
     static constexpr Duration grace = 1s;
+};
+
+struct Span {
+    enum class Kind : uint8_t { agent_start, rank_connect, collective };
+
+    Kind kind = Kind::agent_start;
+    int64_t start_us = 0;  // by the node's wall clock
+    int64_t duration_us = 0;
+    uint64_t detail = 0;  // the rank, or the collective's bytes
+    std::string activity;
+
+    static auto fields(auto& m) { return std::tie(m.kind, m.start_us, m.duration_us, m.detail, m.activity); }
+};
+
+// A node's timeline, as it leaves.
+struct Trace {
+    static constexpr auto type = MessageType::trace;
+    static constexpr size_t max_spans = 10000;
+    std::vector<Span> spans;
+
+    static auto fields(auto& m) { return std::tie(m.spans); }
 };
 
 // `node` is the destination on the way up, and the source on the way down.

@@ -57,8 +57,9 @@ enum class MessageType : uint16_t {
     signal = 71,
     say = 72,
     survey = 73,
-    arrival = 74,
+    spawn_report = 74,
     list_processes = 75,
+    get_status = 76,
 };
 
 template <class Message>

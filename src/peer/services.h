@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "job/program.h"
 #include "job/rank_set.h"
-#include "peer/message_type.h"
+#include "peer/control.h"
 
 namespace pmix_custom::service {
 
@@ -45,7 +46,7 @@ struct Found {
     static auto fields(auto& m) { return std::tie(m.key, m.value, m.publisher); }
 };
 
-// Refused with `not_found` if no key is there, or with `timed_out` if fewer than `wait_for` appear in time.
+// Refused with `not_found` if no key is there, or with `timed_out` if none came while it waited for `wait_for`.
 struct Lookup {
     static constexpr auto type = MessageType::lookup;
     using Reply = std::vector<Found>;
@@ -55,8 +56,9 @@ struct Lookup {
     std::vector<std::string> keys;
     uint32_t wait_for = 0;
     uint32_t wait_seconds = 0;
+    bool only_clashes = false;  // between coordinators: who has these keys in just this scope?
 
-    static auto fields(auto& m) { return std::tie(m.seeker, m.node_name, m.scope, m.keys, m.wait_for, m.wait_seconds); }
+    static auto fields(auto& m) { return std::tie(m.seeker, m.node_name, m.scope, m.keys, m.wait_for, m.wait_seconds, m.only_clashes); }
 };
 
 // No keys means all of the publisher's. Refused with `not_found` if it has none of those given.
@@ -78,15 +80,7 @@ struct Fetch {
     static auto fields(auto& m) { return std::tie(m.process); }
 };
 
-struct Program {
-    std::vector<std::string> argv;  // the first is also the program, which is sought in PATH
-    Environment environment;        // on top of the step's
-    std::string directory;          // empty: srun's
-    std::vector<std::string> hosts;
-    uint32_t count = 0;
-
-    static auto fields(auto& m) { return std::tie(m.argv, m.environment, m.directory, m.hosts, m.count); }
-};
+using pmix_custom::Program;
 
 // Answered once every new rank has started its program.
 struct Spawn {
@@ -96,6 +90,85 @@ struct Spawn {
     std::vector<Program> programs;
 
     static auto fields(auto& m) { return std::tie(m.parent, m.programs); }
+};
+
+// The reply is its encoded layout.
+struct DescribeStep {
+    static constexpr auto type = MessageType::describe_step;
+    using Reply = Bytes;
+    StepId step;
+
+    static auto fields(auto& m) { return std::tie(m.step); }
+};
+
+// From the root of a step's part in a collective of several steps. The reply is all their data, in the order of
+// `steps`. Between coordinators it is a notice.
+struct Meet {
+    static constexpr auto type = MessageType::meet;
+    using Reply = Bytes;
+    std::string key;  // the same in every step
+    std::vector<StepId> steps;
+    Bytes data;
+
+    static auto fields(auto& m) { return std::tie(m.key, m.steps, m.data); }
+};
+
+// Passed on to every other node in its scope.
+struct Event {
+    static constexpr auto type = MessageType::event;
+    int32_t code = 0;
+    ProcessId source;
+    Scope scope = Scope::step;
+    uint8_t range = 0;  // this and the details are libpmix's
+    Bytes details;
+
+    static auto fields(auto& m) { return std::tie(m.code, m.source, m.scope, m.range, m.details); }
+};
+
+// Passed on to the nodes of those ranks.
+struct Signal {
+    static constexpr auto type = MessageType::signal;
+    RankSet ranks;
+    int32_t signal = 0;
+    bool then_kill = false;
+
+    static auto fields(auto& m) { return std::tie(m.ranks, m.signal, m.then_kill); }
+};
+
+// A rank's own output, for srun's.
+struct Say {
+    static constexpr auto type = MessageType::say;
+    using Reply = Empty;
+    std::string text;
+    bool is_error = false;
+
+    static auto fields(auto& m) { return std::tie(m.text, m.is_error); }
+};
+
+struct Survey {
+    static constexpr auto type = MessageType::survey;
+    struct Reply {
+        std::vector<StepId> steps;
+        std::optional<uint32_t> seconds_left;
+
+        static auto fields(auto& m) { return std::tie(m.steps, m.seconds_left); }
+    };
+    bool wants_time = false;  // which costs a call to slurmctld
+
+    static auto fields(auto& m) { return std::tie(m.wants_time); }
+};
+
+struct ListProcesses {
+    static constexpr auto type = MessageType::list_processes;
+    struct Reply {
+        Bytes layout;
+        std::vector<control::RankState> ranks;  // by rank
+
+        static auto fields(auto& m) { return std::tie(m.layout, m.ranks); }
+    };
+    StepId step;
+
+    static auto fields(auto& m) { return std::tie(m.step); }
 };
 
 }  // namespace pmix_custom::service

@@ -59,6 +59,14 @@ void complete(pmix_op_cbfunc_t callback, void* context, pmix_status_t status);
 void serve_lifecycle(pmix_server_module_t& module);
 void serve_fences(pmix_server_module_t& module);
 void serve_direct_modex(pmix_server_module_t& module);
+void serve_connections(pmix_server_module_t& module);
+void serve_groups(pmix_server_module_t& module);
+void serve_names(pmix_server_module_t& module);
+void serve_spawn(pmix_server_module_t& module);
+void serve_events(pmix_server_module_t& module);
+void serve_queries(pmix_server_module_t& module);
+void serve_logging(pmix_server_module_t& module);
+void serve_job_control(pmix_server_module_t& module);
 
 // These start once libpmix has.
 void watch_lost_clients();

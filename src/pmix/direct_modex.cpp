@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "peer/services.h"
-#include "pmix/bridge.h"
+#include "pmix/other_steps.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -67,13 +67,24 @@ void fetch(Rank rank, std::optional<std::chrono::seconds> timeout, Callback<Byte
     node().peers.ask(home, request, timeout.value_or(step.settings.timeout + 30s), finish);
 }
 
+// Registering a step is all that it takes to answer for the step as a whole.
+void fetch_from_other_step(ProcessId process, std::optional<std::chrono::seconds> timeout, Callback<Bytes> done) {
+    learn_of({process.step}, [=, done = std::move(done)](const auto& known) {
+        if (!known) return done(failure_of(known));
+        if (process.rank == PMIX_RANK_WILDCARD) return done(Bytes());
+        node().uplink.ask(service::Fetch{process}, timeout.value_or(node().step.settings.timeout), done);
+    });
+}
+
 pmix_status_t direct_modex(const pmix_proc_t* proc, const pmix_info_t* info, size_t count, pmix_modex_cbfunc_t callback,
                            void* context) {
     return upcall([&] {
         const auto process = process_of(*proc);
-        if (!process || process->step != node().step.id || process->rank >= max_ranks) return PMIX_ERR_NOT_FOUND;
+        if (!process || (process->rank >= max_ranks && process->rank != PMIX_RANK_WILDCARD)) return PMIX_ERR_NOT_FOUND;
         return on_loop([=, timeout = timeout_in({info, count})] {
-            fetch(process->rank, timeout, [=](const Result<Bytes>& data) { complete(callback, context, data); });
+            const auto done = [=](const Result<Bytes>& data) { complete(callback, context, data); };
+            if (process->step != node().step.id) return fetch_from_other_step(*process, timeout, done);
+            fetch(process->rank, timeout, done);
         });
     });
 }
@@ -82,7 +93,9 @@ pmix_status_t direct_modex(const pmix_proc_t* proc, const pmix_info_t* info, siz
 
 void serve_direct_modex(pmix_server_module_t& module) {
     module.direct_modex = direct_modex;
-    node().peers.serve<service::Fetch>([](NodeId, service::Fetch request, auto reply) { serve(request, std::move(reply)); });
+    for (Messenger* askers : {&node().peers, &node().uplink.messenger()}) {
+        askers->serve<service::Fetch>([](NodeId, service::Fetch request, auto reply) { serve(request, std::move(reply)); });
+    }
     node().roster.listen([](const Roster::RankState& state) { give_up_if_gone(state.rank); });
 }
 

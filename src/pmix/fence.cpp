@@ -18,8 +18,7 @@ pmix_status_t fence(const pmix_proc_t* procs, size_t count, const pmix_info_t* i
         }
         // Even an error goes by the callback: after a lost client, libpmix drops the waiters of a call that fails.
         return on_loop([=, gathering = std::move(gathering)] {
-            if (!gathering) return complete(callback, context, failure_of(gathering));
-            gather(*gathering, [=](const Result<Bytes>& result) { complete(callback, context, result); });
+            gather(gathering, [=](const Result<Bytes>& result) { complete(callback, context, result); });
         });
     });
 }

@@ -32,6 +32,6 @@ struct Gathering {
 };
 
 // Joins it. `done` gets the data of all nodes, unless the step is ending and the ranks are better left waiting.
-void gather(const Gathering& gathering, Callback<Bytes> done);
+void gather(const Result<Gathering>& gathering, Callback<Bytes> done);
 
 }  // namespace pmix_custom::pmix

@@ -18,6 +18,10 @@ bool fully_described(const Layout& layout) {
     return layout.size() <= max_fully_described_ranks;
 }
 
+std::string pset_name(uint32_t app) {
+    return fmt::format("slurm://app/{}", app);
+}
+
 InfoList describe_rank(const Layout& layout, Rank rank) {
     InfoList info;
     info.add_rank(PMIX_RANK, rank)
@@ -25,6 +29,7 @@ InfoList describe_rank(const Layout& layout, Rank rank) {
         .add_u16(PMIX_LOCAL_RANK, layout.local_rank(rank))
         .add_u16(PMIX_NODE_RANK, layout.local_rank(rank))
         .add_u32(PMIX_NODEID, layout.node_of(rank));
+    if (layout.apps().size() > 1) info.add_text(PMIX_PSET_NAME, pset_name(layout.app_of(rank)));
     return info;
 }
 
@@ -97,8 +102,10 @@ InfoList describe_job(const Layout& layout, std::optional<NodeId> here) {
 
 }  // namespace
 
-std::string pset_name(uint32_t app) {
-    return fmt::format("slurm://app/{}", app);
+std::vector<std::string> pset_names(const Layout& layout) {
+    std::vector<std::string> names;
+    for (uint32_t app = 0; layout.apps().size() > 1 && app < layout.apps().size(); ++app) names.push_back(pset_name(app));
+    return names;
 }
 
 InfoList describe_own_step(const Step& step, const LocalFacts& local) {

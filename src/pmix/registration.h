@@ -25,7 +25,7 @@ InfoList describe_own_step(const Step& step, const LocalFacts& local);
 // For a step that this one connects to.
 InfoList describe_other_step(const Layout& layout, const std::string& this_node);
 
-// The process set of each app.
-std::string pset_name(uint32_t app);
+// A step of several apps has a process set for each. MPI itself provides the world and self.
+std::vector<std::string> pset_names(const Layout& layout);
 
 }  // namespace pmix_custom::pmix

@@ -21,9 +21,10 @@ struct UpcallTable {
 
 UpcallTable upcall_table() {
     UpcallTable table;
-    serve_lifecycle(table.known);
-    serve_fences(table.known);
-    serve_direct_modex(table.known);
+    for (const auto serve : {serve_lifecycle, serve_fences, serve_direct_modex, serve_connections, serve_groups,
+                             serve_names, serve_spawn, serve_events, serve_queries, serve_logging, serve_job_control}) {
+        serve(table.known);
+    }
     return table;
 }
 
@@ -51,6 +52,8 @@ Result<std::unique_ptr<Server>> Server::start(Node& node, Options options) {
 
 Result<> Server::initialise() {
     setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native", 1);
+    // Its other channels would write to the agent's own streams and the system log.
+    setenv("PMIX_MCA_plog", "default", 1);
     if (!step_.settings.store.empty()) setenv("PMIX_MCA_gds", step_.settings.store.c_str(), 1);
 
     InfoList info;

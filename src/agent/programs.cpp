@@ -1,0 +1,38 @@
+#include "agent/programs.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/wire_text.h"
+#include "job/environment.h"
+
+namespace pmix_custom {
+
+Result<std::string> find_executable(const Program& program) {
+    if (program.argv.empty()) return fail(Errc::malformed, "a program has no name");
+    if (access((program.directory + "/.").c_str(), X_OK) != 0) {
+        return fail_errno("the working directory " + printable(program.directory) + " is unusable");
+    }
+    const std::string& name = program.argv.front();
+    // mpirun looks in the working directory too.
+    const std::string search = (name.find('/') == std::string::npos ? value_of(program.environment, "PATH") : "") + ":.";
+    for (const std::string_view directory : split(search, ":")) {
+        std::string path = name.starts_with('/') ? name : fmt::format("{}/{}", directory, name);
+        if (!path.starts_with('/')) path = fmt::format("{}/{}", program.directory, path);
+        struct stat status {};
+        if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0) return path;
+    }
+    return fail(Errc::not_found, "there is no program {} to run. Check its name, its permissions and PATH", printable(name));
+}
+
+Environment environment_for(const Program& program) {
+    Environment environment = program.environment;
+    environment["PWD"] = program.directory;
+    std::vector<std::string> command{program.directory, find_executable(program).value_or(program.argv.front())};
+    command.insert(command.end(), program.argv.begin(), program.argv.end());
+    environment[Program::variable] = wire::to_text(command);
+    return environment;
+}
+
+}  // namespace pmix_custom

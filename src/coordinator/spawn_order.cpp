@@ -1,0 +1,62 @@
+#include "coordinator/spawn_order.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/text.h"
+#include "base/wire_text.h"
+#include "job/environment.h"
+
+namespace pmix_custom {
+namespace {
+
+// srun takes most of its options from the environment too, where it would find the parent's.
+bool is_option_of_srun(std::string_view name) {
+    constexpr auto facts = std::to_array<std::string_view>({
+        "SLURM_CLUSTER_NAME", "SLURM_CONF", "SLURM_HET_SIZE", "SLURM_JOB", "SLURM_JWT", "SLURM_NODELIST",
+        "SLURM_NODE_ALIASES", "SLURM_PMIX_", "SLURM_SUBMIT_", "SLURM_WORKING_CLUSTER",
+    });
+    if (name == "SLURM_PMIX_TRACE" || name.starts_with("SRUN_")) return true;
+    return name.starts_with("SLURM_") &&
+           std::none_of(facts.begin(), facts.end(), [&](std::string_view fact) { return name.starts_with(fact); });
+}
+
+}  // namespace
+
+std::vector<uint32_t> SpawnOrder::app_of_each_rank() const {
+    std::vector<uint32_t> apps;
+    for (uint32_t app = 0; app < programs.size(); ++app) {
+        apps.insert(apps.end(), std::min<size_t>(programs[app].count, max_ranks - apps.size()), app);
+    }
+    return apps;
+}
+
+ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, const std::vector<std::string>& hosts) {
+    Environment environment = srun.environment;
+    std::erase_if(environment, [](const auto& variable) { return is_option_of_srun(variable.first); });
+    environment[SpawnOrder::variable] = wire::to_text(order);
+
+    // The parent holds its CPUs, so without --overlap the step would wait for it to end. Unbound, the new ranks find
+    // the idle ones by themselves.
+    const std::vector<std::string> arguments = {
+        "srun",
+        fmt::format("--jobid={}", order.parent.step.job),
+        "--mpi=pmix_custom",
+        "--job-name=spawn",
+        "--overlap",
+        "--immediate=60",
+        "--cpu-bind=none",
+        "--input=none",
+        "--distribution=arbitrary",
+        fmt::format("--ntasks={}", hosts.size()),
+        fmt::format("--nodes={}", std::set(hosts.begin(), hosts.end()).size()),
+        "--nodelist=" + join(hosts, ","),
+        EXEC_PATH,
+    };
+    return {srun.program, arguments, entries_of(environment), {-1, STDOUT_FILENO, STDERR_FILENO}};
+}
+
+}  // namespace pmix_custom

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "coordinator/coordinator.h"
+#include "coordinator/siblings.h"
+
+namespace pmix_custom {
+
+// Serves the requests that need no state of their own: each is passed on to the agents, the other steps or the user.
+void connect_switchboard(Coordinator& coordinator, Siblings& siblings, Srun& srun);
+
+}  // namespace pmix_custom

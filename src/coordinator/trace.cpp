@@ -1,0 +1,91 @@
+#include "coordinator/trace.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace pmix_custom {
+namespace {
+
+using control::Span;
+
+// Slurm's names and ours are ASCII.
+std::string quoted(std::string_view text) {
+    std::string json = "\"";
+    for (const char c : text) {
+        const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
+        json += plain ? std::string(1, c) : fmt::format("\\u{:04x}", static_cast<uint8_t>(c));
+    }
+    return json + '"';
+}
+
+std::string name_event(std::string_view what, NodeId node, uint64_t row, std::string_view name) {
+    return fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", what, node + 1, row, quoted(name));
+}
+
+// The moments at which a node got through each phase of start-up.
+enum Phase : uint8_t { launch, agent, connect, first_fence, phase_count };
+using Moments = std::array<std::optional<int64_t>, phase_count>;
+
+Moments moments_of(const std::vector<Span>& spans) {
+    Moments moments;
+    for (const Span& span : spans) {
+        const int64_t end = span.start_us + span.duration_us;
+        if (span.kind == Span::Kind::agent_start) moments = {span.start_us, end};
+        if (span.kind == Span::Kind::rank_connect && !moments[first_fence]) moments[connect] = end;
+        if (span.kind == Span::Kind::collective && !moments[first_fence]) moments[first_fence] = end;
+    }
+    return moments;
+}
+
+}  // namespace
+
+std::string StepTrace::to_json() const {
+    std::vector<std::string> events;
+    for (const auto& [node, spans] : nodes_) {
+        events.push_back(name_event("process_name", node, 0, layout_.name_of(node)));
+        events.push_back(name_event("thread_name", node, 0, "agent"));
+        for (const Span& span : spans) {
+            const bool of_rank = span.kind == Span::Kind::rank_connect;
+            const uint64_t row = of_rank ? span.detail + 1 : 0;
+            if (of_rank) events.push_back(name_event("thread_name", node, row, fmt::format("rank {}", span.detail)));
+            const std::string name = of_rank                               ? fmt::format("rank {} connect", span.detail)
+                                     : span.kind == Span::Kind::collective ? span.activity
+                                                                           : "agent start";
+            const std::string args = span.kind == Span::Kind::collective ? fmt::format(R"("bytes":{})", span.detail) : "";
+            events.push_back(fmt::format(R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})",
+                                         quoted(name), node + 1, row, span.start_us - launched_us_, span.duration_us, args));
+        }
+    }
+    return "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n" + join(events, ",\n") + "\n]}\n";
+}
+
+std::vector<std::string> StepTrace::summary() const {
+    constexpr std::array<const char*, phase_count> names = {"Slurm's launch", "agents", "programs until init", "first fence"};
+    Moments last;
+    std::optional<std::pair<int64_t, NodeId>> slowest;
+    for (const auto& [node, spans] : nodes_) {
+        const Moments moments = moments_of(spans);
+        for (size_t phase = 0; phase < phase_count; ++phase) last[phase] = std::max(last[phase], moments[phase]);
+        if (const auto ready = moments[connect] ? moments[connect] : moments[agent]) {
+            slowest = std::max(slowest, std::optional(std::pair(*ready, node)));
+        }
+    }
+    if (!slowest) return {"start-up: no node reported."};
+
+    // Each phase ends when the last node is through it.
+    std::vector<std::string> phases;
+    int64_t reached = launched_us_;
+    for (size_t phase = 0; phase < phase_count && last[phase]; ++phase) {
+        const int64_t end = std::max(reached, *last[phase]);
+        phases.push_back(fmt::format("{} {:.1f} ms", names[phase], static_cast<double>(end - std::exchange(reached, end)) / 1000));
+    }
+    const auto since_launch = [this](int64_t moment) { return static_cast<double>(moment - launched_us_) / 1000; };
+    return {fmt::format("start-up of {} ranks on {} nodes took {:.1f} ms: {}.", layout_.size(), layout_.node_count(),
+                        since_launch(reached), join(phases, ", ")),
+            fmt::format("start-up was slowest on {}, which was ready after {:.1f} ms.", layout_.name_of(slowest->second),
+                        since_launch(slowest->first))};
+}
+
+}  // namespace pmix_custom

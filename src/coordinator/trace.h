@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "job/layout.h"
+#include "peer/control.h"
+
+namespace pmix_custom {
+
+// One timeline of all nodes, by their wall clocks.
+class StepTrace {
+public:
+    // `launched_us` is when srun began to launch the step.
+    StepTrace(const Layout& layout, int64_t launched_us) : layout_(layout), launched_us_(launched_us) {}
+
+    void add(NodeId node, control::Trace trace) { nodes_[node] = std::move(trace.spans); }
+
+    // In Chrome's trace event format, which Perfetto opens.
+    std::string to_json() const;
+
+    // A few lines on where start-up time went.
+    std::vector<std::string> summary() const;
+
+private:
+    const Layout& layout_;
+    int64_t launched_us_;
+    std::map<NodeId, std::vector<control::Span>> nodes_;
+};
+
+}  // namespace pmix_custom

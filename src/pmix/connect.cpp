@@ -1,0 +1,24 @@
+// Connect and disconnect. They only synchronise: the ranks then get each other's data by direct modex.
+#include "pmix/gathering.h"
+
+namespace pmix_custom::pmix {
+namespace {
+
+template <CollectiveId::Kind kind>
+pmix_status_t synchronise(const pmix_proc_t* procs, size_t count, const pmix_info_t* info, size_t info_count,
+                          pmix_op_cbfunc_t callback, void* context) {
+    return upcall([&] {
+        return on_loop([=, gathering = Gathering::from(kind, procs, count, {info, info_count})] {
+            gather(gathering, [=](const Result<Bytes>& result) { complete(callback, context, status_of(result)); });
+        });
+    });
+}
+
+}  // namespace
+
+void serve_connections(pmix_server_module_t& module) {
+    module.connect = synchronise<CollectiveId::Kind::connect>;
+    module.disconnect = synchronise<CollectiveId::Kind::disconnect>;
+}
+
+}  // namespace pmix_custom::pmix

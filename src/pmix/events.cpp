@@ -1,0 +1,67 @@
+// Events that reach beyond their node, and news of ranks that have died.
+#include <sys/wait.h>
+
+#include "base/log.h"
+#include "peer/services.h"
+#include "pmix/bridge.h"
+
+namespace pmix_custom::pmix {
+namespace {
+
+void notify_clients(pmix_status_t code, const pmix_proc_t* source, pmix_data_range_t range, InfoList info) {
+    const auto release = [](pmix_status_t, void* owned) { delete static_cast<InfoList*>(owned); };
+    auto* kept = new InfoList(std::move(info));
+    const pmix_status_t status = PMIx_Notify_event(code, source, range, kept->data(), kept->size(), release, kept);
+    if (status != PMIX_SUCCESS) release(status, kept);
+}
+
+// libpmix has told this node's clients already.
+pmix_status_t notify(pmix_status_t code, const pmix_proc_t* source, pmix_data_range_t range, pmix_info_t* info,
+                     size_t count, pmix_op_cbfunc_t /*callback*/, void* /*context*/) {
+    return upcall([&] {
+        const auto origin = source == nullptr ? std::nullopt : process_of(*source);
+        if (!origin || range == PMIX_RANGE_LOCAL || range == PMIX_RANGE_PROC_LOCAL) return PMIX_OPERATION_SUCCEEDED;
+        log::debug("event {} from rank {}", code, origin->rank);
+        if (range == PMIX_RANGE_RM) return PMIX_OPERATION_SUCCEEDED;
+
+        InfoList details;
+        for (const pmix_info_t& item : InfoView(info, count)) {
+            // libpmix's own mark on what it has already delivered.
+            if (key_of(item) != "pmix.srvr.internal.notify" && item.value.type != PMIX_POINTER) details.add(item);
+        }
+        const auto packed = details.pack();
+        if (!packed) return status_of(packed);
+        const auto scope = range == PMIX_RANGE_NAMESPACE ? service::Scope::step : service::Scope::job;
+        on_loop([event = service::Event{code, *origin, scope, range, *packed}] { node().uplink.tell(event); });
+        return PMIX_OPERATION_SUCCEEDED;
+    });
+}
+
+void deliver(const service::Event& event) {
+    auto details = InfoList::unpack(event.details);
+    if (!details) return log::error("dropped event {}: {}", event.code, details.error().message);
+    const pmix_proc_t source = proc_of(event.source);
+    notify_clients(event.code, &source, event.range, std::move(*details));
+}
+
+void announce_death(const control::RankState& rank) {
+    const pmix_proc_t dead = proc_of({node().step.id, rank.rank});
+    const bool by_signal = rank.wait_status && WIFSIGNALED(*rank.wait_status);
+    InfoList details;
+    details.add(PMIX_EVENT_AFFECTED_PROC, &dead, PMIX_PROC);
+    notify_clients(by_signal ? PMIX_ERR_PROC_ABORTED_BY_SIG : PMIX_ERR_PROC_TERM_WO_SYNC, nullptr, PMIX_RANGE_LOCAL,
+                   std::move(details));
+}
+
+}  // namespace
+
+void serve_events(pmix_server_module_t& module) {
+    module.notify_event = notify;
+    Messenger& coordinator = node().uplink.messenger();
+    coordinator.on<service::Event>([](NodeId, const service::Event& event) { deliver(event); });
+    coordinator.on<control::Ended>([](NodeId, const control::Ended& dead) {
+        for (const control::RankState& rank : dead.ranks) announce_death(rank);
+    });
+}
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,97 @@
+// Constructing and destructing groups, which is how MPI Sessions make communicators.
+#include <algorithm>
+
+#include "pmix/gathering.h"
+
+namespace pmix_custom::pmix {
+namespace {
+
+// One node's part. They arrive end to end.
+struct Share {
+    uint64_t context_id = 0;  // its proposal
+    Bytes endpoints;          // libpmix 4 and 5
+    Bytes member_info;        // libpmix 6 and later
+
+    static auto fields(auto& m) { return std::tie(m.context_id, m.endpoints, m.member_info); }
+};
+
+// No two proposals in a job are alike, so whichever one a group takes is unique without asking anybody.
+uint64_t propose_context_id() {
+    static uint32_t count = 0;  // on libpmix's thread
+    const Step& step = node().step;
+    return (uint64_t{step.id.step & 0xffffU} << 47U) | (uint64_t{step.self} << 31U) | (++count & 0x7fffffffU);
+}
+
+Result<Bytes> own_share(const InfoView& directives, bool across_steps) {
+    Share share{propose_context_id(), {}, {}};
+    // As in a fence, the blob would name the wrong ranks in another step.
+    const pmix_value_t* endpoints = across_steps ? nullptr : directives.find(PMIX_GROUP_ENDPT_DATA);
+    if (endpoints != nullptr && endpoints->type == PMIX_BYTE_OBJECT) {
+        share.endpoints = Bytes(std::string(endpoints->data.bo.bytes, endpoints->data.bo.size));
+    }
+    InfoList member_info;
+#if PMIX_VERSION_MAJOR >= 6
+    for (const pmix_info_t& item : directives) {
+        if (key_of(item) == PMIX_GROUP_INFO || key_of(item) == PMIX_GROUP_INFO_ARRAY) member_info.add(item);
+    }
+#endif
+    return member_info.pack().map([&](const Bytes& packed) {
+        share.member_info = packed;
+        return wire::encode(share).flatten();
+    });
+}
+
+Result<InfoList> group_from(const Bytes& shares, const std::vector<pmix_proc_t>& members, bool wants_context_id) {
+    InfoList group;
+    uint64_t context_id = UINT64_MAX;
+    std::string endpoints;
+    for (wire::Reader reader(shares); !reader.finished();) {
+        const auto share = reader.read<Share>();
+        const auto member_info = InfoList::unpack(share.member_info);
+        if (!reader.good() || !member_info) return fail(Errc::malformed, "a node's part of a group is malformed");
+        context_id = std::min(context_id, share.context_id);
+        endpoints += share.endpoints.view();
+        for (const pmix_info_t& item : member_info->view()) group.add(item);
+    }
+    if (wants_context_id) group.add_size(PMIX_GROUP_CONTEXT_ID, context_id);
+    const pmix_byte_object_t blob{endpoints.data(), endpoints.size()};
+    if (!endpoints.empty()) group.add(PMIX_GROUP_ENDPT_DATA, &blob, PMIX_BYTE_OBJECT);
+    group.add_array(PMIX_GROUP_MEMBERSHIP, members, PMIX_PROC);
+    return group;
+}
+
+pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_proc_t* procs, size_t count,
+                    const pmix_info_t* info, size_t info_count, pmix_info_cbfunc_t callback, void* context) {
+    return upcall([&] {
+        const InfoView directives(info, info_count);
+        const bool construct = operation == PMIX_GROUP_CONSTRUCT;
+        // Later libpmix can also start a group from members who don't know each other. We need the whole list.
+        if ((!construct && operation != PMIX_GROUP_DESTRUCT) || count == 0 || directives.find("pmix.grp.btstrp") != nullptr ||
+            directives.find("pmix.grp.add") != nullptr) {
+            return PMIX_ERR_NOT_SUPPORTED;
+        }
+        auto gathering = Gathering::from(CollectiveId::Kind::group, procs, count, directives);
+        if (!gathering) return status_of(gathering);
+        gathering->label = (construct ? "+" : "-") + std::string(name == nullptr ? "" : name);
+        if (construct) {
+            const auto share = own_share(directives, !gathering->participants.others.empty());
+            if (!share) return status_of(share);
+            gathering->data = *share;
+        }
+        return on_loop([=, members = std::vector(procs, procs + count), wants_id = directives.flag(PMIX_GROUP_ASSIGN_CONTEXT_ID)] {
+            gather(gathering, [=](const Result<Bytes>& shares) {
+                complete(callback, context, shares.and_then([&](const Bytes& all) {
+                    return construct ? group_from(all, members, wants_id) : InfoList();
+                }));
+            });
+        });
+    });
+}
+
+}  // namespace
+
+void serve_groups(pmix_server_module_t& module) {
+    module.group = group;
+}
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,72 @@
+#include "base/process.h"
+#include "base/text.h"
+#include "job/environment.h"
+#include "peer/services.h"
+#include "pmix/other_steps.h"
+
+namespace pmix_custom::pmix {
+namespace {
+
+void apply(const InfoView& directives, Program& program) {
+    if (const auto directory = directives.text(PMIX_WDIR)) program.directory = *directory;
+    if (const auto hosts = directives.text(PMIX_HOST)) {
+        const auto names = split(*hosts, ", ");
+        program.hosts.assign(names.begin(), names.end());
+    }
+    for (const pmix_info_t& item : directives) {
+        if (item.value.type != PMIX_ENVAR || key_of(item) != PMIX_SET_ENVAR) continue;
+        const pmix_envar_t& variable = item.value.data.envar;
+        if (variable.envar != nullptr && variable.value != nullptr) program.environment[variable.envar] = variable.value;
+    }
+}
+
+Program program_of(const pmix_app_t& app, const InfoView& job_directives) {
+    Program program{strings_of(app.argv), environment_of(app.env), app.cwd == nullptr ? "" : app.cwd, {},
+                    static_cast<uint32_t>(std::max(app.maxprocs, 0))};
+    if (app.cmd != nullptr) {
+        program.argv.resize(std::max<size_t>(program.argv.size(), 1));
+        program.argv.front() = app.cmd;
+    }
+    apply(job_directives, program);
+    apply({app.info, app.ninfo}, program);
+    return program;
+}
+
+// These would change where the ranks run, so they can't just be ignored.
+bool asks_for_other_nodes(const InfoView& directives) {
+    return directives.find(PMIX_HOSTFILE) != nullptr || directives.find(PMIX_ADD_HOST) != nullptr ||
+           directives.find(PMIX_ADD_HOSTFILE) != nullptr;
+}
+
+void ask_coordinator(const service::Spawn& request, pmix_spawn_cbfunc_t callback, void* context) {
+    const auto finish = [=](pmix_status_t status, std::optional<StepId> child) {
+        pmix_proc_t proc = child ? proc_of({*child, 0}) : pmix_proc_t{};
+        callback(status, proc.nspace, context);
+    };
+    node().uplink.ask(request, node().step.settings.timeout, [finish](const Result<StepId>& child) {
+        if (!child) return finish(PMIX_ERR_JOB_FAILED_TO_LAUNCH, {});
+        // A short-lived child may have gone already, and has started all the same.
+        learn_of({*child}, [finish, child](const auto&) { finish(PMIX_SUCCESS, *child); });
+    });
+}
+
+pmix_status_t spawn(const pmix_proc_t* proc, const pmix_info_t* info, size_t info_count, const pmix_app_t* apps,
+                    size_t app_count, pmix_spawn_cbfunc_t callback, void* context) {
+    return upcall([&] {
+        const InfoView directives(info, info_count);
+        service::Spawn request{proc->rank, {}};
+        for (const pmix_app_t& app : std::span(apps, app_count)) {
+            if (asks_for_other_nodes(directives) || asks_for_other_nodes({app.info, app.ninfo})) return PMIX_ERR_NOT_SUPPORTED;
+            request.programs.push_back(program_of(app, directives));
+        }
+        return on_loop([=] { ask_coordinator(request, callback, context); });
+    });
+}
+
+}  // namespace
+
+void serve_spawn(pmix_server_module_t& module) {
+    module.spawn = spawn;
+}
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/listener.h"
+#include "transport/link.h"
+
+namespace pmix_custom {
+
+// Abstract Unix sockets between the processes of one user on one host. The kernel attests the uid at both ends, so the
+// handshake needs no secret here. Root may dial anyone, if it asks to.
+class LocalTransport final : public Transport {
+public:
+    explicit LocalTransport(EventLoop& loop, bool dial_any_user = false) : loop_(loop), dial_any_user_(dial_any_user) {}
+
+    Result<> listen(const Address& name);
+
+    // Whether we could dial `name`. The error is `not_found` or `refused`.
+    Result<> probe(const Address& name) const { return connect_to(name).map([](const Fd&) {}); }
+
+    // The names that anyone on this host listens on.
+    static std::vector<Address> names_starting(std::string_view prefix);
+
+    std::vector<Address> addresses() const override { return addresses_; }
+    void on_accept(AcceptHandler handler) override { accept_handler_ = std::move(handler); }
+    Result<std::unique_ptr<Link>> dial(const Address& address) override;
+
+private:
+    Result<Fd> connect_to(const Address& name) const;
+
+    EventLoop& loop_;
+    bool dial_any_user_;
+    std::vector<Address> addresses_;
+    AcceptHandler accept_handler_;
+    Fd listening_;
+    std::optional<Listener> listener_;
+};
+
+}  // namespace pmix_custom
