@@ -21,6 +21,7 @@ libcore_la_SOURCES = \
 	src/base/time.h \
 	src/base/wire.cpp \
 	src/base/wire.h \
+	src/base/wire_text.h \
 	src/collective/collectives.cpp \
 	src/collective/collectives.h \
 	src/collective/messages.h \
@@ -53,6 +54,7 @@ libcore_la_SOURCES = \
 	src/job/layout.h \
 	src/job/network.cpp \
 	src/job/network.h \
+	src/job/program.h \
 	src/job/rank_set.cpp \
 	src/job/rank_set.h \
 	src/job/runs.cpp \
@@ -72,6 +74,7 @@ libcore_la_SOURCES = \
 	src/node/roster.cpp \
 	src/node/roster.h \
 	src/node/step.h \
+	src/node/timeline.h \
 	src/node/watchdog.cpp \
 	src/node/watchdog.h \
 	src/peer/acceptor.cpp \
@@ -93,6 +96,8 @@ libcore_la_SOURCES = \
 	src/peer/uplink.cpp \
 	src/peer/uplink.h \
 	src/transport/link.h \
+	src/transport/local/local_transport.cpp \
+	src/transport/local/local_transport.h \
 	src/transport/relay/relay_transport.cpp \
 	src/transport/relay/relay_transport.h \
 	src/transport/stream_link.h \

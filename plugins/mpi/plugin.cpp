@@ -1,4 +1,7 @@
 // Slurm's entry points. slurmctld and slurmd load the plugin only to learn its settings.
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <exception>
 #include <string_view>
@@ -40,9 +43,13 @@ extern const uint32_t plugin_id = 0x504d4358;  // "PMCX", far from Slurm's own
 
 int init() {
     return guarded(SLURM_ERROR, [] {
-        if (stepd_step == nullptr && std::string_view(program_invocation_short_name).starts_with("slurmstepd")) {
-            stepd_step = new StepdStep;
+        if (slurm::is_async_srun()) {
+            slurm::tell_user(SrunStep::async_refusal);
+            return SLURM_ERROR;
         }
+        // A step loads us on its main thread. A step manager, which has no tasks to serve, does so on another.
+        if (stepd_step == nullptr && slurm::in_slurmstepd() && syscall(SYS_gettid) == getpid())
+            stepd_step = new StepdStep;
         return SLURM_SUCCESS;
     });
 }
@@ -54,7 +61,7 @@ void fini() {
 void* mpi_p_client_prelaunch(const slurm::StepInfo* step, char*** environment) {
     return guarded<void*>(nullptr, [&] {
         const auto entered = SrunStep::enter(*step, environment);
-        if (!entered) slurm::tell_user(entered.error().message + ".");
+        if (!entered) slurm::tell_user(entered.error().message);
         return entered.value_or(nullptr);
     });
 }
@@ -73,7 +80,9 @@ int mpi_p_slurmstepd_prefork(const void* /*step*/, char*** environment) {
 
 int mpi_p_slurmstepd_task(const slurm::TaskInfo* task, char*** environment) {
     return guarded(SLURM_ERROR, [&] {
-        return stepd_step != nullptr && stepd_step->prepare_task(*task, environment) ? SLURM_SUCCESS : SLURM_ERROR;
+        if (stepd_step != nullptr && stepd_step->prepare_task(*task, environment)) return SLURM_SUCCESS;
+        errno = ECANCELED;  // Slurm prints it
+        return SLURM_ERROR;
     });
 }
 

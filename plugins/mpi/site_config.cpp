@@ -1,20 +1,43 @@
 #include "site_config.h"
 
-#include <unistd.h>
-
+#include "base/fd.h"
+#include "base/text.h"
 #include "job/settings.h"
 #include "slurm_support.h"
 
 namespace pmix_custom::site_config {
 namespace {
 
-slurm::OptionTable* empty_table() {
+// In the order of the file, so that the last of two wins.
+Environment pairs_seen;
+
+slurm::OptionTable* empty_table(bool reads_whole_lines);
+
+// Slurm reads only the first pair of a line of mpi.conf. This has it read the rest too, as it does in slurm.conf.
+int read_pair(void** data, int /*type*/, const char* key, const char* value, const char* /*line*/,
+              char** rest) noexcept {
+    try {
+        *data = slurm::give(value);
+        pairs_seen[key] = value;
+        if (!trim(*rest).empty()) {
+            slurm::OptionTable* table = empty_table(true);
+            slurm::s_p_parse_line(table, *rest, rest);
+            slurm::s_p_hashtbl_destroy(table);
+        }
+        return 1;
+    } catch (const std::exception&) {
+        return -1;
+    }
+}
+
+slurm::OptionTable* empty_table(bool reads_whole_lines) {
     std::vector<std::string> keys;
     for (const SettingDefinition& setting : setting_definitions()) keys.emplace_back(setting.key);
     std::vector<slurm::Option> options(keys.size() + 1);
     for (size_t i = 0; i < keys.size(); ++i) {
         options[i].key = keys[i].data();
         options[i].type = slurm::string_option;
+        if (reads_whole_lines) options[i].handler = reinterpret_cast<void*>(read_pair);
     }
     return slurm::s_p_hashtbl_create(options.data());
 }
@@ -29,24 +52,25 @@ void declare(slurm::Option** options, int* count) {
         slurm::Option& option = all[(*count)++];
         option.key = slurm::give(setting.key);
         option.type = slurm::string_option;
+        option.handler = reinterpret_cast<void*>(read_pair);
     }
     void* previous = std::exchange(*options, all);
     slurm::slurm_xfree(&previous);
 }
 
 Environment from_table(const slurm::OptionTable* table) {
-    Environment values;
+    Environment values = std::exchange(pairs_seen, {});
     if (table == nullptr) return values;
     for (const SettingDefinition& setting : setting_definitions()) {
         const std::string key(setting.key);
         char* value = nullptr;
-        if (slurm::s_p_get_string(&value, key.c_str(), table) != 0) values[key] = slurm::take(value);
+        if (slurm::s_p_get_string(&value, key.c_str(), table) != 0) values.emplace(key, slurm::take(value));
     }
     return values;
 }
 
 slurm::OptionTable* to_table(const Environment& values) {
-    slurm::OptionTable* table = empty_table();
+    slurm::OptionTable* table = empty_table(false);
     for (const auto& [key, value] : values) {
         // Unquoted, it would end at a space. A value from the file never has both a space and a quote.
         const bool quote = value.find('"') == std::string::npos;
@@ -68,11 +92,11 @@ void* to_list(const Environment& values) {
 }
 
 Environment read_file() {
-    constexpr uint32_t ignore_unknown_keys = 1;
     std::string path = slurm::take(slurm::get_extra_conf_path("mpi.conf"));
-    if (access(path.c_str(), R_OK) != 0) return {};
-    slurm::OptionTable* table = empty_table();
-    slurm::s_p_parse_file(table, nullptr, path.data(), ignore_unknown_keys, nullptr);
+    // Slurm would complain of a file that is missing or empty.
+    if (pmix_custom::read_file(path, size_t{1} << 20U).value_or("").empty()) return {};
+    slurm::OptionTable* table = empty_table(true);
+    slurm::parse_known_keys(table, path.data());
     Environment values = from_table(table);
     slurm::s_p_hashtbl_destroy(table);
     return values;

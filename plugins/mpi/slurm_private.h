@@ -71,6 +71,7 @@ int s_p_parse_file(OptionTable* table, uint32_t* hash, char* path, bool ignore_n
 #else
 int s_p_parse_file(OptionTable* table, uint32_t* hash, char* path, bool ignore_new, char* last_ancestor);
 #endif
+int s_p_parse_line(OptionTable* table, const char* line, char** rest);
 int s_p_parse_pair(OptionTable* table, const char* key, const char* value);
 int s_p_get_string(char** value, const char* key, const OptionTable* table);
 

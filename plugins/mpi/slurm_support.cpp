@@ -1,5 +1,8 @@
 #include "slurm_support.h"
 
+#include <sys/auxv.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -17,6 +20,12 @@ std::string take(char* text) {
     void* block = text;
     slurm_xfree(&block);
     return copy;
+}
+
+// By the file that was executed, since slurmstepd overwrites its argv.
+bool in_slurmstepd() {
+    const auto* path = reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
+    return path != nullptr && std::string_view(path).find("/slurmstepd") != std::string_view::npos;
 }
 
 std::vector<std::string> expand_hostlist(const std::string& hostlist) {

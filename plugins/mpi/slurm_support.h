@@ -24,6 +24,8 @@ char* give(std::string_view text);
 // Frees a string that Slurm gave us, which may be null.
 std::string take(char* text);
 
+bool in_slurmstepd();
+
 std::vector<std::string> expand_hostlist(const std::string& hostlist);
 std::optional<PortRange> srun_port_range();
 

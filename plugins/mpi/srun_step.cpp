@@ -68,11 +68,8 @@ std::vector<std::string> srun_arguments() {
 }  // namespace
 
 Result<SrunStep*> SrunStep::enter(const slurm::StepInfo& info, char*** environment) {
-    // There the caller is a step manager's slurmstepd: root, long-lived, and never told that the step is over.
-    if (std::string_view(program_invocation_short_name).starts_with("slurmstepd")) {
-        return fail(Errc::unsupported, "srun --async is not supported: srun has to stay and coordinate the step. "
-                                       "Run it in the background instead");
-    }
+    // With --async the caller is a step manager: root, long-lived, and never told that the step is over.
+    if (slurm::in_slurmstepd()) return fail(Errc::unsupported, "{}", async_refusal);
     const bool has_leader = info.het_job_id != 0 && info.het_job_id != NO_VAL;
     const StepId id{has_leader ? info.het_job_id : info.step_id.job_id, info.step_id.step_id};
 
@@ -85,7 +82,12 @@ Result<SrunStep*> SrunStep::enter(const slurm::StepInfo& info, char*** environme
         step->offsets_.insert(info.het_job_task_offset == NO_VAL ? 0 : info.het_job_task_offset);
     }
     if (!step->coordinator_) {
-        if (auto started = step->start(info); !started) return failure_of(started);
+        if (auto started = step->start(info); !started) {
+            // After an error srun would wait out KillWait, for tasks that it never launched.
+            step->print(started.error().message + ".");
+            step->kill_step();
+            step->abandon_step(1);
+        }
     }
     slurm::slurm_env_array_overwrite(environment, Ticket::variable, step->coordinator_->ticket().c_str());
     ++step->running_components_;
@@ -93,7 +95,11 @@ Result<SrunStep*> SrunStep::enter(const slurm::StepInfo& info, char*** environme
 }
 
 Result<> SrunStep::start(const slurm::StepInfo& info) {
-    log::direct_to(slurm::write_to_log, slurm::log_level());
+    // srun's log is the user's standard error, where a port scanner's visit is no news.
+    const auto quietly = [](log::Level level, std::string_view line) {
+        slurm::write_to_log(level == log::Level::info ? log::Level::verbose : level, line);
+    };
+    log::direct_to(quietly, slurm::log_level());
     auto layout = layout_of(*info.step_layout);
     if (!layout) return failure_of(layout);
     const Environment environment = environment_of(environ);
@@ -121,7 +127,6 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
                                        allocation_of(environment),
                                        {own_link("exe"), own_link("cwd"), environment},
                                        std::move(order)};
-    if (!options.ports) options.ports = settings->port_range;
     if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };
     auto coordinator = CoordinatorThread::start(*this, std::move(options));
     if (!coordinator) return failure_of(coordinator);

@@ -13,6 +13,10 @@ namespace pmix_custom {
 // The plugin's part in srun. The components of a heterogeneous step, each launched by its own thread, share one.
 class SrunStep final : private Srun {
 public:
+    static constexpr std::string_view async_refusal =
+        "srun --async is not supported: srun has to stay and coordinate the step. Run it in the background, or add "
+        "--mpi=none.";
+
     // Adds a component, and the ticket to its launch environment. The first starts the coordinator.
     static Result<SrunStep*> enter(const slurm::StepInfo& info, char*** environment);
 

@@ -41,14 +41,25 @@ std::vector<uint32_t> own_cpus() {
 // What an srun that was started by a rank has passed on of that rank's identity.
 bool is_inherited_identity(std::string_view name) {
     constexpr auto prefixes = std::to_array<std::string_view>({
-        "PMIX_NAMESPACE", "PMIX_RANK", "PMIX_ID", "PMIX_SERVER_", "PMIX_DSTORE_", "PMIX_PTL_MODULE", "PMI_FD", "PMI_PORT",
-        "PMI_ID", "PMI_SPAWNED", "OMPI_PARENT_PORT", "SLURM_PMIX_CUSTOM_",
+        "PMIX_NAMESPACE",
+        "PMIX_RANK",
+        "PMIX_ID",
+        "PMIX_SERVER_",
+        "PMIX_DSTORE_",
+        "PMIX_PTL_MODULE",
+        "PMI_FD",
+        "PMI_PORT",
+        "PMI_ID",
+        "PMI_SPAWNED",
+        "OMPI_PARENT_PORT",
+        "SLURM_PMIX_CUSTOM_",
     });
     return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return name.starts_with(prefix); });
 }
 
 Failure broken_agent(const Error& cause) {
-    return fail("the agent failed: {}. Ask the administrator to check the installation and the slurmd log", cause.message);
+    return fail("the agent failed: {}. Ask the administrator to check the installation and the slurmd log",
+                cause.message);
 }
 
 }  // namespace
@@ -88,7 +99,8 @@ bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) c
     const auto settings = resolve_settings(site_.mpi_conf, job);
     const Duration patience = (settings ? settings->timeout : 0s) + 30s;
 
-    const Result<> prepared = introduced_ ? call_agent(task, job, patience, environment) : broken_agent(introduced_.error());
+    const Result<> prepared =
+        introduced_ ? call_agent(task, job, patience, environment) : broken_agent(introduced_.error());
     if (!prepared && task.ltaskid == 0) {
         report(task, fmt::format("can't start on {}: {}.", site_.node_name, prepared.error().message));
     }
@@ -128,7 +140,8 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
         if (pmi < 0) return fail_errno("PMI_FD");
         additions["PMI_FD"] = std::to_string(pmi);
     }
-    for (const auto& [name, value] : additions) slurm::slurm_env_array_overwrite(environment, name.c_str(), value.c_str());
+    for (const auto& [name, value] : additions)
+        slurm::slurm_env_array_overwrite(environment, name.c_str(), value.c_str());
     return {};
 }
 

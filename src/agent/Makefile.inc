@@ -16,6 +16,8 @@ pmix_custom_agent_SOURCES = \
 	src/agent/peer_network.h \
 	src/agent/process_state.cpp \
 	src/agent/process_state.h \
+	src/agent/programs.cpp \
+	src/agent/programs.h \
 	src/agent/root_phase.cpp \
 	src/agent/root_phase.h \
 	src/agent/services.cpp \

@@ -17,7 +17,8 @@ constexpr Duration straggler_timeout = 5s;
 
 // We run outside the job's limits. A fence is held by us, by libpmix's store and by its reply to the clients.
 void bound_memory(const Step& step) {
-    const rlim_t bytes = (rlim_t{2} << 30U) + 4 * rlim_t{step.settings.max_fence_bytes} + 2048 * rlim_t{step.layout.size()};
+    const rlim_t bytes =
+        (rlim_t{2} << 30U) + 4 * rlim_t{step.settings.max_fence_bytes} + 2048 * rlim_t{step.layout.size()};
     const rlimit limit{bytes, bytes};
     setrlimit(RLIMIT_DATA, &limit);
 }
@@ -88,6 +89,8 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& ho
     details_ = std::move(*details);
     settings_ = std::move(*settings);
 
+    // Slurm 23.02 and 23.11 do not tell slurmstepd.
+    if (!site_.srun_ports) site_.srun_ports = details_.srun_ports;
     slurmd_log::open(site_.log_level, settings_.debug);
     loop_.set_busy_polling(settings_.busy_poll);
     for (const auto& [name, value] : hello.environment) {
@@ -100,16 +103,17 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& ho
 
     // srun may be stopped for as long as its user likes, and the ranks can do much without it.
     constexpr auto patience = std::chrono::hours(24 * 365);
-    uplink_ = std::make_unique<Uplink>(loop_, clock_, ticket_,
-                                       Uplink::Options{site_.srun_host, first_call_.rank, settings_.silence_limit, patience});
+    uplink_ = std::make_unique<Uplink>(
+        loop_, clock_, ticket_, Uplink::Options{site_.srun_host, first_call_.rank, settings_.silence_limit, patience});
     uplink_->messenger().on_gone([this](NodeId, const Error& reason) { on_coordinator_gone(reason); });
     return {};
 }
 
 // A heterogeneous step's layout comes only when every node has asked for it, so this is a wait for the others.
 void Agent::fetch_layout(Duration waited) {
-    const Duration until = waited < Watchdog::notice_after ? std::min<Duration>(Watchdog::notice_after, settings_.timeout)
-                                                           : settings_.timeout;
+    const Duration until = waited < Watchdog::notice_after
+                               ? std::min<Duration>(Watchdog::notice_after, settings_.timeout)
+                               : settings_.timeout;
     uplink_->ask(control::GetLayout{}, until - waited, [this, until](const Result<Bytes>& layout) {
         if (layout) {
             set_layout(*layout);
@@ -132,7 +136,8 @@ void Agent::set_layout(const Bytes& encoded) {
     if (!layout || first_call_.rank >= layout->size()) return refuse_all("srun sent a malformed layout");
     // Slurm numbers the nodes of a heterogeneous step in two different ways, but the ranks in only one.
     const NodeId self = layout->node_of(first_call_.rank);
-    step_.emplace(Step{ticket_.step, std::move(*layout), settings_, self, details_.universe_size, details_.parent, details_.programs});
+    step_.emplace(Step{ticket_.step, std::move(*layout), settings_, self, details_.universe_size, details_.parent,
+                       details_.programs});
 }
 
 // Locality needs every local task's CPUs.
@@ -141,9 +146,9 @@ void Agent::start_if_ready() {
     straggler_timer_->cancel();
     if (auto started = start(); !started) return refuse_all(started.error().message);
     for (const Hook& hook : std::exchange(waiting_, {})) services_->admit(hook);
-    log::debug("wire-up of step {}: node {} of {}, with {} of {} ranks, over {}, ready in {:.1f} ms", to_string(step_->id),
-               step_->self, step_->layout.node_count(), step_->local_ranks().size(), step_->layout.size(),
-               to_string(settings_.transport), milliseconds(loop_.now() - began_));
+    log::debug("wire-up of step {}: node {} of {}, with {} of {} ranks, over {}, ready in {:.1f} ms",
+               to_string(step_->id), step_->self, step_->layout.node_count(), step_->local_ranks().size(),
+               step_->layout.size(), to_string(settings_.transport), milliseconds(loop_.now() - began_));
 }
 
 Result<> Agent::start() {
@@ -153,8 +158,9 @@ Result<> Agent::start() {
     auto network = PeerNetwork::open(loop_, clock_, *step_, ticket_.secret, site_, *uplink_);
     if (!network) return failure_of(network);
 
-    services_ = std::make_unique<Services>(
-        Services::Parts{loop_, clock_, *uplink_, *step_, std::move(*network), ticket_.secret, details_.traced, began_, [this] { leave(); }});
+    services_ =
+        std::make_unique<Services>(Services::Parts{loop_, clock_, *uplink_, *step_, std::move(*network), ticket_.secret,
+                                                   details_.traced, began_, [this] { leave(); }});
     return services_->start({directory_, tmp_directory_, std::move(*topology), std::move(cpus_)});
 }
 
@@ -170,8 +176,10 @@ void Agent::on_lifeline() {
     char farewell = 0;
     if (read(launch::lifeline_fd, &farewell, 1) != 1 && uplink_) {
         const auto here = step_ ? step_->local_ranks() : std::span<const Rank>();
-        const std::string ranks = step_ ? step_->layout.describe(RankSet::of({here.begin(), here.end()})) : site_.node_name;
-        uplink_->report({fmt::format("the slurmstepd of {} died. Check that node's slurmd log and kernel log.", ranks), 1, true});
+        const std::string ranks =
+            step_ ? step_->layout.describe(RankSet::of({here.begin(), here.end()})) : site_.node_name;
+        uplink_->report(
+            {fmt::format("the slurmstepd of {} died. Check that node's slurmd log and kernel log.", ranks), 1, true});
         // Nobody else will.
         if (services_) services_->tasks().signal_all(SIGKILL);
     }
@@ -183,10 +191,13 @@ void Agent::on_coordinator_gone(const Error& reason) {
     if (!services_) return;
     services_->when_in_use([this, reason] {
         if (leaving_ || !services_->tasks().any_running()) return;
-        slurmd_log::tell_user(fmt::format("{} has no contact with srun at {} ({}), and is ending its tasks. Check the "
-                                          "network, and that the firewall opens SrunPortRange.",
-                                          site_.node_name, tcp::endpoint_text(site_.srun_host, ticket_.port), reason.message));
-        services_->tasks().terminate(control::Terminate::drain, control::Terminate::grace);
+        const std::string message = fmt::format(
+            "{} has no contact with srun at {} ({}), and is ending its tasks. Check the network, and that "
+            "the firewall opens SrunPortRange.",
+            site_.node_name, tcp::endpoint_text(site_.srun_host, ticket_.port), reason.message);
+        // Otherwise srun sees the link end too, and it is srun that tells the user.
+        uplink_->was_connected() ? log::error("{}", message) : slurmd_log::tell_user(message);
+        services_->terminate();
     });
 }
 

@@ -14,7 +14,8 @@ Result<std::string> make_tmp_directory(const std::string& server_directory, cons
 // Removes the ranks' directory, and empties `server_directory`.
 void remove_step_files(const std::string& server_directory);
 
-// Removes the user's Open MPI shared memory that no process has open. libpmix does this, unless it was killed.
+// Removes the user's Open MPI shared memory that no process has open. libpmix does this too, unless it or the rank
+// was killed at the wrong moment.
 void remove_orphaned_segments();
 
 }  // namespace pmix_custom

@@ -85,6 +85,7 @@ int run(std::span<char> title) {
     Agent agent(**loop, std::move(*site), std::move(*machine), *directory);
     agent.run(std::move(*first));
     remove_step_files(*directory);
+    remove_orphaned_segments();
     // libpmix's thread is still running, and finalizing it would only take time.
     _exit(0);
 }
@@ -94,7 +95,8 @@ int run(std::span<char> title) {
 
 int main(int argc, char** argv) {
     if (argc != 1 || fcntl(pmix_custom::launch::lifeline_fd, F_GETFD) < 0) {
-        std::fputs("pmix-custom-agent " PACKAGE_VERSION " is started by slurmstepd. Use: srun --mpi=pmix_custom\n", stderr);
+        std::fputs("pmix-custom-agent " PACKAGE_VERSION " is started by slurmstepd. Use: srun --mpi=pmix_custom\n",
+                   stderr);
         return 2;
     }
     try {

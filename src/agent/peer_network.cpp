@@ -11,10 +11,12 @@ namespace {
 constexpr uint32_t envelope_bytes = 96U << 20U;
 
 std::unique_ptr<Transport> open_relay(Loop& loop, NodeId self, Uplink& uplink) {
-    auto relay = std::make_unique<RelayTransport>(
-        loop, self, [&uplink](NodeId to, const RelayPacket& packet) { uplink.tell(control::Relayed{to, packet}); });
-    uplink.messenger().on<control::Relayed>(
-        [relay = relay.get()](NodeId, const control::Relayed& message) { relay->receive(message.node, message.packet); });
+    auto relay = std::make_unique<RelayTransport>(loop, self, [&uplink](NodeId to, const RelayPacket& packet) {
+        uplink.tell(control::Relayed{to, packet});
+    });
+    uplink.messenger().on<control::Relayed>([relay = relay.get()](NodeId, const control::Relayed& message) {
+        relay->receive(message.node, message.packet);
+    });
     return relay;
 }
 
@@ -24,7 +26,9 @@ Result<std::unique_ptr<Transport>> open_transport(EventLoop& loop, const Step& s
     if (settings.transport == TransportKind::relay) return open_relay(loop, step.self, uplink);
     if (!settings.port_range) settings.port_range = site.srun_ports;
     auto hosts = tcp::local_hosts(site.node_address, settings.networks);
-    if (!hosts) return fail("{}. Check that setting and the node's interfaces", hosts.error().message);
+    if (!hosts)
+        return fail("{}{}. Check that setting and the node's interfaces", hosts.error().message,
+                    settings.networks.empty() ? "" : "=" + site.mpi_conf.at("PMIxNetwork"));
     if (settings.transport != TransportKind::tcp) {
         return open_transport_module(MODULE_DIRECTORY, {loop, settings, step.layout.node_count(), std::move(*hosts)});
     }

@@ -32,7 +32,8 @@ std::optional<int> status_of_reaped(const Fd& pidfd) {
     };
     constexpr uint64_t exit_wanted = 1U << 3U;
     PidfdInfo info{exit_wanted, 0, {}, 0};
-    if (ioctl(pidfd.get(), _IOWR(0xFF, 11, PidfdInfo), &info) != 0 || (info.mask & exit_wanted) == 0) return std::nullopt;
+    if (ioctl(pidfd.get(), _IOWR(0xFF, 11, PidfdInfo), &info) != 0 || (info.mask & exit_wanted) == 0)
+        return std::nullopt;
     return info.exit_code;
 }
 
@@ -43,7 +44,8 @@ bool is_frozen(pid_t pid) {
     };
     for (const std::string_view line : split(groups, "\n")) {
         const std::string_view path = line.substr(line.find(':', line.find(':') + 1) + 1);
-        if (line.starts_with("0::") && says(fmt::format("/sys/fs/cgroup{}/cgroup.events", path), "frozen 1")) return true;
+        if (line.starts_with("0::") && says(fmt::format("/sys/fs/cgroup{}/cgroup.events", path), "frozen 1"))
+            return true;
         if (line.find(":freezer:") != std::string_view::npos &&
             says(fmt::format("/sys/fs/cgroup/freezer{}/freezer.state", path), "FROZEN")) {
             return true;

@@ -16,8 +16,10 @@ namespace {
 Result<> join_mounts(const Fd& mounts) {
     struct stat ours {};
     struct stat theirs {};
-    if (stat("/proc/self/ns/mnt", &ours) != 0 || fstat(mounts.get(), &theirs) != 0) return fail_errno("/proc/self/ns/mnt");
-    if (ours.st_ino != theirs.st_ino && setns(mounts.get(), CLONE_NEWNS) != 0) return fail_errno("joining the job's mounts");
+    if (stat("/proc/self/ns/mnt", &ours) != 0 || fstat(mounts.get(), &theirs) != 0)
+        return fail_errno("/proc/self/ns/mnt");
+    if (ours.st_ino != theirs.st_ino && setns(mounts.get(), CLONE_NEWNS) != 0)
+        return fail_errno("joining the job's mounts");
     return {};
 }
 

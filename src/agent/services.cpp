@@ -32,8 +32,8 @@ Services::Services(Parts parts)
       watchdog_(parts_.loop, parts_.clock, parts_.step, roster_, collectives_, reporter_, parts_.uplink,
                 [this] { return tasks_.all_stopped(); }),
       timeline_(parts_.traced),
-      node_{parts_.step,   parts_.loop,  roster_,   parts_.network->messenger(),
-            parts_.uplink, collectives_, reporter_, watchdog_, timeline_},
+      node_{parts_.step, parts_.loop, roster_,  parts_.network->messenger(), parts_.uplink, collectives_,
+            reporter_,   watchdog_,   timeline_},
       pmi_(node_),
       tasks_left_(parts_.step.local_ranks().size()) {
     // A rank that has connected will soon fence, and it has more start-up to do while the link is made.
@@ -43,10 +43,10 @@ Services::Services(Parts parts)
         timeline_.add(control::Span::Kind::rank_connect, ready_, state.rank);
     });
     Messenger& coordinator = parts_.uplink.messenger();
-    coordinator.on<control::Terminate>(
-        [this](NodeId, control::Terminate) { tasks_.terminate(control::Terminate::drain, control::Terminate::grace); });
+    coordinator.on<control::Terminate>([this](NodeId, control::Terminate) { terminate(); });
     coordinator.on<service::Signal>([this](NodeId, const service::Signal& order) {
-        tasks_.signal(order.ranks, order.signal, order.then_kill ? std::optional(control::Terminate::grace) : std::nullopt);
+        tasks_.signal(order.ranks, order.signal,
+                      order.then_kill ? std::optional(control::Terminate::grace) : std::nullopt);
     });
     coordinator.serve<control::Inspect>([this](NodeId, control::Inspect, auto reply) { inspect(std::move(reply)); });
 }
@@ -103,6 +103,11 @@ void Services::admit(const Hook& hook) {
 void Services::task_ended(Rank rank, std::optional<int> wait_status) {
     roster_.ended(rank, wait_status);
     if (--tasks_left_ == 0) parts_.all_tasks_ended();
+}
+
+void Services::terminate() {
+    reporter_.step_is_ending();
+    tasks_.terminate(control::Terminate::drain, control::Terminate::grace);
 }
 
 void Services::when_in_use(Action action) {

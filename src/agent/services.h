@@ -10,7 +10,8 @@
 
 namespace pmix_custom {
 
-// Everything that serves the ranks, once the step is known. It is never destroyed, since libpmix's thread holds on to it.
+// Everything that serves the ranks, once the step is known. It is never destroyed, since libpmix's thread holds on to
+// it.
 class Services {
 public:
     struct Parts {
@@ -33,7 +34,8 @@ public:
     // Answers the hook with its rank's environment, and watches the task from then on.
     void admit(const Hook& hook);
 
-    Tasks& tasks() { return tasks_; }
+    const Tasks& tasks() const { return tasks_; }
+    void terminate();
 
     // Runs `action` once a rank has spoken PMIx or PMI, which may be now or never.
     void when_in_use(Action action);

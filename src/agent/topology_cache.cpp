@@ -44,7 +44,8 @@ Result<std::string> cached_topology(const std::string& spool_directory) {
 
     auto xml = pmix::Topology::discover();
     if (!xml) return xml;
-    if (auto stored = store(path, header + *xml); !stored) log::info("can't keep the topology: {}", stored.error().message);
+    if (auto stored = store(path, header + *xml); !stored)
+        log::info("can't keep the topology: {}", stored.error().message);
     return xml;
 }
 

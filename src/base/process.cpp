@@ -44,7 +44,8 @@ Result<pid_t> start_process(const ProcessOptions& options) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
     pid_t pid = -1;
-    const int error = posix_spawn(&pid, options.program.c_str(), &actions, &attributes, arguments.get(), environment.get());
+    const int error =
+        posix_spawn(&pid, options.program.c_str(), &actions, &attributes, arguments.get(), environment.get());
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if (error == 0) return pid;

@@ -14,10 +14,30 @@ libcoordinator_la_SOURCES = \
 	src/coordinator/diagnosis.h \
 	src/coordinator/judge.cpp \
 	src/coordinator/judge.h \
+	src/coordinator/meetings.cpp \
+	src/coordinator/meetings.h \
 	src/coordinator/multi_prog.cpp \
 	src/coordinator/multi_prog.h \
+	src/coordinator/name_service.cpp \
+	src/coordinator/name_service.h \
+	src/coordinator/name_store.cpp \
+	src/coordinator/name_store.h \
+	src/coordinator/placement.cpp \
+	src/coordinator/placement.h \
 	src/coordinator/roll.cpp \
 	src/coordinator/roll.h \
+	src/coordinator/siblings.cpp \
+	src/coordinator/siblings.h \
+	src/coordinator/spawn_order.cpp \
+	src/coordinator/spawn_order.h \
+	src/coordinator/spawner.cpp \
+	src/coordinator/spawner.h \
 	src/coordinator/srun.h \
+	src/coordinator/status.cpp \
+	src/coordinator/status.h \
+	src/coordinator/switchboard.cpp \
+	src/coordinator/switchboard.h \
+	src/coordinator/trace.cpp \
+	src/coordinator/trace.h \
 	src/coordinator/verdict.cpp \
 	src/coordinator/verdict.h

@@ -26,8 +26,9 @@ Coordinator::Coordinator(Loop& loop, Transport& transport, Srun& srun, Plan plan
       roll_(plan_.layout),
       agents_(plan_.layout, roll_, links_),
       verdict_(loop, plan_.layout, roll_, agents_, srun),
-      judge_(plan_.layout, roll_, links_, agents_, verdict_, srun) {
-    agents_.serve<control::GetLayout>([this](NodeId, control::GetLayout, auto reply) { send_layout(std::move(reply)); });
+      judge_(loop, plan_.layout, roll_, links_, agents_, verdict_, srun) {
+    agents_.serve<control::GetLayout>(
+        [this](NodeId, control::GetLayout, auto reply) { send_layout(std::move(reply)); });
     agents_.serve<control::Locate>(
         [this](NodeId, control::Locate request, auto found) { roll_.locate(request.node, std::move(found)); });
     agents_.on<control::Relayed>([this](NodeId from, const control::Relayed& message) { relay(from, message); });
@@ -56,7 +57,7 @@ void Coordinator::relay(NodeId from, const control::Relayed& message) {
 
 void Coordinator::finish(std::function<void(int exit_code)> done) {
     finish_timer_ = loop_.timer([this, done = std::move(done)] {
-        verdict_.settle();
+        judge_.conclude();
         done(verdict_.exit_code());
     });
     finish_timer_->start(1s);

@@ -18,8 +18,8 @@ Result<> ensure_descriptors(uint32_t nodes) {
     rlimit limit{};
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return fail_errno("getrlimit");
     if (limit.rlim_max < needed) {
-        return fail("srun needs {} open files for {} nodes, and its limit is {}. Raise it with ulimit -Hn", needed, nodes,
-                    limit.rlim_max);
+        return fail("srun needs {} open files for {} nodes, and its limit is {}. Raise it with ulimit -Hn", needed,
+                    nodes, limit.rlim_max);
     }
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
@@ -57,7 +57,8 @@ CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun
       summarise_(wants_summary(options.srun.environment)) {
     connect_switchboard(coordinator_, siblings_, srun);
     serve_status(coordinator_, siblings_);
-    coordinator_.agents().on<control::Trace>([this](NodeId node, control::Trace trace) { trace_.add(node, std::move(trace)); });
+    coordinator_.agents().on<control::Trace>(
+        [this](NodeId node, control::Trace trace) { trace_.add(node, std::move(trace)); });
     if (options.order) answer_to_parent(coordinator_, siblings_, *options.order);
 }
 
@@ -68,12 +69,15 @@ Result<> CoordinatorThread::open(const Options& options) {
         trace_file_.reset(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
         if (!trace_file_) return fail_errno("SLURM_PMIX_TRACE=" + printable(path) + " can't be written");
     }
-    const auto port = transport_.listen(options.ports, plan.layout.node_count(), {});
+    // SrunPortRange is the one that a site has opened on this host.
+    const auto port = transport_.listen(options.srun_ports ? options.srun_ports : options.settings.port_range,
+                                        plan.layout.node_count(), {});
     if (!port) return fail("srun has {}. Widen SrunPortRange or PMIxPortRange", port.error().message);
 
     Ticket::Details details;
     if (!plan.app_of_each_rank) details.layout = plan.layout.encode();
     details.universe_size = std::max(options.allocation.total_cpus(), plan.layout.size());
+    details.srun_ports = options.srun_ports;
     details.traced = summarise_ || trace_file_;
     if (options.order) {
         details.parent = options.order->parent;
@@ -105,9 +109,8 @@ void CoordinatorThread::run() {
 
 int CoordinatorThread::finish() {
     loop_->post([this] {
-        coordinator_.finish([this](int) {
-            spawner_.await_children([this] { siblings_.leave([this] { loop_->stop(); }); });
-        });
+        coordinator_.finish(
+            [this](int) { spawner_.await_children([this] { siblings_.leave([this] { loop_->stop(); }); }); });
     });
     thread_.join();
     report_trace();

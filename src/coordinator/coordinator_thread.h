@@ -19,7 +19,7 @@ public:
     struct Options {
         Coordinator::Plan plan;
         Settings settings;
-        std::optional<PortRange> ports;
+        std::optional<PortRange> srun_ports;
         Allocation allocation;
         SrunContext srun;
         std::optional<SpawnOrder> order;  // if the step is spawned

@@ -12,11 +12,6 @@ namespace {
 
 using control::RankState;
 
-std::optional<int> signal_of(const RankState& rank) {
-    if (!rank.wait_status || !WIFSIGNALED(*rank.wait_status)) return std::nullopt;
-    return WTERMSIG(*rank.wait_status);
-}
-
 std::string manner_of_ending(const RankState& rank) {
     if (const auto signal = signal_of(rank)) {
         return fmt::format("was killed by signal {} ({})", *signal, strsignal(*signal));
@@ -38,6 +33,18 @@ std::string advice_for_signal(int signal) {
 }
 
 }  // namespace
+
+std::optional<int> signal_of(const RankState& rank) {
+    if (!rank.wait_status || !WIFSIGNALED(*rank.wait_status)) return std::nullopt;
+    return WTERMSIG(*rank.wait_status);
+}
+
+Failed killed(const Layout& layout, const RankSet& ranks, int signal) {
+    if (ranks.size() == layout.size()) return {"", 128 + signal};
+    return {fmt::format("{} were killed by signal {} ({}). {}", layout.describe(ranks), signal, strsignal(signal),
+                        advice_for_signal(signal)),
+            128 + signal};
+}
 
 Failed died(const Layout& layout, const RankState& rank) {
     const std::string cause = layout.describe(rank.rank) + " " + manner_of_ending(rank);
@@ -68,15 +75,17 @@ Failed spawned_step_failed(const Layout& layout, Rank parent, int wait_status) {
 }
 
 Failed agent_lost(const Layout& layout, const RankSet& ranks, const std::string& reason) {
-    return {fmt::format("lost the agent of {} ({}). It was killed, or the node is down or has been cut off for "
-                        "PMIxSilenceTimeout. Check the node and its slurmd log.",
-                        layout.describe(ranks), printable(reason))};
+    return {
+        fmt::format("lost the agent of {} ({}). It was killed, or the node is down or has been cut off for "
+                    "PMIxSilenceTimeout. Check the node and its slurmd log.",
+                    layout.describe(ranks), printable(reason))};
 }
 
 Failed link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason) {
-    return {fmt::format("the link from {} to {} failed ({}). Check the network and firewall between them; PMIxNetwork, "
-                        "PMIxPortRange or SLURM_PMIX_TRANSPORT=relay may help.",
-                        layout.name_of(from), layout.name_of(to), printable(reason))};
+    return {
+        fmt::format("the link from {} to {} failed ({}). Check the network and firewall between them; PMIxNetwork, "
+                    "PMIxPortRange or SLURM_PMIX_TRANSPORT=relay may help.",
+                    layout.name_of(from), layout.name_of(to), printable(reason))};
 }
 
 std::optional<Failed> disagreement(const Layout& layout, NodeId first, const control::Join& firsts, NodeId second,
@@ -90,7 +99,8 @@ std::optional<Failed> disagreement(const Layout& layout, NodeId first, const con
         return differ("PMIxTransport", to_string(firsts.transport), to_string(seconds.transport), same_file);
     }
     if (firsts.tree_width != seconds.tree_width) {
-        return differ("PMIxTreeWidth", std::to_string(firsts.tree_width), std::to_string(seconds.tree_width), same_file);
+        return differ("PMIxTreeWidth", std::to_string(firsts.tree_width), std::to_string(seconds.tree_width),
+                      same_file);
     }
     if (firsts.pmix_version != seconds.pmix_version) {
         return differ("libpmix", firsts.pmix_version, seconds.pmix_version, "Install one series on every node.");

@@ -11,6 +11,11 @@ namespace pmix_custom::diagnosis {
 
 using control::Failed;
 
+std::optional<int> signal_of(const control::RankState& rank);
+
+// Several ranks got one signal. If all did, the step was cancelled, and Slurm has said so.
+Failed killed(const Layout& layout, const RankSet& ranks, int signal);
+
 // A rank ended between init and finalize.
 Failed died(const Layout& layout, const control::RankState& rank);
 

@@ -1,19 +1,25 @@
 #include "coordinator/judge.h"
 
+#include <csignal>
+
 #include "coordinator/absentees.h"
 #include "coordinator/diagnosis.h"
 
 namespace pmix_custom {
 
-Judge::Judge(const Layout& layout, Roll& roll, Messenger& links, Agents& agents, Verdict& verdict, Srun& srun)
-    : layout_(layout), roll_(roll), agents_(agents), verdict_(verdict), srun_(srun) {
+Judge::Judge(Loop& loop, const Layout& layout, Roll& roll, Messenger& links, Agents& agents, Verdict& verdict,
+             Srun& srun)
+    : layout_(layout), roll_(roll), agents_(agents), verdict_(verdict), srun_(srun), casualty_timer_(loop.timer([this] {
+          count_casualties_();
+      })) {
     agents.on<control::Join>([this](NodeId node, control::Join join) { on_join(node, std::move(join)); });
     agents.on<control::InUse>([this](NodeId, control::InUse) {
         in_use_ = true;
         if (held_) verdict_.fail(*held_);
     });
     agents.on<control::Ended>([this](NodeId node, const control::Ended& ended) { on_ended(node, ended); });
-    agents.on<control::Stranded>([this](NodeId, const control::Stranded& stranded) { on_stranded(stranded); });
+    agents.serve<control::Stranded>(
+        [this](NodeId, const control::Stranded& stranded, auto judged) { on_stranded(stranded, std::move(judged)); });
     agents.on<control::LinkLost>([this](NodeId node, const control::LinkLost& lost) {
         if (lost.peer >= layout_.node_count()) return;
         verdict_.suspect(diagnosis::link_lost(layout_, node, lost.peer, lost.reason));
@@ -50,28 +56,52 @@ void Judge::on_ended(NodeId node, const control::Ended& ended) {
         if (state.died() && fault_tolerant_) {
             deaths.ranks.push_back(state);
         } else if (state.died()) {
-            verdict_.fail(diagnosis::died(layout_, state));
+            on_death(state);
         }
-        if (const auto stranded = unexplained_.extract(state.rank)) on_stranded(stranded.mapped());
+        if (const auto reports = unexplained_.extract(state.rank)) {
+            for (const Action& judge_again : reports.mapped()) judge_again();
+        }
         for (const auto& listener : listeners_) listener(state);
     }
     if (!deaths.ranks.empty()) agents_.tell_all(deaths);
 }
 
-void Judge::on_stranded(const control::Stranded& stranded) {
-    if (stranded.rank >= layout_.size()) return;
+// Slurm cancels a step with these signals. Naming whichever rank went first would blame it, so see who else goes.
+void Judge::on_death(const control::RankState& state) {
+    const int signal = diagnosis::signal_of(state).value_or(0);
+    if (signal != SIGTERM && signal != SIGKILL && signal != SIGINT)
+        return verdict_.fail(diagnosis::died(layout_, state));
+    const auto say = verdict_.reserve();
+    if (!say) return;
+    count_casualties_ = [this, say, state, signal] {
+        std::vector<Rank> killed;
+        for (Rank rank = 0; rank < layout_.size(); ++rank) {
+            if (diagnosis::signal_of(roll_.rank(rank)) == signal) killed.push_back(rank);
+        }
+        say(killed.size() == 1 ? diagnosis::died(layout_, state)
+                               : diagnosis::killed(layout_, RankSet::of(killed), signal));
+    };
+    casualty_timer_->start(500ms);
+}
+
+void Judge::conclude() {
+    if (count_casualties_) count_casualties_();
+    verdict_.settle();
+}
+
+void Judge::on_stranded(const control::Stranded& stranded, Callback<Empty> judged) {
+    if (stranded.rank >= layout_.size()) return judged(fail(Errc::malformed, "no such rank"));
     control::RankState state = roll_.rank(stranded.rank);
     state.rank = stranded.rank;
-    if (!state.ended) unexplained_.insert_or_assign(stranded.rank, stranded);
-    if (stranded.harmless_if_finalized && (!state.ended || state.stage != control::Stage::launched)) return;
-
     const control::Failed failure = diagnosis::stranded(layout_, state, stranded.activity);
     if (state.ended) {
-        verdict_.fail(failure);
-    } else {
-        // Its own node's report is probably on the way, and says more.
-        verdict_.suspect(failure);
+        if (!stranded.harmless_if_finalized || state.stage == control::Stage::launched) verdict_.fail(failure);
+        return judged(Empty{});
     }
+    // Its own node's report is probably on the way, and says more.
+    if (!stranded.harmless_if_finalized) verdict_.suspect(failure);
+    unexplained_[stranded.rank].emplace_back(
+        [this, stranded, judged = std::move(judged)] { on_stranded(stranded, judged); });
 }
 
 void Judge::on_overdue(const control::Overdue& overdue, Callback<Empty> told) {
@@ -96,7 +126,8 @@ void Judge::on_overdue(const control::Overdue& overdue, Callback<Empty> told) {
 void Judge::on_gone(NodeId link, const Error& reason) {
     const auto node = roll_.heard_from(link);
     if (!node) return;
-    const bool finished = reason.code == Errc::left || roll_.member(*node).ranks_ended == layout_.ranks_on(*node).size();
+    const bool finished =
+        reason.code == Errc::left || roll_.member(*node).ranks_ended == layout_.ranks_on(*node).size();
     roll_.gone(*node, {finished ? Errc::left : Errc::lost, reason.message});
     if (!finished) fail_once_in_use(diagnosis::agent_lost(layout_, roll_.ranks_of(*node), reason.message));
 }

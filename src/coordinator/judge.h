@@ -10,7 +10,7 @@ namespace pmix_custom {
 // Weighs what the agents report, and decides whether it ends the step.
 class Judge {
 public:
-    Judge(const Layout& layout, Roll& roll, Messenger& links, Agents& agents, Verdict& verdict, Srun& srun);
+    Judge(Loop& loop, const Layout& layout, Roll& roll, Messenger& links, Agents& agents, Verdict& verdict, Srun& srun);
 
     // Whether any rank has spoken PMIx or PMI.
     bool in_use() const { return in_use_; }
@@ -23,10 +23,14 @@ public:
 
     void on_all_joined(Action action) { all_joined_ = std::move(action); }
 
+    // No more reports will come.
+    void conclude();
+
 private:
     void on_join(NodeId node, control::Join join);
     void on_ended(NodeId node, const control::Ended& ended);
-    void on_stranded(const control::Stranded& stranded);
+    void on_death(const control::RankState& state);
+    void on_stranded(const control::Stranded& stranded, Callback<Empty> judged);
     void on_overdue(const control::Overdue& overdue, Callback<Empty> told);
     void on_gone(NodeId link, const Error& reason);
     void fail_once_in_use(control::Failed failure);
@@ -39,9 +43,11 @@ private:
     std::vector<std::function<void(const control::RankState&)>> listeners_;
     Action all_joined_;
     std::optional<NodeId> first_joined_;
-    std::optional<control::Failed> held_;           // until the step turns out to use us
-    std::map<Rank, control::Stranded> unexplained_;  // until we hear how that rank ended
-    std::vector<Callback<Empty>> overdue_;          // to be answered with the verdict
+    std::optional<control::Failed> held_;              // until the step turns out to use us
+    std::map<Rank, std::vector<Action>> unexplained_;  // until we hear how that rank ended
+    std::vector<Callback<Empty>> overdue_;             // to be answered with the verdict
+    Action count_casualties_;
+    std::unique_ptr<Timer> casualty_timer_;
     bool in_use_ = false;
     bool fault_tolerant_ = false;
     bool noticed_lateness_ = false;

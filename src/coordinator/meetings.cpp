@@ -3,7 +3,8 @@
 namespace pmix_custom {
 
 Meetings::Meetings(Coordinator& coordinator, Siblings& siblings) : self_(coordinator.plan().step), siblings_(siblings) {
-    coordinator.agents().serve<service::Meet>([this](NodeId, const auto& request, auto reply) { meet(request, std::move(reply)); });
+    coordinator.agents().serve<service::Meet>(
+        [this](NodeId, const auto& request, auto reply) { meet(request, std::move(reply)); });
     siblings.messenger().on<service::Meet>([this](NodeId step, const service::Meet& arrival) {
         series_[arrival.key].arrivals[step].push_back(arrival.data);
         advance(arrival.key);

@@ -20,21 +20,27 @@ bool crosses_steps(Scope scope) {
 }  // namespace
 
 NameService::NameService(Loop& loop, Coordinator& coordinator, Siblings& siblings)
-    : loop_(loop), coordinator_(coordinator), siblings_(siblings), store_(coordinator.plan().step, coordinator.plan().layout) {
+    : loop_(loop),
+      coordinator_(coordinator),
+      siblings_(siblings),
+      store_(coordinator.plan().step, coordinator.plan().layout) {
     Agents& agents = coordinator.agents();
-    agents.serve<service::Publish>([this](NodeId, const auto& request, auto reply) { publish(request, std::move(reply)); });
+    agents.serve<service::Publish>(
+        [this](NodeId, const auto& request, auto reply) { publish(request, std::move(reply)); });
     agents.serve<Lookup>([this](NodeId, Lookup request, auto reply) { begin(std::move(request), std::move(reply)); });
     agents.serve<service::Unpublish>([this](NodeId, const auto& request, const auto& reply) {
         reply(store_.unpublish(request).map([] { return Empty{}; }));
     });
-    siblings.messenger().serve<Lookup>([this](NodeId, const Lookup& request, const auto& reply) { reply(store_.find(request)); });
+    siblings.messenger().serve<Lookup>(
+        [this](NodeId, const Lookup& request, const auto& reply) { reply(store_.find(request)); });
     coordinator.judge().on_rank_ended([this](const control::RankState& state) { store_.publisher_ended(state.rank); });
 }
 
 void NameService::publish(const service::Publish& request, Callback<Empty> reply) {
     const auto store = [this, request, reply = std::move(reply)](const std::vector<std::vector<Found>>& clashes) {
         for (const std::vector<Found>& clash : clashes) {
-            if (!clash.empty()) return reply(fail(Errc::exists, "{} is published already", printable(clash[0].key, 100)));
+            if (!clash.empty())
+                return reply(fail(Errc::exists, "{} is published already", printable(clash[0].key, 100)));
         }
         reply(store_.publish(request).map([] { return Empty{}; }));
         for (Search& search : searches_) {

@@ -83,7 +83,8 @@ Result<> NameStore::unpublish(const service::Unpublish& request) {
     };
     if (request.keys.empty()) withdraw(entries_.begin(), entries_.end());
     for (const std::string& key : request.keys) withdraw(entries_.lower_bound(key), entries_.upper_bound(key));
-    if (!request.keys.empty() && entries_.size() == before) return fail(Errc::not_found, "it has published no such name");
+    if (!request.keys.empty() && entries_.size() == before)
+        return fail(Errc::not_found, "it has published no such name");
     return {};
 }
 
@@ -97,7 +98,8 @@ void NameStore::publisher_ended(Rank rank) {
 NameStore::Entries::iterator NameStore::remove(Entries::iterator entry) {
     bytes_ -= cost_of(entry->first, entry->second.value);
     const Rank publisher = entry->second.publisher;
-    if (entry->second.persistence == Persistence::process && --dying_with_[publisher] == 0) dying_with_.erase(publisher);
+    if (entry->second.persistence == Persistence::process && --dying_with_[publisher] == 0)
+        dying_with_.erase(publisher);
     return entries_.erase(entry);
 }
 

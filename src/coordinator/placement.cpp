@@ -21,8 +21,10 @@ Result<std::vector<Room*>> rooms_for(const Program& program, std::vector<Room>& 
     }
     for (const std::string& entry : program.hosts) {
         const std::string host = entry.substr(0, entry.find(':'));
-        const auto found = std::find_if(rooms.begin(), rooms.end(), [&](const Room& room) { return room.host == host; });
-        if (found == rooms.end()) return fail(Errc::not_found, "{} is not a node of the allocation", printable(host, 100));
+        const auto found =
+            std::find_if(rooms.begin(), rooms.end(), [&](const Room& room) { return room.host == host; });
+        if (found == rooms.end())
+            return fail(Errc::not_found, "{} is not a node of the allocation", printable(host, 100));
         chosen.push_back(&*found);
     }
     return chosen;
@@ -52,7 +54,8 @@ Result<std::vector<std::string>> place(const std::vector<Program>& programs, con
     std::vector<Room> rooms;
     for (const Allocation::Host& host : allocation.hosts) {
         const auto found = busy.find(host.name);
-        rooms.push_back({host.name, host.cpus - std::min(host.cpus, found == busy.end() ? 0 : found->second), host.cpus});
+        rooms.push_back(
+            {host.name, host.cpus - std::min(host.cpus, found == busy.end() ? 0 : found->second), host.cpus});
     }
     // Programs that name their hosts choose first.
     std::vector<std::vector<std::string>> hosts(programs.size());

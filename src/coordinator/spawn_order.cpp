@@ -16,8 +16,16 @@ namespace {
 // srun takes most of its options from the environment too, where it would find the parent's.
 bool is_option_of_srun(std::string_view name) {
     constexpr auto facts = std::to_array<std::string_view>({
-        "SLURM_CLUSTER_NAME", "SLURM_CONF", "SLURM_HET_SIZE", "SLURM_JOB", "SLURM_JWT", "SLURM_NODELIST",
-        "SLURM_NODE_ALIASES", "SLURM_PMIX_", "SLURM_SUBMIT_", "SLURM_WORKING_CLUSTER",
+        "SLURM_CLUSTER_NAME",
+        "SLURM_CONF",
+        "SLURM_HET_SIZE",
+        "SLURM_JOB",
+        "SLURM_JWT",
+        "SLURM_NODELIST",
+        "SLURM_NODE_ALIASES",
+        "SLURM_PMIX_",
+        "SLURM_SUBMIT_",
+        "SLURM_WORKING_CLUSTER",
     });
     if (name == "SLURM_PMIX_TRACE" || name.starts_with("SRUN_")) return true;
     return name.starts_with("SLURM_") &&

@@ -18,7 +18,8 @@ constexpr size_t max_children = 1024;
 Result<> complete(std::vector<Program>& programs, const SrunContext& srun) {
     if (programs.empty()) return fail(Errc::malformed, "no program was given");
     for (Program& program : programs) {
-        if (program.argv.empty() || program.count == 0) return fail(Errc::malformed, "a program has no name or no ranks");
+        if (program.argv.empty() || program.count == 0)
+            return fail(Errc::malformed, "a program has no name or no ranks");
         if (program.directory.empty()) program.directory = srun.directory;
         if (!program.directory.starts_with('/')) program.directory = srun.directory + "/" + program.directory;
         program.environment.emplace("PATH", value_of(srun.environment, "PATH"));
@@ -56,7 +57,8 @@ void Spawner::spawn(service::Spawn request, Callback<StepId> reply) {
         auto child = valid.and_then([&] { return start(order, layouts); });
         if (!child) {
             // MPI can return only a code.
-            srun_.print(fmt::format("{} can't spawn: {}.", plan.layout.describe(order.parent.rank), child.error().message));
+            srun_.print(
+                fmt::format("{} can't spawn: {}.", plan.layout.describe(order.parent.rank), child.error().message));
             return reply(failure_of(child));
         }
         child->started = reply;

@@ -13,7 +13,8 @@ namespace pmix_custom {
 // Starts the steps that our ranks spawn, and ties their fate to ours.
 class Spawner {
 public:
-    Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun& srun, Allocation allocation, SrunContext context);
+    Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun& srun, Allocation allocation,
+            SrunContext context);
 
     // Runs `done` once no spawned step is left.
     void await_children(Action done);

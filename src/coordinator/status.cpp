@@ -54,7 +54,8 @@ Result<StepStatus> ask_status(StepId step) {
     const auto loop = EventLoop::create();
     if (!loop) return failure_of(loop);
     const crypto::Nonce random = crypto::random_nonce();
-    const NodeId number = Siblings::first_visitor + (wire::load<uint32_t>(reinterpret_cast<const char*>(random.data())) >> 2U);
+    const NodeId number =
+        Siblings::first_visitor + (wire::load<uint32_t>(reinterpret_cast<const char*>(random.data())) >> 2U);
 
     Result<StepStatus> status = fail("no answer");
     Siblings steps(**loop, {step.job, number});

@@ -20,7 +20,8 @@ void serve_by_step(Coordinator& coordinator, Siblings& siblings, StepId (*subjec
             reply(std::move(result));
         });
     });
-    siblings.messenger().serve<Request>([answer](NodeId, const Request& request, Reply reply) { answer(request, std::move(reply)); });
+    siblings.messenger().serve<Request>(
+        [answer](NodeId, const Request& request, Reply reply) { answer(request, std::move(reply)); });
 }
 
 void connect_questions(Coordinator& coordinator, Siblings& siblings) {

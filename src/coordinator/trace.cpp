@@ -21,7 +21,8 @@ std::string quoted(std::string_view text) {
 }
 
 std::string name_event(std::string_view what, NodeId node, uint64_t row, std::string_view name) {
-    return fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", what, node + 1, row, quoted(name));
+    return fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", what, node + 1, row,
+                       quoted(name));
 }
 
 // The moments at which a node got through each phase of start-up.
@@ -53,16 +54,19 @@ std::string StepTrace::to_json() const {
             const std::string name = of_rank                               ? fmt::format("rank {} connect", span.detail)
                                      : span.kind == Span::Kind::collective ? span.activity
                                                                            : "agent start";
-            const std::string args = span.kind == Span::Kind::collective ? fmt::format(R"("bytes":{})", span.detail) : "";
+            const std::string args =
+                span.kind == Span::Kind::collective ? fmt::format(R"("bytes":{})", span.detail) : "";
             events.push_back(fmt::format(R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})",
-                                         quoted(name), node + 1, row, span.start_us - launched_us_, span.duration_us, args));
+                                         quoted(name), node + 1, row, span.start_us - launched_us_, span.duration_us,
+                                         args));
         }
     }
     return "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n" + join(events, ",\n") + "\n]}\n";
 }
 
 std::vector<std::string> StepTrace::summary() const {
-    constexpr std::array<const char*, phase_count> names = {"Slurm's launch", "agents", "programs until init", "first fence"};
+    constexpr std::array<const char*, phase_count> names = {"Slurm's launch", "agents", "programs until init",
+                                                            "first fence"};
     Moments last;
     std::optional<std::pair<int64_t, NodeId>> slowest;
     for (const auto& [node, spans] : nodes_) {
@@ -79,13 +83,14 @@ std::vector<std::string> StepTrace::summary() const {
     int64_t reached = launched_us_;
     for (size_t phase = 0; phase < phase_count && last[phase]; ++phase) {
         const int64_t end = std::max(reached, *last[phase]);
-        phases.push_back(fmt::format("{} {:.1f} ms", names[phase], static_cast<double>(end - std::exchange(reached, end)) / 1000));
+        phases.push_back(
+            fmt::format("{} {:.1f} ms", names[phase], static_cast<double>(end - std::exchange(reached, end)) / 1000));
     }
     const auto since_launch = [this](int64_t moment) { return static_cast<double>(moment - launched_us_) / 1000; };
     return {fmt::format("start-up of {} ranks on {} nodes took {:.1f} ms: {}.", layout_.size(), layout_.node_count(),
                         since_launch(reached), join(phases, ", ")),
-            fmt::format("start-up was slowest on {}, which was ready after {:.1f} ms.", layout_.name_of(slowest->second),
-                        since_launch(slowest->first))};
+            fmt::format("start-up was slowest on {}, which was ready after {:.1f} ms.",
+                        layout_.name_of(slowest->second), since_launch(slowest->first))};
 }
 
 }  // namespace pmix_custom

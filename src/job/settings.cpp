@@ -142,6 +142,15 @@ Result<> apply(const SettingDefinition& setting, const Environment& source, stri
                 setting.allowed);
 }
 
+Result<> apply_variables(const Environment& source, string_view origin, Settings& settings) {
+    for (const SettingDefinition& setting : setting_definitions()) {
+        for (const string_view variable : setting.variables) {
+            if (auto ok = apply(setting, source, variable, origin, settings); !ok) return ok;
+        }
+    }
+    return {};
+}
+
 }  // namespace
 
 std::string_view to_string(TransportKind kind) {
@@ -199,12 +208,10 @@ Result<Settings> resolve_settings(const Environment& site, const Environment& jo
     if (const auto ulfm = job.find("OMPI_MCA_mpi_ft_enable"); ulfm != job.end()) {
         settings.fault_tolerant |= parse_flag(ulfm->second).value_or(is_one_of(ulfm->second, {"t", "y", "enabled"}));
     }
-    for (const SettingDefinition& setting : setting_definitions()) {
-        for (const string_view variable : setting.variables) {
-            if (auto ok = apply(setting, job, variable, "in the environment", settings); !ok) return failure_of(ok);
-        }
-    }
-    return settings;
+    // As with stock, PMIxEnv can set a job's variables. The job's own come later, and win.
+    return apply_variables(Environment(settings.task_environment), "in PMIxEnv", settings)
+        .and_then([&] { return apply_variables(job, "in the environment", settings); })
+        .map([&] { return settings; });
 }
 
 }  // namespace pmix_custom

@@ -12,9 +12,10 @@ void Ticket::set_details(Details details) {
 
 Result<Ticket::Details> Ticket::details() const {
     if (dialect != our_dialect) {
-        return fail(Errc::unsupported,
-                    "srun has pmix_custom {} (dialect {}) and this node has {} (dialect {}). Install one release on both",
-                    printable(release, 40), dialect, PACKAGE_VERSION, our_dialect);
+        return fail(
+            Errc::unsupported,
+            "srun has pmix_custom {} (dialect {}) and this node has {} (dialect {}). Install one release on both",
+            printable(release, 40), dialect, PACKAGE_VERSION, our_dialect);
     }
     return wire::decode<Details>(encoded_details);
 }

@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/crypto.h"
+#include "job/network.h"
 #include "job/program.h"
 
 namespace pmix_custom {
@@ -33,9 +34,12 @@ struct Ticket {
         uint32_t universe_size = 0;
         std::optional<ProcessId> parent;  // of a spawned step
         std::vector<Program> programs;    // likewise
+        std::optional<PortRange> srun_ports;
         bool traced = false;
 
-        static auto fields(auto& m) { return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.traced); }
+        static auto fields(auto& m) {
+            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced);
+        }
     };
     Bytes encoded_details;
 

@@ -25,7 +25,7 @@ void Reporter::on_change(const Roster::RankState& state) {
         return;
     }
     unreported_.push_back(state);
-    if (state.died()) log::error("rank {} ended without finalizing", state.rank);
+    if (state.died() && !step_is_ending_) log::error("rank {} ended without finalizing", state.rank);
     // Ranks tend to end together, and an orderly end is no news.
     if (state.died() || unreported_.size() == control::Ended::max_ranks_each) {
         flush();
@@ -39,12 +39,14 @@ void Reporter::flush() {
     if (!unreported_.empty()) uplink_.tell(control::Ended{std::exchange(unreported_, {})});
 }
 
-void Reporter::stranded(const control::Stranded& report) {
-    if (!report.harmless_if_finalized) {
+void Reporter::stranded(const control::Stranded& report, const Action& judged) {
+    if (!report.harmless_if_finalized && !step_is_ending_) {
         log::error("a {} waits for {}, which will never come", report.activity, step_.layout.describe(report.rank));
     }
     flush();
-    uplink_.tell(report);
+    uplink_.ask(report, 2s, [judged](const Result<Empty>&) {
+        if (judged) judged();
+    });
 }
 
 void Reporter::on_desertion(const CollectiveId& id, NodeId node, const Error& reason) {

@@ -65,7 +65,9 @@ struct Join {
     std::string pmix_version;  // its series: fence data changes form between them
     bool fault_tolerant = false;
 
-    static auto fields(auto& m) { return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant); }
+    static auto fields(auto& m) {
+        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant);
+    }
 };
 
 // Answered once that node has joined, or refused once it has gone.
@@ -97,6 +99,7 @@ struct Ended {
 struct Stranded {
     static constexpr auto type = MessageType::stranded;
     static constexpr auto priority = Priority::urgent;
+    using Reply = Empty;  // once the coordinator knows how it ended
     Rank rank = 0;
     std::string activity;
     bool harmless_if_finalized = false;

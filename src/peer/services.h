@@ -58,7 +58,9 @@ struct Lookup {
     uint32_t wait_seconds = 0;
     bool only_clashes = false;  // between coordinators: who has these keys in just this scope?
 
-    static auto fields(auto& m) { return std::tie(m.seeker, m.node_name, m.scope, m.keys, m.wait_for, m.wait_seconds, m.only_clashes); }
+    static auto fields(auto& m) {
+        return std::tie(m.seeker, m.node_name, m.scope, m.keys, m.wait_for, m.wait_seconds, m.only_clashes);
+    }
 };
 
 // No keys means all of the publisher's. Refused with `not_found` if it has none of those given.

@@ -42,6 +42,7 @@ public:
     // peers' complaints could be taken for the first cause.
     void report_abort(const std::string& who, int code, std::string_view text, Callback<> heard);
 
+    bool was_connected() const { return table_.status().front().sent_bytes > 0; }
     void leave(Duration linger, Action done) { table_.leave(linger, std::move(done)); }
 
 private:

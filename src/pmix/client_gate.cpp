@@ -57,8 +57,9 @@ bool admits(int connection) {
     static log::Throttle refusals;
     const std::lock_guard lock(mutex);
     if (refusals.admit()) {
-        log::info("refused a PMIx client ({} so far): {}", refusals.count(),
-                  owner ? fmt::format("it runs as uid {}, and the job as {}", *owner, geteuid()) : owner.error().message);
+        log::info(
+            "refused a PMIx client ({} so far): {}", refusals.count(),
+            owner ? fmt::format("it runs as uid {}, and the job as {}", *owner, geteuid()) : owner.error().message);
     }
     return false;
 }
@@ -89,7 +90,8 @@ Result<uid_t> owner_of_peer(int connection) {
         inet_diag_msg body;
     } reply{};
     const Fd kernel(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG));
-    if (!kernel || send(kernel.get(), &request, sizeof request, 0) < 0 || recv(kernel.get(), &reply, sizeof reply, 0) < 0) {
+    if (!kernel || send(kernel.get(), &request, sizeof request, 0) < 0 ||
+        recv(kernel.get(), &reply, sizeof reply, 0) < 0) {
         return fail_errno("sock_diag");
     }
     // A socket that has been closed has no owner, and the lookup may then find a listener on the same port.

@@ -8,7 +8,7 @@ template <CollectiveId::Kind kind>
 pmix_status_t synchronise(const pmix_proc_t* procs, size_t count, const pmix_info_t* info, size_t info_count,
                           pmix_op_cbfunc_t callback, void* context) {
     return upcall([&] {
-        return on_loop([=, gathering = Gathering::from(kind, procs, count, {info, info_count})] {
+        return on_loop([=, gathering = Gathering::from(kind, procs, count, {info, info_count}, context)] {
             gather(gathering, [=](const Result<Bytes>& result) { complete(callback, context, status_of(result)); });
         });
     });

@@ -23,7 +23,10 @@ void give_up_if_gone(Rank rank) {
     const Roster::RankState* state = node().roster.find(rank);
     if (!seekers.contains(rank) || (!state->ended && state->stage != control::Stage::finalized)) return;
     on_progress_thread([rank] {
-        on_loop([rank] { answer(rank, fail(Errc::left, "rank {} has finished without a commit", rank)); });
+        on_loop([rank] {
+            const Errc code = node().roster.find(rank)->ended ? Errc::left : Errc::not_found;
+            answer(rank, fail(code, "rank {} has finished without a commit", rank));
+        });
     });
 }
 
@@ -43,7 +46,8 @@ void serve(const service::Fetch& request, Callback<Bytes> reply) {
         });
     };
     const pmix_proc_t proc = proc_of(request.process);
-    const auto asked = check(PMIx_server_dmodex_request(&proc, committed, const_cast<Roster::RankState*>(state)), "get");
+    const auto asked =
+        check(PMIx_server_dmodex_request(&proc, committed, const_cast<Roster::RankState*>(state)), "get");
     if (!asked) return answer(rank, failure_of(asked));
     give_up_if_gone(rank);
 }
@@ -54,10 +58,13 @@ void fetch(Rank rank, std::optional<std::chrono::seconds> timeout, Callback<Byte
     const auto finish = [=, done = std::move(done), began = node().loop.now(),
                          token = node().watchdog.watch("get", RankSet::of({rank}))](Result<Bytes> data) {
         if (!data && data.error().code == Errc::left) {
-            node().reporter.stranded({rank, "get", true});
-            data = fail(Errc::not_found, "it has finished");
+            // If that is the step's failure, the client's reaction must not be taken for it.
+            return node().reporter.stranded({rank, "get", true},
+                                            [done] { done(fail(Errc::not_found, "it has finished")); });
         }
-        if (data) log::debug("get from rank {}: {} bytes, {:.3f} ms", rank, data->size(), milliseconds(node().loop.now() - began));
+        if (data)
+            log::debug("get from rank {}: {} bytes, {:.3f} ms", rank, data->size(),
+                       milliseconds(node().loop.now() - began));
         if (data || node().step.settings.fault_tolerant || node().reporter.release_after(data.error())) done(data);
     };
     // Without a limit of the client's, it is the watchdog that ends the wait, with an explanation.
@@ -94,7 +101,8 @@ pmix_status_t direct_modex(const pmix_proc_t* proc, const pmix_info_t* info, siz
 void serve_direct_modex(pmix_server_module_t& module) {
     module.direct_modex = direct_modex;
     for (Messenger* askers : {&node().peers, &node().uplink.messenger()}) {
-        askers->serve<service::Fetch>([](NodeId, service::Fetch request, auto reply) { serve(request, std::move(reply)); });
+        askers->serve<service::Fetch>(
+            [](NodeId, service::Fetch request, auto reply) { serve(request, std::move(reply)); });
     }
     node().roster.listen([](const Roster::RankState& state) { give_up_if_gone(state.rank); });
 }

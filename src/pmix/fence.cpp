@@ -11,7 +11,7 @@ pmix_status_t fence(const pmix_proc_t* procs, size_t count, const pmix_info_t* i
         // The data is ours to free.
         const Bytes blob(std::shared_ptr<char>(data, std::free), {data, data == nullptr ? 0 : size});
         const InfoView directives(info, info_count);
-        auto gathering = Gathering::from(CollectiveId::Kind::fence, procs, count, directives);
+        auto gathering = Gathering::from(CollectiveId::Kind::fence, procs, count, directives, context);
         // A blob numbers ranks by the namespaces on its own node, so across steps gets must fetch for themselves.
         if (gathering && directives.flag(PMIX_COLLECT_DATA) && gathering->participants.others.empty()) {
             gathering->data = blob;

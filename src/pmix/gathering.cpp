@@ -1,9 +1,11 @@
 #include "pmix/gathering.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/log.h"
 #include "peer/services.h"
+#include "pmix/internals.h"
 #include "pmix/other_steps.h"
 
 namespace pmix_custom::pmix {
@@ -16,6 +18,14 @@ void report_absent_rank(const CollectiveId& id) {
     const RankSet gone =
         node().roster.select(id.ranks, [](const auto& state) { return state.stage == control::Stage::finalized; });
     if (!gone.empty()) node().reporter.stranded({gone.ranges().front().first, id.kind_name()});
+}
+
+bool lacks_a_local_rank(const RankSet& ranks, const void* upcall_context) {
+    static const bool can_tell = pmix_custom_internals_usable();
+    const int arrived = can_tell ? pmix_custom_count_arrivals(upcall_context) : -1;
+    const auto here = node().step.local_ranks();
+    return arrived >= 0 && arrived < std::count_if(
+                                         here.begin(), here.end(), [&](Rank rank) { return ranks.contains(rank); });
 }
 
 void gather_own_step(const CollectiveId& id, const Bytes& data, Callback<Bytes> done) {
@@ -44,7 +54,8 @@ struct Tidings {
 };
 
 // Three stages: our step gathers, its root meets the other steps' roots, and our step hears the result.
-void gather_with_others(CollectiveId id, const std::map<StepId, RankSet>& everyone, const Bytes& data, Callback<Bytes> done) {
+void gather_with_others(CollectiveId id, const std::map<StepId, RankSet>& everyone, const Bytes& data,
+                        Callback<Bytes> done) {
     id.label += wire::encode(everyone).flatten().view();
     service::Meet meet{id.kind_name() + id.label, {}, {}};
     for (const auto& [step, ranks] : everyone) meet.steps.push_back(step);
@@ -129,10 +140,11 @@ Result<Participants> Participants::from(const pmix_proc_t* procs, size_t count) 
 }
 
 Result<Gathering> Gathering::from(CollectiveId::Kind kind, const pmix_proc_t* procs, size_t count,
-                                  const InfoView& directives) {
+                                  const InfoView& directives, const void* upcall_context) {
     auto participants = Participants::from(procs, count);
     if (!participants) return failure_of(participants);
-    const bool incomplete = directives.number(PMIX_LOCAL_COLLECTIVE_STATUS).value_or(PMIX_SUCCESS) != PMIX_SUCCESS;
+    const bool incomplete = directives.number(PMIX_LOCAL_COLLECTIVE_STATUS).value_or(PMIX_SUCCESS) != PMIX_SUCCESS ||
+                            lacks_a_local_rank(participants->own, upcall_context);
     return Gathering{kind, std::move(*participants), {}, {}, timeout_in(directives), incomplete};
 }
 

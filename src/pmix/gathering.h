@@ -28,7 +28,7 @@ struct Gathering {
     bool incomplete = false;
 
     static Result<Gathering> from(CollectiveId::Kind kind, const pmix_proc_t* procs, size_t count,
-                                  const InfoView& directives);
+                                  const InfoView& directives, const void* upcall_context);
 };
 
 // Joins it. `done` gets the data of all nodes, unless the step is ending and the ranks are better left waiting.

@@ -66,11 +66,11 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
         const InfoView directives(info, info_count);
         const bool construct = operation == PMIX_GROUP_CONSTRUCT;
         // Later libpmix can also start a group from members who don't know each other. We need the whole list.
-        if ((!construct && operation != PMIX_GROUP_DESTRUCT) || count == 0 || directives.find("pmix.grp.btstrp") != nullptr ||
-            directives.find("pmix.grp.add") != nullptr) {
+        if ((!construct && operation != PMIX_GROUP_DESTRUCT) || count == 0 ||
+            directives.find("pmix.grp.btstrp") != nullptr || directives.find("pmix.grp.add") != nullptr) {
             return PMIX_ERR_NOT_SUPPORTED;
         }
-        auto gathering = Gathering::from(CollectiveId::Kind::group, procs, count, directives);
+        auto gathering = Gathering::from(CollectiveId::Kind::group, procs, count, directives, context);
         if (!gathering) return status_of(gathering);
         gathering->label = (construct ? "+" : "-") + std::string(name == nullptr ? "" : name);
         if (construct) {
@@ -78,13 +78,14 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
             if (!share) return status_of(share);
             gathering->data = *share;
         }
-        return on_loop([=, members = std::vector(procs, procs + count), wants_id = directives.flag(PMIX_GROUP_ASSIGN_CONTEXT_ID)] {
-            gather(gathering, [=](const Result<Bytes>& shares) {
-                complete(callback, context, shares.and_then([&](const Bytes& all) {
-                    return construct ? group_from(all, members, wants_id) : InfoList();
-                }));
+        return on_loop(
+            [=, members = std::vector(procs, procs + count), wants_id = directives.flag(PMIX_GROUP_ASSIGN_CONTEXT_ID)] {
+                gather(gathering, [=](const Result<Bytes>& shares) {
+                    complete(callback, context, shares.and_then([&](const Bytes& all) {
+                        return construct ? group_from(all, members, wants_id) : InfoList();
+                    }));
+                });
             });
-        });
     });
 }
 

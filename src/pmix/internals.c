@@ -21,6 +21,14 @@ bool pmix_custom_internals_usable(void) {
     return match != NULL && (match[length] < '0' || match[length] > '9');
 }
 
+int pmix_custom_count_arrivals(const void* upcall_context) {
+    pmix_server_trkr_t* tracker = NULL;
+    PMIX_LIST_FOREACH(tracker, &pmix_server_globals.collectives, pmix_server_trkr_t) {
+        if (tracker == upcall_context) return (int)pmix_list_get_size(&tracker->local_cbs);
+    }
+    return -1;
+}
+
 static const char* activity_of(pmix_cmd_t command) {
     switch (command) {
         case PMIX_FENCENB_CMD:
@@ -53,8 +61,8 @@ void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*,
         PMIX_LIST_FOREACH(request, &target->loc_reqs, pmix_dmdx_request_t) {
             const pmix_server_caddy_t* caller = request->cbdata;
             if (caller == NULL || caller->peer == NULL) continue;
-            const struct pmix_custom_arrival arrival = {target, "get", &target->proc, 1, caller->peer->info->pname.rank,
-                                                        caller->hdr.tag};
+            const struct pmix_custom_arrival arrival = {
+                target, "get", &target->proc, 1, caller->peer->info->pname.rank, caller->hdr.tag};
             visit(&arrival, context);
         }
     }
@@ -64,6 +72,11 @@ void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*,
 
 bool pmix_custom_internals_usable(void) {
     return false;
+}
+
+int pmix_custom_count_arrivals(const void* upcall_context) {
+    (void)upcall_context;
+    return -1;
 }
 
 void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*, void* context), void* context) {

@@ -21,6 +21,10 @@ struct pmix_custom_arrival {
 /* Whether the library that was loaded is the one whose headers we were built with. */
 bool pmix_custom_internals_usable(void);
 
+/* How many local ranks are in the collective that an upcall with this context is about, or -1 if that is unknown.
+ * libpmix stops counting a rank that it has lost, and does not always say so. On libpmix's thread only. */
+int pmix_custom_count_arrivals(const void* upcall_context);
+
 /* Reports each local rank that is in a wait of which the host has not been told. On libpmix's thread only. */
 void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*, void* context), void* context);
 

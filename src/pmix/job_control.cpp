@@ -18,8 +18,8 @@ Result<service::Signal> signal_in(const InfoView& directives) {
     return service::Signal{{}, static_cast<int32_t>(*number)};
 }
 
-pmix_status_t job_control(const pmix_proc_t* /*caller*/, const pmix_proc_t* targets, size_t count, const pmix_info_t* info,
-                          size_t info_count, pmix_info_cbfunc_t callback, void* context) {
+pmix_status_t job_control(const pmix_proc_t* /*caller*/, const pmix_proc_t* targets, size_t count,
+                          const pmix_info_t* info, size_t info_count, pmix_info_cbfunc_t callback, void* context) {
     return upcall([&] {
         auto signal = signal_in({info, info_count});
         if (!signal) return status_of(signal);

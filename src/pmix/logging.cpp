@@ -26,7 +26,8 @@ void log_for_client(const pmix_proc_t* client, const pmix_info_t* info, size_t c
             if (item.value.type != PMIX_STRING || item.value.data.string == nullptr) continue;
             if (channel == PMIX_LOG_STDERR || channel == PMIX_LOG_STDOUT) {
                 texts.push_back({item.value.data.string, channel == PMIX_LOG_STDERR});
-            } else if (channel == PMIX_LOG_SYSLOG || channel == PMIX_LOG_LOCAL_SYSLOG || channel == PMIX_LOG_GLOBAL_SYSLOG) {
+            } else if (channel == PMIX_LOG_SYSLOG || channel == PMIX_LOG_LOCAL_SYSLOG ||
+                       channel == PMIX_LOG_GLOBAL_SYSLOG) {
                 log::info("rank {} logs: {}", client->rank, printable(trim(item.value.data.string)));
             } else {
                 continue;

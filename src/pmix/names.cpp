@@ -46,7 +46,8 @@ pmix_status_t ask_coordinator(Request request, pmix_op_cbfunc_t callback, void* 
     });
 }
 
-pmix_status_t publish(const pmix_proc_t* proc, const pmix_info_t* info, size_t count, pmix_op_cbfunc_t callback, void* context) {
+pmix_status_t publish(const pmix_proc_t* proc, const pmix_info_t* info, size_t count, pmix_op_cbfunc_t callback,
+                      void* context) {
     return upcall([&] {
         const InfoView items(info, count);
         service::Publish request{proc->rank, scope_in(items), persistence_in(items), {}};
@@ -96,7 +97,9 @@ pmix_status_t lookup(const pmix_proc_t* proc, char** keys, const pmix_info_t* in
         // PMIX_WAIT is how many keys to wait for, where 0 is all. Open MPI gives it as a flag.
         const auto wait = directives.flag(PMIX_WAIT) ? 0 : directives.number(PMIX_WAIT);
         const std::chrono::seconds limit = wait ? timeout_in(directives).value_or(step.settings.timeout) : 0s;
-        if (wait) request.wait_for = static_cast<uint32_t>(*wait > 0 ? std::min<size_t>(*wait, request.keys.size()) : request.keys.size());
+        if (wait)
+            request.wait_for =
+                static_cast<uint32_t>(*wait > 0 ? std::min<size_t>(*wait, request.keys.size()) : request.keys.size());
         request.wait_seconds = static_cast<uint32_t>(limit.count());
         return on_loop([=, &step] {
             node().uplink.ask(request, limit + step.settings.timeout, [=](const auto& found) {

@@ -40,7 +40,8 @@ void answer_of_job(const Question& question, InfoList& answers, Action next) {
     const bool wants_time = question.key == PMIX_TIME_REMAINING;
     node().uplink.ask(service::Survey{wants_time}, node().step.settings.timeout,
                       [&answers, wants_time, next = std::move(next)](const Result<service::Survey::Reply>& job) {
-                          if (job && wants_time && job->seconds_left) answers.add_u32(PMIX_TIME_REMAINING, *job->seconds_left);
+                          if (job && wants_time && job->seconds_left)
+                              answers.add_u32(PMIX_TIME_REMAINING, *job->seconds_left);
                           if (job && !wants_time) {
                               std::vector<std::string> names;
                               for (const StepId step : job->steps) names.push_back(namespace_of(step));
@@ -86,7 +87,8 @@ void answer_table(const Question& question, InfoList& answers, Action next) {
 }
 
 Answerer answerer_for(std::string_view key) {
-    if (key == PMIX_QUERY_NUM_PSETS || key == PMIX_QUERY_PSET_NAMES || key == PMIX_QUERY_PSET_MEMBERSHIP) return answer_psets;
+    if (key == PMIX_QUERY_NUM_PSETS || key == PMIX_QUERY_PSET_NAMES || key == PMIX_QUERY_PSET_MEMBERSHIP)
+        return answer_psets;
     if (key == PMIX_QUERY_NAMESPACES || key == PMIX_TIME_REMAINING) return answer_of_job;
     if (key == PMIX_QUERY_PROC_TABLE || key == PMIX_QUERY_LOCAL_PROC_TABLE) return answer_table;
     return nullptr;
@@ -102,7 +104,9 @@ struct Inquiry {
 void answer_from(const std::shared_ptr<Inquiry>& inquiry, size_t index) {
     if (index < inquiry->questions.size()) {
         const Question& question = inquiry->questions[index];
-        const auto next = [inquiry, index] { node().loop.defer([inquiry, index] { answer_from(inquiry, index + 1); }); };
+        const auto next = [inquiry, index] {
+            node().loop.defer([inquiry, index] { answer_from(inquiry, index + 1); });
+        };
         return answerer_for(question.key)(question, inquiry->answers, next);
     }
     Result<InfoList> answers = std::move(inquiry->answers);
@@ -110,7 +114,8 @@ void answer_from(const std::shared_ptr<Inquiry>& inquiry, size_t index) {
     complete(inquiry->callback, inquiry->context, std::move(answers));
 }
 
-pmix_status_t query(pmix_proc_t* /*server*/, pmix_query_t* queries, size_t count, pmix_info_cbfunc_t callback, void* context) {
+pmix_status_t query(pmix_proc_t* /*server*/, pmix_query_t* queries, size_t count, pmix_info_cbfunc_t callback,
+                    void* context) {
     return upcall([&] {
         const auto inquiry = std::make_shared<Inquiry>(Inquiry{{}, {}, callback, context});
         for (const pmix_query_t& one : std::span(queries, count)) {

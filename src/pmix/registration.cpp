@@ -67,7 +67,8 @@ InfoList describe_node(const Layout& layout, NodeId node) {
 // Plain lists: libpmix's own compression of names mangles dots and repeated groups of digits.
 void add_maps(InfoList& info, const Layout& layout) {
     std::vector<std::string> ranks_by_node;
-    for (NodeId node = 0; node < layout.node_count(); ++node) ranks_by_node.push_back(comma_list(layout.ranks_on(node)));
+    for (NodeId node = 0; node < layout.node_count(); ++node)
+        ranks_by_node.push_back(comma_list(layout.ranks_on(node)));
     info.add_text(PMIX_NODE_MAP, "raw:" + join(layout.node_names(), ","))
         .add_text(PMIX_PROC_MAP, "raw:" + join(ranks_by_node, ";"));
 }
@@ -104,7 +105,8 @@ InfoList describe_job(const Layout& layout, std::optional<NodeId> here) {
 
 std::vector<std::string> pset_names(const Layout& layout) {
     std::vector<std::string> names;
-    for (uint32_t app = 0; layout.apps().size() > 1 && app < layout.apps().size(); ++app) names.push_back(pset_name(app));
+    for (uint32_t app = 0; layout.apps().size() > 1 && app < layout.apps().size(); ++app)
+        names.push_back(pset_name(app));
     return names;
 }
 

@@ -52,6 +52,8 @@ Result<std::unique_ptr<Server>> Server::start(Node& node, Options options) {
 
 Result<> Server::initialise() {
     setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native", 1);
+    // Or a fence within one node would succeed without a rank that has died, and leave no line in the log.
+    setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
     // Its other channels would write to the agent's own streams and the system log.
     setenv("PMIX_MCA_plog", "default", 1);
     if (!step_.settings.store.empty()) setenv("PMIX_MCA_gds", step_.settings.store.c_str(), 1);

@@ -16,12 +16,16 @@ void apply(const InfoView& directives, Program& program) {
     for (const pmix_info_t& item : directives) {
         if (item.value.type != PMIX_ENVAR || key_of(item) != PMIX_SET_ENVAR) continue;
         const pmix_envar_t& variable = item.value.data.envar;
-        if (variable.envar != nullptr && variable.value != nullptr) program.environment[variable.envar] = variable.value;
+        if (variable.envar != nullptr && variable.value != nullptr)
+            program.environment[variable.envar] = variable.value;
     }
 }
 
 Program program_of(const pmix_app_t& app, const InfoView& job_directives) {
-    Program program{strings_of(app.argv), environment_of(app.env), app.cwd == nullptr ? "" : app.cwd, {},
+    Program program{strings_of(app.argv),
+                    environment_of(app.env),
+                    app.cwd == nullptr ? "" : app.cwd,
+                    {},
                     static_cast<uint32_t>(std::max(app.maxprocs, 0))};
     if (app.cmd != nullptr) {
         program.argv.resize(std::max<size_t>(program.argv.size(), 1));
@@ -56,7 +60,8 @@ pmix_status_t spawn(const pmix_proc_t* proc, const pmix_info_t* info, size_t inf
         const InfoView directives(info, info_count);
         service::Spawn request{proc->rank, {}};
         for (const pmix_app_t& app : std::span(apps, app_count)) {
-            if (asks_for_other_nodes(directives) || asks_for_other_nodes({app.info, app.ninfo})) return PMIX_ERR_NOT_SUPPORTED;
+            if (asks_for_other_nodes(directives) || asks_for_other_nodes({app.info, app.ninfo}))
+                return PMIX_ERR_NOT_SUPPORTED;
             request.programs.push_back(program_of(app, directives));
         }
         return on_loop([=] { ask_coordinator(request, callback, context); });

@@ -25,7 +25,8 @@ public:
     hwloc_topology* get() const { return topology_.get(); }
     Result<std::string> to_xml() const;
 
-    // PMIX_CPUSET and PMIX_LOCALITY_STRING. A task that may run anywhere on the machine has no locality, as under mpirun.
+    // PMIX_CPUSET and PMIX_LOCALITY_STRING. A task that may run anywhere on the machine has no locality, as under
+    // mpirun.
     struct Binding {
         std::string cpuset;
         std::optional<std::string> locality;

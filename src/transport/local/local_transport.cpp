@@ -16,9 +16,11 @@ namespace {
 // Makes a socket, and binds or connects it.
 Result<Fd> socket_at(const Address& name, int (*attach)(int, const sockaddr*, socklen_t)) {
     sockaddr_un address{AF_UNIX, {}};
-    const size_t size = offsetof(sockaddr_un, sun_path) + 1 + name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
+    const size_t size =
+        offsetof(sockaddr_un, sun_path) + 1 + name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
     Fd local(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (local && attach(local.get(), reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(size)) == 0) return local;
+    if (local && attach(local.get(), reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(size)) == 0)
+        return local;
     if (errno == ECONNREFUSED) return fail(Errc::not_found, "it is not running on this host");
     return fail_errno(name);
 }

@@ -18,7 +18,9 @@ public:
     Result<> listen(const Address& name);
 
     // Whether we could dial `name`. The error is `not_found` or `refused`.
-    Result<> probe(const Address& name) const { return connect_to(name).map([](const Fd&) {}); }
+    Result<> probe(const Address& name) const {
+        return connect_to(name).map([](const Fd&) {});
+    }
 
     // The names that anyone on this host listens on.
     static std::vector<Address> names_starting(std::string_view prefix);
