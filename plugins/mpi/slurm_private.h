@@ -123,6 +123,18 @@ inline bool is_async_srun() {
 #endif
 }
 
+// How public calls name a job. In 26.05 they are also macros for C, which parentheses around the name avoid.
+inline auto job_argument(uint32_t job) {
+#if SLURM_AT_LEAST(26, 5)
+    slurm_step_id_t id{};
+    id.job_id = job;
+    id.step_id = id.step_het_comp = NO_VAL;
+    return id;
+#else
+    return job;
+#endif
+}
+
 // Public, but its form has changed twice.
 inline int kill_step(slurm_step_id_t step, uint16_t signal) {
 #if SLURM_AT_LEAST(25, 11)

@@ -37,18 +37,18 @@ Result<Layout> layout_of(const slurm_step_layout_t& slurms) {
 }
 
 // srun has set these by now, whether it made the allocation or was started inside it.
-Allocation allocation_of(const Environment& environment) {
-    const auto component = [&](const std::string& suffix) {
-        return Allocation::parse(slurm::expand_hostlist(value_of(environment, "SLURM_JOB_NODELIST" + suffix)),
-                                 value_of(environment, "SLURM_JOB_CPUS_PER_NODE" + suffix))
-            .value_or(Allocation{});
-    };
-    Allocation whole;
-    for (unsigned group = 0;; ++group) {
-        const Allocation part = component(fmt::format("_HET_GROUP_{}", group));
-        if (part.hosts.empty()) return group == 0 ? component("") : whole;
-        for (const Allocation::Host& host : part.hosts) whole.hosts.push_back({host.name, host.cpus, group});
+uint32_t cpus_of_job(const Environment& environment) {
+    const std::string variable = "SLURM_JOB_CPUS_PER_NODE";
+    uint32_t of_components = 0;
+    for (const auto& [name, value] : environment) {
+        if (name.starts_with(variable + "_HET_GROUP_")) of_components += count_cpus(value).value_or(0);
     }
+    return of_components > 0 ? of_components : count_cpus(value_of(environment, variable)).value_or(0);
+}
+
+bool cluster_binds_cpus() {
+    const char* plugins = slurm::slurm_conf.task_plugin;
+    return plugins != nullptr && std::string_view(plugins) != "task/none";
 }
 
 std::string own_link(const std::string& name) {
@@ -124,8 +124,8 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
     CoordinatorThread::Options options{{id_, crypto::random_secret(), std::move(*layout), {}},
                                        settings.value(),
                                        slurm::srun_port_range(),
-                                       allocation_of(environment),
-                                       {own_link("exe"), own_link("cwd"), environment},
+                                       cpus_of_job(environment),
+                                       {own_link("exe"), own_link("cwd"), environment, cluster_binds_cpus()},
                                        std::move(order)};
     if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };
     auto coordinator = CoordinatorThread::start(*this, std::move(options));
@@ -160,8 +160,25 @@ void SrunStep::pass_on_output(const std::string& text, bool is_error) {
 }
 
 std::optional<uint32_t> SrunStep::seconds_left() {
-    const long seconds = slurm_get_rem_time(id_.job);
+    const long seconds = (slurm_get_rem_time)(slurm::job_argument(id_.job));
     return seconds < 0 ? std::nullopt : std::optional(static_cast<uint32_t>(std::min<long>(seconds, UINT32_MAX)));
+}
+
+Result<Allocation> SrunStep::allocation() {
+    resource_allocation_response_msg_t* job = nullptr;
+    if ((slurm_allocation_lookup)(slurm::job_argument(id_.job), &job) != SLURM_SUCCESS) {
+        return fail("Slurm does not say what the job has: {}", slurm_strerror(errno));
+    }
+    const std::unique_ptr<resource_allocation_response_msg_t, void (*)(resource_allocation_response_msg_t*)> owner(
+        job, slurm_free_resource_allocation_response_msg);
+    const std::vector<std::string> names = slurm::expand_hostlist(job->node_list == nullptr ? "" : job->node_list);
+    Allocation allocation;
+    for (uint32_t group = 0; group < job->num_cpu_groups; ++group) {
+        for (uint32_t i = 0; i < job->cpu_count_reps[group] && allocation.hosts.size() < names.size(); ++i) {
+            allocation.hosts.push_back({names[allocation.hosts.size()], job->cpus_per_node[group]});
+        }
+    }
+    return allocation;
 }
 
 void SrunStep::kill_step() {

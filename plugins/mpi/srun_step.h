@@ -31,6 +31,7 @@ private:
     void print(const std::string& message) override;
     void pass_on_output(const std::string& text, bool is_error) override;
     std::optional<uint32_t> seconds_left() override;
+    Result<Allocation> allocation() override;
     void kill_step() override;
     void abandon_step(int exit_code) override;
 

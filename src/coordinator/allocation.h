@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,16 +13,11 @@ struct Allocation {
     struct Host {
         std::string name;
         uint32_t cpus = 0;
-        uint32_t component = 0;  // of a heterogeneous job
     };
     std::vector<Host> hosts;
-
-    // `cpus_per_node` is in Slurm's form: "8(x2),4". Nothing if it does not fit the names.
-    static std::optional<Allocation> parse(const std::vector<std::string>& names, std::string_view cpus_per_node);
-    uint32_t total_cpus() const;
-
-    // Where a plain srun would run.
-    Allocation first_component() const;
 };
+
+// The sum of a list in Slurm's form: "8(x2),4".
+std::optional<uint32_t> count_cpus(std::string_view cpus_per_node);
 
 }  // namespace pmix_custom

@@ -52,7 +52,7 @@ CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun
       siblings_(*loop_, coordinator_.plan().step),
       names_(*loop_, coordinator_, siblings_),
       meetings_(coordinator_, siblings_),
-      spawner_(*loop_, coordinator_, siblings_, srun, options.allocation.first_component(), options.srun),
+      spawner_(*loop_, coordinator_, siblings_, srun, options.srun),
       trace_(coordinator_.plan().layout, wall_clock_us()),
       summarise_(wants_summary(options.srun.environment)) {
     connect_switchboard(coordinator_, siblings_, srun);
@@ -76,7 +76,7 @@ Result<> CoordinatorThread::open(const Options& options) {
 
     Ticket::Details details;
     if (!plan.app_of_each_rank) details.layout = plan.layout.encode();
-    details.universe_size = std::max(options.allocation.total_cpus(), plan.layout.size());
+    details.universe_size = std::max(options.job_cpus, plan.layout.size());
     details.srun_ports = options.srun_ports;
     details.traced = summarise_ || trace_file_;
     if (options.order) {

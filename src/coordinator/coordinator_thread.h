@@ -20,7 +20,7 @@ public:
         Coordinator::Plan plan;
         Settings settings;
         std::optional<PortRange> srun_ports;
-        Allocation allocation;
+        uint32_t job_cpus = 0;
         SrunContext srun;
         std::optional<SpawnOrder> order;  // if the step is spawned
     };

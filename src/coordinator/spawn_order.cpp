@@ -46,9 +46,10 @@ ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, co
     Environment environment = srun.environment;
     std::erase_if(environment, [](const auto& variable) { return is_option_of_srun(variable.first); });
     environment[SpawnOrder::variable] = wire::to_text(order);
+    // Unbound, the new ranks find the idle CPUs by themselves.
+    if (srun.binds_cpus) environment["SLURM_CPU_BIND"] = "none";
 
-    // The parent holds its CPUs, so without --overlap the step would wait for it to end. Unbound, the new ranks find
-    // the idle ones by themselves.
+    // The parent holds its CPUs, so without --overlap the step would wait for it to end.
     const std::vector<std::string> arguments = {
         "srun",
         fmt::format("--jobid={}", order.parent.step.job),
@@ -56,7 +57,6 @@ ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, co
         "--job-name=spawn",
         "--overlap",
         "--immediate=60",
-        "--cpu-bind=none",
         "--input=none",
         "--distribution=arbitrary",
         fmt::format("--ntasks={}", hosts.size()),

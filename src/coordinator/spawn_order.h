@@ -40,6 +40,7 @@ struct SrunContext {
     std::string program;
     std::string directory;
     Environment environment;
+    bool binds_cpus = false;  // where Slurm does not, it warns of any --cpu-bind
 };
 
 // The command that runs `order`, with rank i on hosts[i].

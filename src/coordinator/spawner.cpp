@@ -30,12 +30,10 @@ Result<> complete(std::vector<Program>& programs, const SrunContext& srun) {
 
 }  // namespace
 
-Spawner::Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun& srun, Allocation allocation,
-                 SrunContext context)
+Spawner::Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun& srun, SrunContext context)
     : coordinator_(coordinator),
       siblings_(siblings),
       srun_(srun),
-      allocation_(std::move(allocation)),
       context_(std::move(context)),
       reap_timer_(loop.timer([this] { reap(); })),
       kill_timer_(loop.timer([this] {
@@ -80,7 +78,8 @@ Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector
         for (size_t i = 0; child.started && i < child.hosts.size(); ++i) ++busy[child.hosts[i]];
     }
 
-    auto hosts = place(order.programs, allocation_, busy);
+    auto hosts =
+        srun_.allocation().and_then([&](const Allocation& nodes) { return place(order.programs, nodes, busy); });
     if (!hosts) return failure_of(hosts);
     const auto pid = start_process(srun_command(context_, order, *hosts));
     if (!pid) return failure_of(pid);

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "coordinator/allocation.h"
 #include "coordinator/coordinator.h"
 #include "coordinator/siblings.h"
 #include "coordinator/spawn_order.h"
@@ -13,8 +12,7 @@ namespace pmix_custom {
 // Starts the steps that our ranks spawn, and ties their fate to ours.
 class Spawner {
 public:
-    Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun& srun, Allocation allocation,
-            SrunContext context);
+    Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun& srun, SrunContext context);
 
     // Runs `done` once no spawned step is left.
     void await_children(Action done);
@@ -38,7 +36,6 @@ private:
     Coordinator& coordinator_;
     Siblings& siblings_;
     Srun& srun_;
-    Allocation allocation_;
     SrunContext context_;
     std::map<uint32_t, Child> children_;
     uint32_t last_number_ = 0;

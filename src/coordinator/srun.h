@@ -4,6 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "base/result.h"
+#include "coordinator/allocation.h"
+
 namespace pmix_custom {
 
 // What the coordinator needs of the process that it lives in.
@@ -17,8 +20,9 @@ public:
     // A rank's own text, as it is.
     virtual void pass_on_output(const std::string& text, bool is_error) = 0;
 
-    // Until the job's time limit. It may have to ask slurmctld.
+    // These two ask slurmctld. Of a heterogeneous job, they speak of the first component.
     virtual std::optional<uint32_t> seconds_left() = 0;
+    virtual Result<Allocation> allocation() = 0;
 
     // Has Slurm kill every task of the step.
     virtual void kill_step() = 0;
