@@ -138,7 +138,7 @@ Work work_for(uint32_t nodes, bool failing) {
     return {launch.network.sent_bytes(srun_host), launch.scheduler.steps()};
 }
 
-TEST(the_coordinators_work_is_linear_in_nodes) {
+LARGE_TEST(the_coordinators_work_is_linear_in_nodes) {
     for (const bool failing : {false, true}) {
         const Work small = work_for(1000, failing);
         const Work large = work_for(10'000, failing);

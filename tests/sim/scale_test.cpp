@@ -52,7 +52,7 @@ struct LargeStep {
     Bytes result;
 };
 
-TEST(a_barrier_on_10000_nodes_takes_at_most_6_hops) {
+LARGE_TEST(a_barrier_on_10000_nodes_takes_at_most_6_hops) {
     LargeStep large;
     const auto hops = large.complete(large.round_of(0)) / LargeStep::hop;
     fmt::print("A barrier on {} nodes took {} hops over {} connections.\n", node_count, hops,
@@ -62,7 +62,7 @@ TEST(a_barrier_on_10000_nodes_takes_at_most_6_hops) {
 }
 
 // Every node holds the result at once, so it is only just large enough to take the narrow tree.
-TEST(no_node_of_10000_sends_over_2_2_times_a_large_result) {
+LARGE_TEST(no_node_of_10000_sends_over_2_2_times_a_large_result) {
     LargeStep large;
     large.complete(large.round_of(std::max<size_t>(collective::Tuning{}.narrow_bytes / node_count + 1, 4)));
     uint64_t most_bytes = 0;

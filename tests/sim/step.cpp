@@ -92,14 +92,14 @@ void Step::report(std::string complaint) {
     if (!verdict_) verdict_ = std::move(complaint);
 }
 
-// The answer may be out of date when it arrives.
+// The answer may be out of date when it arrives. An agent says goodbye to its peers first, and only then to us.
 void Step::locate(Agent& asker, NodeId node, Callback<std::vector<Address>> done, TimePoint due) {
     if (fates_.at(node) == Fate::unborn && scheduler_.now() < due) {
         return asker.loop.after(20ms, [=, this, &asker] { locate(asker, node, done, due); });
     }
     Result<std::vector<Address>> answer = addresses_[node];
     if (fates_[node] == Fate::unborn) answer = fail(Errc::timed_out, "no reply in time");
-    if (fates_[node] == Fate::left) answer = fail(Errc::left, "it has finished");
+    if (fates_[node] == Fate::left && !agents_[node]) answer = fail(Errc::left, "it has finished");
     asker.loop.after(network_.delay() + network_.delay(), [done = std::move(done), answer] { done(answer); });
 }
 

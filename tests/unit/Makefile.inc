@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/unit/run-tsan tests/unit/sanitized-build.sh
+EXTRA_DIST += tests/unit/run-tsan tests/unit/sanitized-build.sh tests/unit/upcall_test.cpp
 
 # A test program of any folder includes check.h and links libcheckmain.la.
 check_LTLIBRARIES += libcheckmain.la

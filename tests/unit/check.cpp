@@ -3,6 +3,7 @@
 #include <check.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <deque>
 #include <exception>
@@ -54,6 +55,12 @@ int run_selected(std::span<char*> filters) {
         const std::string full_name = suite_of(test) + "/" + test.name;
         const auto selects = [&](const char* filter) { return full_name.find(filter) != std::string::npos; };
         if (!filters.empty() && std::none_of(filters.begin(), filters.end(), selects)) continue;
+#ifdef __SANITIZE_ADDRESS__
+        if (test.large && filters.empty()) {
+            fmt::print("Too slow under AddressSanitizer, and so run only if named: {}\n", full_name);
+            continue;
+        }
+#endif
 
         if (suite == nullptr || suite_names.back() != suite_of(test)) {
             suite = suite_create(suite_names.emplace_back(suite_of(test)).c_str());
@@ -65,6 +72,7 @@ int run_selected(std::span<char*> filters) {
         tcase_add_loop_test(one, &tests.back(), index, index + 1);
         suite_add_tcase(suite, one);
     }
+    std::fflush(stdout);
     srunner_run_all(runner, CK_ENV);
     const bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
     srunner_free(runner);

@@ -20,9 +20,14 @@
 #include "base/result.h"
 #include "base/text.h"
 
-#define TEST(name)                                                                                           \
-    static void name();                                                                                      \
-    [[maybe_unused]] static const bool name##_registered = ::pmix_custom::test::add({HERE, #name, &(name)}); \
+#define TEST(name) DEFINE_TEST(name, false)
+
+// For a test that repeats at scale what others cover. It is left out under AddressSanitizer, where it takes minutes.
+#define LARGE_TEST(name) DEFINE_TEST(name, true)
+
+#define DEFINE_TEST(name, large)                                                                                    \
+    static void name();                                                                                             \
+    [[maybe_unused]] static const bool name##_registered = ::pmix_custom::test::add({HERE, #name, &(name), large}); \
     static void name()
 
 #define FAIL(...) ::pmix_custom::test::fail_at(HERE, ::fmt::format(__VA_ARGS__))
@@ -50,6 +55,7 @@ struct Case {
     Place place;
     const char* name;
     void (*body)();
+    bool large;
 };
 
 bool add(const Case& test) noexcept;

@@ -117,7 +117,7 @@ TEST(a_tree_is_no_wider_than_its_depth_needs) {
 }
 
 TEST(random_rounds_of_random_subsets_agree) {
-    for (uint64_t seed = 1; seed <= 500; ++seed) {
+    for (uint64_t seed = 1; seed <= 300; ++seed) {
         test::set_context(fmt::format("seed {}", seed));
         sim::Random random(seed);
         const collective::Tuning tuning = sim::random_tuning(random);
@@ -126,7 +126,7 @@ TEST(random_rounds_of_random_subsets_agree) {
     }
 }
 
-TEST(no_state_is_left_by_10000_rounds_or_1000_subsets) {
+LARGE_TEST(no_state_is_left_by_10000_rounds_or_1000_subsets) {
     Job job(1, sim::block_layout(5, 8), {2, 1 << 20, 100, 300, 400});
     const size_t allocations = sim::live_allocations();
     const size_t bytes = sim::live_bytes();

@@ -88,13 +88,13 @@ TEST(every_small_distribution_survives_encoding) {
     }
 }
 
-TEST(a_regular_layout_of_10000_by_128_takes_under_100_bytes) {
+LARGE_TEST(a_regular_layout_of_10000_by_128_takes_under_100_bytes) {
     for (const uint32_t at_a_turn : {128, 1, 4}) {
         CHECK_LE(size_after_round_trip(dealt_layout(10'000, 1'280'000 - 3, at_a_turn)), 100);
     }
 }
 
-TEST(an_arbitrary_layout_of_10000_by_128_stays_out_of_the_environment) {
+LARGE_TEST(an_arbitrary_layout_of_10000_by_128_stays_out_of_the_environment) {
     sim::Random random(1);
     const Layout layout = arbitrary_layout(random, 10'000, 1'280'000);
     CHECK_LE(size_after_round_trip(layout), 2 * 1'280'000 + 100);

@@ -2,7 +2,7 @@
 # Builds small programs with clang's sanitizers, from only the sources that they use. It needs no configure.
 # shellcheck disable=SC2154  # $root, the top of the source tree
 
-# sources_of FILE: FILE, and the .cpp of each header that it includes, and so on.
+# sources_of FILE: FILE, and the source file of each header that it includes, and so on.
 sources_of() {
     local -A seen=()
     local queue=("$1") file include
@@ -11,7 +11,11 @@ sources_of() {
         unset 'queue[-1]'
         [[ -f $root/$file && -z ${seen[$file]:-} ]] || continue
         seen[$file]=yes
-        if [[ $file == *.h ]]; then queue+=("${file%.h}.cpp"); else echo "$file"; fi
+        if [[ $file == *.h ]]; then queue+=("${file%.h}".{c,cpp}); else echo "$file"; fi
+        # The families of upcalls have no headers of their own.
+        if [[ $file == src/pmix/bridge.h ]]; then
+            for include in "$root"/src/pmix/*.cpp; do queue+=("${include#"$root"/}"); done
+        fi
         while read -r include; do
             if [[ $include == ../* ]]; then
                 queue+=("${file%/*/*}/${include#../}")
@@ -35,18 +39,22 @@ build_sanitized() {
     {
         cat <<MAKE
 CXX = clang++ -std=c++20 -pthread -gline-tables-only -fsanitize=$sanitizers -fno-sanitize-recover=all ${CXXFLAGS:-}
-CPPFLAGS := -I$root/src -D_GLIBCXX_ASSERTIONS -DPACKAGE_VERSION='"test"' \$(shell pkg-config --cflags $packages)
+CPPFLAGS := -I$root/src -D_GLIBCXX_ASSERTIONS -DPACKAGE_VERSION='"test"' -DMODULE_DIRECTORY='""'
+CPPFLAGS += ${CPPFLAGS:-} \$(shell pkg-config --cflags $packages)
 LIBS := \$(shell pkg-config --libs $packages)
 all:
 common.pch: common.h ; \$(CXX) \$(CPPFLAGS) -fpch-instantiate-templates -x c++-header \$< -o \$@
 objects/%.o: $root/%.cpp common.pch
 	mkdir -p \$(@D) && \$(CXX) \$(CPPFLAGS) -include-pch common.pch -MMD -MP -c \$< -o \$@
+objects/%.o: $root/%.c
+	mkdir -p \$(@D) && \$(CXX) -x c -std=gnu17 \$(CPPFLAGS) -MMD -MP -c \$< -o \$@
 -include \$(shell find . -name '*.d')
 MAKE
         for main; do
             name=$(basename "$main" .cpp)
             echo "all: $name"
-            echo "$name: $(sources_of "$main" | sed 's,\(.*\)cpp,objects/\1o,' | xargs) ; \$(CXX) \$^ \$(LIBS) -o \$@"
+            echo "$name: $(sources_of "$main" | sed 's,\(.*\)\.cp*$,objects/\1.o,' | xargs)"
+            printf '\t%s\n' "\$(CXX) \$^ \$(LIBS) -o \$@"
         done
     } >"$build/Makefile"
     make -C "$build" -j"${JOBS:-$(nproc)}" --silent --no-builtin-rules --no-print-directory
