@@ -1,2 +1,2 @@
-EXTRA_DIST += contrib
+EXTRA_DIST += contrib .ci .flake8 .mypy.ini .shellcheckrc
 include contrib/p2p/Makefile.inc
