@@ -24,7 +24,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy
+EXTRA_DIST = .clang-format .clang-tidy README README.md doc
 
 include src/Makefile.inc
 include src/transport/Makefile.inc

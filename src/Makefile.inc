@@ -98,6 +98,7 @@ libcore_la_SOURCES = \
 	src/transport/link.h \
 	src/transport/local/local_transport.cpp \
 	src/transport/local/local_transport.h \
+	src/transport/module.h \
 	src/transport/relay/relay_transport.cpp \
 	src/transport/relay/relay_transport.h \
 	src/transport/stream_link.h \
