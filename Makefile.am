@@ -33,7 +33,10 @@ include src/pmix/Makefile.inc
 include src/agent/Makefile.inc
 include src/exec/Makefile.inc
 include plugins/mpi/Makefile.inc
+include plugins/spank/Makefile.inc
+include src/cli/Makefile.inc
 include src/pmi/Makefile.inc
+include doc/man/Makefile.inc
 include contrib/Makefile.inc
 include tests/Makefile.inc
 

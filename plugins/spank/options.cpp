@@ -1,0 +1,88 @@
+// srun's --pmix-* options. Each sets its variable in srun, where the MPI plugin reads it, and srun passes every SLURM_*
+// variable on to the step, even under --export=NONE. So slurmstepd has only to recognise the options.
+
+// It declares the hooks without a linkage.
+extern "C" {
+#include <slurm/spank.h>
+}
+
+#include <array>
+#include <cstdlib>
+#include <exception>
+
+#include "base/text.h"
+#include "job/settings.h"
+
+namespace pmix_custom {
+namespace {
+
+struct SrunOption {
+    const char* name;
+    const char* argument;  // null for a switch
+    const char* variable;
+    const char* help;
+};
+
+constexpr auto srun_options = std::to_array<SrunOption>({
+    {"pmix-transport", "NAME", "SLURM_PMIX_TRANSPORT", "Carry PMIx data between nodes over tcp, ucx, ofi or relay."},
+    {"pmix-timeout", "SECONDS", "SLURM_PMIX_TIMEOUT", "Fail the step when a PMIx operation has waited this long."},
+    {"pmix-debug", nullptr, "SLURM_PMIX_DEBUG", "End with a summary of where start-up time went."},
+    {"pmix-trace", "FILE", "SLURM_PMIX_TRACE", "Write a timeline of all nodes to FILE, in Chrome's trace format."},
+});
+
+Result<> set_variable(const SrunOption& option, const std::string& value) {
+    // An empty variable counts as unset, which is not what was asked for.
+    if (trim(value).empty()) return fail("it needs a value");
+    if (const auto settings = resolve_settings({}, {{option.variable, value}}); !settings) {
+        // The message's end says what is allowed; its start speaks of a variable that the user has not set.
+        const std::string& message = settings.error().message;
+        const size_t allowed = message.rfind(" is not allowed");
+        if (allowed == std::string::npos) return failure_of(settings);
+        return fail("{}{}", printable(value, 200), message.substr(allowed));
+    }
+    if (setenv(option.variable, value.c_str(), 1) != 0) return fail_errno(option.variable);
+    return {};
+}
+
+int on_option(int index, const char* argument, int remote) noexcept {
+    if (remote != 0) return 0;
+    try {
+        const SrunOption& option = srun_options.at(static_cast<size_t>(index));
+        const Result<> set = set_variable(option, option.argument == nullptr || argument == nullptr ? "1" : argument);
+        if (set) return 0;
+        slurm_error("pmix_custom: --%s: %s", option.name, set.error().message.c_str());
+    } catch (const std::exception& error) {
+        slurm_error("pmix_custom: %s", error.what());
+    }
+    return -1;
+}
+
+}  // namespace
+}  // namespace pmix_custom
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// As SPANK_PLUGIN() has them, but in C++ a constant needs `extern` to be exported.
+extern const char plugin_name[] = "pmix_custom";
+extern const char plugin_type[] = "spank";
+extern const unsigned plugin_version = SLURM_VERSION_NUMBER;
+extern const unsigned spank_plugin_version = 1;
+
+[[gnu::visibility("default")]] int slurm_spank_init(spank_t spank, int /*argc*/, char** /*argv*/) {
+    if (spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_REMOTE) return 0;
+    int index = 0;
+    for (const pmix_custom::SrunOption& ours : pmix_custom::srun_options) {
+        // Slurm copies the texts.
+        spank_option option{const_cast<char*>(ours.name),
+                            const_cast<char*>(ours.argument),
+                            const_cast<char*>(ours.help),
+                            ours.argument == nullptr ? 0 : 1,
+                            index++,
+                            pmix_custom::on_option};
+        if (spank_option_register(spank, &option) != ESPANK_SUCCESS) return -1;
+    }
+    return 0;
+}
+}
+#pragma GCC visibility pop

@@ -1,0 +1,193 @@
+#include "cli/doctor.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.h"
+#include "cli/held_nodes.h"
+#include "cli/installation.h"
+#include "cli/slurm_commands.h"
+#include "job/environment.h"
+#include "job/settings.h"
+
+namespace pmix_custom::cli {
+namespace {
+
+constexpr const char* our_type = "pmix_custom";
+
+// A distribution may add to the version, as in 26.05.0-0rc1.
+Finding check_slurm(const std::string& version) {
+    if (split(version, "-").at(0) == BUILT_FOR_SLURM) return {"slurm", Outcome::ok, version + ", as built for"};
+    return {"slurm", Outcome::failed,
+            fmt::format("Slurm is {}, and pmix_custom was built for " BUILT_FOR_SLURM, version),
+            "Rebuild pmix_custom against this Slurm: it loads no plugin of another version."};
+}
+
+Finding check_srun(const Environment& config) {
+    const auto types = mpi_types();
+    if (!types) return {"srun", Outcome::failed, types.error().message, "Check slurm.conf on this host."};
+    if (std::ranges::find(*types, our_type) == types->end()) {
+        return {"srun", Outcome::failed, "srun --mpi=list does not have pmix_custom",
+                "See why with: srun -vvv --mpi=list"};
+    }
+    const bool is_default = value_of(config, "MpiDefault") == our_type;
+    return {"srun", Outcome::ok, is_default ? "pmix_custom is the MpiDefault" : "accepts --mpi=pmix_custom"};
+}
+
+Finding check_settings(const Environment& config) {
+    // Slurm prints our defaults too. Taken as chosen, PMIxTransport's would override stock's switches.
+    Environment site;
+    for (const SettingDefinition& setting : setting_definitions()) {
+        const std::string key(setting.key);
+        if (value_of(config, key) != setting.default_value) site[key] = value_of(config, key);
+    }
+    const auto settings = resolve_settings(site, own_environment());
+    if (!settings) {
+        return {"settings", Outcome::failed, settings.error().message,
+                "Correct it. After a change to mpi.conf, run: scontrol reconfigure"};
+    }
+    if (!config.contains("PMIxTransport")) {
+        return {"settings", Outcome::warning, "slurmctld has not loaded the plugin, so it can't show the settings",
+                "Install pmix_custom on the controller, and restart slurmctld."};
+    }
+    return {"settings", Outcome::ok,
+            fmt::format("transport {}, timeout {} s", to_string(settings->transport), settings->timeout.count())};
+}
+
+// The keys of a line of mpi.conf.
+std::vector<std::string_view> keys_in(std::string_view line) {
+    std::vector<std::string_view> keys;
+    line = line.substr(0, line.find('#'));
+    for (size_t equals = line.find('='); equals != std::string_view::npos; equals = line.find('=')) {
+        keys.push_back(trim(line.substr(0, equals)));
+        line = trim(line.substr(equals + 1));
+        const size_t end = line.starts_with('"') ? line.find('"', 1) : line.find_first_of(" \t");
+        line.remove_prefix(end == std::string_view::npos ? line.size() : end + 1);
+    }
+    return keys;
+}
+
+// Slurm drops an unknown key in silence. A login node of a configless site has no mpi.conf to check.
+void check_spelling(const Environment& config, std::vector<Finding>& findings) {
+    std::string slurm_conf = value_of(own_environment(), "SLURM_CONF");
+    if (slurm_conf.empty()) slurm_conf = value_of(config, "SLURM_CONF");
+    const std::string path = std::filesystem::path(slurm_conf).replace_filename("mpi.conf");
+    const std::string content = read_file(path, size_t{1} << 20U).value_or("");
+    std::vector<std::string> unknown;
+    for (const std::string_view line : split(content, "\n")) {
+        for (const std::string_view key : keys_in(line)) {
+            const auto matches = [&](const SettingDefinition& setting) {
+                return equal_ignoring_case(key, setting.key);
+            };
+            if (std::ranges::none_of(setting_definitions(), matches)) unknown.emplace_back(key);
+        }
+    }
+    if (unknown.empty()) return;
+    findings.push_back({"mpi.conf", Outcome::warning, printable(path + " has unknown keys: " + join(unknown, ", ")),
+                        "Slurm ignores each, and the rest of its line. See mpi_pmix_custom(8)."});
+}
+
+// Gives Slurm's configuration, if it can be had.
+std::optional<Environment> check_site(std::vector<Finding>& findings) {
+    const auto version = slurm_version();
+    const auto config = version ? slurm_config() : failure_of(version);
+    if (!config) {
+        findings.push_back({"slurm", Outcome::failed, config.error().message,
+                            "Run this where Slurm's commands work, and check that slurmctld is up."});
+        return std::nullopt;
+    }
+    findings = {check_slurm(*version), check_plugin(value_of(*config, "PluginDir")), check_srun(*config),
+                check_settings(*config)};
+    check_spelling(*config, findings);
+    return *config;
+}
+
+Arguments with_default_size(const Arguments& options) {
+    if (sets_size(options)) return options;
+    const auto allocated = parse_number<uint32_t>(value_of(own_environment(), "SLURM_JOB_NUM_NODES"));
+    if (!allocated) return Arguments{"--nodes=1-2"} + options;
+    const uint32_t nodes = std::min(*allocated, 2U);
+    return Arguments{fmt::format("--nodes={}", nodes), fmt::format("--ntasks={}", nodes)} + options;
+}
+
+// Of several ranks' results for one check, a node keeps the worst.
+void merge(std::vector<Finding>& findings, Finding finding) {
+    const auto same = std::ranges::find(findings, finding.check, &Finding::check);
+    if (same == findings.end()) {
+        findings.push_back(std::move(finding));
+    } else if (finding.outcome > same->outcome) {
+        *same = std::move(finding);
+    }
+}
+
+Finding judge_step(const Result<Output>& output, const HeldNodes& held, size_t finished_nodes) {
+    const std::string remedy =
+        "If pmix_custom is newly installed, restart every slurmd. Otherwise see the slurmd logs.";
+    if (!output) return {"step", Outcome::failed, output.error().message, remedy};
+    if (output->exit_code != 0 || finished_nodes < held.names().size()) {
+        const std::string complaint = output->complaint();
+        return {"step", Outcome::failed, complaint, complaint.starts_with("pmix_custom: ") ? "" : remedy};
+    }
+    if (held.names().size() == 1) {
+        return {"step", Outcome::warning, "it ran on one node only, which tests no network",
+                "Give -N2 if there are two."};
+    }
+    return {"step", Outcome::ok, fmt::format("{} ranks on {} nodes", held.ranks(), held.names().size())};
+}
+
+void check_step(const HeldNodes& held, uint32_t timeout_seconds, Checkup& checkup) {
+    // The plugin gives up first, since it can say who was missing.
+    Environment environment = own_environment();
+    environment["SLURM_PMIX_TIMEOUT"] = std::to_string(timeout_seconds);
+    const auto output = run(held.srun(our_type) + Arguments{CLIENT_DIRECTORY "/pmix-custom-probe"},
+                            std::chrono::seconds(timeout_seconds) + 60s, environment);
+
+    std::map<std::string, std::vector<Finding>> probed;
+    for (const std::string& line : output ? output->lines : Arguments{}) {
+        const auto record = record_in(line);
+        if (auto finding = record ? finding_in(*record) : std::nullopt)
+            merge(probed[record->node], std::move(*finding));
+    }
+    size_t finished_nodes = 0;
+    for (const std::string& name : held.names()) {
+        std::vector<Finding> findings = held.findings_of(name);
+        findings.insert(findings.end(), probed[name].begin(), probed[name].end());
+        if (std::ranges::find(findings, "finalize", &Finding::check) != findings.end()) {
+            ++finished_nodes;
+        } else {
+            findings.push_back({"client", Outcome::skipped, "the step ended before its other checks"});
+        }
+        checkup.nodes.push_back({printable(name), std::move(findings)});
+    }
+    checkup.step.push_back(judge_step(output, held, finished_nodes));
+}
+
+}  // namespace
+
+size_t Checkup::count(Outcome outcome) const {
+    auto total =
+        std::ranges::count(site, outcome, &Finding::outcome) + std::ranges::count(step, outcome, &Finding::outcome);
+    for (const Node& node : nodes) total += std::ranges::count(node.findings, outcome, &Finding::outcome);
+    return static_cast<size_t>(total);
+}
+
+Checkup run_doctor(const DoctorOptions& options) {
+    Checkup checkup;
+    const auto config = check_site(checkup.site);
+    if (!config || checkup.count(Outcome::failed) > 0) {
+        checkup.step.push_back({"step", Outcome::skipped, "not tried until this host's checks pass"});
+        return checkup;
+    }
+    const auto held = HeldNodes::hold(with_default_size(options.srun), value_of(*config, "PluginDir"),
+                                      std::chrono::seconds(options.timeout_seconds));
+    if (held) {
+        check_step(**held, options.timeout_seconds, checkup);
+    } else {
+        checkup.step.push_back({"step", Outcome::failed, held.error().message,
+                                "Give the srun options that your jobs need, such as --partition and --account, and "
+                                "check that pmix_custom is installed on the nodes."});
+    }
+    return checkup;
+}
+
+}  // namespace pmix_custom::cli

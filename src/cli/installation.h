@@ -1,0 +1,17 @@
+// Checks of the installed files on the host that runs them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/finding.h"
+
+namespace pmix_custom::cli {
+
+// `plugin_path` is Slurm's PluginDir.
+Finding check_plugin(const std::string& plugin_path);
+
+// Those of the plugin, the agent and the transports.
+std::vector<Finding> check_node(const std::string& plugin_path);
+
+}  // namespace pmix_custom::cli

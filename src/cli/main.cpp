@@ -1,0 +1,169 @@
+// pmix-custom: checks an installation, shows what a step is waiting for, and times wire-up. See doc/tool.md.
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "base/text.h"
+#include "cli/held_nodes.h"
+#include "cli/output.h"
+
+namespace pmix_custom::cli {
+namespace {
+
+constexpr int exit_usage = 2;
+constexpr uint32_t max_timeout_seconds = 86400;
+
+constexpr const char* srun_footer = "Other options go to srun, such as -N4, --partition=NAME or --nodelist=HOSTS.";
+
+void complain(const std::string& message) {
+    fmt::print(stderr, "pmix-custom: {}\n", message);
+}
+
+int finish(const std::string& output, bool succeeded) {
+    if (std::fputs(output.c_str(), stdout) != EOF && std::fflush(stdout) == 0) return succeeded ? 0 : 1;
+    complain(fail_errno("standard output").value().message);
+    return 1;
+}
+
+class CommandLine {
+public:
+    CommandLine() {
+        app_.set_version_flag("-V,--version", "pmix-custom " PACKAGE_VERSION " (for Slurm " BUILT_FOR_SLURM ")");
+        app_.require_subcommand(0, 1);
+        app_.footer("Exit codes: 0 success, 1 a check or the command failed, 2 bad usage. See pmix-custom(1).");
+        add_doctor();
+        add_status();
+        add_bench();
+        add_node_commands();
+    }
+
+    int run(Arguments arguments) {
+        // What follows "--" is srun's, whatever it looks like.
+        const auto dashes = std::ranges::find(arguments, "--");
+        if (dashes != arguments.end()) for_srun_.assign(dashes + 1, arguments.end());
+        arguments.erase(dashes, arguments.end());
+        std::ranges::reverse(arguments);
+        try {
+            app_.parse(arguments);
+            if (!action_) throw CLI::RequiredError("A command (doctor, status or bench)");
+        } catch (const CLI::Success& request) {
+            return app_.exit(request);
+        } catch (const CLI::ParseError& error) {
+            complain(printable(error.what()) + ". Try --help.");
+            return exit_usage;
+        }
+        return action_();
+    }
+
+private:
+    CLI::App* add_command(const std::string& name, const std::string& description) {
+        CLI::App* command = app_.add_subcommand(name, description);
+        command->add_flag("--json", json_, "Print the result as JSON");
+        return command;
+    }
+
+    static void add_number(CLI::App* command, const std::string& name, uint32_t& value, uint32_t most,
+                           const std::string& description) {
+        command->add_option(name, value, fmt::format("{} (default {})", description, value))
+            ->check(CLI::Range(uint32_t{1}, most).description(""))
+            ->type_name("N");
+    }
+
+    Arguments srun_options(const CLI::App* command) const {
+        Arguments options = command->remaining() + for_srun_;
+        if (!options.empty() && !options.front().starts_with('-')) {
+            throw CLI::ValidationError(options.front() + " is not an option of srun");
+        }
+        if (std::ranges::find(options, ":") != options.end()) {
+            throw CLI::ValidationError("Heterogeneous steps are not supported here: take one component at a time");
+        }
+        return options;
+    }
+
+    StepSelection selection() const {
+        if (const auto parsed = StepSelection::parse(operand_); parsed && for_srun_.empty()) return *parsed;
+        throw CLI::ValidationError("'" + operand_ + "' is not JOB or JOB.STEP, in numbers");
+    }
+
+    void add_doctor() {
+        CLI::App* command = add_command("doctor", "Check the installation, and run a real step on two nodes");
+        add_number(command, "--timeout", doctor_.timeout_seconds, max_timeout_seconds, "Seconds to wait for a node");
+        command->allow_extras()->footer(srun_footer)->callback([this, command] {
+            doctor_.srun = srun_options(command);
+            action_ = [this] {
+                const Checkup checkup = run_doctor(doctor_);
+                return finish(json_ ? as_json(checkup) : as_text(checkup), checkup.count(Outcome::failed) == 0);
+            };
+        });
+    }
+
+    void add_status() {
+        CLI::App* command = add_command("status", "Show a running step's ranks, open waits and links");
+        command->add_flag("--all", all_links_, "List every link, however many there are");
+        command->add_option("step", operand_, "A step, or all steps of a job")->type_name("JOB[.STEP]")->required();
+        command->callback([this] {
+            action_ = [this, selected = selection()] {
+                const JobStatus status = find_status(selected);
+                const int code = finish(json_ ? as_json(status) : as_text(status, all_links_), status.errors.empty());
+                for (const std::string& error : status.errors) complain(error);
+                return code;
+            };
+        });
+    }
+
+    void add_bench() {
+        CLI::App* command = add_command("bench", "Time wire-up, against Slurm's own PMIx plugin if that is installed");
+        add_number(command, "--runs", bench_.runs, 1000, "Runs of each plugin, after a warm-up");
+        add_number(command, "--bytes", bench_.bytes_per_rank, 16U << 20U, "Bytes that each rank publishes");
+        add_number(command, "--timeout", bench_.timeout_seconds, max_timeout_seconds, "Seconds to wait for a step");
+        command->allow_extras()->footer(srun_footer)->callback([this, command] {
+            bench_.srun = srun_options(command);
+            action_ = [this] {
+                const auto benchmark = run_bench(bench_);
+                if (benchmark) return finish(json_ ? as_json(*benchmark) : as_text(*benchmark), true);
+                complain(benchmark.error().message);
+                return finish(json_ ? as_json(benchmark.error()) : "", false);
+            };
+        });
+    }
+
+    // The tool runs these on the nodes. Without a group, they are not listed.
+    void add_node_commands() {
+        CLI::App* hold = app_.add_subcommand("hold")->group("")->callback([this] {
+            action_ = [this] {
+                hold_this_node(operand_);
+                return 0;
+            };
+        });
+        hold->add_option("plugin-path", operand_)->required();
+        CLI::App* relay = app_.add_subcommand("relay-status")->group("")->callback([this] {
+            action_ = [selected = selection()] {
+                relay_status(selected);
+                return finish("", true);
+            };
+        });
+        relay->add_option("step", operand_)->required();
+    }
+
+    CLI::App app_{"The companion of srun --mpi=pmix_custom.", "pmix-custom"};
+    std::function<int()> action_;
+    Arguments for_srun_;
+    std::string operand_;
+    DoctorOptions doctor_;
+    BenchOptions bench_;
+    bool json_ = false;
+    bool all_links_ = false;
+};
+
+}  // namespace
+}  // namespace pmix_custom::cli
+
+int main(int argc, char** argv) {
+    // If our parent ignored it, we would never learn an exit code.
+    std::signal(SIGCHLD, SIG_DFL);
+    try {
+        return pmix_custom::cli::CommandLine().run({argv + std::min(argc, 1), argv + argc});
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "pmix-custom: %s\n", error.what());
+        return 1;
+    }
+}

@@ -1,0 +1,19 @@
+// Each command's result, for people (text.cpp) and for programs (json.cpp). doc/tool.md describes both.
+#pragma once
+
+#include "cli/bench.h"
+#include "cli/doctor.h"
+#include "cli/status.h"
+
+namespace pmix_custom::cli {
+
+std::string as_text(const Checkup& checkup);
+std::string as_text(const Benchmark& benchmark);
+std::string as_text(const JobStatus& status, bool all_links);
+
+std::string as_json(const Checkup& checkup);
+std::string as_json(const Benchmark& benchmark);
+std::string as_json(const JobStatus& status);
+std::string as_json(const Error& error);
+
+}  // namespace pmix_custom::cli

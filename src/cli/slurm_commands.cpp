@@ -1,0 +1,117 @@
+#include "cli/slurm_commands.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/child.h"
+
+namespace pmix_custom::cli {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+constexpr Duration command_timeout = 90s;  // Slurm's own retries take less
+
+Result<Lines> ask_slurm(const Arguments& command) {
+    // These would change what squeue selects, and how scontrol prints it.
+    Environment environment = own_environment();
+    std::erase_if(environment, [](const auto& entry) {
+        return entry.first.starts_with("SQUEUE_") || entry.first == "SLURM_JSON" || entry.first == "SLURM_YAML";
+    });
+    auto output = run(command, command_timeout, environment);
+    if (!output) return failure_of(output);
+    if (output->exit_code != 0) return fail("`{}` failed: {}", printable(join(command, " ")), output->complaint());
+    return std::move(output->lines);
+}
+
+// What follows `key`, up to the first of `ends`.
+std::string_view value_after(std::string_view line, size_t key_start, std::string_view key, std::string_view ends) {
+    if (key_start == std::string_view::npos) return {};
+    line.remove_prefix(key_start + key.size());
+    return line.substr(0, line.find_first_of(ends));
+}
+
+std::map<uint32_t, std::string> srun_hosts(uint32_t job) {
+    constexpr std::string_view host_key = " SrunHost:Pid=";
+    std::map<uint32_t, std::string> hosts;
+    // It fails for a job without steps.
+    for (const std::string& line :
+         ask_slurm({"scontrol", "-o", "show", "step", std::to_string(job)}).value_or(Lines{})) {
+        if (!line.starts_with("StepId=")) continue;
+        const auto step = parse_number<uint32_t>(value_after(line, line.find('.'), ".", "+ "));
+        // The last, because the step's name comes before it.
+        const std::string_view host = value_after(line, line.rfind(host_key), host_key, ":");
+        if (step && !host.empty()) hosts.emplace(*step, printable(host, 255));
+    }
+    return hosts;
+}
+
+}  // namespace
+
+Result<std::string> slurm_version() {
+    const auto lines = ask_slurm({"srun", "--version"});
+    if (!lines) return failure_of(lines);
+    const auto words = split(lines->empty() ? std::string_view() : lines->front(), " ");
+    if (words.size() < 2) return fail("`srun --version` named no version");
+    return printable(words[1], 40);
+}
+
+Result<Environment> slurm_config() {
+    const auto lines = ask_slurm({"scontrol", "show", "config"});
+    if (!lines) return failure_of(lines);
+    Environment config;
+    for (const std::string_view line : *lines) {
+        const size_t equals = line.find('=');
+        if (equals == std::string_view::npos) continue;
+        const std::string_view value = trim(line.substr(equals + 1));
+        if (!value.empty() && value != "(null)") config.emplace(trim(line.substr(0, equals)), value);
+    }
+    return config;
+}
+
+Result<Lines> mpi_types() {
+    const auto lines = ask_slurm({"srun", "--mpi=list"});
+    if (!lines) return failure_of(lines);
+    Lines types;
+    for (const std::string_view line : *lines) {
+        // Either "\tpmi2", or "specific pmix plugin versions available: pmix_custom,pmix_v5".
+        const size_t colon = line.find(':');
+        if (colon == std::string_view::npos && !line.starts_with('\t')) continue;
+        for (const auto type : split(line.substr(colon == std::string_view::npos ? 0 : colon + 1), ", \t")) {
+            types.emplace_back(type);
+        }
+    }
+    return types;
+}
+
+Result<Lines> expand_hostlist(const std::string& hostlist) {
+    return ask_slurm({"scontrol", "show", "hostnames", hostlist});
+}
+
+Result<Job> find_job(uint32_t id) {
+    const std::string number = std::to_string(id);
+    const auto lines = ask_slurm({"squeue", "--noheader", "--all", "--jobs=" + number, "--format=%A %U %N"});
+    if (!lines && lines.error().message.find("Invalid job id") == std::string::npos) return failure_of(lines);
+    // An array's or a heterogeneous job's id selects all of its jobs.
+    for (const std::string& line : lines.value_or(Lines{})) {
+        const auto words = split(line, " ");
+        if (words.size() != 3 || words[0] != number) continue;
+        auto nodes = expand_hostlist(std::string(words[2]));
+        if (!nodes) return failure_of(nodes);
+        return Job{parse_number<uint32_t>(words[1]).value_or(UINT32_MAX), std::move(*nodes), srun_hosts(id)};
+    }
+    return fail(Errc::not_found, "job {} is not running", id);
+}
+
+std::optional<std::string> node_of_job(const Job& job, const std::string& host) {
+    const auto in_job = [&](std::string_view name) { return std::ranges::find(job.nodes, name) != job.nodes.end(); };
+    if (in_job(host)) return host;
+    for (const std::string& line : ask_slurm({"scontrol", "--", "show", "aliases", host}).value_or(Lines{})) {
+        for (const std::string_view name : split(line, " ")) {
+            if (in_job(name)) return std::string(name);
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace pmix_custom::cli

@@ -1,0 +1,36 @@
+// What Slurm's own commands tell us. Unlike libslurm, they still answer when we were built for another Slurm.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "job/ids.h"
+
+namespace pmix_custom::cli {
+
+// "24.11.5"
+Result<std::string> slurm_version();
+
+// `scontrol show config`, without the keys that have no value.
+Result<Environment> slurm_config();
+
+// What srun accepts for --mpi.
+Result<std::vector<std::string>> mpi_types();
+
+Result<std::vector<std::string>> expand_hostlist(const std::string& hostlist);
+
+struct Job {
+    uint32_t owner = 0;
+    std::vector<std::string> nodes;
+    std::map<uint32_t, std::string> srun_host_of_step;
+};
+
+// The error is `not_found` unless the job has nodes.
+Result<Job> find_job(uint32_t id);
+
+// Slurm's name for a host, if that is one of the job's nodes.
+std::optional<std::string> node_of_job(const Job& job, const std::string& host);
+
+}  // namespace pmix_custom::cli

@@ -1,0 +1,26 @@
+// `pmix-custom status`: finds the srun of each step, on this host or another, and asks it.
+#pragma once
+
+#include "cli/step_report.h"
+
+namespace pmix_custom::cli {
+
+struct StepSelection {
+    uint32_t job = 0;
+    std::optional<uint32_t> step;  // or all of them
+
+    // "JOB" or "JOB.STEP"
+    static std::optional<StepSelection> parse(std::string_view text);
+};
+
+struct JobStatus {
+    std::vector<StepReport> steps;
+    std::vector<std::string> errors;  // at least one, if there is no step
+};
+
+JobStatus find_status(StepSelection selection);
+
+// For find_status() on another host: prints what this host's sruns say, encoded.
+void relay_status(StepSelection selection);
+
+}  // namespace pmix_custom::cli

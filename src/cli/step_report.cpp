@@ -1,0 +1,74 @@
+#include "cli/step_report.h"
+
+#include "base/text.h"
+
+namespace pmix_custom::cli {
+namespace {
+
+std::string_view state_of(const control::RankState& rank) {
+    if (rank.stage == control::Stage::finalized) return "finalized";
+    if (rank.stage == control::Stage::connected) return rank.ended ? "died" : "connected";
+    return rank.ended ? "exited" : "launched";
+}
+
+bool add_running_node(StepReport& report, NodeId id, const control::NodeStatus& status) {
+    if (id >= report.nodes.size()) return false;
+    StepReport::Node& node = report.nodes[id];
+    node.state = "running";
+    node.transport = to_string(status.transport);
+    for (LinkStatus link : status.links) {
+        if (link.peer >= report.nodes.size()) return false;
+        link.state = printable(link.state, 40);
+        node.links.push_back(std::move(link));
+    }
+    for (const control::RankState& rank : status.ranks) {
+        if (rank.rank >= report.tasks.size()) return false;
+        report.tasks[rank.rank] = {state_of(rank), rank.pid == 0 ? std::nullopt : std::optional(rank.pid)};
+    }
+    return true;
+}
+
+bool add_finished_node(StepReport& report, NodeId id) {
+    if (id >= report.nodes.size()) return false;
+    if (std::exchange(report.nodes[id].state, "finished") == "finished") return true;
+    for (const Rank rank : report.layout.ranks_on(id)) report.tasks[rank].state = "ended";
+    return true;
+}
+
+bool add_wait(StepReport& report, OpenWait open) {
+    if (!open.wait.ranks.valid_for(report.layout.size()) || !open.missing.valid_for(report.layout.size())) return false;
+    open.wait.activity = printable(open.wait.activity, 40);
+    report.waits.push_back(std::move(open));
+    return true;
+}
+
+}  // namespace
+
+Result<StepReport> StepReport::make(StepId id, const StepStatus& status) {
+    auto layout = Layout::decode(status.layout);
+    if (!layout) return failure_of(layout);
+    StepReport report{id, std::move(*layout), {}, {}, {}};
+    report.tasks.resize(report.layout.size());
+    for (const std::string& name : report.layout.node_names()) report.nodes.emplace_back().name = printable(name, 255);
+
+    bool valid = true;
+    for (const NodeId node : status.finished_nodes) valid = valid && add_finished_node(report, node);
+    for (const auto& [node, answer] : status.nodes) valid = valid && add_running_node(report, node, answer);
+    for (const OpenWait& wait : status.waits) valid = valid && add_wait(report, wait);
+    if (!valid) return fail(Errc::malformed, "its answer does not fit its layout");
+    return report;
+}
+
+RankSet StepReport::ranks_in(std::string_view state) const {
+    std::vector<Rank> ranks;
+    for (Rank rank = 0; rank < tasks.size(); ++rank) {
+        if (tasks[rank].state == state) ranks.push_back(rank);
+    }
+    return RankSet::of(std::move(ranks));
+}
+
+std::string StepReport::describe(const RankSet& ranks) const {
+    return printable(layout.describe(ranks), 2000);
+}
+
+}  // namespace pmix_custom::cli

@@ -1,0 +1,41 @@
+// A step's status, checked and put in the reader's terms. It comes from the owner's srun and root may be reading it, so
+// every number is checked against the layout, and all text is made printable.
+#pragma once
+
+#include "coordinator/status.h"
+#include "job/layout.h"
+
+namespace pmix_custom::cli {
+
+struct StepReport {
+    struct Task {
+        std::string_view state = "unknown";
+        std::optional<uint32_t> pid;
+    };
+
+    struct Node {
+        std::string name;
+        std::string_view state = "silent";  // or "running" or "finished"
+        std::string_view transport;
+        std::vector<LinkStatus> links;
+    };
+
+    // In the order in which a rank may pass through them.
+    static constexpr std::array<std::string_view, 7> task_states = {"launched", "connected", "finalized", "exited",
+                                                                    "died",     "ended",     "unknown"};
+
+    static Result<StepReport> make(StepId id, const StepStatus& status);
+
+    RankSet ranks_in(std::string_view state) const;
+
+    // "ranks 2-3 on n2"
+    std::string describe(const RankSet& ranks) const;
+
+    StepId id;
+    Layout layout;
+    std::vector<Task> tasks;  // by rank
+    std::vector<Node> nodes;
+    std::vector<OpenWait> waits;
+};
+
+}  // namespace pmix_custom::cli

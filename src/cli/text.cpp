@@ -1,0 +1,145 @@
+#include "base/text.h"
+
+#include <algorithm>
+
+#include "cli/output.h"
+
+namespace pmix_custom::cli {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::string table(const std::vector<Row>& rows) {
+    std::vector<size_t> widths;
+    for (const Row& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()));
+        for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+    }
+    std::string text;
+    for (const Row& row : rows) {
+        for (size_t i = 0; i < row.size(); ++i)
+            text += fmt::format("  {:{}}", row[i], i + 1 < row.size() ? widths[i] : 1);
+        text += '\n';
+    }
+    return text;
+}
+
+std::string counted(size_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string some_of(Row names) {
+    constexpr size_t most_names = 8;
+    const size_t total = names.size();
+    names.resize(std::min(total, most_names));
+    return list_some(names, total);
+}
+
+std::string section(const std::string& title, const std::vector<Finding>& findings) {
+    std::string text = title + '\n';
+    for (const Finding& finding : findings) {
+        text += fmt::format("  {:8} {:11} {}\n", to_string(finding.outcome), finding.check, finding.detail);
+        if (!finding.remedy.empty()) text += fmt::format("{:23}{}\n", "", finding.remedy);
+    }
+    return text + '\n';
+}
+
+std::string spread(const Benchmark::Samples& samples) {
+    if (samples.values.empty()) return "-";
+    const auto [lowest, highest] = std::ranges::minmax(samples.values);
+    return fmt::format("{:.2f} ({:.2f} to {:.2f})", samples.median(), lowest, highest);
+}
+
+std::string rank_states(const StepReport& step) {
+    std::vector<Row> rows;
+    for (const std::string_view state : StepReport::task_states) {
+        const RankSet ranks = step.ranks_in(state);
+        if (ranks.empty()) continue;
+        const std::string_view label = state == "launched" ? "not connected" : state == "unknown" ? "no answer" : state;
+        rows.push_back({std::string(label), step.describe(ranks)});
+    }
+    return "Ranks\n" + table(rows);
+}
+
+std::string open_waits(const StepReport& step) {
+    std::string text = step.waits.empty() ? "Waits\n  none\n" : "Waits\n";
+    for (const OpenWait& open : step.waits) {
+        text +=
+            fmt::format("  {} on {}, open for {:.1f} s; missing: {}\n", open.wait.activity, open.wait.ranks.describe(),
+                        open.wait.waited_ms / 1000.0, open.missing.empty() ? "no rank" : step.describe(open.missing));
+    }
+    return text;
+}
+
+std::string links(const StepReport& step, bool all) {
+    constexpr size_t most_links = 20;
+    std::vector<Row> troubled;
+    std::vector<Row> healthy;
+    for (const StepReport::Node& node : step.nodes) {
+        for (const LinkStatus& link : node.links) {
+            const bool fine = link.queued_bytes == 0 && (link.state == "connected" || link.state == "left");
+            (fine ? healthy : troubled)
+                .push_back({node.name, step.nodes[link.peer].name, link.state, std::string(node.transport),
+                            std::to_string(link.queued_bytes), std::to_string(link.sent_bytes),
+                            std::to_string(link.received_bytes)});
+        }
+    }
+    const size_t total = troubled.size() + healthy.size();
+    if (total == 0) return "Links\n  none\n";
+    std::vector<Row> rows{{"from", "to", "state", "transport", "queued bytes", "sent", "received"}};
+    rows.insert(rows.end(), troubled.begin(), troubled.end());
+    rows.insert(rows.end(), healthy.begin(), healthy.end());
+    if (all || total <= most_links) return "Links\n" + table(rows);
+    rows.resize(1 + most_links);
+    return fmt::format("Links\n{}  and {} more; --all shows them\n", table(rows), total - most_links);
+}
+
+}  // namespace
+
+std::string as_text(const Checkup& checkup) {
+    // Nodes with the same findings share a section.
+    std::vector<std::pair<const std::vector<Finding>*, Row>> groups;
+    for (const Checkup::Node& node : checkup.nodes) {
+        auto group = std::ranges::find_if(groups, [&](const auto& known) { return *known.first == node.findings; });
+        if (group == groups.end()) group = groups.insert(group, {&node.findings, {}});
+        group->second.push_back(node.name);
+    }
+    std::string text = section("This host", checkup.site);
+    for (const auto& [findings, names] : groups) {
+        text += section((names.size() == 1 ? "Node " : "Nodes ") + some_of(names), *findings);
+    }
+    text += section("Result", checkup.step);
+    const size_t failures = checkup.count(Outcome::failed);
+    const size_t warnings = checkup.count(Outcome::warning);
+    if (failures + warnings == 0) return text + "Everything works.\n";
+    return text + fmt::format("{}, {}.\n", counted(failures, "failure"), counted(warnings, "warning"));
+}
+
+std::string as_text(const Benchmark& benchmark) {
+    std::vector<Row> rows{{"measure", "pmix_custom"}};
+    if (benchmark.stock_type) rows[0].insert(rows[0].end(), {"stock (" + *benchmark.stock_type + ")", "ratio"});
+    for (const Benchmark::Measure& measure : benchmark.measures) {
+        rows.push_back({measure.name, spread(measure.ours)});
+        if (!benchmark.stock_type) continue;
+        const auto ratio = measure.ratio();
+        rows.back().insert(rows.back().end(), {spread(measure.stock), ratio ? fmt::format("{:.2f}", *ratio) : "-"});
+    }
+    std::string text =
+        fmt::format("{} on {}, {} each. Milliseconds: median (range) of {}.\n\n{}", counted(benchmark.ranks, "rank"),
+                    counted(benchmark.nodes, "node"), counted(benchmark.bytes_per_rank, "byte"),
+                    counted(benchmark.runs, "run"), table(rows));
+    for (const std::string& note : benchmark.notes) text += '\n' + note + '\n';
+    return text;
+}
+
+std::string as_text(const JobStatus& status, bool all_links) {
+    Row steps;
+    for (const StepReport& step : status.steps) {
+        steps.push_back(fmt::format("Step {}: {} on {}\n{}{}{}", to_string(step.id), counted(step.tasks.size(), "rank"),
+                                    counted(step.nodes.size(), "node"), rank_states(step), open_waits(step),
+                                    links(step, all_links)));
+    }
+    return join(steps, "\n");
+}
+
+}  // namespace pmix_custom::cli
