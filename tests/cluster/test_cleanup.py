@@ -52,9 +52,8 @@ def test_files_that_ranks_leave_in_the_steps_directories(cluster):
 
 
 def test_steps_leave_nothing_while_their_job_goes_on(cluster):
-    job = cluster.start(f"salloc --quiet -N4 sh -c '{SRUN} pmix_script init 1:abort=1 hang; echo ended; "
-                        "pmix_script await=go'")
-    job.await_output("^ended")
+    job = cluster.start_salloc("-N4", f"{SRUN} pmix_script init 1:abort=1 hang || pmix_script say=ended await=go")
+    job.await_output("ended$")
     cluster.await_gone("slurmstepd", *cluster.hosts)
     assert [item for item in cluster.leftovers() if not item.startswith("process ") or "pmix-custom" in item] == []
     cluster.release()

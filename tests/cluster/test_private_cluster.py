@@ -9,10 +9,10 @@ import pytest
 
 from harness import HANG_GUARD, wait_until
 from harness.cluster import SCRIPT
+from harness.needs import needs_cgroups
 from harness.processes import processes_in
 
 FREEZER = Path("/sys/fs/cgroup/freezer")
-needs_cgroups = pytest.mark.skipif(not (FREEZER / "cgroup.procs").exists(), reason="needs cgroup v1")
 
 
 def run(*arguments, **options):

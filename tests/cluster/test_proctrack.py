@@ -1,13 +1,11 @@
 """The agent works under each way that Slurm tracks and confines a job."""
 
-import os
 import time
 
 import pytest
 
 from harness import AGENT, KEEPER, block, check_done, check_hello, check_usable, start_paused
-
-needs_cgroups = pytest.mark.skipif(not os.path.exists("/sys/fs/cgroup/freezer/cgroup.procs"), reason="needs cgroup v1")
+from harness.needs import needs_cgroups
 
 CGROUP = {"flags": "-g"}
 TMPFS = {"flags": "-g", "slurm_conf": "JobContainerType=job_container/tmpfs\nPrologFlags=Contain"}

@@ -129,9 +129,12 @@ class Cluster:
              timeout: float = HANG_GUARD) -> Command:
         return self.start_srun(arguments, user=user, env=env).wait(timeout)
 
+    def start_salloc(self, options: str, script: str, *, env: Environment = None) -> Command:
+        """Starts a script, which stops at its first error, inside an allocation."""
+        return self.start(f"salloc --quiet {options} bash -ec {shlex.quote(script)}", env=env)
+
     def salloc(self, options: str, script: str, *, env: Environment = None, timeout: float = HANG_GUARD) -> Command:
-        """Runs a script, which stops at its first error, inside an allocation."""
-        return self.run(f"salloc --quiet {options} bash -ec {shlex.quote(script)}", env=env, timeout=timeout)
+        return self.start_salloc(options, script, env=env).wait(timeout)
 
     def install(self, text: str) -> None:
         """Builds and installs the programs that `text` names. Commands and written files get this unasked."""

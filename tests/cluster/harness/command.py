@@ -13,8 +13,9 @@ from .waiting import HANG_GUARD, wait_until
 
 MESSAGE_PREFIX = "pmix_custom: "
 
-# What srun says if the job before has not quite gone, or after a test has stopped it. These lines are dropped.
-ROUTINE_NOTE = re.compile(rb"srun: (job \d+ (queued and waiting for|has been allocated) resources|got SIGCONT)")
+# What srun says if the job or step before has not quite gone, or after a test has stopped it. It is dropped.
+ROUTINE_NOTE = re.compile(rb"srun: (job \d+ (queued and waiting for|has been allocated) resources|got SIGCONT"
+                          rb"|Job \d+ step creation (temporarily|still) disabled|Step created for)")
 
 
 class Line(NamedTuple):

@@ -11,39 +11,19 @@
 //   expect=KEY/BYTES[/RANKS]  check values that must be on this node already
 //   fetch=KEY/BYTES[/RANKS]   check values, by direct modex if need be
 //   probe=KEY/RANK[/NSPACE]   print the status of a get; RANK may be "undefined"
-#include <pmix.h>
+//
+// The headers below add further verbs.
 #include <semaphore.h>
 
-#include "script.h"
+#include "pmix_client.h"
+#include "pmix_control.h"
+#include "pmix_events.h"
+#include "pmix_groups.h"
+#include "pmix_names.h"
+#include "pmix_queries.h"
 
-static pmix_proc_t self;
-static uint32_t job_size;
 static sem_t fences_done;
 static int fences_open;
-
-static void require(pmix_status_t status, const char* what) {
-    if (status == PMIX_SUCCESS) return;
-    fprintf(stderr, "%u: %s: %s\n", self.rank, what, PMIx_Error_string(status));
-    _exit(1);
-}
-
-static void* allocate(size_t count, size_t size) {
-    void* memory = calloc(count + 1, size);
-    if (!memory) abort();
-    return memory;
-}
-
-static pmix_proc_t peer(pmix_rank_t rank) {
-    pmix_proc_t proc = self;
-    proc.rank = rank;
-    return proc;
-}
-
-static pmix_info_t flag(const char* key) {
-    pmix_info_t info = {0};
-    PMIx_Info_load(&info, key, &(bool){true}, PMIX_BOOL);
-    return info;
-}
 
 static void init(void) {
     require(PMIx_Init(&self, NULL, 0), "init");
@@ -105,7 +85,7 @@ static void probe(const struct action* action) {
     if (action->arguments[2]) snprintf(owner.nspace, sizeof owner.nspace, "%s", action->arguments[2]);
     pmix_value_t* value = NULL;
     const pmix_status_t status = PMIx_Get(&owner, action->arguments[0], NULL, 0, &value);
-    printf("%u: %s\n", self.rank, status == PMIX_ERR_NOT_FOUND ? "not found" : PMIx_Error_string(status));
+    printf("%u: %s\n", self.rank, outcome(status));
 }
 
 static void on_fence_done(pmix_status_t status, void* members) {
@@ -117,11 +97,8 @@ static void on_fence_done(pmix_status_t status, void* members) {
 static void fence(const char* ranks, bool collect, bool blocking) {
     static pmix_info_t info;  // outlives a non-blocking call
     if (!info.key[0]) info = flag(PMIX_COLLECT_DATA);
-    pmix_proc_t* members = ranks ? allocate(job_size, sizeof *members) : NULL;
     size_t count = 0;
-    for (pmix_rank_t rank = 0; ranks && rank < job_size; rank++) {
-        if (list_has(ranks, rank)) members[count++] = peer(rank);
-    }
+    pmix_proc_t* members = procs_in(ranks, &count);
     if (blocking) {
         require(PMIx_Fence(members, count, collect ? &info : NULL, collect), "fence");
         free(members);
@@ -145,7 +122,7 @@ static void timed_fence(int seconds) {
     pmix_info_t info = {0};
     PMIx_Info_load(&info, PMIX_TIMEOUT, &seconds, PMIX_INT);
     const pmix_status_t status = PMIx_Fence(NULL, 0, &info, 1);
-    printf("%u: %s\n", self.rank, status == PMIX_ERR_TIMEOUT ? "timed out" : PMIx_Error_string(status));
+    printf("%u: %s\n", self.rank, outcome(status));
 }
 
 static bool fence_verb(const struct action* action) {
@@ -180,7 +157,8 @@ static bool pmix_verb(const struct action* action) {
     } else if (is(action, "probe") && action->arguments[1]) {
         probe(action);
     } else {
-        return fence_verb(action);
+        return fence_verb(action) || name_verb(action) || group_verb(action) || event_verb(action) ||
+               query_verb(action) || control_verb(action);
     }
     return true;
 }

@@ -6,6 +6,7 @@
 //   sleep=MS          sleep
 //   jitter=MS         sleep for up to MS, differently for each rank and round
 //   await=FILE        wait until FILE exists in the working directory
+//   create=FILE       make it exist
 //   hang              wait for ever
 //   exit=CODE         exit at once
 //   raise=SIGNAL      send itself a signal, by number
@@ -13,6 +14,7 @@
 //   repeat=N ... end  do the actions between them N times (no nesting)
 #pragma once
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -84,6 +86,8 @@ static inline bool common_verb(const struct action* action) {
         sleep_us((long)(scramble(scramble(action->rank) + action->round) % (value * 1000 + 1)));
     } else if (is(action, "await")) {
         while (access(argument, F_OK) != 0) sleep_us(10000);
+    } else if (is(action, "create")) {
+        close(creat(argument, S_IRUSR));
     } else if (is(action, "hang")) {
         for (;;) pause();
     } else if (is(action, "exit")) {

@@ -1,0 +1,16 @@
+"""Marks for tests that not every machine can run."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+
+def _open_mpi_major() -> int:
+    version = subprocess.run(["mpicc.openmpi", "--showme:version"], capture_output=True, text=True, check=True)
+    return int(re.findall(r"Open MPI (\d+)", version.stdout + version.stderr)[0])
+
+
+needs_open_mpi_5 = pytest.mark.skipif(_open_mpi_major() < 5, reason="needs Open MPI 5: contrib/test --debian 13")
+needs_cgroups = pytest.mark.skipif(not os.path.exists("/sys/fs/cgroup/freezer/cgroup.procs"), reason="needs cgroup v1")

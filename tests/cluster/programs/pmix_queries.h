@@ -1,0 +1,55 @@
+// A verb of pmix_script:
+//
+//   query=KEY[/PSET]  print a line of JSON with our "rank", "namespace" and "pid", the "status" and any "answer"
+//
+// A `|` in PSET stands for a slash.
+#pragma once
+
+#include "pmix_client.h"
+
+static inline void print_array(const pmix_data_array_t* array) {
+    printf("[");
+    for (size_t i = 0; i < array->size; i++) {
+        printf("%s", i ? ", " : "");
+        if (array->type == PMIX_PROC) {
+            printf("%u", ((const pmix_proc_t*)array->array)[i].rank);
+        } else if (array->type == PMIX_PROC_INFO) {
+            const pmix_proc_info_t* row = (const pmix_proc_info_t*)array->array + i;
+            printf("[%u, \"%s\", %d]", row->proc.rank, row->hostname, row->pid);
+        }
+    }
+    printf("]");
+}
+
+static inline void print_answer(const pmix_value_t* value) {
+    if (value && value->type == PMIX_STRING) {
+        printf("\"%s\"", value->data.string ? value->data.string : "");
+    } else if (value && value->type == PMIX_SIZE) {
+        printf("%zu", value->data.size);
+    } else if (value && value->type == PMIX_UINT32) {
+        printf("%u", value->data.uint32);
+    } else if (value && value->type == PMIX_DATA_ARRAY) {
+        print_array(value->data.darray);
+    } else {
+        printf("null");
+    }
+}
+
+static inline bool query_verb(const struct action* action) {
+    if (!is(action, "query")) return false;
+    char* keys[] = {(char*)action->arguments[0], NULL};
+    pmix_info_t qualifier = info_of(PMIX_NSPACE, self.nspace, PMIX_STRING);
+    if (action->arguments[1]) {
+        qualifier = info_of(PMIX_PSET_NAME, action->arguments[1], PMIX_STRING);
+        for (char* bar = qualifier.value.data.string; (bar = strchr(bar, '|'));) *bar = '/';
+    }
+    pmix_query_t query = {.keys = keys, .qualifiers = &qualifier, .nqual = 1};
+    pmix_info_t* results = NULL;
+    size_t count = 0;
+    const pmix_status_t status = PMIx_Query_info(&query, 1, &results, &count);
+    printf("{\"rank\": %u, \"namespace\": \"%s\", \"pid\": %d, \"status\": \"%s\", \"answer\": ", self.rank,
+           self.nspace, getpid(), outcome(status));
+    print_answer(find(results, count, keys[0]));
+    puts("}");
+    return true;
+}
