@@ -6,3 +6,4 @@ include tests/transport/Makefile.inc
 include tests/sim/Makefile.inc
 endif
 include tests/fuzz/Makefile.inc
+include tests/scale/Makefile.inc

@@ -11,7 +11,7 @@
 namespace pmix_custom::pmix {
 
 // libpmix copies a step's data into every client. Beyond this size a rank is told only of its own node's ranks.
-inline constexpr uint32_t max_fully_described_ranks = 16384;
+inline constexpr uint32_t max_fully_described_ranks = 4096;
 
 // What only a rank's own node knows.
 struct LocalFacts {

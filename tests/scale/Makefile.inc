@@ -1,0 +1,4 @@
+# A benchmark; see doc/performance.md. `make check` builds it, so that it can't rot.
+check_PROGRAMS += tests/scale/registration
+tests_scale_registration_LDADD = libcoordinator.la libcore.la
+tests_scale_registration_SOURCES = tests/scale/registration.cpp

@@ -1,0 +1,130 @@
+// Times one real agent, with real libpmix, as it starts its part of a step far larger than any test cluster.
+// This program stands in for srun, for slurmstepd and for the hooks of node 0's 128 tasks.
+//
+//     tests/scale/registration AGENT RANKS...
+#include <fcntl.h>
+#include <poll.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "coordinator/coordinator_thread.h"
+#include "launch/datagram.h"
+#include "launch/messages.h"
+
+namespace pmix_custom {
+namespace {
+
+constexpr uint32_t ranks_per_node = 128;
+constexpr Duration patience = 120s;
+
+template <class T>
+T must(Result<T> result) {
+    if (!result) throw std::runtime_error(result.error().message);
+    if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
+class NoSrun final : public Srun {
+    void print(const std::string& message) override { std::fprintf(stderr, "%s\n", message.c_str()); }
+    void pass_on_output(const std::string& /*text*/, bool /*is_error*/) override {}
+    std::optional<uint32_t> seconds_left() override { return std::nullopt; }
+    Result<Allocation> allocation() override { return fail("there is no Slurm"); }
+    void kill_step() override {}
+    void abandon_step(int exit_code) override { _exit(exit_code); }
+};
+
+Layout block_layout(uint32_t ranks) {
+    std::vector<std::string> names;
+    std::vector<NodeId> nodes;
+    for (Rank rank = 0; rank < ranks; ++rank) {
+        if (rank % ranks_per_node == 0) names.push_back(fmt::format("node{:05}", names.size()));
+        nodes.push_back(rank / ranks_per_node);
+    }
+    return must(Layout::make(names, nodes));
+}
+
+std::string peak_memory_of(pid_t pid) {
+    const std::string status = must(read_file(fmt::format("/proc/{}/status", pid), 65536));
+    return std::string(split(std::string_view(status).substr(status.find("VmHWM:")), " \t").at(1));
+}
+
+// Calls as each task's hook would, and returns the agent's pid once all have their answers.
+pid_t call_as_tasks(const Fd& calls, StepId step, const std::string& ticket, uint32_t tasks) {
+    const Fd mounts(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
+    std::vector<Fd> hooks;
+    for (Rank rank = 0; rank < tasks; ++rank) {
+        auto [ours, agents] = must(launch::socket_pair(SOCK_SEQPACKET));
+        const int on = 1;
+        setsockopt(ours.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+        must(launch::send_datagram(ours.get(), wire::encode(launch::TaskHello{ticket, {}, {0}}), {}, patience));
+        must(launch::send_datagram(calls.get(), wire::encode(launch::TaskCall{step, rank, tasks, {}}),
+                                   {agents.get(), mounts.get()}, patience));
+        hooks.push_back(std::move(ours));
+    }
+    pid_t agent = 0;
+    for (const Fd& hook : hooks) {
+        const launch::Datagram answer = must(launch::receive_datagram(hook.get(), patience));
+        const auto reply = must(wire::decode<launch::TaskReply>(answer.content));
+        if (reply.failure) throw std::runtime_error(*reply.failure);
+        agent = answer.sender.value().pid;
+    }
+    return agent;
+}
+
+void measure(const std::string& agent_path, const std::string& directory, uint32_t ranks) {
+    const StepId step{static_cast<uint32_t>(getpid()), ranks};
+    NoSrun srun;
+    const auto coordinator = must(CoordinatorThread::start(
+        srun,
+        {{step, crypto::random_secret(), block_layout(ranks), {}}, must(resolve_settings({}, {})), {}, 0, {}, {}}));
+
+    const auto calls = must(launch::socket_pair(SOCK_SEQPACKET));
+    auto lifeline = must(launch::socket_pair(SOCK_STREAM));
+    const int on = 1;
+    setsockopt(calls[1].get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+    const TimePoint began = std::chrono::steady_clock::now();
+    must(start_process(
+        {agent_path, {agent_path}, {}, {-1, STDERR_FILENO, STDERR_FILENO, calls[1].get(), lifeline[1].get()}}));
+    lifeline[1].reset();
+    must(launch::receive_datagram(calls[0].get(), patience));
+    const launch::SiteInfo site{
+        "node00000", "127.0.0.1", "127.0.0.1", directory, directory, {}, {{"PMIxTransport", "relay"}}};
+    must(launch::send_datagram(calls[0].get(), wire::encode(site), {}, patience));
+
+    const pid_t agent = call_as_tasks(calls[0], step, coordinator->ticket(), std::min(ranks, ranks_per_node));
+    fmt::print("{:>9} {:>12} {:>9.1f} {:>15}\n", ranks, coordinator->ticket().size(),
+               milliseconds(std::chrono::steady_clock::now() - began), peak_memory_of(agent));
+
+    // As fini() does. Without the farewell the agent would take us for orphaned tasks.
+    must(write_all(lifeline[0], "."));
+    shutdown(lifeline[0].get(), SHUT_WR);
+    launch::await(lifeline[0].get(), POLLRDHUP, patience);
+}
+
+int run(const std::vector<std::string>& arguments) {
+    if (arguments.size() < 3) throw std::runtime_error("usage: registration AGENT RANKS...");
+    // An agent that outlives us kills its tasks' process group, which must not be our caller's.
+    setpgid(0, 0);
+    std::string directory = std::filesystem::temp_directory_path() / "registration.XXXXXX";
+    if (mkdtemp(directory.data()) == nullptr) throw std::runtime_error(fail_errno(directory).value().message);
+    fmt::print("{:>9} {:>12} {:>9} {:>15}\n", "ranks", "ticket bytes", "ms", "peak memory KiB");
+    for (size_t i = 2; i < arguments.size(); ++i) {
+        measure(arguments[1], directory, parse_number<uint32_t>(arguments[i]).value_or(0));
+    }
+    std::filesystem::remove_all(directory);
+    return 0;
+}
+
+}  // namespace
+}  // namespace pmix_custom
+
+int main(int /*argc*/, char** argv) {
+    try {
+        return pmix_custom::run(pmix_custom::strings_of(argv));
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "registration: %s\n", error.what());
+        return 1;
+    }
+}
