@@ -102,9 +102,12 @@ void add_caveats(const Environment& config, Benchmark& benchmark) {
         benchmark.notes.emplace_back("On one node, nothing crosses the network.");
     } else if (benchmark.stock_type && tree_width > benchmark.nodes) {
         benchmark.notes.push_back(fmt::format(
-            "Slurm's TreeWidth ({}) exceeds the node count, so stock's fence without data sends nothing and waits for "
-            "no other node. Its first_fence and barrier time no barrier, and the wait falls to its other measures.",
+            "Slurm's TreeWidth ({}) exceeds the node count, so stock's fence without data waits for no other node.",
             tree_width));
+        benchmark.notes.emplace_back("So first_fence and barrier have no ratio, and stock's wait falls to dmodex.");
+        for (Benchmark::Measure& measure : benchmark.measures) {
+            measure.comparable = measure.name != "first_fence" && measure.name != "barrier";
+        }
     }
 }
 
@@ -117,7 +120,7 @@ double Benchmark::Samples::median() const {
 }
 
 std::optional<double> Benchmark::Measure::ratio() const {
-    if (stock.median() <= 0 || ours.median() < 0) return std::nullopt;
+    if (!comparable || stock.median() <= 0 || ours.median() < 0) return std::nullopt;
     return ours.median() / stock.median();
 }
 

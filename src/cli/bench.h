@@ -26,6 +26,7 @@ struct Benchmark {
         std::string name;
         Samples ours = {};
         Samples stock = {};  // empty without stock
+        bool comparable = true;
 
         // Of the medians, ours over stock's. There is none if noise has made one of them negative.
         std::optional<double> ratio() const;

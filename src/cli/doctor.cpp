@@ -125,6 +125,11 @@ Finding judge_step(const Result<Output>& output, const HeldNodes& held, size_t f
         "If pmix_custom is newly installed, restart every slurmd. Otherwise see the slurmd logs.";
     if (!output) return {"step", Outcome::failed, output.error().message, remedy};
     if (output->exit_code != 0 || finished_nodes < held.names().size()) {
+        // A slurmd that has not loaded the plugin refuses the launch. All else follows from that.
+        for (const std::string& line : output->error_lines) {
+            if (line.find("Task launch for") == std::string::npos) continue;
+            return {"step", Outcome::failed, printable(line), remedy};
+        }
         const std::string complaint = output->complaint();
         return {"step", Outcome::failed, complaint, complaint.starts_with("pmix_custom: ") ? "" : remedy};
     }

@@ -128,8 +128,7 @@ std::string as_text(const Benchmark& benchmark) {
         fmt::format("{} on {}, {} each. Milliseconds: median (range) of {}.\n\n{}", counted(benchmark.ranks, "rank"),
                     counted(benchmark.nodes, "node"), counted(benchmark.bytes_per_rank, "byte"),
                     counted(benchmark.runs, "run"), table(rows));
-    for (const std::string& note : benchmark.notes) text += '\n' + note + '\n';
-    return text;
+    return benchmark.notes.empty() ? text : text + '\n' + join(benchmark.notes, "\n") + '\n';
 }
 
 std::string as_text(const JobStatus& status, bool all_links) {

@@ -1,0 +1,251 @@
+"""pmix-custom: its command line, doctor and bench, and the manual pages. test_status.py has status."""
+
+import contextlib
+import json
+import re
+import signal
+import statistics
+from pathlib import Path
+
+import pytest
+
+from harness import Cluster, wait_until
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+LIBEXEC = f"{Cluster.PREFIX}/libexec/pmix_custom"
+PLUGINS = f"{Cluster.PREFIX}/lib/slurm"
+NODE_CHECKS = ["plugin", "agent", "transports", "init", "job", "tmpdir", "get", "fence", "finalize"]
+MEASURES = ["launch", "init", "first_fence", "dmodex", "first_collect", "barrier", "collect"]
+
+
+@contextlib.contextmanager
+def hidden(cluster, host, directory):
+    cluster.root(f"mount -t tmpfs -o mode=755 tmpfs {directory}", host)
+    yield
+    cluster.root(f"umount --lazy {directory}", host)
+
+
+def doctor(cluster, options="", exit_code=0, **where):
+    command = cluster.run(f"pmix-custom doctor --json {options}", **where)
+    assert command.returncode == exit_code, command
+    report = json.loads(command.stdout)
+    assert report["ok"] == (exit_code == 0)
+    return report
+
+
+def trouble(findings):
+    """What each warning or failure says, by check."""
+    return {each["check"]: f"{each['outcome']}: {each['detail']} {each['remedy']}"
+            for each in findings if each["outcome"] in ("warning", "failed")}
+
+
+def options_of(cluster, command):
+    return set(re.findall(r"^  (?:-\w,)?(--[a-z]+)", cluster.run(f"pmix-custom {command} --help").ok().stdout, re.M))
+
+
+def manual(cluster, page):
+    return cluster.path(f"{Cluster.PREFIX}/share/man/man{page[-1]}/{page}").read_text().replace("\\-", "-")
+
+
+# The command line
+
+def test_help_and_version(cluster):
+    commands = re.findall(r"^  ([a-z-]+)  ", cluster.run("pmix-custom --help").ok().stdout, re.MULTILINE)
+    assert commands == ["doctor", "status", "bench"]
+    slurm = cluster.run("srun --version").ok().stdout.split()[1].partition("-")[0]
+    assert re.fullmatch(rf"pmix-custom [\d.]+ \(for Slurm {slurm}\)\n", cluster.run("pmix-custom -V").ok().stdout)
+
+
+def test_bad_usage(cluster):
+    for arguments in ("", "cure", "--json", "status", "status 1.x", "status 0", "status 99999999999", "status 1 2",
+                      "status $'\\e[2J'", "doctor hostname", "doctor -N1 : -N1", "doctor --timeout 0",
+                      "bench --runs=0", "bench --bytes lots"):
+        command = cluster.run(f"pmix-custom {arguments}")
+        assert (command.returncode, command.stdout) == (2, ""), command
+        assert re.fullmatch(r"pmix-custom: [ -~]+ Try --help\.\n", command.stderr), command
+
+
+def test_output_that_cannot_be_written_is_a_failure(cluster):
+    command = cluster.run("pmix-custom doctor >/dev/full")
+    assert command.returncode == 1 and "No space left" in command.stderr, command
+
+
+def complete(cluster, *words):
+    script = (f"source {Cluster.PREFIX}/share/bash-completion/completions/pmix-custom; "
+              f"COMP_WORDS=(pmix-custom {' '.join(map(repr, words))}); COMP_CWORD={len(words)}; "
+              '_pmix_custom; printf "%s\\n" "${COMPREPLY[@]}"')
+    return cluster.run(script).ok().lines
+
+
+def test_completion(cluster):
+    assert complete(cluster, "d") == ["doctor"]
+    for command in ("doctor", "status", "bench"):
+        assert {"--json", "--help"} < options_of(cluster, command) <= set(complete(cluster, command, "--"))
+    step = cluster.start_srun("-n1 pmix_script say=ready await=go")
+    step.await_output("ready")
+    assert complete(cluster, "status", "") == [f"{cluster.job_id()}{suffix}" for suffix in ("", ".0")]
+    cluster.release()
+    step.ok()
+
+
+# The manuals
+
+def test_manual_has_every_option(cluster):
+    page = manual(cluster, "pmix-custom.1")
+    options = set().union(*(options_of(cluster, command) for command in ("", "doctor", "status", "bench")))
+    assert len(options) > 5 and [option for option in options if option not in page] == []
+
+
+def test_manual_has_every_setting_with_its_variables_and_default(cluster):
+    source = (CHECKOUT / "src/job/settings.cpp").read_text()
+    settings = re.findall(r'\{"(PMIx\w+)",\s*\{([^}]*)\},\s*"([^"]*)"', source)
+    shown = re.findall(r"^(PMIx\w+)", cluster.run("scontrol show config").ok().stdout, re.MULTILINE)
+    assert sorted(key for key, _, _ in settings) == sorted(shown)
+
+    paragraphs = re.split(r"^\.(?:TP|SH|SS|PP).*\n", manual(cluster, "mpi_pmix_custom.8"), flags=re.MULTILINE)
+    entries = {found[1]: text for text in paragraphs if (found := re.match(r"\.B\w? (PMIx\w+)", text))}
+    assert sorted(entries) == sorted(shown)
+    for key, variables, default in settings:
+        assert set(re.findall(r"\w+", variables)) <= set(re.findall(r"\w+", entries[key])), key
+        assert not default or "No effect" in entries[key] or f"Default: {default}." in entries[key], key
+
+
+# doctor
+
+def test_doctor_on_a_healthy_cluster(cluster):
+    report = doctor(cluster)
+    assert [each["check"] for each in report["host"]] == ["slurm", "plugin", "srun", "settings"]
+    assert {name: [each["check"] for each in findings] for name, findings in report["nodes"].items()} == {
+        "n1": NODE_CHECKS, "n2": NODE_CHECKS}
+    assert {each["outcome"] for each in sum(report["nodes"].values(), report["host"] + report["result"])} == {"ok"}
+
+    text = cluster.run("pmix-custom doctor -N4 -n8 --label --output=elsewhere --exclusive").ok().stdout
+    assert "\nNodes n1, n2, n3, n4\n" in text and text.endswith("8 ranks on 4 nodes\n\nEverything works.\n")
+
+
+def test_doctor_takes_srun_options_as_they_are(cluster):
+    assert list(doctor(cluster, "-w n2,n4 -J bench -- --comment '$(touch planted); touch planted'")["nodes"]) == [
+        "n2", "n4"]
+    assert not cluster.path(f"{Cluster.SHARED}/planted").exists()
+    assert "partition" in trouble(doctor(cluster, "--partition=absent", 1)["result"])["step"]
+
+
+def test_doctor_inside_an_allocation(cluster):
+    assert "2 ranks on 2 nodes" in cluster.salloc("-N3 -n12", "pmix-custom doctor").ok().stdout
+    assert "one node only" in cluster.salloc("-N1 -n4", "pmix-custom doctor").ok().stdout
+
+
+def test_doctor_on_a_cluster_of_one_node_with_a_misspelt_key(clusters):
+    mpi_conf = '# PMIxOld=1\nPMIxEnv="A=b C=d"\nPMIxTimeOut=9 PMIxTreeWidht=4\n'
+    report = doctor(clusters(private=True, nodes=1, mpi_conf=mpi_conf))
+    assert "has unknown keys: PMIxTreeWidht Slurm" in trouble(report["host"])["mpi.conf"]
+    assert trouble(report["result"])["step"].startswith("warning: it ran on one node only")
+
+
+def test_doctor_finds_bad_settings(clusters):
+    report = doctor(clusters(private=True, nodes=1, mpi_conf="PMIxTreeWidth=wide\n"), exit_code=1)
+    assert "PMIxTreeWidth=wide in mpi.conf" in trouble(report["host"])["settings"]
+    assert report["result"][0]["outcome"] == "skipped"
+    report = doctor(clusters(), exit_code=1, env={"SLURM_PMIX_TRANSPORT": "pigeon"})
+    assert "SLURM_PMIX_TRANSPORT=pigeon" in trouble(report["host"])["settings"]
+
+
+def test_doctor_finds_a_missing_plugin_directory(clusters):
+    (slurms,) = Path("/usr/lib").glob("*/slurm-wlm")
+    found = trouble(doctor(clusters(private=True, nodes=1, slurm_conf=f"PluginDir={slurms}"), exit_code=1)["host"])
+    assert f"Add {PLUGINS} to PluginDir" in found["plugin"] and "srun" in found
+
+
+def test_doctor_without_slurm(cluster):
+    command = cluster.run(f"PATH=/absent {Cluster.PREFIX}/bin/pmix-custom doctor")
+    assert command.returncode == 1 and "srun is not in PATH" in command.stdout, command
+
+
+def test_doctor_finds_another_slurm(cluster):
+    cluster.write("srun", '#!/bin/sh\n[ "$1" != --version ] || exec echo slurm 99.05.1\nexec /usr/bin/srun "$@"\n')
+    report = doctor(cluster, exit_code=1, env={"PATH": f"{Cluster.SHARED}:{Cluster.PREFIX}/bin:/usr/bin"})
+    assert re.match(r"failed: Slurm is 99.05.1, .* Rebuild", trouble(report["host"])["slurm"])
+
+
+@pytest.mark.parametrize("directory, check", [(LIBEXEC, "agent"), (f"{Cluster.PREFIX}/bin", "install")])
+def test_doctor_finds_the_node_that_lacks_files(cluster, directory, check):
+    with hidden(cluster, "n3", directory):
+        report = doctor(cluster, "-N3", 1)
+    assert {name: list(trouble(findings)) for name, findings in report["nodes"].items()} == {
+        "n1": [], "n2": [], "n3": [check]}
+    assert "Install pmix_custom" in trouble(report["nodes"]["n3"])[check]
+
+
+@pytest.mark.slow  # slurmd takes 20 s to give up
+def test_doctor_finds_a_slurmd_older_than_the_installation(clusters):
+    cluster = clusters(private=True, nodes=2)
+    with hidden(cluster, "n2", PLUGINS):
+        cluster.process("slurmd", "n2").signal(signal.SIGTERM)
+        cluster.await_gone("slurmd", "n2")
+        cluster.root("/usr/sbin/slurmd >/dev/null 2>&1", "n2")
+        wait_until(lambda: "slurmd started" in cluster.log("n2"), "slurmd")
+    found = trouble(doctor(cluster, exit_code=1)["result"])["step"]
+    assert "n2" in found and "restart every slurmd" in found
+
+
+def test_doctor_warns_of_an_agent_that_users_can_replace(clusters):
+    cluster = clusters(private=True, nodes=1)
+    cluster.root(f"chown mpiuser {LIBEXEC}")
+    assert f"others can change {LIBEXEC} " in trouble(doctor(cluster)["nodes"]["n1"])["agent"]
+
+
+def test_doctor_finds_a_firewall_between_nodes(clusters):
+    cluster = clusters(private=True, nodes=2, mpi_conf="PMIxPortRange=21000-21099\n")
+    for host in cluster.hosts:
+        cluster.firewall(host, incoming="tcp dport 21000-21099 reject with tcp reset")
+    report = doctor(cluster, "--timeout 5", 1)
+    assert re.search("pmix_custom: .*n[12]", trouble(report["result"])["step"])
+    assert report["nodes"]["n1"][-1]["outcome"] == "skipped"
+    doctor(cluster, env={"SLURM_PMIX_TRANSPORT": "relay"})
+
+
+def test_killed_tool_leaves_no_job(cluster):
+    bench = cluster.start("exec pmix-custom bench --runs 1000")
+    bench.await_output("run 1 of")
+    cluster.process_of(bench).signal(signal.SIGKILL)
+    cluster.await_idle()
+
+
+# bench
+
+def has_stock(cluster):
+    return cluster.run("srun --mpi=pmix -n1 true").returncode == 0
+
+
+def test_bench(clusters):
+    cluster = clusters(private=True, nodes=2, slurm_conf="TreeWidth=2")
+    command = cluster.run("pmix-custom bench --json --runs 2 --bytes 1000 -N2 -n4")
+    assert command.returncode == 0, command
+    assert command.stderr == "".join(f"pmix-custom: {text}\n" for text in ("warming up", "run 1 of 2", "run 2 of 2"))
+    report = json.loads(command.stdout)
+    assert [report[key] for key in ("nodes", "ranks", "runs", "bytes_per_rank")] == [2, 4, 2, 1000]
+    assert list(report["measures"]) == MEASURES
+    assert bool(report["stock"]) == has_stock(cluster) == (report["notes"] == [])
+    for name in MEASURES[1:]:
+        measure = report["measures"][name]
+        for side in ("ours", "stock") if report["stock"] else ("ours",):
+            assert len(measure[side]["samples_ms"]) == 2
+            assert 0 < measure[side]["median_ms"] == pytest.approx(statistics.median(measure[side]["samples_ms"]))
+        if report["stock"]:
+            assert measure["ratio"] == pytest.approx(measure["ours"]["median_ms"] / measure["stock"]["median_ms"])
+    assert cluster.run("srun --mpi=none -n1 printenv SLURM_JOB_ID").ok().lines == ["3"], "all steps share one job"
+
+
+def test_bench_says_when_stock_has_no_barrier(cluster):
+    if not has_stock(cluster):
+        pytest.skip("Slurm's own PMIx plugin is not installed")
+    command = cluster.salloc("-N3", "pmix-custom bench --runs 1")
+    assert command.returncode == 0 and command.stdout.startswith("3 ranks on 3 nodes"), command
+    assert re.findall(r"^  (\w+) +-?\d", command.stdout, re.MULTILINE) == MEASURES
+    assert re.findall(r"^  (\w+) .* -$", command.stdout, re.MULTILINE)[-2:] == ["first_fence", "barrier"]
+    assert re.search(r"TreeWidth \(\d+\) exceeds the node count", command.stdout)
+
+
+def test_bench_reports_a_failed_step(cluster):
+    command = cluster.run("pmix-custom bench --json", env={"SLURM_PMIX_TMPDIR": "/absent"})
+    assert command.returncode == 1 and "/absent" in json.loads(command.stdout)["errors"][0], command

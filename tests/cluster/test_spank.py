@@ -1,0 +1,93 @@
+"""The SPANK companion's options, and the trace and summary that they or their variables ask for."""
+
+import json
+import re
+
+import pytest
+
+from harness import Cluster, check_done
+
+PLUGSTACK = (("plugstack.conf", "required spank_pmix_custom.so\n"),)
+STEP = "-N2 -n4 pmix_script init fence put=key/1000 collect finalize say=done"
+
+
+@pytest.fixture
+def cluster(clusters):
+    return clusters(nodes=3, files=PLUGSTACK)
+
+
+def test_listed_in_help(cluster):
+    listed = re.findall(r"^ +(--pmix-\S+)", cluster.run("srun --help").ok().stdout, re.MULTILINE)
+    assert listed == ["--pmix-transport=NAME", "--pmix-timeout=SECONDS", "--pmix-debug", "--pmix-trace=FILE"]
+
+
+@pytest.mark.parametrize("export", ["ALL", "NONE"])
+def test_options_win_over_variables_and_reach_the_step(cluster, export):
+    step = cluster.srun(f"-N2 --export={export} --pmix-transport=relay --pmix-timeout 7 "
+                        "/usr/bin/printenv SLURM_PMIX_TRANSPORT SLURM_PMIX_TIMEOUT",
+                        env={"SLURM_PMIX_TRANSPORT": "tcp", "SLURM_PMIX_TIMEOUT": "nonsense"})
+    assert step.ok().lines == ["7", "7", "relay", "relay"]
+
+
+def test_transport(cluster):
+    step = cluster.start_srun("-N2 --pmix-transport=relay pmix_script init fence say=ready await=go finalize")
+    step.await_output("ready", 2)
+    (status,) = json.loads(cluster.run(f"pmix-custom status --json {cluster.job_id()}").ok().stdout)["steps"]
+    assert [node["transport"] for node in status["nodes"]] == ["relay", "relay"]
+    cluster.release()
+    step.ok()
+
+
+def test_timeout(cluster):
+    cluster.srun("-N2 --pmix-timeout=1 pmix_script init 1:hang fence").fails_with("rank 1", "PMIxTimeout=1")
+
+
+@pytest.mark.parametrize("option, fragments", [
+    ("--pmix-transport=pigeon", ["--pmix-transport", "pigeon", "relay"]),
+    ("--pmix-transport=%n%s", ["--pmix-transport", "%n%s"]),
+    ("--pmix-timeout=0", ["--pmix-timeout", "seconds"]),
+    ("--pmix-trace=", ["--pmix-trace", "needs a value"]),
+    ("--pmix-trace=/absent/trace.json", ["/absent/trace.json", "No such file or directory"]),
+])
+def test_bad_value_runs_nothing(cluster, option, fragments):
+    step = cluster.srun(f"{option} {STEP}")
+    step.fails_with(*fragments)
+    assert step.lines == []
+
+
+def test_other_steps_are_left_alone(cluster):
+    assert cluster.salloc("-N2", "srun --mpi=none --pmix-debug hostname").ok().lines == ["n1", "n2"]
+    cluster.run("sbatch --wait --quiet -N2 --output=out --wrap 'srun --mpi=none hostname | sort'").ok()
+    assert cluster.path(f"{Cluster.SHARED}/out").read_text() == "n1\nn2\n"
+
+
+@pytest.mark.parametrize("option, env", [("--pmix-trace=trace.json", {}), ("", {"SLURM_PMIX_TRACE": "trace.json"})],
+                         ids=["option", "variable"])
+def test_trace(cluster, option, env):
+    check_done(cluster.srun(f"{option} {STEP}", env=env), 4)
+    events = json.loads(cluster.path(f"{Cluster.SHARED}/trace.json").read_text())["traceEvents"]
+    nodes = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
+    assert sorted(nodes.values()) == ["n1", "n2"]
+
+    spans = {name: [event for event in events if event["ph"] == "X" and event["pid"] == pid]
+             for pid, name in nodes.items()}
+    connects = [span for there in spans.values() for span in there if span["name"].startswith("rank")]
+    assert sorted(span["name"] for span in connects) == [f"rank {rank} connect" for rank in range(4)]
+    for there in spans.values():
+        assert [span["name"] for span in there if span not in connects][:3] == ["agent start", "fence", "fence"]
+        assert all(span["ts"] >= 0 and span["dur"] >= 0 for span in there)
+        # All nodes share one time axis: no fence ends before the last rank has connected.
+        first_fence = next(span for span in there if span["name"] == "fence")
+        assert first_fence["ts"] + first_fence["dur"] >= max(span["ts"] + span["dur"] for span in connects)
+
+
+@pytest.mark.parametrize("option, env", [("--pmix-debug", {}), ("", {"SLURM_PMIX_DEBUG": "1"})],
+                         ids=["option", "variable"])
+def test_summary_names_the_slowest_node(cluster, option, env):
+    step = cluster.start_srun(f"-N3 {option} pmix_script 1:await=go init say=ready fence finalize", env=env)
+    step.await_output("ready", 2)
+    cluster.release()
+    assert step.wait().returncode == 0, step
+    total, slowest = (line.text for line in step.err)
+    assert re.match(r"pmix_custom: start-up of 3 ranks on 3 nodes took [\d.]+ ms: .*first fence [\d.]+ ms", total)
+    assert slowest.startswith("pmix_custom: start-up was slowest on n2,")

@@ -1,0 +1,117 @@
+"""Moving from Slurm's own plugin, and replacing the installed files under running daemons and jobs."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import EXCHANGE, Cluster, check_done, check_usable, start_paused
+
+AGENT_PATH = f"{Cluster.PREFIX}/libexec/pmix_custom/pmix-custom-agent"
+STEP = f"-N2 pmix_script init {EXCHANGE}"
+
+# Every key that stock has had from Slurm 22.05 to 26.05.
+STOCK_MPI_CONF = """\
+PMIxCliTmpDirBase=/dev/shm
+PMIxCollFence=ring
+PMIxDebug=0
+PMIxDirectConn=false
+PMIxDirectConnEarly=true
+PMIxDirectConnUCX=false
+PMIxDirectSameArch=true
+PMIxEnv=ONE=1;TWO=2
+PMIxFenceBarrier=true
+PMIxNetDevicesUCX=eth0
+PMIxShareServerTopology=true
+PMIxTimeout=77
+PMIxTlsUCX=tcp,self
+"""
+
+STOCK_VARIABLES = {
+    "SLURM_PMIX_DIRECT_CONN": "true", "SLURM_PMIX_DIRECT_CONN_EARLY": "1", "SLURM_PMIX_DIRECT_CONN_UCX": "false",
+    "SLURM_PMIX_FENCE": "tree", "SLURM_PMIX_FENCE_BARRIER": "yes", "SLURM_PMIX_SAMEARCH": "1",
+    "SLURM_PMIX_TIMEOUT": "100", "SLURM_PMIX_TMPDIR": "/tmp", "SLURM_PMIX_SRV_TMPDIR": "/absent",
+    "SLURM_PMIX_SRV_DEBUG": "1", "SLURM_PMIX_WANT_PP": "1", "SLURM_PMIX_WANT_COLL_PERF": "1",
+}
+
+
+def shown_config(cluster):
+    return dict(re.findall(r"^(PMIx\w+) *= (.*)$", cluster.run("scontrol show config").ok().stdout, re.MULTILINE))
+
+
+def release(cluster):
+    return cluster.run("pmix-custom --version").ok().stdout.split()[1]
+
+
+def test_scontrol_shows_our_settings(clusters):
+    shown = shown_config(clusters(nodes=2, mpi_conf="PMIxTransport=relay\nPMIxPortRange=21000-21999\nPMIxTimeout=77\n"))
+    expected = {"PMIxTransport": "relay", "PMIxPortRange": "21000-21999", "PMIxTimeout": "77", "PMIxTreeWidth": "32"}
+    assert {key: shown.get(key) for key in expected} == expected
+
+
+def test_a_stock_site_changes_one_line(clusters):
+    cluster = clusters(nodes=2, slurm_conf="MpiDefault=pmix_custom", mpi_conf=STOCK_MPI_CONF)
+    check_done(cluster.run(f"srun {STEP}"), 2)
+    assert cluster.run("srun -n1 printenv ONE TWO").ok().lines == ["1", "2"]
+    assert cluster.run("srun -n1 pmix_job").ok().records()[0]["tmpdir"]["path"].startswith("/dev/shm/")
+    assert "transport relay, timeout 77 s" in cluster.run("pmix-custom doctor").ok().stdout
+    check_done(cluster.run(f"srun {STEP}", env=STOCK_VARIABLES), 2)
+
+
+def test_files_replaced_under_a_running_step(clusters):
+    cluster = clusters(private=True, nodes=2)
+    step = start_paused(cluster, "-N2", 4)
+    # As a package manager does: a new file, renamed over the old.
+    cluster.root(f"find {Cluster.PREFIX} -type f | while read -r f; do cp -p $f /run/new && mv /run/new $f; done")
+    assert "connected  ranks 0-3" in cluster.run(f"pmix-custom status {cluster.job_id()}").ok().stdout
+    check_done(cluster.srun(STEP), 2)
+    cluster.release()
+    check_done(step, 4)
+    check_usable(cluster)
+
+
+def test_files_removed_under_a_running_step(clusters):
+    cluster = clusters(private=True, nodes=2)
+    step = start_paused(cluster, "-N2", 4)
+    cluster.root(f"find {Cluster.PREFIX} -type f -delete")
+    cluster.release()
+    check_done(step, 4)
+    cluster.await_idle()
+
+
+def test_agent_of_another_release(clusters):
+    cluster = clusters(private=True, nodes=2)
+    running = start_paused(cluster, "-N2", 2)
+    # Every release greets the plugin in this way, and waits for the end of its lifeline.
+    newer = cluster.write("newer-agent", "#!/bin/sh\nprintf 99.0.0 >&3\n(exec cat <&4 >/dev/null) &\n")
+    cluster.root(f"mount --bind {newer} {AGENT_PATH}", "n2")
+    cluster.srun(STEP).fails_with("n2", AGENT_PATH, "99.0.0", release(cluster))
+    cluster.release()
+    check_done(running, 2)
+    cluster.root(f"umount {AGENT_PATH}", "n2")
+    check_usable(cluster)
+
+
+def test_srun_of_another_dialect(clusters):
+    cluster = clusters(nodes=2)
+    source = Path(__file__).parent / "programs" / "preload" / "other_dialect.c"
+    library = f"{Cluster.SHARED}/preload.so"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", cluster.path(library)], check=True)
+    step = cluster.srun(STEP, env={"LD_PRELOAD": library})
+    message = step.fails_with("srun", release(cluster), "Install one release")
+    theirs, ours = map(int, re.findall(r"dialect (\d+)", message))
+    assert theirs == ours + 256
+    assert "done" not in step.stdout
+
+
+def test_transport_module_of_another_release(clusters):
+    cluster = clusters(private=True, nodes=2)
+    module = cluster.path(f"{Cluster.PREFIX}/lib/pmix_custom/transport_ucx.so")
+    if not module.exists():
+        pytest.skip("this build has no ucx module")
+    ours = release(cluster)
+    other = re.sub(r"\d", "9", ours)
+    module.write_bytes(module.read_bytes().replace(f"{ours}\0".encode(), f"{other}\0".encode()))
+    cluster.srun(STEP, env={"SLURM_PMIX_TRANSPORT": "ucx"}).fails_with("transport_ucx.so", other, ours)
+    check_usable(cluster)
