@@ -66,7 +66,7 @@ PMIX_CFLAGS=$(echo " $PMIX_CFLAGS" | sed 's| -I/usr/include | |; s| -I| -isystem
 AC_LANG_PUSH([C])
 saved_CPPFLAGS=$CPPFLAGS
 dnl The internal headers name the public ones from the prefix.
-PMIX_CFLAGS="$PMIX_CFLAGS -idirafter $($PKG_CONFIG --variable=prefix pmix 2>/dev/null)/"
+PMIX_CFLAGS="$PMIX_CFLAGS -isystem $($PKG_CONFIG --variable=prefix pmix 2>/dev/null)/"
 CPPFLAGS="$CPPFLAGS $PMIX_CFLAGS"
 AC_CHECK_HEADER([src/server/pmix_server_ops.h], [PMIX_CFLAGS="$PMIX_CFLAGS -DHAVE_PMIX_INTERNALS"],
                 [AC_MSG_WARN([without libpmix's internal headers, a rank that waits inside its node is not seen])],

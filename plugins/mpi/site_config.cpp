@@ -80,10 +80,13 @@ slurm::OptionTable* to_table(const Environment& values) {
 }
 
 void* to_list(const Environment& values) {
+    const auto settings = resolve_settings(values, {});
     auto* list = slurm_list_create(slurm::destroy_config_key_pair);
     for (const SettingDefinition& setting : setting_definitions()) {
         const auto found = values.find(std::string(setting.key));
-        const std::string_view value = found == values.end() ? setting.default_value : found->second;
+        std::string_view value = found == values.end() ? setting.default_value : found->second;
+        // Stock's switches choose it too.
+        if (setting.key == "PMIxTransport" && settings) value = to_string(settings->transport);
         auto* pair = slurm::allocate<slurm::KeyPair>(1);
         *pair = {slurm::give(setting.key), value.empty() ? nullptr : slurm::give(value)};
         slurm_list_append(list, pair);

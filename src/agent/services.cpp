@@ -2,6 +2,7 @@
 
 #include "agent/programs.h"
 #include "peer/services.h"
+#include "pmix/client_gate.h"
 
 namespace pmix_custom {
 namespace {
@@ -74,6 +75,7 @@ Result<launch::TaskReply> Services::reply_for(Rank rank) const {
     if (!environment) return failure_of(environment);
     launch::TaskReply reply{std::move(*environment), pmi::Server::defaults(), {}};
     reply.set.merge(pmi_.environment(rank));
+    reply.set_if_unset.merge(pmix_->defaults());
     reply.set["OMPI_UNIVERSE_SIZE"] = std::to_string(parts_.step.universe_size);
     reply.set["OMPI_MCA_orte_precondition_transports"] = transport_key(parts_.secret);
     for (const auto& [name, value] : parts_.step.settings.task_environment) reply.set[name] = value;
@@ -101,7 +103,7 @@ void Services::admit(const Hook& hook) {
 }
 
 void Services::task_ended(Rank rank, std::optional<int> wait_status) {
-    roster_.ended(rank, wait_status);
+    roster_.ended(rank, wait_status, pmix::last_refused_uid());
     if (--tasks_left_ == 0) parts_.all_tasks_ended();
 }
 

@@ -1,6 +1,7 @@
 #include "coordinator/diagnosis.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -53,10 +54,19 @@ Failed died(const Layout& layout, const RankState& rank) {
             exit_code_for(rank)};
 }
 
+Failed refused(const Layout& layout, const RankState& rank) {
+    return {
+        fmt::format("{} {} before PMIx init (MPI_Init), and its node refused a client that runs as uid {} and not as "
+                    "the job's {}. If that was the rank, have its container map it to the job's own uid.",
+                    layout.describe(rank.rank), manner_of_ending(rank), rank.refused_uid.value_or(0), geteuid()),
+        exit_code_for(rank)};
+}
+
 Failed stranded(const Layout& layout, const RankState& rank, const std::string& activity) {
     const std::string who = layout.describe(rank.rank);
     const std::string others = "while others wait for it in a " + printable(activity, 40);
     if (rank.died()) return died(layout, rank);
+    if (rank.refused_uid) return refused(layout, rank);
     if (!rank.ended || rank.stage == control::Stage::finalized) {
         return {fmt::format("{} has finalized, {}. Check that all ranks make the same collective calls.", who, others),
                 exit_code_for(rank)};

@@ -19,6 +19,9 @@ Failed killed(const Layout& layout, const RankSet& ranks, int signal);
 // A rank ended between init and finalize.
 Failed died(const Layout& layout, const control::RankState& rank);
 
+// A rank ended without connecting, on a node that has turned away a client of another uid.
+Failed refused(const Layout& layout, const control::RankState& rank);
+
 // A rank has ended, or at least finalized, and others wait for it in an `activity`.
 Failed stranded(const Layout& layout, const control::RankState& rank, const std::string& activity);
 

@@ -87,6 +87,12 @@ void Judge::on_death(const control::RankState& state) {
 void Judge::conclude() {
     if (count_casualties_) count_casualties_();
     verdict_.settle();
+    // Only now, and only of a task that failed anyway: a stranger's knock must not end a step.
+    for (Rank rank = 0; rank < layout_.size(); ++rank) {
+        const control::RankState& state = roll_.rank(rank);
+        if (state.refused_uid && state.wait_status.value_or(0) != 0)
+            return verdict_.fail(diagnosis::refused(layout_, state));
+    }
 }
 
 void Judge::on_stranded(const control::Stranded& stranded, Callback<Empty> judged) {

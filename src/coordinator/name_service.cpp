@@ -27,7 +27,9 @@ NameService::NameService(Loop& loop, Coordinator& coordinator, Siblings& sibling
     Agents& agents = coordinator.agents();
     agents.serve<service::Publish>(
         [this](NodeId, const auto& request, auto reply) { publish(request, std::move(reply)); });
-    agents.serve<Lookup>([this](NodeId, Lookup request, auto reply) { begin(std::move(request), std::move(reply)); });
+    agents.serve<Lookup>([this](NodeId, Lookup request, Callback<std::vector<Found>> reply) {
+        begin(std::move(request), std::move(reply));
+    });
     agents.serve<service::Unpublish>([this](NodeId, const auto& request, const auto& reply) {
         reply(store_.unpublish(request).map([] { return Empty{}; }));
     });

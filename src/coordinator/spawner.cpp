@@ -40,12 +40,12 @@ Spawner::Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun&
           for (const auto& [number, child] : children_) kill(child.srun, SIGKILL);
       })) {
     coordinator.agents().serve<service::Spawn>(
-        [this](NodeId, service::Spawn request, auto reply) { spawn(std::move(request), std::move(reply)); });
+        [this](NodeId, service::Spawn request, const Callback<StepId>& reply) { spawn(std::move(request), reply); });
     siblings.messenger().on<SpawnReport>([this](NodeId step, const SpawnReport& report) { on_report(step, report); });
     coordinator.verdict().on_reached([this] { stop_children(); });
 }
 
-void Spawner::spawn(service::Spawn request, Callback<StepId> reply) {
+void Spawner::spawn(service::Spawn request, const Callback<StepId>& reply) {
     const Coordinator::Plan& plan = coordinator_.plan();
     if (request.parent >= plan.layout.size()) return reply(fail(Errc::malformed, "no such rank"));
     SpawnOrder order{{plan.step, request.parent}, ++last_number_, std::move(request.programs)};

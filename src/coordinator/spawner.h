@@ -26,7 +26,7 @@ private:
         bool settled = false;      // its end is no news
     };
 
-    void spawn(service::Spawn request, Callback<StepId> reply);
+    void spawn(service::Spawn request, const Callback<StepId>& reply);
     Result<Child> start(const SpawnOrder& order, const std::vector<Bytes>& other_layouts) const;
     void on_report(NodeId step, const SpawnReport& report);
     void reap();

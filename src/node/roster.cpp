@@ -21,10 +21,11 @@ void Roster::finalized(Rank rank) {
     change(rank, [](RankState& state) { state.stage = control::Stage::finalized; });
 }
 
-void Roster::ended(Rank rank, std::optional<int32_t> wait_status) {
+void Roster::ended(Rank rank, std::optional<int32_t> wait_status, std::optional<uint32_t> refused_uid) {
     change(rank, [&](RankState& state) {
         state.ended = true;
         state.wait_status = wait_status;
+        if (state.stage == control::Stage::launched) state.refused_uid = refused_uid;
     });
 }
 

@@ -21,7 +21,7 @@ public:
     void started(Rank rank, uint32_t pid);
     void connected(Rank rank);
     void finalized(Rank rank);
-    void ended(Rank rank, std::optional<int32_t> wait_status);
+    void ended(Rank rank, std::optional<int32_t> wait_status, std::optional<uint32_t> refused_uid = {});
 
     // Told of each change of stage, and of each end.
     void listen(Listener listener) { listeners_.push_back(std::move(listener)); }

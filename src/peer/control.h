@@ -27,9 +27,10 @@ struct RankState {
     bool ended = false;
     std::optional<int32_t> wait_status;  // of a task that has ended, where the kernel tells us
     uint32_t pid = 0;
+    std::optional<uint32_t> refused_uid = {};  // of a client on its node, if the rank ended without connecting
 
     bool died() const { return ended && stage == Stage::connected; }
-    static auto fields(auto& m) { return std::tie(m.rank, m.stage, m.ended, m.wait_status, m.pid); }
+    static auto fields(auto& m) { return std::tie(m.rank, m.stage, m.ended, m.wait_status, m.pid, m.refused_uid); }
 };
 
 // Something that ranks are waiting for, as one node sees it.

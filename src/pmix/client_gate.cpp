@@ -10,7 +10,6 @@
 #include <cerrno>
 #include <cstring>
 #include <mutex>
-#include <optional>
 
 #include "base/fd.h"
 #include "base/log.h"
@@ -49,23 +48,7 @@ bool listens_on_loopback(int listener) {
     return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-bool admits(int connection) {
-    const Result<uid_t> owner = owner_of_peer(connection);
-    if (owner && *owner == geteuid()) return true;
-
-    static std::mutex mutex;
-    static log::Throttle refusals;
-    const std::lock_guard lock(mutex);
-    if (refusals.admit()) {
-        log::info(
-            "refused a PMIx client ({} so far): {}", refusals.count(),
-            owner ? fmt::format("it runs as uid {}, and the job as {}", *owner, geteuid()) : owner.error().message);
-    }
-    return false;
-}
-
-}  // namespace
-
+// The owner of the socket at the far end of a TCP connection within this network namespace.
 Result<uid_t> owner_of_peer(int connection) {
     const auto ours = address_of(connection, getsockname);
     const auto theirs = address_of(connection, getpeername);
@@ -100,6 +83,31 @@ Result<uid_t> owner_of_peer(int connection) {
         return fail("the kernel knows no owner for it (it has gone, or the tcp_diag module is missing)");
     }
     return reply.body.idiag_uid;
+}
+
+std::mutex refusals_mutex;
+log::Throttle refusals;
+std::optional<uid_t> refused_uid;
+
+bool admits(int connection) {
+    const Result<uid_t> owner = owner_of_peer(connection);
+    if (owner && *owner == geteuid()) return true;
+
+    const std::lock_guard lock(refusals_mutex);
+    if (owner) refused_uid = *owner;
+    if (refusals.admit()) {
+        log::info(
+            "refused a PMIx client ({} so far): {}", refusals.count(),
+            owner ? fmt::format("it runs as uid {}, and the job as {}", *owner, geteuid()) : owner.error().message);
+    }
+    return false;
+}
+
+}  // namespace
+
+std::optional<uid_t> last_refused_uid() {
+    const std::lock_guard lock(refusals_mutex);
+    return refused_uid;
 }
 
 }  // namespace pmix_custom::pmix

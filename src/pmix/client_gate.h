@@ -4,11 +4,11 @@
 
 #include <sys/types.h>
 
-#include "base/result.h"
+#include <optional>
 
 namespace pmix_custom::pmix {
 
-// The owner of the socket at the far end of a TCP connection within this network namespace.
-Result<uid_t> owner_of_peer(int connection);
+// It may explain why a rank never connected: its container gave it another uid.
+std::optional<uid_t> last_refused_uid();
 
 }  // namespace pmix_custom::pmix

@@ -48,7 +48,7 @@ void learn_of_one(StepId step, Callback<> done) {
 
 }  // namespace
 
-void learn_of(std::vector<StepId> steps, Callback<std::map<StepId, uint32_t>> done) {
+void learn_of(const std::vector<StepId>& steps, Callback<std::map<StepId, uint32_t>> done) {
     std::map<StepId, uint32_t> sizes;
     for (const StepId step : steps) {
         if (known_sizes.contains(step)) {

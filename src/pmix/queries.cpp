@@ -18,9 +18,9 @@ struct Question {
 };
 
 // Adds its answer to the list, if it has one, and then calls `next`.
-using Answerer = void (*)(const Question&, InfoList& answers, Action next);
+using Answerer = void (*)(const Question&, InfoList& answers, const Action& next);
 
-void answer_psets(const Question& question, InfoList& answers, Action next) {
+void answer_psets(const Question& question, InfoList& answers, const Action& next) {
     const Step& step = node().step;
     const std::vector<std::string> names = pset_names(step.layout);
     if (question.key == PMIX_QUERY_NUM_PSETS) answers.add_size(PMIX_QUERY_NUM_PSETS, names.size());
@@ -36,10 +36,10 @@ void answer_psets(const Question& question, InfoList& answers, Action next) {
     next();
 }
 
-void answer_of_job(const Question& question, InfoList& answers, Action next) {
+void answer_of_job(const Question& question, InfoList& answers, const Action& next) {
     const bool wants_time = question.key == PMIX_TIME_REMAINING;
     node().uplink.ask(service::Survey{wants_time}, node().step.settings.timeout,
-                      [&answers, wants_time, next = std::move(next)](const Result<service::Survey::Reply>& job) {
+                      [&answers, wants_time, next](const Result<service::Survey::Reply>& job) {
                           if (job && wants_time && job->seconds_left)
                               answers.add_u32(PMIX_TIME_REMAINING, *job->seconds_left);
                           if (job && !wants_time) {
@@ -76,11 +76,11 @@ void add_table(const Question& question, StepId step, const service::ListProcess
     if (!table.empty()) answers.add_array(question.key.c_str(), table, PMIX_PROC_INFO);
 }
 
-void answer_table(const Question& question, InfoList& answers, Action next) {
+void answer_table(const Question& question, InfoList& answers, const Action& next) {
     const auto step = question.nspace ? step_of_namespace(*question.nspace) : node().step.id;
     if (!step) return next();
     node().uplink.ask(service::ListProcesses{*step}, node().step.settings.timeout,
-                      [&answers, question, step, next = std::move(next)](const auto& list) {
+                      [&answers, question, step, next](const auto& list) {
                           if (list) add_table(question, *step, *list, answers);
                           next();
                       });

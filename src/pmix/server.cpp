@@ -51,7 +51,7 @@ Result<std::unique_ptr<Server>> Server::start(Node& node, Options options) {
 }
 
 Result<> Server::initialise() {
-    setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native", 1);
+    setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native,none", 1);
     // Or a fence within one node would succeed without a rank that has died, and leave no line in the log.
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
     // Its other channels would write to the agent's own streams and the system log.
@@ -112,6 +112,11 @@ Result<Environment> Server::environment(Rank rank) const {
     std::free(static_cast<void*>(entries));
     if (!made) return failure_of(made);
     return environment;
+}
+
+// "native" only compares the uid that a client claims, which is wrong in a user namespace. Our gate asks the kernel.
+Environment Server::defaults() const {
+    return step_.settings.munge_clients ? Environment{} : Environment{{"PMIX_MCA_psec", "none"}};
 }
 
 void Server::clean_up(Action done) const {

@@ -27,6 +27,9 @@ public:
     // What a task needs to find the server.
     Result<Environment> environment(Rank rank) const;
 
+    // To be set only where the user has not.
+    Environment defaults() const;
+
     // Has libpmix remove the files that its clients registered, such as their shared memory.
     void clean_up(Action done) const;
 
