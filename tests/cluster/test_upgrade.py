@@ -115,3 +115,11 @@ def test_transport_module_of_another_release(clusters):
     module.write_bytes(module.read_bytes().replace(f"{ours}\0".encode(), f"{other}\0".encode()))
     cluster.srun(STEP, env={"SLURM_PMIX_TRANSPORT": "ucx"}).fails_with("transport_ucx.so", other, ours)
     check_usable(cluster)
+
+
+def test_async_step_is_refused_by_srun_itself(clusters):
+    cluster = clusters(nodes=2)
+    if "--async" not in cluster.run("srun --help").stdout:
+        pytest.skip("srun has --async from Slurm 26.05")
+    cluster.salloc("-N1", "srun --mpi=pmix_custom --async true").fails_with("--async", "--mpi=none")
+    assert cluster.salloc("-N1", "srun --mpi=pmix_custom echo --async").ok().lines == ["--async"]
