@@ -133,6 +133,9 @@ Body abort_of(const Arguments& arguments) {
         if (arguments.has(key)) abort.text = arguments.text(key);
     }
     if (abort.text == "abort") abort.text.clear();  // All that MPICH 5 has to say of an MPI_Abort.
+    // The stack follows on further lines, and in the rank's own output.
+    constexpr std::string_view stack_heading = ", error stack:";
+    if (abort.text.ends_with(stack_heading)) abort.text.resize(abort.text.size() - stack_heading.size());
     return abort;
 }
 

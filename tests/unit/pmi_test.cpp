@@ -88,6 +88,7 @@ TEST(pmi1_text_may_have_spaces) {
 TEST(aborts_of_each_client) {
     CHECK_EQ(body_in<request::Abort>("cmd=abort exitcode=-1\n").code, -1);
     CHECK_EQ(body_in<request::Abort>("cmd=abort exitcode=2 message=abort\n").text, "");
+    CHECK_EQ(body_in<request::Abort>("cmd=abort message=Fatal error in X, error stack:\n").text, "Fatal error in X");
     const auto mpich = body_in<request::Abort>("cmd=abort exitcode=7 message=called MPI_Abort(comm=0x84, 7)\n");
     CHECK_EQ(mpich.code, 7);
     CHECK_EQ(mpich.text, "called MPI_Abort(comm=0x84, 7)");

@@ -28,6 +28,8 @@ int main(int argc, char** argv) {
         const int length = snprintf(line, sizeof line, "child %d on %s: %s, %d\n", rank, host, argv[1], number);
         if (write(STDOUT_FILENO, line, length) != length) return 1;
     }
+    // MPICH would let the parents go while a child is still connecting to them.
+    MPI_Barrier(family);
     MPI_Comm_disconnect(&family);
     MPI_Finalize();
     return 0;
