@@ -26,7 +26,9 @@ struct LinkId {
     bool dialler = false;  // the end that this names
 
     LinkId other_end() const { return {number, !dialler}; }
-    auto operator<=>(const LinkId&) const = default;
+    bool operator<(const LinkId& other) const {
+        return number != other.number ? number < other.number : !dialler && other.dialler;
+    }
 };
 
 struct PacketHeader {
