@@ -109,8 +109,8 @@ def test_names_from_libpmi2(cluster):
 
 
 def test_spawn_from_mpich(cluster, mpich_env):
-    if mpich_version() < (4, 1):
-        pytest.skip("MPICH 4.0 can't spawn over UCX, under any launcher")
+    if mpich_version() < (4, 3):
+        pytest.skip("before 4.3, MPICH can't spawn over UCX, under any launcher")
     env = {**mpich_env, "UCX_LOG_LEVEL": "error"}  # UCX warns of a request that MPICH leaks.
     step = cluster.salloc("-N3 --exclusive", f"{SRUN} -N2 -n2 mpich_spawn n3", env=env)
     assert step.ok().lines == [f"child {rank} on n3: two words; $HOME, 42" for rank in range(2)]
