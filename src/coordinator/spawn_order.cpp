@@ -46,6 +46,8 @@ ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, co
     Environment environment = srun.environment;
     std::erase_if(environment, [](const auto& variable) { return is_option_of_srun(variable.first); });
     environment[SpawnOrder::variable] = wire::to_text(order);
+    // Slurm 24.11 refuses --nodes beside an arbitrary distribution, and would otherwise take the job's count.
+    environment["SLURM_JOB_NUM_NODES"] = std::to_string(std::set(hosts.begin(), hosts.end()).size());
     // Unbound, the new ranks find the idle CPUs by themselves.
     if (srun.binds_cpus) environment["SLURM_CPU_BIND"] = "none";
 
@@ -60,7 +62,6 @@ ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, co
         "--input=none",
         "--distribution=arbitrary",
         fmt::format("--ntasks={}", hosts.size()),
-        fmt::format("--nodes={}", std::set(hosts.begin(), hosts.end()).size()),
         "--nodelist=" + join(hosts, ","),
         EXEC_PATH,
     };

@@ -11,7 +11,7 @@ namespace {
 using control::Span;
 
 // Slurm's names and ours are ASCII.
-std::string quoted(std::string_view text) {
+std::string json_string(std::string_view text) {
     std::string json = "\"";
     for (const char c : text) {
         const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
@@ -22,7 +22,7 @@ std::string quoted(std::string_view text) {
 
 std::string name_event(std::string_view what, NodeId node, uint64_t row, std::string_view name) {
     return fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", what, node + 1, row,
-                       quoted(name));
+                       json_string(name));
 }
 
 // The moments at which a node got through each phase of start-up.
@@ -57,8 +57,8 @@ std::string StepTrace::to_json() const {
             const std::string args =
                 span.kind == Span::Kind::collective ? fmt::format(R"("bytes":{})", span.detail) : "";
             events.push_back(fmt::format(R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}})",
-                                         quoted(name), node + 1, row, span.start_us - launched_us_, span.duration_us,
-                                         args));
+                                         json_string(name), node + 1, row, span.start_us - launched_us_,
+                                         span.duration_us, args));
         }
     }
     return "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n" + join(events, ",\n") + "\n]}\n";
