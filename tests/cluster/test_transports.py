@@ -10,6 +10,7 @@ from harness import AGENT, EXCHANGE, block, check_done, check_hello, check_usabl
 MIB = 1 << 20
 LIBRARIES = {"ucx": "libucp", "ofi": "libfabric"}
 ON_TCP = {"UCX_TLS": "tcp", "FI_PROVIDER": "tcp"}
+LOG_COUNTERS = "SlurmdDebug=debug"
 
 # UCX looks for interfaces in sysfs, which shows the network namespace of whoever mounted it.
 SHOW_OWN_INTERFACES = """
@@ -58,17 +59,17 @@ def loaded_libraries(cluster, host):
 
 
 def test_open_mpi(cluster_for, transport):
-    cluster = cluster_for(transport)
-    step = cluster.srun("-N4 --ntasks-per-node=2 mpi_hello", env=over(transport, SLURM_PMIX_DEBUG=1))
+    cluster = cluster_for(transport, slurm_conf=LOG_COUNTERS)
+    step = cluster.srun("-N4 --ntasks-per-node=2 mpi_hello", env=over(transport))
     check_hello(step, block(4, 2))
     for name, sent, received in counters(cluster):
         assert name == transport and sent > 0 and received > 0
 
 
 def test_fence_data_takes_the_transport(cluster_for, transport):
-    cluster = cluster_for(transport)
+    cluster = cluster_for(transport, slurm_conf=LOG_COUNTERS)
     step = start_paused(cluster, "-N4", 4, then=f"put=big/{2 * MIB} collect expect=big/{2 * MIB} {EXCHANGE}",
-                        env=over(transport, SLURM_PMIX_DEBUG=1))
+                        env=over(transport))
     assert loaded_libraries(cluster, "n2") == [LIBRARIES[transport]]
     cluster.release()
     check_done(step, 4)
@@ -123,8 +124,9 @@ def test_ipv6_only(cluster_for, transport):
 
 
 def test_stock_settings_choose_ucx(cluster_for):
-    cluster = cluster_for("ucx", flags="-2", mpi_conf="PMIxDirectConnUCX=yes\nPMIxNetDevicesUCX=eth1\nPMIxTlsUCX=tcp\n")
-    step = start_paused(cluster, "-N4", 4, env={"SLURM_PMIX_DEBUG": 1})
+    cluster = cluster_for("ucx", flags="-2", slurm_conf=LOG_COUNTERS,
+                          mpi_conf="PMIxDirectConnUCX=yes\nPMIxNetDevicesUCX=eth1\nPMIxTlsUCX=tcp\n")
+    step = start_paused(cluster, "-N4", 4)
     assert {link.peer_address[:6] for link in cluster.sockets(AGENT, "n2", "established")} == {"10.77.", "10.88."}
     cluster.release()
     check_done(step, 4)
