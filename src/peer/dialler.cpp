@@ -11,6 +11,9 @@ constexpr Duration head_start = 250ms;
 constexpr Duration first_pause = 10ms;
 constexpr unsigned max_failures = 8;  // about a second of pauses in all
 
+// A firewall's rejections are rate-limited, so each failure to connect can take a second.
+constexpr Duration longest_failing = 2s;
+
 }  // namespace
 
 struct Dialler::Attempt final : FrameReceiver {
@@ -34,7 +37,8 @@ struct Dialler::Attempt final : FrameReceiver {
 
 Dialler::Dialler(Loop& loop, Transport& transport, const Identity& self, NodeId peer,
                  const std::vector<Address>& addresses, Duration deadline, Done done)
-    : transport_(transport),
+    : clock_(loop),
+      transport_(transport),
       self_(self),
       peer_(peer),
       done_(std::move(done)),
@@ -85,9 +89,13 @@ void Dialler::retry(Attempt& attempt, const Error& reason) {
     // Silence has already been waited out, and a version will not change.
     const bool final = reason.code == Errc::timed_out || reason.code == Errc::unsupported;
     attempt.failures = final ? max_failures : attempt.failures + 1;
-    attempt.hello.reset();
+    // A peer that greeted us is there, however slow it is.
+    const bool greeted = std::exchange(attempt.hello, {}).has_value();
     attempt.link.reset();
-    if (std::all_of(attempts_.begin(), attempts_.end(), [](const Attempt& a) { return a.spent(); })) return give_up();
+    first_failure_ = greeted ? std::nullopt : std::optional(first_failure_.value_or(clock_.now()));
+    const bool overdue = first_failure_ && clock_.now() - *first_failure_ >= longest_failing;
+    const auto hopeless = [&](const Attempt& a) { return a.spent() || (overdue && a.failures > 0); };
+    if (std::all_of(attempts_.begin(), attempts_.end(), hopeless)) return give_up();
 
     for (Attempt& idle : attempts_) {
         if (idle.link || idle.spent() || (idle.failures > 0 && idle.timer->running())) continue;

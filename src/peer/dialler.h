@@ -2,6 +2,7 @@
 
 #include <list>
 #include <memory>
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -32,12 +33,14 @@ private:
     void give_up();
     void finish(Result<std::unique_ptr<Link>> outcome);
 
+    const Clock& clock_;
     Transport& transport_;
     Identity self_;
     NodeId peer_;
     Done done_;
     std::minstd_rand jitter_;
     std::list<Attempt> attempts_;
+    std::optional<TimePoint> first_failure_;
     std::unique_ptr<Timer> deadline_;
 };
 

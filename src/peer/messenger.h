@@ -27,7 +27,9 @@ public:
 
     template <class Notice>
     void tell(NodeId to, const Notice& notice, Callback<> sent = {}) {
-        send(to, frame_of(notice), priority_of<Notice>(), std::move(sent));
+        const Frame frame = frame_of(notice);
+        const Priority priority = priority_of<Notice>();
+        send(to, frame, priority, std::move(sent));
     }
 
     // `done` may run before this returns.
