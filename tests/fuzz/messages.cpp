@@ -1,6 +1,7 @@
 // Every message that a peer, a task or srun can send. What decodes has a stable encoding no longer than its input.
 #include "collective/messages.h"
 
+#include "coordinator/spawn_order.h"
 #include "fuzz.h"
 #include "job/ticket.h"
 #include "launch/messages.h"
@@ -35,7 +36,9 @@ FUZZ(fuzz_messages) {
     const uint8_t choice = fuzz::take_byte(input);
     decode_as_one_of<Offer, Contribution, Outcome, Piece, Broken, NodeStatus, Join, Locate::Reply, Ended, Stranded,
                      LinkLost, Failed, Overdue, Relayed, Publish, Lookup, Lookup::Reply, Unpublish, Fetch, Spawn,
-                     SiteInfo, TaskCall, TaskHello, TaskReply, Ticket::Details>(choice, Bytes(std::string(input)));
+                     SiteInfo, TaskCall, TaskHello, TaskReply, Ticket::Details, Trace, DescribeStep, Meet, Event,
+                     Signal, Say, Survey, Survey::Reply, ListProcesses::Reply, SpawnOrder, SpawnReport>(
+        choice, Bytes(std::string(input)));
 }
 
 }  // namespace pmix_custom

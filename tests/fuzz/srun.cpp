@@ -20,7 +20,7 @@ void check_apps(const std::vector<uint32_t>& apps) {
 }  // namespace
 
 FUZZ(fuzz_srun) {
-    if (const auto allocation = Allocation::parse({"a", "b", "c"}, input)) REQUIRE(allocation->hosts.size() == 3);
+    REQUIRE(count_cpus(input).value_or(0) <= INT32_MAX);
     parse_multi_prog(input, rank_count).map(check_apps);
 
     const auto words = split(fuzz::take(input, input.find('\n')), " ");

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "../unit/check.h"
+#include "../unit/fake_srun.h"
 #include "network.h"
 #include "workload.h"
 
@@ -15,16 +16,6 @@ using control::Stage;
 constexpr StepId step_id{7, 0};
 constexpr crypto::Secret step_secret{1, 2, 3};
 constexpr NodeId srun_host = max_nodes;
-
-struct Terminal final : Srun {
-    void print(const std::string& message) override { lines.push_back(message); }
-    void kill_step() override { ++kills; }
-    void abandon_step(int exit_code) override { abandoned_with = exit_code; }
-
-    std::vector<std::string> lines;
-    int kills = 0;
-    std::optional<int> abandoned_with;
-};
 
 struct Puppet {
     Puppet(Loop& loop, Network& network, const Layout& layout, NodeId node)
@@ -103,7 +94,7 @@ struct Launch {
     Network network{scheduler, random, {}};
     SimLoop loop{scheduler};
     Layout layout;
-    Terminal terminal;
+    test::FakeSrun terminal;
     std::unique_ptr<Transport> transport = network.transport(loop, srun_host);
     Coordinator coordinator{loop, *transport, terminal, {step_id, step_secret, layout, {}}};
     std::vector<std::unique_ptr<Puppet>> agents;
@@ -152,7 +143,7 @@ LARGE_TEST(the_coordinators_work_is_linear_in_nodes) {
 TEST(a_crash_is_named_and_not_its_echoes) {
     Launch launch(4, 1);
     launch.agents[0]->tell(control::LinkLost{2, "Connection reset by peer"});
-    launch.agents[1]->tell(control::Stranded{2, "fence", false});
+    launch.agents[1]->ask(control::Stranded{2, "fence", false});
     launch.scheduler.run_for(100ms);
     launch.agents[2]->end_ranks(Stage::connected, SIGSEGV);
     launch.scheduler.run_for(1ms);
@@ -168,7 +159,7 @@ TEST(a_rank_that_ends_before_init_fails_only_a_step_that_waits_for_it) {
     launch.agents[3]->end_ranks(Stage::launched, 0);
     launch.scheduler.run_for(1min);
     CHECK(launch.terminal.lines.empty());
-    launch.agents[3]->tell(control::Stranded{7, "fence", false});
+    launch.agents[3]->ask(control::Stranded{7, "fence", false});
     launch.scheduler.run_for(1ms);
     CHECK_CONTAINS(launch.only_line(), "rank 7 on n3 exited with code 0 before PMIx init");
     CHECK_EQ(launch.finish(), 1);
@@ -216,7 +207,7 @@ TEST(those_who_are_late_are_named_once_and_again_on_expiry) {
 TEST(a_node_speaks_only_for_its_own_ranks) {
     Launch launch(2, 1);
     launch.agents[0]->tell(control::Ended{{{1, Stage::connected, true, 0, 0}, {99, Stage::connected, true, 0, 0}}});
-    launch.agents[0]->tell(control::Stranded{99, "fence", false});
+    launch.agents[0]->ask(control::Stranded{99, "fence", false});
     launch.agents[0]->tell(control::LinkLost{99, ""});
     std::optional<Error> refusal;
     launch.agents[0]->ask(control::Locate{99}, [&](const auto& addresses) { refusal = ERROR_OF(addresses); });

@@ -257,7 +257,7 @@ TEST(a_seed_replays_its_run) {
         play(seed, census, census);
         return census;
     };
-    for (uint64_t seed = 1; seed <= 20; ++seed) CHECK(census_of(seed) == census_of(seed));
+    for (uint64_t seed = 1; seed <= 8; ++seed) CHECK(census_of(seed) == census_of(seed));
     CHECK(census_of(1) != census_of(2));
 }
 

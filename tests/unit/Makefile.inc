@@ -11,12 +11,14 @@ tests_unit_unit_LDADD = libsim.la libcheckmain.la libcoordinator.la libpmi_bridg
 tests_unit_unit_SOURCES = \
 	tests/unit/base_test.cpp \
 	tests/unit/collective_test.cpp \
+	tests/unit/fake_srun.h \
 	tests/unit/inbox.h \
 	tests/unit/io_test.cpp \
 	tests/unit/job_test.cpp \
 	tests/unit/peer_test.cpp \
 	tests/unit/pmi_session_test.cpp \
 	tests/unit/pmi_test.cpp \
+	tests/unit/services_test.cpp \
 	tests/unit/settings_test.cpp \
 	tests/unit/srun_test.cpp \
 	tests/unit/threads_test.cpp

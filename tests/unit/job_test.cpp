@@ -100,14 +100,11 @@ LARGE_TEST(an_arbitrary_layout_of_10000_by_128_stays_out_of_the_environment) {
     CHECK_LE(size_after_round_trip(layout), 2 * 1'280'000 + 100);
 
     Ticket ticket;
-    ticket.set_details({layout.encode(), 0, {}, false});
+    Ticket::Details details;
+    details.layout = layout.encode();
+    ticket.set_details(details);
     CHECK_LE(ticket.to_text().size(), 256);
     CHECK(!MUST(ticket.details()).layout);
-
-    // The largest that does go there. The limit is Linux's MAX_ARG_STRLEN, and Slurm's too.
-    ticket.set_details({layout.encode().slice(0, Ticket::max_layout_bytes), 0, {}, false});
-    CHECK(MUST(ticket.details()).layout);
-    CHECK_LE(fmt::format("{}={}", Ticket::variable, ticket.to_text()).size() + 1, 128 * 1024);
 }
 
 TEST(a_ticket_survives_the_environment) {
@@ -115,7 +112,10 @@ TEST(a_ticket_survives_the_environment) {
     ticket.step = {12, 3};
     ticket.port = 60001;
     ticket.secret = crypto::random_secret();
-    ticket.set_details({Bytes("layout"), 64, {}, true});
+    Ticket::Details details;
+    details.layout = Bytes("layout");
+    details.universe_size = 64;
+    ticket.set_details(details);
     const Ticket copy = MUST(Ticket::from_text(ticket.to_text()));
     CHECK(copy.step == ticket.step && copy.port == 60001 && copy.secret == ticket.secret);
     CHECK_EQ(MUST(copy.details()).layout, Bytes("layout"));

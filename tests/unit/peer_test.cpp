@@ -29,7 +29,7 @@ Identity identity_of(NodeId node) {
 std::vector<std::string> log_lines;
 
 struct World {
-    explicit World(uint64_t seed = 1, Duration jitter = {}) : random(seed), network(scheduler, random, {50us, jitter}) {
+    explicit World(uint64_t seed = 1, sim::Weather weather = {}) : random(seed), network(scheduler, random, weather) {
         log_lines.clear();
         log::direct_to([](log::Level, std::string_view line) { log_lines.emplace_back(line); }, log::Level::info);
     }
@@ -219,6 +219,14 @@ TEST(an_unreachable_peer_is_lost_with_each_addresss_reason) {
     CHECK_LE(world.network.connections_made(), 10);
 }
 
+TEST(slow_refusals_are_not_retried_for_long) {
+    World world(1, {.latency = 500ms});
+    Party a(world, 0);
+    a.messenger.tell(1, Note{});
+    world.scheduler.run_for(3500ms);
+    CHECK_EQ(a.gone.at(1).message, "1: Connection refused");
+}
+
 TEST(a_peer_with_another_secret_is_never_linked) {
     World world;
     Party a(world, 0);
@@ -233,7 +241,7 @@ TEST(one_link_survives_crossed_dials) {
     int crossings = 0;
     for (uint64_t seed = 0; seed < 300; ++seed) {
         test::set_context(fmt::format("seed {}", seed));
-        World world(seed, 200us);
+        World world(seed, {.jitter = 200us});
         Party a(world, seed % 2);
         Party b(world, 1 - seed % 2);
         for (const uint32_t number : {1, 2, 3}) {

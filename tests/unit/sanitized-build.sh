@@ -39,7 +39,8 @@ build_sanitized() {
     {
         cat <<MAKE
 CXX = clang++ -std=c++20 -pthread -gline-tables-only -fsanitize=$sanitizers -fno-sanitize-recover=all ${CXXFLAGS:-}
-CPPFLAGS := -I$root/src -D_GLIBCXX_ASSERTIONS -DPACKAGE_VERSION='"test"' -DMODULE_DIRECTORY='""'
+CPPFLAGS := -I$root/src -D_GLIBCXX_ASSERTIONS
+CPPFLAGS += -DPACKAGE_VERSION='"test"' -DMODULE_DIRECTORY='""' -DEXEC_PATH='""'
 CPPFLAGS += ${CPPFLAGS:-} \$(shell pkg-config --cflags $packages)
 LIBS := \$(shell pkg-config --libs $packages)
 all:

@@ -52,13 +52,9 @@ TEST(apps_are_numbered_across_components) {
     CHECK_EQ(assign_apps(words_of("--multi-prog gone : b"), {0, 2}, 3, read), Apps{0, 0, 1});
 }
 
-TEST(an_allocation_has_cpus_for_each_node) {
-    const Allocation allocation = MUST(Allocation::parse({"a", "b", "c"}, "8(x2),4"));
-    CHECK_EQ(allocation.total_cpus(), 20);
-    CHECK(allocation.hosts.at(2).name == "c" && allocation.hosts.at(2).cpus == 4);
-    for (const char* bad : {"", "8(x2)", "8(x4)", "8(x4294967295)", "8,8,eight", "8(x1x2)", "8,8,()"}) {
-        CHECK(!Allocation::parse({"a", "b", "c"}, bad));
-    }
+TEST(cpus_are_counted_from_slurms_list) {
+    CHECK_EQ(count_cpus("8(x2),4"), 20U);
+    for (const char* bad : {"8(x4294967295)", "8,eight", "8(x1x2)", "8,()"}) CHECK(!count_cpus(bad));
 }
 
 }  // namespace

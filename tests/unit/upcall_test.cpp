@@ -7,18 +7,11 @@
 #include "agent/services.h"
 #include "check.h"
 #include "coordinator/coordinator.h"
+#include "fake_srun.h"
 #include "launch/datagram.h"
 
 namespace pmix_custom {
 namespace {
-
-struct Terminal final : Srun {
-    void print(const std::string& message) override { text += message; }
-    void kill_step() override {}
-    void abandon_step(int /*exit_code*/) override {}
-
-    std::string text;
-};
 
 Layout two_by_two() {
     return MUST(Layout::make({"a", "b"}, {0, 0, 1, 1}));
@@ -45,7 +38,7 @@ Hook start_task(Rank rank, std::string_view script) {
 
 // Exits with the number of tasks that failed. ThreadSanitizer's own exit code is 66.
 [[noreturn]] void be_node(NodeId self, const Ticket& ticket, const std::string& directory, std::string_view script) {
-    const Step step{ticket.step, two_by_two(), MUST(resolve_settings({{"PMIxNetwork", "lo"}}, {})), self, 4, {}};
+    const Step step{ticket.step, two_by_two(), MUST(resolve_settings({{"PMIxNetwork", "lo"}}, {})), self, 4, {}, {}};
     std::vector<Hook> hooks;
     for (const Rank rank : step.local_ranks()) hooks.push_back(start_task(rank, script));
 
@@ -56,8 +49,8 @@ Hook start_task(Rank rank, std::string_view script) {
     Uplink uplink(*loop, clock, ticket, {"127.0.0.1", step.local_ranks().front(), 60s, 60s});
     Action leave;
     Services services({*loop, clock, uplink, step,
-                       MUST(PeerNetwork::open(*loop, clock, step, ticket.secret, site, uplink)), ticket.secret,
-                       [&] { leave(); }});
+                       MUST(PeerNetwork::open(*loop, clock, step, ticket.secret, site, uplink)), ticket.secret, true,
+                       loop->now(), [&] { leave(); }});
     leave = [&] { services.leave([&] { uplink.leave(10s, [&] { loop->stop(); }); }); };
 
     std::filesystem::create_directory(directory);
@@ -78,7 +71,7 @@ std::string run_step(std::string_view script, int most_failures_per_node) {
     Ticket ticket;
     ticket.secret = crypto::random_secret();
     ticket.port = MUST(transport.listen({}, 2, {}));
-    Terminal terminal;
+    test::FakeSrun terminal;
     const Coordinator coordinator(*loop, transport, terminal, {ticket.step, ticket.secret, two_by_two(), {}});
 
     std::string directory = std::filesystem::temp_directory_path() / "upcall_test.XXXXXX";
@@ -95,7 +88,7 @@ std::string run_step(std::string_view script, int most_failures_per_node) {
         CHECK(WIFEXITED(status));
         CHECK_LE(WEXITSTATUS(status), most_failures_per_node);
     }
-    return terminal.text;
+    return join(terminal.lines, "\n");
 }
 
 TEST(fences_and_gets_cross_threads) {
