@@ -5,10 +5,13 @@ import os
 import pytest
 
 from harness import block, check_hello
+from harness.needs import OPEN_MPI_MAJOR
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
 LEVELS = ("node", "socket", "core", "hwthread")
+RANKFILE = ("--rankfile ranks" if OPEN_MPI_MAJOR < 5 else
+            "--map-by rankfile:file=ranks:oversubscribe --bind-to core:overload-allowed")
 
 
 @pytest.fixture
@@ -24,7 +27,7 @@ def bound_to(cpu_lists):
 @pytest.mark.parametrize("cores", [(0, 1), (1, 0), (0, 0), None], ids=["apart", "reversed", "together", "unbound"])
 def test_comm_split_type_agrees_with_mpirun(cluster, cores):
     cluster.write("ranks", "".join(f"rank {rank}=head slot={core}\n" for rank, core in enumerate(cores or ())))
-    binding = "--rankfile ranks" if cores else "--bind-to none"
+    binding = RANKFILE if cores else "--bind-to none"
     mpirun = cluster.run(f"TMPDIR=$PWD mpirun.openmpi -n 2 {binding} mpi_hello")
     oracle = check_hello(mpirun, ["head"] * 2)
 

@@ -12,5 +12,7 @@ def _open_mpi_major() -> int:
     return int(re.findall(r"Open MPI (\d+)", version.stdout + version.stderr)[0])
 
 
-needs_open_mpi_5 = pytest.mark.skipif(_open_mpi_major() < 5, reason="needs Open MPI 5: contrib/test --debian 13")
+OPEN_MPI_MAJOR = _open_mpi_major()
+
+needs_open_mpi_5 = pytest.mark.skipif(OPEN_MPI_MAJOR < 5, reason="needs Open MPI 5: contrib/test --debian 13")
 needs_cgroups = pytest.mark.skipif(not os.path.exists("/sys/fs/cgroup/freezer/cgroup.procs"), reason="needs cgroup v1")
