@@ -36,7 +36,9 @@ static inline bool event_verb(const struct action* action) {
         const pmix_status_t handler = PMIx_Register_event_handler(codes, 3, NULL, 0, on_event, NULL, NULL);
         require(handler < 0 ? handler : PMIX_SUCCESS, "listen");
     } else if (is(action, "notify")) {
-        pmix_info_t* info = allocate(1, sizeof *info);  // libpmix may use it after it returns
+        static pmix_info_t kept[16];  // libpmix may use each for a while after it returns
+        static size_t sent;
+        pmix_info_t* info = &kept[sent++ % (sizeof kept / sizeof *kept)];
         *info = info_of("test.text", action->arguments[0], PMIX_STRING);
         const pmix_data_range_t range = range_named(action->arguments[1]);
         print_if_failed(PMIx_Notify_event(harmless_event, &self, range, info, 1, NULL, NULL), "notify");

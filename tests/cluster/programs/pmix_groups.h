@@ -15,8 +15,11 @@ static inline void construct_group(const char* name, const char* ranks) {
     require(PMIx_Group_construct(name, members, count, &info, 1, &results, &result_count), name);
     free(members);
     const pmix_value_t* id = find(results, result_count, PMIX_GROUP_CONTEXT_ID);
-    require(id && id->type == PMIX_SIZE ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND, "context id");
-    printf("%u: %s %zu\n", self.rank, name, id->data.size);
+    if (id && id->type == PMIX_SIZE) {
+        printf("%u: %s %zu\n", self.rank, name, id->data.size);
+    } else {
+        require(PMIX_ERR_NOT_FOUND, "context id");
+    }
 }
 
 static inline bool group_verb(const struct action* action) {
