@@ -56,7 +56,7 @@ public:
 
     template <size_t N>
     void put(const std::array<uint8_t, N>& octets) {
-        tail_.append(octets.begin(), octets.end());
+        tail_.append(reinterpret_cast<const char*>(octets.data()), N);
     }
     template <class T>
     void put(const std::optional<T>& value) {
