@@ -60,6 +60,11 @@ Result<InfoList> group_from(const Bytes& shares, const std::vector<pmix_proc_t>&
     return group;
 }
 
+bool all_on_this_node(const Participants& members) {
+    const Step& step = node().step;
+    return members.others.empty() && step.layout.nodes_of(members.own) == std::vector{step.self};
+}
+
 pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_proc_t* procs, size_t count,
                     const pmix_info_t* info, size_t info_count, pmix_info_cbfunc_t callback, void* context) {
     return upcall([&] {
@@ -72,6 +77,8 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
         }
         auto gathering = Gathering::from(CollectiveId::Kind::group, procs, count, directives, context);
         if (!gathering) return status_of(gathering);
+        // There is nobody to wait for. And if we promised a callback, libpmix 5.0.7 would ask a second time.
+        if (!construct && all_on_this_node(gathering->participants)) return PMIX_OPERATION_SUCCEEDED;
         gathering->label = (construct ? "+" : "-") + std::string(name == nullptr ? "" : name);
         if (construct) {
             const auto share = own_share(directives, !gathering->participants.others.empty());
