@@ -55,7 +55,9 @@ def test_sessions(cluster):
 
 @needs_open_mpi_5
 def test_sessions_find_each_program_as_a_process_set(cluster):
-    programs = cluster.write("programs.conf", "0,3 mpi4py_sessions.py\n1-2 mpi4py_sessions.py\n")
+    # By name, since Open MPI 5.0.7 misreads the answer to its query for the number of sets, and so lists only its own.
+    program = "mpi4py_sessions.py slurm://app/0 slurm://app/1"
+    programs = cluster.write("programs.conf", f"0,3 {program}\n1-2 {program}\n")
     records = cluster.srun(f"-N2 --ntasks-per-node=2 --multi-prog {programs}").ok().records()
     ours = [{name: ranks for name, ranks in record["psets"].items() if name.startswith("slurm:")} for record in records]
     first, second = {"slurm://app/0": [0, 3]}, {"slurm://app/1": [1, 2]}

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import SRUN, check_usable
+from harness.needs import OPEN_MPI_MAJOR
 
 # Six CPUs, of which the parents take both of n1's.
 ALLOCATION = "-N3 --ntasks-per-node=2"
@@ -34,8 +35,9 @@ def test_spawn_from_a_step_that_fills_its_allocation(cluster):
 
 
 def test_spawn_multiple_with_hosts_directories_and_environment(cluster):
+    env = "env" if OPEN_MPI_MAJOR < 5 else "PMIX_ENVAR"
     job = start(cluster,
-                {"args": ["first"], "info": {"host": "n3", "wdir": "/usr", "env": "TEST_OWN=a b"}},
+                {"args": ["first"], "info": {"host": "n3", "wdir": "/usr", env: "TEST_OWN=a b"}},
                 {"args": ["second"], "count": 2, "info": {"host": "n1"}},
                 env={"TEST_INHERITED": "yes"})
     inherited = {"TEST_INHERITED": "yes"}
