@@ -114,9 +114,14 @@ Result<Environment> Server::environment(Rank rank) const {
     return environment;
 }
 
-// "native" only compares the uid that a client claims, which is wrong in a user namespace. Our gate asks the kernel.
 Environment Server::defaults() const {
-    return step_.settings.munge_clients ? Environment{} : Environment{{"PMIX_MCA_psec", "none"}};
+    Environment defaults;
+    // "native" only compares the uid that a client claims, which is wrong in a user namespace. Our gate asks the
+    // kernel.
+    if (!step_.settings.munge_clients) defaults["PMIX_MCA_psec"] = "none";
+    // Open MPI 5's two-level collectives leave a rank waiting in a communicator that has been revoked.
+    if (step_.settings.fault_tolerant) defaults["OMPI_MCA_coll_han_priority"] = "0";
+    return defaults;
 }
 
 void Server::clean_up(Action done) const {

@@ -89,7 +89,9 @@ def test_child_that_is_no_mpi_program(cluster):
 ], ids=["no room", "no program", "host outside the job", "no directory"])
 def test_impossible_spawn_returns_an_error(cluster, program, fragment):
     job = start(cluster, program, parents=1).wait()
-    assert [record.get("error") for record in job.records()] == ["spawn"], job
+    # Open MPI 5 loses the class of any spawn error on its way out.
+    error = "spawn" if OPEN_MPI_MAJOR < 5 else "MPI_ERR_UNKNOWN: unknown error"
+    assert [record.get("error") for record in job.records()] == [error], job
     assert len(job.messages) == 1 and fragment in job.messages[0].text, job
 
 
