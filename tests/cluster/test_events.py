@@ -31,13 +31,13 @@ def test_event_that_nobody_listens_for_is_harmless(cluster):
 
 
 @pytest.mark.parametrize("options", ["-N4", "-N2 --ntasks-per-node=2"], ids=["alone on its node", "shared"])
-@pytest.mark.parametrize("death", ["raise=9", "exit=0"])
+@pytest.mark.parametrize("death", ["raise=11", "exit=0"])  # After signal 9 or 15, srun would not wait for output.
 def test_survivors_hear_of_a_death_and_go_on(cluster, options, death):
     survivors = "0,1,3"
     step = cluster.srun(f"{options} pmix_script init listen fence 2:{death} hear put=key/100 collect={survivors} "
                         f"expect=key/100/{survivors} fence={survivors} finalize say=done", env=TOLERANT)
     assert step.lines == [f"{rank}: {text}" for rank in (0, 1, 3) for text in ("2 died", "done")], step
-    assert step.returncode == (128 + 9 if death == "raise=9" else 0)
+    assert step.returncode == (128 + 11 if death == "raise=11" else 0)
 
 
 def test_abort_ends_a_fault_tolerant_step_too(cluster):

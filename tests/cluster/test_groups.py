@@ -53,12 +53,8 @@ def test_sessions(cluster):
     assert len(records) == 6
 
 
-@needs_open_mpi_5
-def test_sessions_find_each_program_as_a_process_set(cluster):
-    # By name, since Open MPI 5.0.7 misreads the answer to its query for the number of sets, and so lists only its own.
-    program = "mpi4py_sessions.py slurm://app/0 slurm://app/1"
-    programs = cluster.write("programs.conf", f"0,3 {program}\n1-2 {program}\n")
+def test_each_rank_knows_its_process_set(cluster):
+    # With a plain client: Open MPI 5.0.7 can neither list a host's process sets nor make a valid group from one.
+    programs = cluster.write("programs.conf", "0,3 pmix_job\n1-2 pmix_job\n")
     records = cluster.srun(f"-N2 --ntasks-per-node=2 --multi-prog {programs}").ok().records()
-    ours = [{name: ranks for name, ranks in record["psets"].items() if name.startswith("slurm:")} for record in records]
-    first, second = {"slurm://app/0": [0, 3]}, {"slurm://app/1": [1, 2]}
-    assert ours == [first, second, second, first]
+    assert [record["pset"] for record in records] == [f"slurm://app/{app}" for app in (0, 1, 1, 0)]

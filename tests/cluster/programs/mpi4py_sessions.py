@@ -1,12 +1,8 @@
 #!/usr/bin/python3
-"""Without MPI_Init, makes communicators from every process set that this rank is in, and prints their members.
-
-The arguments name further sets.
-"""
+"""Without MPI_Init, makes communicators from every process set that this rank is in, and prints their members."""
 
 import json
 import os
-import sys
 
 import mpi4py
 
@@ -24,7 +20,7 @@ def members(group, tag):
     return ranks
 
 
-psets = sorted({session.Get_nth_pset(n) for n in range(session.Get_num_psets())} | set(sys.argv[1:]))
+psets = sorted(session.Get_nth_pset(n) for n in range(session.Get_num_psets()))
 groups = {name: session.Create_group(name) for name in psets}
 world = groups["mpi://WORLD"]
 record = {

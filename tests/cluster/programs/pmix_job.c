@@ -76,6 +76,7 @@ int main(void) {
     print_member("local_rank", self.rank, PMIX_LOCAL_RANK);
     print_member("node_rank", self.rank, PMIX_NODE_RANK);
     print_member("appnum", self.rank, PMIX_APPNUM);
+    print_member("pset", self.rank, PMIX_PSET_NAME);
     print_member("cpuset", self.rank, PMIX_CPUSET);
     print_for_every_rank("hosts", size->data.uint32, PMIX_HOSTNAME);
     print_for_every_rank("node_ids", size->data.uint32, PMIX_NODEID);
