@@ -29,6 +29,7 @@ InfoList describe_rank(const Layout& layout, Rank rank) {
         .add_u16(PMIX_LOCAL_RANK, layout.local_rank(rank))
         .add_u16(PMIX_NODE_RANK, layout.local_rank(rank))
         .add_u32(PMIX_NODEID, layout.node_of(rank));
+    if (layout.apps().size() > 1) info.add_text(PMIX_PSET_NAME, pset_name(layout.app_of(rank)));
     return info;
 }
 
@@ -80,7 +81,7 @@ void add_apps(InfoList& info, const Layout& layout) {
         one.add_u32(PMIX_APPNUM, static_cast<uint32_t>(sizes.size()))
             .add_u32(PMIX_APP_SIZE, app.size)
             .add_rank(PMIX_APPLDR, app.first);
-        // libpmix looks for a rank's process set among its app's keys.
+        // libpmix 5 looks for a rank's process set here, and libpmix 4 among the rank's own keys.
         if (layout.apps().size() > 1) one.add_text(PMIX_PSET_NAME, pset_name(static_cast<uint32_t>(sizes.size())));
         info.add_list(PMIX_APP_INFO_ARRAY, std::move(one));
         sizes.push_back(std::to_string(app.size));
