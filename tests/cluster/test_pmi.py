@@ -185,7 +185,7 @@ def test_timeout_names_the_late_rank(cluster, script):
 
 
 def test_fault_tolerant_barrier_goes_on_without_the_dead(cluster):
-    step = cluster.srun("-N2 --ntasks-per-node=2 pmi2_script init fence 2:raise=9 fence finalize say=done",
+    step = cluster.srun("-N2 --ntasks-per-node=2 pmi2_script init fence 2:raise=11 fence finalize say=done",
                         env={"SLURM_PMIX_FAULT_TOLERANCE": "yes"})
     assert step.lines == ["0: done", "1: done", "3: done"], step
 

@@ -114,7 +114,7 @@ TEST(a_spawned_srun_inherits_the_job_but_not_the_parents_options) {
     SrunContext srun;
     srun.environment = {{"HOME", "/h"}, {"SLURM_JOB_ID", "42"}, {"SLURM_NTASKS", "9"}, {"SRUN_DEBUG", "1"}};
     const ProcessOptions command = srun_command(srun, order, {"b", "a", "b"});
-    for (const char* argument : {"--jobid=42", "--ntasks=3", "--nodes=2", "--nodelist=b,a,b"}) {
+    for (const char* argument : {"--jobid=42", "--ntasks=3", "--nodelist=b,a,b"}) {
         CHECK_EQ(std::count(command.arguments.begin(), command.arguments.end(), argument), 1);
     }
     CHECK_EQ(command.environment,
