@@ -1,6 +1,6 @@
 #include "pmi/node_attributes.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace pmix_custom::pmi {
 

@@ -117,8 +117,8 @@ TEST(a_spawned_srun_inherits_the_job_but_not_the_parents_options) {
     for (const char* argument : {"--jobid=42", "--ntasks=3", "--nodelist=b,a,b"}) {
         CHECK_EQ(std::count(command.arguments.begin(), command.arguments.end(), argument), 1);
     }
-    CHECK_EQ(command.environment,
-             Hosts{"HOME=/h", "SLURM_JOB_ID=42", fmt::format("{}={}", SpawnOrder::variable, wire::to_text(order))});
+    CHECK_EQ(command.environment, Hosts{"HOME=/h", "SLURM_JOB_ID=42", "SLURM_JOB_NUM_NODES=2",
+                                        fmt::format("{}={}", SpawnOrder::variable, wire::to_text(order))});
 }
 
 // The limit is Linux's MAX_ARG_STRLEN, and Slurm's too.
