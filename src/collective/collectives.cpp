@@ -77,7 +77,8 @@ void Collectives::join(const CollectiveId& id, const Bytes& data, Callback<Bytes
 }
 
 void Collectives::abandon(const CollectiveId& id, const Error& reason) {
-    with_series(id, [&](Series& series) { series.fail(reason); });
+    // It fails only for a collective that this node has no part in.
+    static_cast<void>(with_series(id, [&](Series& series) { series.fail(reason); }));
 }
 
 void Collectives::abandon_all(const Error& reason) {

@@ -73,7 +73,9 @@ Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector
         for (const NodeId node : layout.node_of_each_rank()) ++busy[layout.name_of(node)];
     };
     count(coordinator_.plan().layout);
-    for (const Bytes& layout : other_layouts) Layout::decode(layout).map(count);
+    for (const Bytes& encoded : other_layouts) {
+        if (const auto layout = Layout::decode(encoded)) count(*layout);
+    }
     for (const auto& [number, child] : children_) {
         for (size_t i = 0; child.started && i < child.hosts.size(); ++i) ++busy[child.hosts[i]];
     }

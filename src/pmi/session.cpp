@@ -60,7 +60,8 @@ void Reply::refuse(const Error& reason, const Fields& fields) const {
 }
 
 void Reply::give(const std::string* value) const {
-    if (value == nullptr) return is_pmi1() ? refuse({Errc::not_found, "no such key"}) : succeed({{"found", "FALSE"}});
+    if (value == nullptr && is_pmi1()) return refuse({Errc::not_found, "no such key"});
+    if (value == nullptr) return succeed({{"found", "FALSE"}});
     Fields fields = {{"value", *value}};
     if (!is_pmi1()) fields.push_back({"found", "TRUE"});
     succeed(fields);

@@ -27,7 +27,9 @@ void bequeath(Node& node, Rank parent, StepId children, const Bytes& bequest, co
     message.entries[bequest_name(children)] = {false, bequest};
     node.uplink.ask(message, node.step.settings.timeout, [parent, children, reply](const Result<Empty>& published) {
         if (!published) return refuse(parent, reply, published.error());
-        reply.succeed(reply.is_pmi1() ? Fields{} : Fields{{"jobid", to_string(children)}});
+        Fields fields;
+        if (!reply.is_pmi1()) fields.push_back({"jobid", to_string(children)});
+        reply.succeed(fields);
     });
 }
 
