@@ -54,7 +54,9 @@ def test_layout(cluster, options, hosts):
 @pytest.mark.parametrize("layout", ["cyclic", "plane", "no exported environment"])
 def test_layout_under_mpi(cluster, layout):
     options, hosts = LAYOUTS[layout]
-    check_hello(cluster.srun(f"{options} $(which mpi_hello)"), hosts.split())
+    # Open MPI 5 does not start without a home, whoever launches it.
+    own_variables = "HOME=$HOME OMPI_MCA_btl_tcp_if_include=eth0"
+    check_hello(cluster.srun(f"{options} /usr/bin/env {own_variables} $(which mpi_hello)"), hosts.split())
 
 
 @pytest.mark.parametrize("program, check", [("pmix_job", check_view), ("mpi_hello", check_hello)])

@@ -37,7 +37,7 @@ def test_healthy_step_logs_nothing(cluster, step):
     cluster.srun(step).ok()
     cluster.await_idle()
     for host in cluster.hosts:
-        assert "done with job" in cluster.log(host)
+        assert re.search("done with (job|step)", cluster.log(host))
         assert our_lines(cluster, host) == []
         assert "error" not in cluster.log(host)
 

@@ -11,6 +11,7 @@ from typing import Mapping, NamedTuple, Optional, Union
 
 from . import programs
 from .command import Command
+from .needs import OPEN_MPI_MAJOR
 from .processes import Process, processes_in
 from .waiting import HANG_GUARD, wait_until
 
@@ -83,6 +84,8 @@ class Cluster:
         self._pid_namespace, holder_pid, path = greeting.split()
         self._env = {"PATH": path, "CLUSTER": "/run/cluster", "SLURM_CONF": "/run/cluster/slurm.conf",
                      "OMPI_MCA_mpi_yield_when_idle": "1"}  # There are more ranks than cores.
+        if OPEN_MPI_MAJOR >= 6:  # It finds no route between our nodes by itself, under mpirun too.
+            self._env["OMPI_MCA_btl_tcp_if_include"] = "eth0"
 
         self._residents = {process.inner_pid: process for process in processes_in(self._pid_namespace)}
         self._anchors = {"head": self._residents[int(holder_pid)]}
