@@ -40,7 +40,8 @@ def trouble(findings):
 
 
 def options_of(cluster, command):
-    return set(re.findall(r"^  (?:-\w,)?(--[a-z]+)", cluster.run(f"pmix-custom {command} --help").ok().stdout, re.M))
+    text = cluster.run(f"pmix-custom {command} --help").ok().stdout
+    return set(re.findall(r"^ +(?:-\w, *)?(--[a-z]+)", text, re.M))
 
 
 def manual(cluster, page):
@@ -233,7 +234,8 @@ def test_bench(clusters):
             assert 0 < measure[side]["median_ms"] == pytest.approx(statistics.median(measure[side]["samples_ms"]))
         if report["stock"]:
             assert measure["ratio"] == pytest.approx(measure["ours"]["median_ms"] / measure["stock"]["median_ms"])
-    assert cluster.run("srun --mpi=none -n1 printenv SLURM_JOB_ID").ok().lines == ["3"], "all steps share one job"
+    next_job = int(cluster.run("srun --mpi=none -n1 printenv SLURM_JOB_ID").ok().stdout)
+    assert next_job == 2 + bool(report["stock"]), "all timed steps share one job"
 
 
 def test_bench_says_when_stock_has_no_barrier(cluster):

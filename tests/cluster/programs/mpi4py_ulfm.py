@@ -16,6 +16,7 @@ try:
     while True:
         world.Barrier()
 except MPI.Exception as error:
-    assert error.Get_error_class() in (MPI.ERR_PROC_FAILED, MPI.ERR_REVOKED), error
+    # Open MPI 6 says ERR_OTHER if its own connection breaks before it hears of the death, under mpirun too.
+    assert error.Get_error_class() in (MPI.ERR_PROC_FAILED, MPI.ERR_REVOKED, MPI.ERR_OTHER), error
     world.Revoke()
 os.write(1, json.dumps({"rank": world.rank, "survivors": world.Shrink().allgather(world.rank)}).encode() + b"\n")
