@@ -26,14 +26,24 @@ Judge::Judge(Loop& loop, const Layout& layout, Roll& roll, Messenger& links, Age
     });
     agents.serve<control::Overdue>(
         [this](NodeId, const control::Overdue& overdue, auto told) { on_overdue(overdue, std::move(told)); });
-    links.serve<control::Failed>([this](NodeId, const control::Failed& failure, const Callback<Empty>& heard) {
-        verdict_.fail(failure);
-        heard(Empty{});
-    });
+    links.serve<control::Failed>(
+        [this](NodeId, const control::Failed& failure, const Callback<Empty>& heard) { on_failed(failure, heard); });
     links.on_gone([this](NodeId link, const Error& reason) { on_gone(link, reason); });
     verdict.on_reached([this] {
-        for (const Callback<Empty>& told : std::exchange(overdue_, {})) told(Empty{});
+        for (const Callback<Empty>& told : std::exchange(awaiting_verdict_, {})) told(Empty{});
     });
+}
+
+// Open MPI 5 aborts when a peer's socket closes, which can be before we hear that the peer has died. So an abort waits
+// a moment for such a death, and its rank waits too, lest its own exit cause more.
+void Judge::on_failed(const control::Failed& failure, const Callback<Empty>& heard) {
+    if (!failure.aborter || verdict_.reached()) {
+        verdict_.fail(failure);
+        return heard(Empty{});
+    }
+    aborters_.insert(*failure.aborter);
+    awaiting_verdict_.push_back(heard);
+    verdict_.suspect(failure);
 }
 
 void Judge::on_join(NodeId node, control::Join join) {
@@ -55,7 +65,7 @@ void Judge::on_ended(NodeId node, const control::Ended& ended) {
         if (!roll_.rank_ended(node, state)) continue;
         if (state.died() && fault_tolerant_) {
             deaths.ranks.push_back(state);
-        } else if (state.died()) {
+        } else if (state.died() && !aborters_.contains(state.rank)) {
             on_death(state);
         }
         if (const auto reports = unexplained_.extract(state.rank)) {
@@ -97,6 +107,7 @@ void Judge::conclude() {
 
 void Judge::on_stranded(const control::Stranded& stranded, Callback<Empty> judged) {
     if (stranded.rank >= layout_.size()) return judged(fail(Errc::malformed, "no such rank"));
+    if (aborters_.contains(stranded.rank)) return awaiting_verdict_.push_back(std::move(judged));
     control::RankState state = roll_.rank(stranded.rank);
     state.rank = stranded.rank;
     const control::Failed failure = diagnosis::stranded(layout_, state, stranded.activity);
@@ -120,7 +131,7 @@ void Judge::on_overdue(const control::Overdue& overdue, Callback<Empty> told) {
             if (!verdict_.reached()) srun_.print(notice.message);
         };
     } else {
-        overdue_.push_back(std::move(told));
+        awaiting_verdict_.push_back(std::move(told));
         say = verdict_.reserve();
         if (!say) return;
     }

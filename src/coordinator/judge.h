@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "coordinator/verdict.h"
@@ -27,6 +28,7 @@ public:
     void conclude();
 
 private:
+    void on_failed(const control::Failed& failure, const Callback<Empty>& heard);
     void on_join(NodeId node, control::Join join);
     void on_ended(NodeId node, const control::Ended& ended);
     void on_death(const control::RankState& state);
@@ -45,7 +47,8 @@ private:
     std::optional<NodeId> first_joined_;
     std::optional<control::Failed> held_;              // until the step turns out to use us
     std::map<Rank, std::vector<Action>> unexplained_;  // until we hear how that rank ended
-    std::vector<Callback<Empty>> overdue_;             // to be answered with the verdict
+    std::vector<Callback<Empty>> awaiting_verdict_;
+    std::set<Rank> aborters_;
     Action count_casualties_;
     std::unique_ptr<Timer> casualty_timer_;
     bool in_use_ = false;

@@ -125,8 +125,9 @@ struct Failed {
     std::string message;  // empty if the user has been told already
     int32_t exit_code = 1;
     bool stepd_lost = false;  // so Slurm will never hear that this node's tasks have ended
+    std::optional<Rank> aborter = {};
 
-    static auto fields(auto& m) { return std::tie(m.message, m.exit_code, m.stepd_lost); }
+    static auto fields(auto& m) { return std::tie(m.message, m.exit_code, m.stepd_lost, m.aborter); }
 };
 
 // A wait has gone on for long. If `expired` names the limit that it has passed, the step fails.

@@ -35,14 +35,15 @@ void Uplink::report(const control::Failed& failure, Callback<> heard) {
     });
 }
 
-void Uplink::report_abort(const std::string& who, int code, std::string_view text, Callback<> heard) {
-    std::string message = fmt::format("{} aborted the step with code {}", who, code);
+void Uplink::report_abort(const Layout& layout, Rank rank, int code, std::string_view text, Callback<> heard) {
+    std::string message = fmt::format("{} aborted the step with code {}", layout.describe(rank), code);
     // "N/A" is all that Open MPI 4 ever has to say.
     text = trim(text);
     message += text.empty() || text == "N/A" ? "" : ": " + printable(text);
     // An exit status has eight bits, and a failure must not wrap around to success.
     const int low_bits = static_cast<uint8_t>(code);
-    report({message + ". See its output for why.", code != 0 && low_bits == 0 ? 1 : low_bits}, std::move(heard));
+    report({message + ". See its output for why.", code != 0 && low_bits == 0 ? 1 : low_bits, false, rank},
+           std::move(heard));
 }
 
 }  // namespace pmix_custom

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "job/layout.h"
 #include "job/ticket.h"
 #include "peer/control.h"
 #include "peer/messenger.h"
@@ -40,7 +41,7 @@ public:
 
     // As report(), in the words that every kind of client gets. The rank is to wait for `heard` before it exits, or its
     // peers' complaints could be taken for the first cause.
-    void report_abort(const std::string& who, int code, std::string_view text, Callback<> heard);
+    void report_abort(const Layout& layout, Rank rank, int code, std::string_view text, Callback<> heard);
 
     bool was_connected() const { return table_.status().front().sent_bytes > 0; }
     void leave(Duration linger, Action done) { table_.leave(linger, std::move(done)); }

@@ -107,7 +107,7 @@ void Client::serve(const request::Finalize& /*finalize*/, const Reply& reply) {
 }
 
 void Client::serve(const request::Abort& abort, const Reply& /*reply*/) {
-    node_.uplink.report_abort(node_.step.layout.describe(rank_), abort.code, abort.text, hold_until_terminated());
+    node_.uplink.report_abort(node_.step.layout, rank_, abort.code, abort.text, hold_until_terminated());
 }
 
 void Client::on_fault(const Error& reason) {

@@ -25,7 +25,7 @@ pmix_status_t abort(const pmix_proc_t* proc, void* /*object*/, int code, const c
                     size_t /*count*/, pmix_op_cbfunc_t callback, void* context) {
     return upcall([&] {
         return on_loop([=, rank = proc->rank, text = std::string(message == nullptr ? "" : message)] {
-            node().uplink.report_abort(node().step.layout.describe(rank), code, text,
+            node().uplink.report_abort(node().step.layout, rank, code, text,
                                        [=](const Result<>&) { complete(callback, context, PMIX_SUCCESS); });
         });
     });
