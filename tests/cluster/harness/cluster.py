@@ -59,6 +59,10 @@ class Socket(NamedTuple):
         return Socket(*split(local), *split(peer))
 
 
+def _launches(text: str) -> bool:
+    return any(program in text for program in ("srun", "salloc", "sbatch", "pmix-custom "))
+
+
 class Cluster:
     """Commands are shell text. They may name any program in ../programs, and start in the shared directory."""
 
@@ -109,6 +113,8 @@ class Cluster:
     def start(self, text: str, *, host: str = "head", user: str = "mpiuser", env: Environment = None) -> Command:
         """Starts a command as "mpiuser", "otheruser" or "root"."""
         self.install(text)
+        if _launches(text) and any(_launches(command.label) and not command.running for command in self.commands):
+            self._let_jobs_complete()
         enter = ["nsenter", f"--target={self._anchors[host].pid}", "--pid", "--net", "--uts", "--mount", "--ipc",
                  "--cgroup", "env", f"--chdir={self.SHARED}"]
         become = {"mpiuser": "as-user", "otheruser": "as-other", "root": "env"}[user]
@@ -215,6 +221,16 @@ class Cluster:
                 found += [f"{host}:{directory}/{file.name}" for file in self.path(directory, host).glob(pattern)
                           if not file.name.startswith("pmix_custom.topology.")]
         return found or self._slurm_leftovers()
+
+    def _let_jobs_complete(self) -> None:
+        """Until an earlier job has, Slurm gives the next one other nodes. On a damaged node it never does."""
+        deadline = time.monotonic() + 5
+        while time.monotonic() < deadline:
+            completing = self.run("squeue --noheader --states=completing", user="root").stdout
+            self.commands.pop()
+            if not completing:
+                return
+            time.sleep(0.02)
 
     def _slurm_leftovers(self) -> list[str]:
         found = self.root("squeue --noheader --format='job %i is %T'; sinfo --noheader --format='%N is %T'")
