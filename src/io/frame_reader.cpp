@@ -37,7 +37,8 @@ Result<> FrameReader::begin_chunk() {
     const auto header = ChunkHeader::decode(header_);
     if (!header) return fail(Errc::malformed, "it does not speak our protocol");
     in_urgent_ = header->urgent;
-    const size_t limit = in_urgent_ ? std::min<size_t>(max_payload_bytes_, max_urgent_payload_bytes) : max_payload_bytes_;
+    const size_t limit =
+        in_urgent_ ? std::min<size_t>(max_payload_bytes_, max_urgent_payload_bytes) : max_payload_bytes_;
     if (header->frame_bytes > limit) {
         return fail(Errc::too_large, "a frame of {} bytes is over the limit of {}", header->frame_bytes, limit);
     }

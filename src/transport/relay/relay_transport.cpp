@@ -48,7 +48,8 @@ public:
         for (const iovec& vector : into) {
             for (size_t filled = 0; filled < vector.iov_len && !inbox_.empty();) {
                 Bytes& front = inbox_.front();
-                const size_t n = front.view().copy(static_cast<char*>(vector.iov_base) + filled, vector.iov_len - filled);
+                const size_t n =
+                    front.view().copy(static_cast<char*>(vector.iov_base) + filled, vector.iov_len - filled);
                 front = front.slice(n);
                 if (front.empty()) inbox_.pop_front();
                 filled += n;

@@ -50,7 +50,9 @@ private:
         uint32_t number = 0;
         bool we_dialled = false;
 
-        auto operator<=>(const Key&) const = default;
+        bool operator<(const Key& other) const {
+            return std::tie(peer, number, we_dialled) < std::tie(other.peer, other.number, other.we_dialled);
+        }
     };
 
     Loop& loop_;

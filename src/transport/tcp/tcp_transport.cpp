@@ -59,7 +59,8 @@ Result<uint16_t> port_of(const Fd& socket) {
     static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
     sockaddr_in6 address{};
     socklen_t length = sizeof address;
-    if (getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length) != 0) return fail_errno("getsockname");
+    if (getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length) != 0)
+        return fail_errno("getsockname");
     return ntohs(address.sin6_port);
 }
 
@@ -70,7 +71,7 @@ Result<uint16_t> TcpTransport::listen(std::optional<PortRange> ports, uint32_t e
     const int backlog = static_cast<int>(expected_peers) + SOMAXCONN;
     auto socket = ports ? listen_within(*ports, backlog) : listen_on(0, backlog);
     if (!socket) return failure_of(socket);
-    const auto port = port_of(*socket);
+    auto port = port_of(*socket);
     if (!port) return port;
 
     listening_ = std::move(*socket);
