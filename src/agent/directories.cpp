@@ -77,7 +77,10 @@ void remove_orphaned_segments() {
     signal(SIGIO, SIG_IGN);
     for (const fs::path& path : entries_of("/dev/shm")) {
         const std::string name = path.filename();
-        if (!name.starts_with("vader_segment.") && !name.starts_with("sm_segment.")) continue;
+        // The last is a probe, which a rank leaves only if it is killed while it starts.
+        if (!name.starts_with("vader_segment.") && !name.starts_with("sm_segment.") && !name.starts_with("open_mpi.")) {
+            continue;
+        }
         // The kernel grants this lease only to the file's owner, and only if nobody else has it open or mapped.
         const Fd segment(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
         if (segment && fcntl(segment.get(), F_SETLEASE, F_WRLCK) == 0) unlink(path.c_str());
