@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sched.h>
 
-#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -54,7 +53,7 @@ bool is_inherited_identity(std::string_view name) {
         "OMPI_PARENT_PORT",
         "SLURM_PMIX_CUSTOM_",
     });
-    return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return name.starts_with(prefix); });
+    return starts_with_any(name, prefixes);
 }
 
 Failure broken_agent(const Error& cause) {

@@ -79,6 +79,10 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](char x, char y) { return lower(x) == lower(y); });
 }
 
+bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes) {
+    return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return text.starts_with(prefix); });
+}
+
 std::string list_some(const std::vector<std::string>& first, size_t total) {
     const std::string shown = join(first, ", ");
     return total > first.size() ? fmt::format("{} and {} more", shown, total - first.size()) : shown;

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <concepts>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 std::string join(const std::vector<std::string>& items, std::string_view separator);
 std::string_view trim(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
+bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes);
 
 // "a, b, c and 7 more", given the first few of `total` items.
 std::string list_some(const std::vector<std::string>& first, size_t total);

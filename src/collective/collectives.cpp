@@ -76,15 +76,6 @@ void Collectives::join(const CollectiveId& id, const Bytes& data, Callback<Bytes
     if (!joined) context_.loop.defer([done = std::move(done), joined] { done(failure_of(joined)); });
 }
 
-void Collectives::abandon(const CollectiveId& id, const Error& reason) {
-    // It fails only for a collective that this node has no part in.
-    static_cast<void>(with_series(id, [&](Series& series) { series.fail(reason); }));
-}
-
-void Collectives::abandon_all(const Error& reason) {
-    for (auto& [id, series] : series_) series.fail(reason);
-}
-
 std::vector<Collectives::OpenRound> Collectives::open_rounds() const {
     std::vector<OpenRound> rounds;
     for (const auto& [id, series] : series_) {

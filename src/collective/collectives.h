@@ -21,12 +21,6 @@ public:
     // end, in an order of the root's choosing. `done` runs from the loop. After an error all later rounds fail too.
     void join(const CollectiveId& id, const Bytes& data, Callback<Bytes> done);
 
-    // This node can never join `id`: fails it on every node.
-    void abandon(const CollectiveId& id, const Error& reason);
-
-    // Fails every open round.
-    void abandon_all(const Error& reason);
-
     // Told of a node that has gone while it owed us something, which is the first cause of that collective's failure.
     void on_desertion(DesertionHandler handler) { context_.on_desertion = std::move(handler); }
 

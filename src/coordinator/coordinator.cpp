@@ -55,10 +55,10 @@ void Coordinator::relay(NodeId from, const control::Relayed& message) {
     }
 }
 
-void Coordinator::finish(std::function<void(int exit_code)> done) {
+void Coordinator::finish(Action done) {
     finish_timer_ = loop_.timer([this, done = std::move(done)] {
         judge_.conclude();
-        done(verdict_.exit_code());
+        done();
     });
     finish_timer_->start(1s);
     check_finished();

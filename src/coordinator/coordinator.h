@@ -22,9 +22,8 @@ public:
 
     Coordinator(Loop& loop, Transport& transport, Srun& srun, Plan plan);
 
-    // For when Slurm has seen every task end. `done` gets srun's exit code, or 0 to leave that to Slurm, once the
-    // agents' last words are in or a moment has passed.
-    void finish(std::function<void(int exit_code)> done);
+    // For when Slurm has seen every task end. `done` runs once the agents' last words are in or a moment has passed.
+    void finish(Action done);
 
     // For the services that are built on it.
     const Plan& plan() const { return plan_; }

@@ -110,7 +110,7 @@ void CoordinatorThread::run() {
 int CoordinatorThread::finish() {
     loop_->post([this] {
         coordinator_.finish(
-            [this](int) { spawner_.await_children([this] { siblings_.leave([this] { loop_->stop(); }); }); });
+            [this] { spawner_.await_children([this] { siblings_.leave([this] { loop_->stop(); }); }); });
     });
     thread_.join();
     report_trace();

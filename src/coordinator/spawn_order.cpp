@@ -28,8 +28,7 @@ bool is_option_of_srun(std::string_view name) {
         "SLURM_WORKING_CLUSTER",
     });
     if (name == "SLURM_PMIX_TRACE" || name.starts_with("SRUN_")) return true;
-    return name.starts_with("SLURM_") &&
-           std::none_of(facts.begin(), facts.end(), [&](std::string_view fact) { return name.starts_with(fact); });
+    return name.starts_with("SLURM_") && !starts_with_any(name, facts);
 }
 
 }  // namespace

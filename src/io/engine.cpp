@@ -43,13 +43,9 @@ void Engine::attach(FrameReceiver& receiver, Limits limits) {
 }
 
 void Engine::send(const Frame& frame, Priority priority, Callback<> done) {
-    const auto refuse = [&](const Failure& reason) {
-        if (done) done(reason);
-    };
-    if (error_) return refuse(Failure(*error_));
-    if (closing_) return refuse(fail(Errc::closed, "the link is closing"));
-    if (frame.payload.size() > (priority == Priority::urgent ? max_urgent_payload_bytes : UINT32_MAX)) {
-        return refuse(fail(Errc::too_large, "a frame of {} bytes is too large to send", frame.payload.size()));
+    if (const auto sendable = check_sendable(frame, priority, error_, closing_); !sendable) {
+        if (done) done(sendable);
+        return;
     }
 
     const bool was_idle = queue_.empty();

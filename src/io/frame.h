@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "base/bytes.h"
 #include "base/result.h"
@@ -23,6 +24,14 @@ enum class CloseMode : uint8_t {
 };
 
 inline constexpr size_t max_urgent_payload_bytes = size_t{64} << 10U;
+
+// Whether a link takes a frame to send, given its first error and whether it is closing.
+inline Result<> check_sendable(const Frame& frame, Priority priority, const std::optional<Error>& error, bool closing) {
+    if (error) return Failure(*error);
+    if (closing) return fail(Errc::closed, "the link is closing");
+    if (frame.payload.size() <= (priority == Priority::urgent ? max_urgent_payload_bytes : UINT32_MAX)) return {};
+    return fail(Errc::too_large, "a frame of {} bytes is too large to send", frame.payload.size());
+}
 
 // The defaults suit a stranger: enough for a handshake.
 struct Limits {

@@ -74,7 +74,8 @@ FUZZ(fuzz_collectives) {
             collectives.probe({});
         }
     }
-    collectives.abandon_all({});
+    // A round that is still open waits for some peer.
+    for (NodeId node = 0; node < nodes; ++node) outsiders.drop(node, {Errc::lost, ""});
     scheduler.run();
     for (const int count : completions) REQUIRE(count == 1);
 }

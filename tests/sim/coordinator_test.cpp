@@ -79,7 +79,7 @@ struct Launch {
     // What srun exits with if Slurm now reports that every task has ended.
     int finish() {
         std::optional<int> exit_code;
-        coordinator.finish([&](int code) { exit_code = code; });
+        coordinator.finish([&] { exit_code = coordinator.verdict().exit_code(); });
         scheduler.run_for(2s);
         return MUST(exit_code);
     }

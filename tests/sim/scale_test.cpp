@@ -74,11 +74,13 @@ LARGE_TEST(no_node_of_10000_sends_over_2_2_times_a_large_result) {
     CHECK_LE(ratio, 2.2);
 }
 
-TEST(a_collective_with_a_name_too_long_for_an_urgent_frame_can_be_abandoned) {
+TEST(a_collective_with_a_name_too_long_for_an_urgent_frame_can_break) {
     Scheduler scheduler;
     Random random(1);
     const Layout layout = block_layout(2, 20'000);
-    Step step(scheduler, random, layout, {});
+    Step::Options options;
+    options.tuning.max_bytes = 1 << 20;
+    Step step(scheduler, random, layout, options);
     std::vector<Rank> even_ranks;
     for (Rank rank = 0; rank < layout.size(); rank += 2) even_ranks.push_back(rank);
     const CollectiveId id{CollectiveId::Kind::fence, RankSet::of(even_ranks), ""};
@@ -87,9 +89,9 @@ TEST(a_collective_with_a_name_too_long_for_an_urgent_frame_can_be_abandoned) {
     step.start(0);
     step.start(1);
     step.collectives(1).join(id, {}, [&](const Result<Bytes>& result) { error = ERROR_OF(result); });
-    step.collectives(0).abandon(id, {Errc::left, "rank 0 has ended"});
+    step.collectives(0).join(id, Bytes(std::string(options.tuning.max_bytes + 1, 'x')), [](const auto&) {});
     scheduler.run_for(1min);
-    CHECK_EQ(MUST(error).message, "rank 0 has ended");
+    CHECK(MUST(error).message.ends_with("PMIxMaxFenceBytes is 1048576"));
 }
 
 }  // namespace

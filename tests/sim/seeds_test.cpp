@@ -9,7 +9,7 @@
 namespace pmix_custom::sim {
 namespace {
 
-enum class Fault : uint8_t { crash, power_cut, partition, reset, early_exit, abandon };
+enum class Fault : uint8_t { crash, power_cut, partition, reset, early_exit };
 
 // How the runs went, so that we can tell that the faults bite.
 struct Census {
@@ -156,16 +156,12 @@ private:
     void inject() {
         using enum Fault;
         const NodeId node = random_.below(layout_.node_count());
-        const Fault fault = random_.one_of({crash, crash, power_cut, partition, reset, reset, early_exit, abandon});
+        const Fault fault = random_.one_of({crash, crash, power_cut, partition, reset, reset, early_exit});
         faulted_ = true;
         if (fault == power_cut || fault == partition) step_->network().unplug(node);
         if (fault == crash || fault == power_cut) step_->kill(node);
         if (fault == reset) step_->network().reset_any_connection();
         if (fault == early_exit) step_->leave(node);
-        if (fault == abandon && step_->running(node)) {
-            broken_on_purpose_ = true;
-            step_->collectives(node).abandon(rounds_[random_.below(rounds_.size())].id, {Errc::failed, "abandoned"});
-        }
     }
 
     // A node that stays can't wake those who wait for it merely by its goodbye.

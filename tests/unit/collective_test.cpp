@@ -187,13 +187,15 @@ TEST(a_result_over_the_limit_is_refused_on_every_node) {
     }
 }
 
-TEST(an_abandoned_series_fails_those_who_wait_and_those_who_come_later) {
-    Job job(1, sim::block_layout(7, 1), {.width = 2});
+TEST(a_broken_series_fails_those_who_wait_and_those_who_come_later) {
+    Job job(1, sim::block_layout(7, 1), {.width = 2, .max_bytes = 100'000});
     job.join(3, 1);
-    job.network.collectives(6).abandon(job.world(), {Errc::left, "rank 6 has ended"});
-    job.scheduler.run();
+    job.join(6, 100'001);
     job.join(4, 1);
-    for (const NodeId node : {3, 4}) CHECK_EQ(ERROR_OF(job.results.at(node)).message, "rank 6 has ended");
+    for (const NodeId node : {3, 4}) {
+        CHECK_EQ(ERROR_OF(job.results.at(node)).message,
+                 "a fence of ranks 0-6 carries at least 100001 bytes, and PMIxMaxFenceBytes is 100000");
+    }
     job.play({sim::Round::random(job.random, job.layout, {CollectiveId::Kind::fence, RankSet::all(6), ""})});
 }
 

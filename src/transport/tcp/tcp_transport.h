@@ -22,9 +22,6 @@ public:
     // advertises. Without this call the transport only dials.
     Result<uint16_t> listen(std::optional<PortRange> ports, uint32_t expected_peers, std::vector<std::string> hosts);
 
-    // For links made from now on.
-    void set_silence_limit(std::chrono::seconds limit) { silence_limit_ = limit; }
-
     std::vector<Address> addresses() const override { return addresses_; }
     void on_accept(AcceptHandler handler) override { accept_handler_ = std::move(handler); }
     Result<std::unique_ptr<Link>> dial(const Address& address) override;
