@@ -120,7 +120,7 @@ bool set_authentication(Settings& settings, string_view value) {
 }
 
 bool set_store(Settings& settings, string_view value) {
-    settings.store = equal_ignoring_case(value, "hash") ? "hash" : "";
+    settings.shared_store = equal_ignoring_case(value, "shared");
     return is_one_of(value, {"hash", "shared"});
 }
 
@@ -177,6 +177,8 @@ std::span<const SettingDefinition> setting_definitions() {
          set_networks},
         {"PMIxAuth", {}, "native", "native or munge", set_authentication},
         {"PMIxStore", {"SLURM_PMIX_STORE"}, "hash", "hash or shared", set_store},
+        {"PMIxMaxDescribedRanks", {"SLURM_PMIX_MAX_DESCRIBED_RANKS"}, "4096", "0 to 1000000",
+         set_number<&Settings::max_described_ranks, 0, 1000000>},
         {"PMIxFaultTolerance", {"SLURM_PMIX_FAULT_TOLERANCE"}, "no", yes_or_no, set_flag<&Settings::fault_tolerant>},
         {"PMIxBusyPoll", {}, "no", yes_or_no, set_flag<&Settings::busy_poll>},
         {"PMIxDebug", {"PMIX_DEBUG", "SLURM_PMIX_DEBUG"}, "0", "a number, yes or no", set_debug},

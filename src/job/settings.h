@@ -25,13 +25,14 @@ struct Settings {
     std::chrono::seconds silence_limit{};
     uint32_t tree_width{};
     uint32_t max_fence_bytes{};
+    uint32_t max_described_ranks{};
     std::optional<PortRange> port_range;
     std::vector<Network> networks;
     std::string tmp_base;  // empty: Slurm's TmpFS
     Environment task_environment;
     std::string ucx_devices;
     std::string ucx_transports;
-    std::string store;
+    bool shared_store{};
     bool munge_clients{};
     bool fault_tolerant{};
     bool busy_poll{};

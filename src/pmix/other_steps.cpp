@@ -30,7 +30,7 @@ void register_step(StepId step, const Layout& layout) {
         });
     };
     // Even its ranks on this node have another server, so none is local.
-    auto* context = new Registration{step, layout.size(), describe_other_step(layout, node().step.node_name())};
+    auto* context = new Registration{step, layout.size(), describe_other_step(layout, node().step)};
     const pmix_status_t status = PMIx_server_register_nspace(proc_of({step, 0}).nspace, 0, context->info.data(),
                                                              context->info.size(), registered, context);
     if (status != PMIX_SUCCESS) registered(status, context);

@@ -14,8 +14,10 @@ std::string comma_list(std::span<const Rank> ranks) {
     return list;
 }
 
-bool fully_described(const Layout& layout) {
-    return layout.size() <= max_fully_described_ranks;
+// The hash store copies a step's data into every client, so in a large step a rank is told only of its own node's
+// ranks. The shared store keeps one copy, and in libpmix 4 it does not work with gaps.
+bool fully_described(const Layout& layout, const Settings& settings) {
+    return settings.shared_store || layout.size() <= settings.max_described_ranks;
 }
 
 std::string pset_name(uint32_t app) {
@@ -92,14 +94,13 @@ void add_apps(InfoList& info, const Layout& layout) {
         .add_text("OMPI_FIRST_RANKS", join(firsts, " "));
 }
 
-InfoList describe_job(const Layout& layout, std::optional<NodeId> here) {
+InfoList describe_job(const Layout& layout, const Settings& settings) {
     InfoList info;
     info.add_u32(PMIX_JOB_SIZE, layout.size())
         .add_u32(PMIX_MAX_PROCS, layout.size())
         .add_u32(PMIX_NUM_NODES, layout.node_count());
     add_apps(info, layout);
-    if (fully_described(layout)) add_maps(info, layout);
-    if (here) info.add_list(PMIX_NODE_INFO_ARRAY, describe_node(layout, *here));
+    if (fully_described(layout, settings)) add_maps(info, layout);
     return info;
 }
 
@@ -113,24 +114,31 @@ std::vector<std::string> pset_names(const Layout& layout) {
 }
 
 InfoList describe_own_step(const Step& step, const LocalFacts& local) {
-    InfoList info = describe_job(step.layout, step.self);
-    info.add_text(PMIX_JOBID, to_string(step.id))
+    InfoList info = describe_job(step.layout, step.settings);
+    info.add_list(PMIX_NODE_INFO_ARRAY, describe_node(step.layout, step.self))
+        .add_text(PMIX_JOBID, to_string(step.id))
         .add_u32(PMIX_UNIV_SIZE, step.universe_size)
         .add_text(PMIX_TMPDIR, local.tmp_directory)
         .add_text(PMIX_NSDIR, local.tmp_directory)
         .add_flag(PMIX_TDIR_RMCLEAN, true)
         .add_text(PMIX_HWLOC_XML_V2, local.topology_xml);
-    for (Rank rank = 0; fully_described(step.layout) && rank < step.layout.size(); ++rank) {
+    // libpmix lets no client initialise unless it knows something of the last rank.
+    const Rank first = fully_described(step.layout, step.settings) ? 0 : step.layout.size() - 1;
+    for (Rank rank = first; rank < step.layout.size(); ++rank) {
         if (step.layout.node_of(rank) != step.self) info.add_list(PMIX_PROC_DATA, describe_rank(step.layout, rank));
     }
     for (const Rank rank : step.local_ranks()) info.add_list(PMIX_PROC_DATA, describe_local_rank(step, local, rank));
     return info;
 }
 
-InfoList describe_other_step(const Layout& layout, const std::string& this_node) {
+InfoList describe_other_step(const Layout& layout, const Step& own) {
     const auto& names = layout.node_names();
-    const auto found = std::find(names.begin(), names.end(), this_node);
-    return describe_job(layout, found == names.end() ? std::nullopt : std::optional<NodeId>(found - names.begin()));
+    const auto here = std::find(names.begin(), names.end(), own.node_name());
+    InfoList info = describe_job(layout, own.settings);
+    if (here != names.end()) {
+        info.add_list(PMIX_NODE_INFO_ARRAY, describe_node(layout, static_cast<NodeId>(here - names.begin())));
+    }
+    return info;
 }
 
 }  // namespace pmix_custom::pmix

@@ -10,9 +10,6 @@
 
 namespace pmix_custom::pmix {
 
-// libpmix copies a step's data into every client. Beyond this size a rank is told only of its own node's ranks.
-inline constexpr uint32_t max_fully_described_ranks = 4096;
-
 // What only a rank's own node knows.
 struct LocalFacts {
     std::string tmp_directory;
@@ -22,8 +19,8 @@ struct LocalFacts {
 
 InfoList describe_own_step(const Step& step, const LocalFacts& local);
 
-// For a step that this one connects to.
-InfoList describe_other_step(const Layout& layout, const std::string& this_node);
+// For a step that `own` connects to.
+InfoList describe_other_step(const Layout& layout, const Step& own);
 
 // A step of several apps has a process set for each. MPI itself provides the world and self.
 std::vector<std::string> pset_names(const Layout& layout);

@@ -56,7 +56,7 @@ Result<> Server::initialise() {
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
     // Its other channels would write to the agent's own streams and the system log.
     setenv("PMIX_MCA_plog", "default", 1);
-    if (!step_.settings.store.empty()) setenv("PMIX_MCA_gds", step_.settings.store.c_str(), 1);
+    if (!step_.settings.shared_store) setenv("PMIX_MCA_gds", "hash", 1);
 
     InfoList info;
     info.add_text(PMIX_SERVER_NSPACE, "pmix_custom." + to_string(step_.id))
@@ -77,7 +77,9 @@ Result<> Server::initialise() {
     borrowed.value.data.topo = &topology;
 
     UpcallTable table = upcall_table();
-    return check(PMIx_server_init(&table.known, items.data(), items.size()), "libpmix's server");
+    return check(PMIx_server_init(&table.known, items.data(), items.size()),
+                 step_.settings.munge_clients ? "libpmix's server, which for PMIxAuth=munge must be built with munge"
+                                              : "libpmix's server");
 }
 
 Result<> Server::register_step() const {

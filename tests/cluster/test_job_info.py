@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import SRUN, block, check_hello
+from harness import EXCHANGE, SRUN, block, check_done, check_hello
 
 
 def check_view(step, hosts, node_names=None):
@@ -64,6 +64,19 @@ def test_arbitrary_distribution(cluster, program, check):
     hosts = ["n1", "n4", "n2", "n4", "n1", "n4"]
     env = {"SLURM_HOSTFILE": cluster.write("hosts", "".join(f"{host}\n" for host in hosts))}
     check(cluster.srun(f"-n6 -m arbitrary {program}", env=env), hosts)
+
+
+def test_step_too_large_to_describe_in_full(cluster):
+    layout, hosts = "-N3 --ntasks-per-node=2 -m cyclic", ["n1", "n2", "n3"] * 2
+    check_view(cluster.srun(f"{layout} pmix_job", env={"SLURM_PMIX_MAX_DESCRIBED_RANKS": 6}), hosts)
+
+    env = {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 5}
+    check_view(cluster.srun(f"{layout} pmix_job", env=env | {"SLURM_PMIX_STORE": "shared"}), hosts)
+    check_hello(cluster.srun(f"{layout} mpi_hello", env=env), hosts)
+    check_done(cluster.srun(f"{layout} pmix_script init {EXCHANGE}", env=env), 6)
+    for rank, record in enumerate(cluster.srun(f"{layout} pmix_job", env=env).ok().records()):
+        assert record["hosts"] == [host if host == hosts[rank] else None for host in hosts]
+        assert (record["size"], record["nodes"], record["local_peers"]) == (6, 3, f"{rank % 3},{rank % 3 + 3}")
 
 
 def test_step_that_starts_in_the_middle_of_its_allocation(cluster):

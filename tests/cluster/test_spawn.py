@@ -24,8 +24,9 @@ def children_of(job, *keys):
     return [tuple(child[key] for key in keys) for child in record["children"]]
 
 
-def test_children_form_a_world_on_the_free_cpus(cluster):
-    assert children_of(start(cluster, {"count": 4}), "rank", "size", "host", "step") == [
+@pytest.mark.parametrize("env", [{}, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 0}], ids=["small", "as if large"])
+def test_children_form_a_world_on_the_free_cpus(cluster, env):
+    assert children_of(start(cluster, {"count": 4}, env=env), "rank", "size", "host", "step") == [
         (0, 4, "n2", "1"), (1, 4, "n2", "1"), (2, 4, "n3", "1"), (3, 4, "n3", "1")]
 
 
