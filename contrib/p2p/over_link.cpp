@@ -13,6 +13,7 @@ public:
           payload_(std::string(trial.bytes, 'x')),
           settings_(must(resolve_settings({{"PMIxTransport", trial.transport}}, {}))),
           loop_(must(EventLoop::create())) {
+        keep_freed_buffers();
         settings_.ucx_transports = "tcp";
         loop_->set_busy_polling(trial.busy_polling);
         const TransportRequest request{*loop_, settings_, 2, {"127.0.0.1"}};

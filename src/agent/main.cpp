@@ -37,6 +37,7 @@ void prepare_process() {
     fcntl(launch::lifeline_fd, F_SETFD, FD_CLOEXEC);
     signal(SIGPIPE, SIG_IGN);
     umask(077);
+    keep_freed_buffers();
     rlimit files{};
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;

@@ -1,5 +1,7 @@
 #include "base/bytes.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 namespace pmix_custom {
@@ -12,6 +14,14 @@ Bytes::Bytes(std::string content) {
 
 Buffer::Buffer(size_t size)
     : storage_(size > 0 ? std::make_shared_for_overwrite<char[]>(size) : nullptr), size_(size) {}
+
+void keep_freed_buffers() {
+    constexpr int kept_bytes = 64 << 20;
+    mallopt(M_MMAP_THRESHOLD, kept_bytes / 2);
+    mallopt(M_TRIM_THRESHOLD, kept_bytes);
+    // Another thread's own heap would grow by one system call a page.
+    mallopt(M_ARENA_MAX, 1);
+}
 
 void Rope::append(Bytes bytes) {
     if (bytes.empty()) return;

@@ -47,6 +47,10 @@ private:
     size_t size_ = 0;
 };
 
+// For a process that moves large payloads. glibc would return each one's buffer to the kernel only to fault in the
+// next, which a fabric would also have to register anew.
+void keep_freed_buffers();
+
 // A sequence of bytes held in several parts, none of them empty.
 class Rope {
 public:

@@ -1,7 +1,5 @@
 #include "transport/fabric/fabric_transport.h"
 
-#include <malloc.h>
-
 #include <bit>
 #include <set>
 
@@ -15,14 +13,6 @@ namespace {
 // More than the acceptor lets wait, so that strangers can't keep a true peer out.
 constexpr size_t routes_for_strangers = 512;
 
-// With several blocks in flight, glibc would return a frame's buffer to the kernel only to fault in the next one,
-// which the library would also have to register anew.
-void keep_freed_buffers() {
-    constexpr int kept_bytes = 16 << 20;
-    mallopt(M_MMAP_THRESHOLD, kept_bytes / 2);
-    mallopt(M_TRIM_THRESHOLD, kept_bytes);
-}
-
 }  // namespace
 
 uint64_t random_number() {
@@ -34,9 +24,7 @@ FabricTransport::FabricTransport(const TransportRequest& request, std::unique_pt
       silence_limit_(request.settings.silence_limit),
       max_routes_(request.node_count + routes_for_strangers),
       fabric_(std::move(fabric)),
-      poller_(loop_, *fabric_, [this](Events& events) { handle(events); }) {
-    keep_freed_buffers();
-}
+      poller_(loop_, *fabric_, [this](Events& events) { handle(events); }) {}
 
 std::vector<Address> FabricTransport::addresses() const {
     return {fmt::format("{}:{}", fabric_->scheme(), crypto::to_base64(fabric_->name()))};
