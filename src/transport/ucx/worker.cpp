@@ -69,6 +69,8 @@ void apply_settings(const Settings& settings, fabric::ScopedEnvironment& environ
         environment.set("UCX_TCP_PORT_RANGE", fmt::format("{}-{}", ports->first, ports->last));
     }
     environment.set("UCX_TCP_CONN_NB", "y");  // or a silent host would stall the loop in connect()
+    // Over TCP, an endpoint that reports errors moves a block in fragments of this size, and not by a put.
+    environment.set_default("UCX_TCP_RX_SEG_SIZE", "1m");
 
     // As on our own sockets: no heartbeats, and the kernel's keepalive within the silence limit.
     constexpr long max_keepalive_seconds = 32767;
