@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .plan import MEASURES, BenchmarkError, Plan, Samples
+from .plan import MEASURES, BenchmarkError, Findings, Plan
 from .report import Results, Shape, table
 
 CONTRIB = Path(__file__).resolve().parent.parent
@@ -84,14 +84,14 @@ def describe_machine() -> str:
     ])
 
 
-def sample_on_cluster(plan: Plan, programs: Path, stage: Path | None, tree_width: int) -> Samples:
+def sample_on_cluster(plan: Plan, programs: Path, stage: Path | None, tree_width: int) -> Findings:
     sudo = [] if os.geteuid() == 0 else ["sudo", "--preserve-env"]
-    samples: Samples = json.loads(output_of(
+    findings: Findings = json.loads(output_of(
         *sudo, CONTRIB / "cluster", "-n", str(plan.nodes), "-c", str(plan.ranks_per_node), "-b", programs,
         "-s", f"TreeWidth={tree_width}", *(["-i", str(stage)] if stage else []),
         "--", "env", "-C", CONTRIB, sys.executable, "-B", "-m", "benchmark.experiments",
         text_in=json.dumps(dataclasses.asdict(plan))))
-    return samples
+    return findings
 
 
 def measure(options: argparse.Namespace, command: str) -> Results:
@@ -104,8 +104,9 @@ def measure(options: argparse.Namespace, command: str) -> Results:
     for nodes, per_node in options.shape or [(32, 1), (16, 4)]:
         plan = Plan(nodes, per_node, options.runs, options.measures, options.stock, options.ours, environment)
         tree_width = options.tree_width or min(16, nodes)
-        samples = sample_on_cluster(plan, builds / "programs", stage, tree_width)
-        results["shapes"].append(Shape(nodes=nodes, ranks_per_node=per_node, tree_width=tree_width, samples=samples))
+        found = sample_on_cluster(plan, builds / "programs", stage, tree_width)
+        results["shapes"].append(Shape(nodes=nodes, ranks_per_node=per_node, tree_width=tree_width,
+                                       samples=found["samples"], repeated=found["repeated"]))
         if options.json:  # after each shape, so that a later failure doesn't lose it
             options.json.write_text(json.dumps(results) + "\n")
     return results

@@ -14,17 +14,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from .plan import MEASURES, BenchmarkError, Experiment, Plan, Role, Samples
+from .plan import MEASURES, BenchmarkError, Experiment, Findings, Plan, Role
 
 USER = "mpiuser"
-STEP_LIMIT_SECONDS = 300
+RIVAL_ATTEMPTS = 4
 SERVER_NAMES = {"slurmstepd", "pmix-custom-age", "pmix-custom-kee"}  # as the kernel shortens them
 
 
 @contextmanager
-def as_user(
-    command: list[str], environment: dict[str, str], limit_seconds: float | None = STEP_LIMIT_SECONDS
-) -> Iterator[IO[str]]:
+def as_user(command: list[str], environment: dict[str, str], limit_seconds: float | None) -> Iterator[IO[str]]:
     """Yields the command's output. Afterwards ends its input, and requires it to succeed."""
     user = pwd.getpwnam(USER)
     with tempfile.TemporaryFile("w+") as errors:
@@ -46,12 +44,12 @@ def as_user(
             raise BenchmarkError(f"`{' '.join(command)}` ended with {process.returncode}:\n{errors.read(4000)}")
 
 
-def server_processes() -> list[Path]:
+def processes(names: set[str]) -> list[Path]:
     """The cluster has its own PID namespace, so these are all ours."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(FileNotFoundError, ProcessLookupError):
-            if (process / "comm").read_text().strip() in SERVER_NAMES:
+            if (process / "comm").read_text().strip() in names:
                 found.append(process)
     return found
 
@@ -65,7 +63,7 @@ def pss_kib(process: Path) -> int:
 def await_quiet() -> None:
     """One step's teardown must not be charged to the next."""
     deadline = time.monotonic() + 60
-    while server_processes():
+    while processes(SERVER_NAMES):
         if time.monotonic() > deadline:
             raise BenchmarkError("a step's processes are still there 60 s after it ended")
         time.sleep(0.02)
@@ -83,7 +81,7 @@ class Launcher:
         """Returns the milliseconds from launch to exit, and the output."""
         await_quiet()
         start = time.perf_counter()
-        with as_user([*self.prefix, *program], self.environment) as stream:
+        with as_user([*self.prefix, *program], self.environment, self.plan.step_limit_seconds) as stream:
             output = stream.read()
         return (time.perf_counter() - start) * 1000, output
 
@@ -100,14 +98,20 @@ class Launcher:
             raise BenchmarkError(f"hello should have had {self.plan.ranks} ranks, but printed {output[:200]!r}")
         return milliseconds
 
-    def kib_per_node(self, *program: str) -> float:
+    def kib_per_node(self, *program: str) -> tuple[float, float]:
+        """Of the servers, and of the ranks."""
         await_quiet()
-        with as_user([*self.prefix, *program], self.environment) as stream:
+        with as_user([*self.prefix, *program], self.environment, self.plan.step_limit_seconds) as stream:
             ready = sum(stream.readline() == "ready\n" for _ in range(self.plan.ranks))
-            total = sum(map(pss_kib, server_processes()))
+            servers, ranks = (sum(map(pss_kib, processes(names))) for names in (SERVER_NAMES, {program[0]}))
         if ready != self.plan.ranks:
             raise BenchmarkError(f"only {ready} of {self.plan.ranks} ranks of {program[0]} became ready")
-        return total / self.plan.nodes
+        return servers / self.plan.nodes, ranks / self.plan.nodes
+
+
+def memory(launcher: Launcher, bare: Launcher) -> dict[str, float]:
+    servers, ranks = launcher.kib_per_node("hold")
+    return {"memory": servers - bare.kib_per_node("sh", "-c", "echo ready; cat")[0], "rank_memory": ranks}
 
 
 # Each takes a contender and `srun --mpi=none`, and gives values by measure.
@@ -116,7 +120,7 @@ EXPERIMENTS: dict[Experiment, Callable[[Launcher, Launcher], dict[str, float]]] 
     "wireup": lambda it, _: it.wireup(256, 21),
     "wireup_64k": lambda it, _: {"collect_64k": it.wireup(64 * 1024, 5)["collect"]},
     "hello": lambda it, _: {"hello": it.hello()},
-    "memory": lambda it, bare: {"memory": it.kib_per_node("hold") - bare.kib_per_node("sh", "-c", "echo ready; cat")},
+    "memory": memory,
 }
 
 
@@ -130,7 +134,13 @@ def allocation(plan: Plan) -> Iterator[dict[str, str]]:
             yield json.loads(line) | {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 
-def take_samples(plan: Plan, job: dict[str, str]) -> Samples:
+def cancel_steps() -> None:
+    steps = subprocess.check_output(["squeue", "--steps", "--noheader", "--format=%i"], text=True).split()
+    if steps:
+        subprocess.run(["scancel", "--quiet", "--signal=KILL", *steps], check=False)
+
+
+def take_samples(plan: Plan, job: dict[str, str]) -> Findings:
     def srun(mpi: str, environment: dict[str, str]) -> Launcher:
         return Launcher(plan, ["srun", f"--mpi={mpi}", f"--ntasks={plan.ranks}"], job | environment)
 
@@ -141,7 +151,19 @@ def take_samples(plan: Plan, job: dict[str, str]) -> Samples:
         "ours": srun(plan.ours, plan.our_environment),
         "mpirun": Launcher(plan, mpirun, job),
     }
-    samples: Samples = {name: {} for name in plan.measures}
+    found = Findings(samples={name: {} for name in plan.measures}, repeated={})
+
+    def sample(experiment: Experiment, role: Role) -> dict[str, float]:
+        """A rival gets further attempts, which are counted. A failure of ours ends the benchmark."""
+        for _ in range(0 if role == "ours" else RIVAL_ATTEMPTS - 1):
+            try:
+                return EXPERIMENTS[experiment](contenders[role], bare)
+            except BenchmarkError as error:
+                print(f"bench: {role} is run again, because {error}", file=sys.stderr)
+                found["repeated"][role] = found["repeated"].get(role, 0) + 1
+                cancel_steps()
+        return EXPERIMENTS[experiment](contenders[role], bare)
+
     for run in range(plan.runs + 1):
         print(f"bench: {plan.nodes}x{plan.ranks_per_node}:", f"run {run} of {plan.runs}" if run else "warm-up",
               file=sys.stderr)
@@ -149,14 +171,14 @@ def take_samples(plan: Plan, job: dict[str, str]) -> Samples:
             roles = [role for role in contenders if role != "mpirun" or experiment == "hello"]
             first = run % len(roles)
             for role in roles[first:] + roles[:first]:
-                for name, value in EXPERIMENTS[experiment](contenders[role], bare).items():
-                    if run > 0 and name in samples:
-                        samples[name].setdefault(role, []).append(value)
-    return samples
+                for name, value in sample(experiment, role).items():
+                    if run > 0 and name in plan.measures:
+                        found["samples"][name].setdefault(role, []).append(value)
+    return found
 
 
 def main() -> None:
-    """Reads a plan from standard input and writes its samples to standard output, both as JSON."""
+    """Reads a plan from standard input and writes its findings to standard output, both as JSON."""
     plan = Plan(**json.load(sys.stdin))
     try:
         with allocation(plan) as job:

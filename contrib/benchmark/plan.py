@@ -1,12 +1,17 @@
 """What can be measured, and what one run of the benchmark is to do."""
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict
 
 Role = Literal["stock", "ours", "mpirun"]
 Experiment = Literal["launch", "wireup", "wireup_64k", "hello", "memory"]
 
 # Measure, then contender, then one value for each run.
 Samples = dict[str, dict[Role, list[float]]]
+
+
+class Findings(TypedDict):
+    samples: Samples
+    repeated: dict[Role, int]  # steps of a rival that failed or hung, and were run again
 
 
 class BenchmarkError(Exception):
@@ -31,6 +36,7 @@ MEASURES = {
     "collect_64k": Measure("wireup_64k", "ms", "a later collecting fence, 64 KiB per rank"),
     "hello": Measure("hello", "ms", "an Open MPI hello from launch to exit, also under mpirun"),
     "memory": Measure("memory", "KiB", "PSS per node of slurmstepd and its helpers, less the same with --mpi=none"),
+    "rank_memory": Measure("memory", "KiB", "PSS per node of the ranks"),
 }
 
 
@@ -49,3 +55,8 @@ class Plan:
     @property
     def ranks(self) -> int:
         return self.nodes * self.ranks_per_node
+
+    @property
+    def step_limit_seconds(self) -> float:
+        """A step that takes longer has hung."""
+        return 15 + self.ranks / 4

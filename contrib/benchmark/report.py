@@ -5,16 +5,15 @@ import statistics
 from dataclasses import dataclass
 from typing import TypedDict
 
-from .plan import MEASURES, Role, Samples
+from .plan import MEASURES, Findings, Role
 
 RESAMPLES = 2000
 
 
-class Shape(TypedDict):
+class Shape(Findings):
     nodes: int
     ranks_per_node: int
     tree_width: int
-    samples: Samples
 
 
 class Results(TypedDict):
@@ -82,4 +81,6 @@ def table(shape: Shape) -> str:
     widths = [max(map(len, column)) for column in zip(*rows)]
     rows.insert(1, ["-" * width for width in widths])
     lines = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
-    return "\n".join([f"{title(shape)}, TreeWidth={shape['tree_width']} in slurm.conf", "", *lines])
+    notes = (f"\n{role} failed or hung in {count} of its steps, which were run again."
+             for role, count in shape["repeated"].items())
+    return "\n".join([f"{title(shape)}, TreeWidth={shape['tree_width']} in slurm.conf", "", *lines, *notes])

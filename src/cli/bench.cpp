@@ -74,24 +74,27 @@ void add_samples(Benchmark& benchmark, const Timings& timings, Benchmark::Sample
     }
 }
 
-// The first steps fill caches, and show whether stock works at all.
-Result<> warm_up(const Stopwatch& stopwatch, Benchmark& benchmark) {
-    if (const auto ours = stopwatch.measure("pmix_custom"); !ours) return failure_of(ours);
-    if (!benchmark.stock_type) {
-        benchmark.notes.emplace_back("Slurm's own PMIx plugin is not installed, so there is no comparison.");
-    } else if (const auto stock = stopwatch.measure(*benchmark.stock_type); !stock) {
-        benchmark.notes.push_back("There is no comparison, because " + stock.error().message);
-        benchmark.stock_type.reset();
+// Stock fails or hangs now and then, and that must not cost the user the whole benchmark.
+Timings measure_stock(const Stopwatch& stopwatch, Benchmark& benchmark) {
+    if (!benchmark.stock_type) return {};
+    const auto first = stopwatch.measure(*benchmark.stock_type);
+    if (first) return *first;
+    if (const auto second = stopwatch.measure(*benchmark.stock_type)) {
+        benchmark.notes.push_back("A run was repeated, because " + first.error().message);
+        return *second;
     }
+    benchmark.notes.push_back("There is no comparison, because " + first.error().message);
+    benchmark.stock_type.reset();
+    for (Benchmark::Measure& measure : benchmark.measures) measure.stock = {};
     return {};
 }
 
+// Run 0 only fills caches.
 Result<> take_turns(const Stopwatch& stopwatch, uint32_t run, Benchmark& benchmark) {
     for (const bool is_ours : {run % 2 == 0, run % 2 != 0}) {
-        if (!is_ours && !benchmark.stock_type) continue;
-        const auto timings = stopwatch.measure(is_ours ? "pmix_custom" : *benchmark.stock_type);
+        const auto timings = is_ours ? stopwatch.measure("pmix_custom") : measure_stock(stopwatch, benchmark);
         if (!timings) return failure_of(timings);
-        add_samples(benchmark, *timings, is_ours ? &Benchmark::Measure::ours : &Benchmark::Measure::stock);
+        if (run > 0) add_samples(benchmark, *timings, is_ours ? &Benchmark::Measure::ours : &Benchmark::Measure::stock);
     }
     return {};
 }
@@ -135,9 +138,12 @@ Result<Benchmark> run_bench(const BenchOptions& options) {
 
     Benchmark benchmark{
         (*held)->names().size(), (*held)->ranks(), options.runs, options.bytes_per_rank, find_stock(*types), {}, {}};
+    if (!benchmark.stock_type) {
+        benchmark.notes.emplace_back("Slurm's own PMIx plugin is not installed, so there is no comparison.");
+    }
     const Stopwatch stopwatch(**held, options);
     fmt::print(stderr, "pmix-custom: warming up\n");
-    Result<> outcome = warm_up(stopwatch, benchmark);
+    Result<> outcome = take_turns(stopwatch, 0, benchmark);
     for (uint32_t run = 1; outcome && run <= options.runs; ++run) {
         fmt::print(stderr, "pmix-custom: run {} of {}\n", run, options.runs);
         outcome = take_turns(stopwatch, run, benchmark);

@@ -16,6 +16,7 @@ LIBEXEC = f"{Cluster.PREFIX}/libexec/pmix_custom"
 PLUGINS = f"{Cluster.PREFIX}/lib/slurm"
 NODE_CHECKS = ["plugin", "agent", "transports", "init", "job", "tmpdir", "get", "fence", "finalize"]
 MEASURES = ["launch", "init", "first_fence", "dmodex", "first_collect", "barrier", "collect"]
+BENCH = "pmix-custom bench --timeout 20"  # Stock hangs now and then.
 
 
 @contextlib.contextmanager
@@ -206,7 +207,7 @@ def test_doctor_finds_a_firewall_between_nodes(clusters):
 
 
 def test_killed_tool_leaves_no_job(cluster):
-    bench = cluster.start("exec pmix-custom bench --runs 1000")
+    bench = cluster.start(f"exec {BENCH} --runs 1000")
     bench.await_output("run 1 of")
     cluster.process_of(bench).signal(signal.SIGKILL)
     cluster.await_idle()
@@ -215,18 +216,19 @@ def test_killed_tool_leaves_no_job(cluster):
 # bench
 
 def has_stock(cluster):
-    return cluster.run("srun --mpi=pmix -n1 true").returncode == 0
+    listing = cluster.run("srun --mpi=list")
+    return "pmix_v" in listing.stdout + listing.stderr
 
 
 def test_bench(clusters):
     cluster = clusters(private=True, nodes=2, slurm_conf="TreeWidth=2")
-    command = cluster.run("pmix-custom bench --json --runs 2 --bytes 1000 -N2 -n4")
+    command = cluster.run(f"{BENCH} --json --runs 2 --bytes 1000 -N2 -n4")
     assert command.returncode == 0, command
     assert command.stderr == "".join(f"pmix-custom: {text}\n" for text in ("warming up", "run 1 of 2", "run 2 of 2"))
     report = json.loads(command.stdout)
     assert [report[key] for key in ("nodes", "ranks", "runs", "bytes_per_rank")] == [2, 4, 2, 1000]
     assert list(report["measures"]) == MEASURES
-    assert bool(report["stock"]) == has_stock(cluster) == (report["notes"] == [])
+    assert bool(report["stock"]) == has_stock(cluster) == all("repeated" in note for note in report["notes"])
     for name in MEASURES[1:]:
         measure = report["measures"][name]
         for side in ("ours", "stock") if report["stock"] else ("ours",):
@@ -235,17 +237,36 @@ def test_bench(clusters):
         if report["stock"]:
             assert measure["ratio"] == pytest.approx(measure["ours"]["median_ms"] / measure["stock"]["median_ms"])
     next_job = int(cluster.run("srun --mpi=none -n1 printenv SLURM_JOB_ID").ok().stdout)
-    assert next_job == 2 + bool(report["stock"]), "all timed steps share one job"
+    assert next_job == 2, "all timed steps share one job"
 
 
 def test_bench_says_when_stock_has_no_barrier(cluster):
     if not has_stock(cluster):
         pytest.skip("Slurm's own PMIx plugin is not installed")
-    command = cluster.salloc("-N3", "pmix-custom bench --runs 1")
+    command = cluster.salloc("-N3", f"{BENCH} --runs 1")
     assert command.returncode == 0 and command.stdout.startswith("3 ranks on 3 nodes"), command
     assert re.findall(r"^  (\w+) +-?\d", command.stdout, re.MULTILINE) == MEASURES
     assert re.findall(r"^  (\w+) .* -$", command.stdout, re.MULTILINE)[-2:] == ["first_fence", "barrier"]
     assert re.search(r"TreeWidth \(\d+\) exceeds the node count", command.stdout)
+
+
+@pytest.mark.parametrize("failing, samples, note", [("3", 2, "A run was repeated"), ("3|4", 0, "no comparison")])
+def test_bench_outlives_failures_of_stock(cluster, failing, samples, note):
+    # This srun has our plugin under stock's name too, and fails that name's chosen steps.
+    cluster.write("srun", f"""#!/bin/bash
+        [[ $1 != --mpi=list ]] || exec printf '\\t%s\\n' pmix pmix_custom
+        if [[ " $* " == *" --mpi=pmix "* ]]; then
+            echo >>steps
+            case $(wc -l <steps) in {failing}) echo "out of luck" >&2; exit 1 ;; esac
+        fi
+        exec /usr/bin/srun "${{@/%--mpi=pmix/--mpi=pmix_custom}}"
+        """)
+    command = cluster.run(f"PATH=$PWD:$PATH {BENCH} --json --runs 2")
+    report = json.loads(command.stdout)
+    collect = report["measures"]["collect"]
+    assert (command.returncode, len(collect["ours"]["samples_ms"])) == (0, 2)
+    assert len(collect["stock"]["samples_ms"] if report["stock"] else []) == samples
+    assert note in report["notes"][0] and "out of luck" in report["notes"][0]
 
 
 def test_bench_reports_a_failed_step(cluster):
