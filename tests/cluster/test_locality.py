@@ -28,7 +28,7 @@ def bound_to(cpu_lists):
 def test_comm_split_type_agrees_with_mpirun(cluster, cores):
     cluster.write("ranks", "".join(f"rank {rank}=head slot={core}\n" for rank, core in enumerate(cores or ())))
     binding = RANKFILE if cores else "--bind-to none"
-    mpirun = cluster.run(f"TMPDIR=$PWD mpirun.openmpi -n 2 {binding} mpi_hello")
+    mpirun = cluster.run(f"unset OMPI_MCA_btl_tcp_if_include; TMPDIR=$PWD mpirun.openmpi -n 2 {binding} mpi_hello")
     oracle = check_hello(mpirun, ["head"] * 2)
 
     records = check_hello(cluster.srun(f"{bound_to([record['cpus'] for record in oracle])} mpi_hello"), block(2, 2))

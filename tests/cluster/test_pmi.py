@@ -29,6 +29,14 @@ def mpich_version():
     return tuple(map(int, re.search(r"(\d+)\.(\d+)", banner).groups()))
 
 
+def check_mpich_hello(cluster, step, hosts):
+    """Some builds of MPICH have no shared memory. Then each rank is alone on its node, under MPICH's own mpiexec too."""
+    alone = len(set(hosts)) < len(hosts) and all(len(record["node"]) == 1 for record in step.ok().records())
+    if alone:
+        check_hello(cluster.run("mpiexec.mpich -launcher fork -n 2 mpich_hello"), ["head"] * 2, shared_memory=False)
+    return check_hello(step, hosts, shared_memory=not alone)
+
+
 def talk(*commands):
     """A task that says each line to its PMI socket, and prints the answer."""
     turns = "".join(f'echo "{command}" >&$PMI_FD; read -r -u $PMI_FD answer; echo "$answer"; ' for command in commands)
@@ -39,7 +47,7 @@ INIT = "cmd=init pmi_version=1 pmi_subversion=1"
 
 
 def test_mpich_on_one_node(cluster):
-    check_hello(cluster.srun("-N1 -n3 mpich_hello"), block(1, 3))
+    check_mpich_hello(cluster, cluster.srun("-N1 -n3 mpich_hello"), block(1, 3))
 
 
 @pytest.mark.parametrize("options, hosts", [
@@ -49,12 +57,12 @@ def test_mpich_on_one_node(cluster):
     ("-n4 -m arbitrary -w n3,n1,n1,n3", "n3 n1 n1 n3"),
 ], ids=["one each", "uneven", "cyclic", "arbitrary"])
 def test_mpich_across_nodes(cluster, mpich_env, options, hosts):
-    check_hello(cluster.srun(f"{options} mpich_hello", env=mpich_env), hosts.split())
+    check_mpich_hello(cluster, cluster.srun(f"{options} mpich_hello", env=mpich_env), hosts.split())
 
 
 def test_mpich_in_a_heterogeneous_step(cluster, mpich_env):
     step = cluster.srun("-w n3 -n2 mpich_hello : -w n1 -n1 mpich_hello", env=mpich_env)
-    records = check_hello(step, ["n3", "n3", "n1"])
+    records = check_mpich_hello(cluster, step, ["n3", "n3", "n1"])
     assert [(record["appnum"], record["universe"]) for record in records] == [(0, 3), (0, 3), (1, 3)]
 
 
@@ -112,7 +120,8 @@ def test_spawn_from_mpich(cluster, mpich_env):
     if mpich_version() < (4, 3):
         pytest.skip("before 4.3, MPICH can't spawn over UCX, under any launcher")
     env = {**mpich_env, "UCX_LOG_LEVEL": "error"}  # UCX warns of a request that MPICH leaks.
-    step = cluster.salloc("-N3 --exclusive", f"{SRUN} -N2 -n2 mpich_spawn n3", env=env)
+    # On the parents' node: across nodes, MPICH 5.0 trips an assertion of UCX 1.23, under its own mpiexec too.
+    step = cluster.salloc("-N3 --exclusive", f"{SRUN} -w n3 -N1 -n2 mpich_spawn n3", env=env)
     assert step.ok().lines == [f"child {rank} on n3: two words; $HOME, 42" for rank in range(2)]
 
 

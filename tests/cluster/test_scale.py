@@ -1,8 +1,8 @@
-"""Many nodes, each a real slurmd."""
+"""Many nodes, each a real slurmd, and many tasks."""
 
 import pytest
 
-from harness import EXCHANGE, HANG_GUARD, block, check_done, check_hello
+from harness import EXCHANGE, HANG_GUARD, SRUN, block, check_done, check_hello
 
 SIZES = [64, pytest.param(128, marks=pytest.mark.slow)]
 
@@ -23,3 +23,16 @@ def test_one_message_however_many_nodes(clusters, record_delays, nodes):
     crashed = step.await_output("crashing")
     step.fails_with("rank 40 on n41")
     record_delays(step, crashed)
+
+
+@pytest.mark.slow
+def test_2000_tasks(clusters):
+    """Takes about 10 GB of memory."""
+    script = "init put=lazy/64 fence fetch=lazy/64/0,1999 put=eager/64 collect expect=eager/64 fence finalize say=done"
+    step = clusters(nodes=16, cpus=125).srun(f"-N16 -n2000 pmix_script {script}", timeout=10 * HANG_GUARD)
+    check_done(step, 2000)
+
+
+def test_too_few_descriptors_for_the_nodes(clusters):
+    step = clusters(nodes=64).run(f"ulimit -n 150; {SRUN} -N64 true")
+    step.fails_with("192 open files", "64 nodes", "150", "ulimit")

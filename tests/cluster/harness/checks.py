@@ -28,12 +28,13 @@ def check_done(step: Command, ranks: int) -> None:
     assert done == sorted(f"{rank}: done" for rank in range(ranks)), step
 
 
-def check_hello(step: Command, hosts: list[str]) -> list[Any]:
+def check_hello(step: Command, hosts: list[str], shared_memory: bool = True) -> list[Any]:
     """Checks that mpi_hello formed one world with rank i on hosts[i], and returns its records."""
     size = len(hosts)
     records = step.ok().records()
     expected = [{"rank": rank, "size": size, "sum": sum(range(size)), "left": (rank - 1) % size, "host": host,
-                 "node": [peer for peer in range(size) if hosts[peer] == host]} for rank, host in enumerate(hosts)]
+                 "node": [peer for peer in range(size) if hosts[peer] == host] if shared_memory else [rank]}
+                for rank, host in enumerate(hosts)]
     assert [{key: record[key] for key in expected[0]} for record in records] == expected
     return records
 
