@@ -30,7 +30,7 @@ def mpich_version():
 
 
 def check_mpich_hello(cluster, step, hosts):
-    """Some builds of MPICH have no shared memory. Then each rank is alone on its node, under MPICH's own mpiexec too."""
+    """Some builds of MPICH have no shared memory. Then each rank is alone on its node, under mpiexec too."""
     alone = len(set(hosts)) < len(hosts) and all(len(record["node"]) == 1 for record in step.ok().records())
     if alone:
         check_hello(cluster.run("mpiexec.mpich -launcher fork -n 2 mpich_hello"), ["head"] * 2, shared_memory=False)
