@@ -1,9 +1,11 @@
 // Times one real agent, with real libpmix, as it starts its part of a step far larger than any test cluster.
-// This program stands in for srun, for slurmstepd and for the hooks of node 0's 128 tasks.
+// This program stands in for srun, for slurmstepd and for the hooks of node 0's 128 tasks, and then runs as one rank.
 //
 //     tests/scale/registration AGENT RANKS...
 #include <fcntl.h>
+#include <pmix.h>
 #include <poll.h>
+#include <sys/wait.h>
 
 #include <cstdio>
 #include <filesystem>
@@ -11,6 +13,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "coordinator/coordinator_thread.h"
+#include "job/environment.h"
 #include "launch/datagram.h"
 #include "launch/messages.h"
 
@@ -50,8 +53,13 @@ std::string peak_memory_of(pid_t pid) {
     return std::string(split(std::string_view(status).substr(status.find("VmHWM:")), " \t").at(1));
 }
 
-// Calls as each task's hook would, and returns the agent's pid once all have their answers.
-pid_t call_as_tasks(const Fd& calls, StepId step, const std::string& ticket, uint32_t tasks) {
+struct Answer {
+    pid_t agent = 0;
+    Environment environment;
+};
+
+// Calls as each task's hook would, and returns the last one's answer.
+Answer call_as_tasks(const Fd& calls, StepId step, const std::string& ticket, uint32_t tasks) {
     const Fd mounts(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
     std::vector<Fd> hooks;
     for (Rank rank = 0; rank < tasks; ++rank) {
@@ -63,14 +71,39 @@ pid_t call_as_tasks(const Fd& calls, StepId step, const std::string& ticket, uin
                                    {agents.get(), mounts.get()}, patience));
         hooks.push_back(std::move(ours));
     }
-    pid_t agent = 0;
+    Answer last;
     for (const Fd& hook : hooks) {
         const launch::Datagram answer = must(launch::receive_datagram(hook.get(), patience));
         const auto reply = must(wire::decode<launch::TaskReply>(answer.content));
         if (reply.failure) throw std::runtime_error(*reply.failure);
-        agent = answer.sender.value().pid;
+        last = {answer.sender.value().pid, reply.set};
     }
-    return agent;
+    return last;
+}
+
+int be_a_rank(const std::string& expected_size) {
+    pmix_proc_t job{};
+    if (PMIx_Init(&job, nullptr, 0) != PMIX_SUCCESS) return 1;
+    job.rank = PMIX_RANK_WILDCARD;
+    pmix_value_t* size = nullptr;
+    const bool right = PMIx_Get(&job, PMIX_JOB_SIZE, nullptr, 0, &size) == PMIX_SUCCESS &&
+                       std::to_string(size->data.uint32) == expected_size;
+    return PMIx_Finalize(nullptr, 0) == PMIX_SUCCESS && right ? 0 : 1;
+}
+
+double milliseconds_since(TimePoint began) {
+    return milliseconds(std::chrono::steady_clock::now() - began);
+}
+
+double time_a_rank(const Environment& environment, uint32_t ranks) {
+    const TimePoint began = std::chrono::steady_clock::now();
+    const pid_t rank = must(start_process({"/proc/self/exe",
+                                           {"registration", "--as-rank", std::to_string(ranks)},
+                                           entries_of(environment),
+                                           {-1, STDERR_FILENO, STDERR_FILENO}}));
+    int status = 0;
+    if (waitpid(rank, &status, 0) != rank || status != 0) throw std::runtime_error("a rank could not join the step");
+    return milliseconds_since(began);
 }
 
 void measure(const std::string& agent_path, const std::string& directory, uint32_t ranks) {
@@ -93,9 +126,11 @@ void measure(const std::string& agent_path, const std::string& directory, uint32
         "node00000", "127.0.0.1", "127.0.0.1", directory, directory, {}, {{"PMIxTransport", "relay"}}};
     must(launch::send_datagram(calls[0].get(), wire::encode(site), {}, patience));
 
-    const pid_t agent = call_as_tasks(calls[0], step, coordinator->ticket(), std::min(ranks, ranks_per_node));
-    fmt::print("{:>9} {:>12} {:>9.1f} {:>15}\n", ranks, coordinator->ticket().size(),
-               milliseconds(std::chrono::steady_clock::now() - began), peak_memory_of(agent));
+    const Answer answer = call_as_tasks(calls[0], step, coordinator->ticket(), std::min(ranks, ranks_per_node));
+    const double agent_ms = milliseconds_since(began);
+    const double rank_ms = time_a_rank(answer.environment, ranks);
+    fmt::print("{:>9} {:>12} {:>9.1f} {:>9.1f} {:>15}\n", ranks, coordinator->ticket().size(), agent_ms, rank_ms,
+               peak_memory_of(answer.agent));
 
     // As fini() does. Without the farewell the agent would take us for orphaned tasks.
     must(write_all(lifeline[0], "."));
@@ -105,11 +140,12 @@ void measure(const std::string& agent_path, const std::string& directory, uint32
 
 int run(const std::vector<std::string>& arguments) {
     if (arguments.size() < 3) throw std::runtime_error("usage: registration AGENT RANKS...");
+    if (arguments[1] == "--as-rank") return be_a_rank(arguments[2]);
     // An agent that outlives us kills its tasks' process group, which must not be our caller's.
     setpgid(0, 0);
     std::string directory = std::filesystem::temp_directory_path() / "registration.XXXXXX";
     if (mkdtemp(directory.data()) == nullptr) throw std::runtime_error(fail_errno(directory).value().message);
-    fmt::print("{:>9} {:>12} {:>9} {:>15}\n", "ranks", "ticket bytes", "ms", "peak memory KiB");
+    fmt::print("{:>9} {:>12} {:>9} {:>9} {:>15}\n", "ranks", "ticket bytes", "agent ms", "rank ms", "peak memory KiB");
     for (size_t i = 2; i < arguments.size(); ++i) {
         measure(arguments[1], directory, parse_number<uint32_t>(arguments[i]).value_or(0));
     }
