@@ -55,7 +55,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     option("--tree-width", type=int, metavar="N", help="TreeWidth in slurm.conf (default: 16, or the nodes if fewer)")
     option("--stage", type=Path, help="use this staged build (see contrib/cluster -h) instead of building")
     option("--json", type=Path, metavar="FILE", help="also write every sample to FILE")
-    option("--from-json", type=Path, metavar="FILE", help="report on the samples in FILE instead of measuring")
+    option("--from-json", type=Path, action="append", metavar="FILE", help="report on FILE instead; repeatable")
     option("--plot", type=Path, metavar="FILE.svg", help="also draw the ratios")
     options = parser.parse_args(arguments)
     if options.runs < 2:
@@ -128,11 +128,12 @@ def main(arguments: list[str]) -> int:
         if options.plot:
             output_of(CONTRIB / "install-packages", "plot")
         command = shlex.join(["contrib/bench", *arguments])
-        results = load(options.from_json) if options.from_json else measure(options, command)
-        print(f"{results['command']}\n{results['machine']}", *map(table, results["shapes"]), sep="\n\n")
+        all_results = list(map(load, options.from_json)) if options.from_json else [measure(options, command)]
+        for results in all_results:
+            print(f"{results['command']}\n{results['machine']}", *map(table, results["shapes"]), "", sep="\n\n", end="")
         if options.plot:
             from .plot import draw  # only this needs matplotlib
-            draw(results, options.plot)
+            draw(all_results, options.plot)
         return 0
     except (BenchmarkError, OSError) as error:
         print(f"bench: {error}", file=sys.stderr)
