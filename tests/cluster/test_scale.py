@@ -28,7 +28,9 @@ def test_one_message_however_many_nodes(clusters, record_delays, nodes):
 @pytest.mark.slow
 def test_2000_tasks(clusters):
     """Takes about 10 GB of memory."""
-    script = "init put=lazy/64 fence fetch=lazy/64/0,1999 put=eager/64 collect expect=eager/64 fence finalize say=done"
+    # Each get is a call to the agent, so one rank on each of two nodes checks every value, and the others a few.
+    script = ("init put=lazy/64 fence fetch=lazy/64/0,1999 put=eager/64 collect expect=eager/64/0,1000,1999 "
+              "0,1999:expect=eager/64 fence finalize say=done")
     step = clusters(nodes=16, cpus=125).srun(f"-N16 -n2000 pmix_script {script}", timeout=10 * HANG_GUARD)
     check_done(step, 2000)
 
