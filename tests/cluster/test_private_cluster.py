@@ -1,6 +1,7 @@
 """contrib/cluster itself: it serves its command, and leaves the machine as it was."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -59,3 +60,15 @@ def test_nothing_outlives_it(flags, ending):
 def test_bad_usage(arguments, complaint):
     result = run(*arguments)
     assert result.returncode == 2 and complaint in result.stderr
+
+
+def test_node_that_is_called_while_its_interface_is_set_up(tmp_path):
+    # This `ip` makes the entry that answering such a call would, as soon as the node has its address.
+    wrapper = tmp_path / "ip"
+    wrapper.write_text(f"""#!/bin/sh
+        [ "$1" = -batch ] || exec {shutil.which("ip")} "$@"
+        sed '/^address add .* dev eth0/a neighbour add 10.77.0.1 dev eth0 nud incomplete' | {shutil.which("ip")} "$@"
+        """)
+    wrapper.chmod(0o755)
+    result = run("-n", "1", "--", "srun", "hostname", env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert (result.returncode, result.stdout) == (0, "n1\n"), result.stderr
