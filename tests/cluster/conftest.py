@@ -6,6 +6,7 @@ STAGE is as for `contrib/cluster -i`. After every test, each cluster that it use
 or file left. A failed test's clusters are replaced, so one failure doesn't cause the next.
 """
 
+import fcntl
 import os
 
 import pytest
@@ -40,6 +41,14 @@ def pytest_terminal_summary(terminalreporter):
     for report in measured:
         figures = " ".join(f"{name}={value}" for name, value in report.user_properties)
         terminalreporter.line(f"{figures}  {report.head_line}")
+
+
+@pytest.fixture(autouse=True)
+def machine(request):
+    """Runs of this checkout's tests share the machine, but a crowded test would starve those with short timeouts."""
+    with open(__file__, "rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("crowded") else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,8 @@ import pytest
 
 from harness import EXCHANGE, HANG_GUARD, SRUN, block, check_done, check_hello
 
+pytestmark = pytest.mark.crowded
+
 SIZES = [64, pytest.param(128, marks=pytest.mark.slow)]
 
 
