@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
@@ -74,13 +75,11 @@ void remove_step_files(const std::string& server_directory) {
 }
 
 void remove_orphaned_segments() {
+    // The last is a probe, which a rank leaves only if it is killed while it starts.
+    constexpr auto prefixes = std::to_array<std::string_view>({"vader_segment.", "sm_segment.", "open_mpi."});
     signal(SIGIO, SIG_IGN);
     for (const fs::path& path : entries_of("/dev/shm")) {
-        const std::string name = path.filename();
-        // The last is a probe, which a rank leaves only if it is killed while it starts.
-        if (!name.starts_with("vader_segment.") && !name.starts_with("sm_segment.") && !name.starts_with("open_mpi.")) {
-            continue;
-        }
+        if (!starts_with_any(path.filename().native(), prefixes)) continue;
         // The kernel grants this lease only to the file's owner, and only if nobody else has it open or mapped.
         const Fd segment(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
         if (segment && fcntl(segment.get(), F_SETLEASE, F_WRLCK) == 0) unlink(path.c_str());
