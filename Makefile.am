@@ -3,7 +3,8 @@ ACLOCAL_AMFLAGS = -I m4
 agentdir = $(pkglibexecdir)
 moduledir = $(pkglibdir)
 
-AM_CPPFLAGS = -I$(top_srcdir)/src $(FMT_CFLAGS) $(EVENT_CFLAGS) $(SODIUM_CFLAGS) \
+AM_CPPFLAGS = -I$(top_srcdir)/src -iquote $(top_srcdir) -iquote $(top_srcdir)/tests \
+	$(FMT_CFLAGS) $(EVENT_CFLAGS) $(SODIUM_CFLAGS) \
 	-DAGENT_PATH='"$(agentdir)/pmix-custom-agent"' -DEXEC_PATH='"$(agentdir)/pmix-custom-exec"' \
 	-DMODULE_DIRECTORY='"$(moduledir)"'
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 $(WERROR)
@@ -27,15 +28,8 @@ CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy README README.md doc
 
 include src/Makefile.inc
-include src/transport/Makefile.inc
-include src/coordinator/Makefile.inc
-include src/pmix/Makefile.inc
-include src/agent/Makefile.inc
-include src/exec/Makefile.inc
 include plugins/mpi/Makefile.inc
 include plugins/spank/Makefile.inc
-include src/cli/Makefile.inc
-include src/pmi/Makefile.inc
 include doc/man/Makefile.inc
 include contrib/Makefile.inc
 include tests/Makefile.inc

@@ -3,7 +3,7 @@ AC_INIT([pmix_custom], [0.1.0], [], [pmix_custom])
 AC_CONFIG_SRCDIR([plugins/mpi/plugin.cpp])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
-AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-define tar-ustar -Wall])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-define tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 : "${CXXFLAGS=-g -O2}" "${AR_FLAGS=cr}"

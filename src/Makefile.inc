@@ -1,108 +1,103 @@
+# Each folder is compiled as one unit, which includes all its .cpp files but main.cpp. Most of a compilation goes into
+# the standard library's templates, and this pays for them once a folder. So a name in an unnamed namespace must be
+# unique in its folder.
+units/%.cpp: $(srcdir)/%
+	$(AM_V_at)$(MKDIR_P) $(@D) && for file in $(sort $(filter-out %/main.cpp,$(wildcard $</*.cpp))); do \
+		echo "#include \"$${file#$(srcdir)/}\""; done >$@.new && { cmp -s $@.new $@ && rm $@.new || mv $@.new $@; }
+
+clean-local:
+	rm -rf units
+
+EXTRA_DIST += src
+
 # The layers that need neither Slurm nor libpmix.
 noinst_LTLIBRARIES += libcore.la
-libcore_la_LIBADD = $(FMT_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS)
-libcore_la_SOURCES = \
-	src/base/bytes.cpp \
-	src/base/bytes.h \
-	src/base/crypto.cpp \
-	src/base/crypto.h \
-	src/base/fd.cpp \
-	src/base/fd.h \
-	src/base/lifetime.h \
-	src/base/log.cpp \
-	src/base/log.h \
-	src/base/process.cpp \
-	src/base/process.h \
-	src/base/result.cpp \
-	src/base/result.h \
-	src/base/text.cpp \
-	src/base/text.h \
-	src/base/thread.h \
-	src/base/time.h \
-	src/base/wire.cpp \
-	src/base/wire.h \
-	src/base/wire_text.h \
-	src/collective/collectives.cpp \
-	src/collective/collectives.h \
-	src/collective/messages.h \
-	src/collective/series.cpp \
-	src/collective/series.h \
-	src/collective/tree.cpp \
-	src/collective/tree.h \
-	src/io/chunk.h \
-	src/io/engine.cpp \
-	src/io/engine.h \
-	src/io/event_loop.cpp \
-	src/io/event_loop.h \
-	src/io/frame.h \
-	src/io/frame_reader.cpp \
-	src/io/frame_reader.h \
-	src/io/listener.cpp \
-	src/io/listener.h \
-	src/io/loop.h \
-	src/io/send_queue.cpp \
-	src/io/send_queue.h \
-	src/io/socket_stream.cpp \
-	src/io/socket_stream.h \
-	src/io/stream.h \
-	src/job/collective_id.h \
-	src/job/environment.cpp \
-	src/job/environment.h \
-	src/job/ids.cpp \
-	src/job/ids.h \
-	src/job/layout.cpp \
-	src/job/layout.h \
-	src/job/network.cpp \
-	src/job/network.h \
-	src/job/program.h \
-	src/job/rank_set.cpp \
-	src/job/rank_set.h \
-	src/job/runs.cpp \
-	src/job/runs.h \
-	src/job/settings.cpp \
-	src/job/settings.h \
-	src/job/ticket.cpp \
-	src/job/ticket.h \
-	src/launch/datagram.cpp \
-	src/launch/datagram.h \
-	src/launch/messages.cpp \
-	src/launch/messages.h \
-	src/node/job_clock.h \
-	src/node/node.h \
-	src/node/reporter.cpp \
-	src/node/reporter.h \
-	src/node/roster.cpp \
-	src/node/roster.h \
-	src/node/step.h \
-	src/node/timeline.h \
-	src/node/watchdog.cpp \
-	src/node/watchdog.h \
-	src/peer/acceptor.cpp \
-	src/peer/acceptor.h \
-	src/peer/control.h \
-	src/peer/dialler.cpp \
-	src/peer/dialler.h \
-	src/peer/handshake.cpp \
-	src/peer/handshake.h \
-	src/peer/message_type.h \
-	src/peer/messenger.cpp \
-	src/peer/messenger.h \
-	src/peer/peer_table.cpp \
-	src/peer/peer_table.h \
-	src/peer/postman.h \
-	src/peer/requests.cpp \
-	src/peer/requests.h \
-	src/peer/services.h \
-	src/peer/uplink.cpp \
-	src/peer/uplink.h \
-	src/transport/link.h \
-	src/transport/local/local_transport.cpp \
-	src/transport/local/local_transport.h \
-	src/transport/module.h \
-	src/transport/relay/relay_transport.cpp \
-	src/transport/relay/relay_transport.h \
-	src/transport/stream_link.h \
-	src/transport/tcp/endpoint.cpp \
-	src/transport/tcp/endpoint.h \
-	src/transport/tcp/tcp_transport.cpp \
-	src/transport/tcp/tcp_transport.h
+libcore_la_LIBADD = $(FMT_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) -ldl
+nodist_libcore_la_SOURCES = \
+	units/src/base.cpp \
+	units/src/job.cpp \
+	units/src/io.cpp \
+	units/src/protocol.cpp \
+	units/src/transport.cpp \
+	units/src/transport/local.cpp \
+	units/src/transport/relay.cpp \
+	units/src/transport/tcp.cpp \
+	units/src/peer.cpp \
+	units/src/collective.cpp \
+	units/src/launch.cpp \
+	units/src/node.cpp
+
+noinst_LTLIBRARIES += libcoordinator.la
+nodist_libcoordinator_la_SOURCES = \
+	units/src/coordinator.cpp \
+	units/src/coordinator/failure.cpp \
+	units/src/coordinator/job.cpp \
+	units/src/coordinator/spawn.cpp \
+	units/src/srun.cpp
+
+# Links over packets and blocks: what the two transport modules share.
+noinst_LTLIBRARIES += libfabriclinks.la
+nodist_libfabriclinks_la_SOURCES = units/src/transport/fabric.cpp
+
+if HAVE_UCX
+module_LTLIBRARIES += transport_ucx.la
+transport_ucx_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS)
+transport_ucx_la_LDFLAGS = $(LINK_AS_MODULE)
+transport_ucx_la_LIBADD = libfabriclinks.la libcore.la $(UCX_LIBS)
+nodist_transport_ucx_la_SOURCES = units/src/transport/ucx.cpp
+endif
+
+if HAVE_OFI
+noinst_LTLIBRARIES += libofi.la
+libofi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS)
+libofi_la_LIBADD = $(OFI_LIBS)
+nodist_libofi_la_SOURCES = units/src/transport/ofi.cpp
+
+module_LTLIBRARIES += transport_ofi.la
+transport_ofi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS)
+transport_ofi_la_LDFLAGS = $(LINK_AS_MODULE)
+transport_ofi_la_LIBADD = libofi.la libfabriclinks.la libcore.la
+transport_ofi_la_SOURCES = src/transport/ofi/main.cpp
+endif
+
+noinst_LTLIBRARIES += libpmi_bridge.la
+nodist_libpmi_bridge_la_SOURCES = units/src/pmi.cpp
+
+noinst_LTLIBRARIES += libagent.la
+libagent_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
+libagent_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
+libagent_la_SOURCES = src/pmix/internals.c
+nodist_libagent_la_SOURCES = units/src/pmix.cpp units/src/agent.cpp
+# libpmix is to find our accept() before libc's.
+LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic
+
+agent_PROGRAMS += pmix-custom-agent
+pmix_custom_agent_LDFLAGS = $(LINK_AS_AGENT)
+pmix_custom_agent_LDADD = libagent.la libpmi_bridge.la libcore.la
+pmix_custom_agent_SOURCES = src/agent/main.cpp
+
+agent_PROGRAMS += pmix-custom-exec
+pmix_custom_exec_LDADD = libcore.la
+pmix_custom_exec_SOURCES = src/exec/main.cpp
+
+# The tool's PMIx clients are programs of their own, so that it still runs where libpmix is broken.
+noinst_LTLIBRARIES += libfindings.la
+libfindings_la_SOURCES = src/clients/finding.cpp
+
+agent_PROGRAMS += pmix-custom-probe pmix-custom-wireup
+pmix_custom_probe_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS)
+pmix_custom_probe_LDADD = libfindings.la libcore.la $(PMIX_LIBS)
+pmix_custom_probe_SOURCES = src/clients/probe.cpp
+pmix_custom_wireup_CPPFLAGS = $(PMIX_CFLAGS)
+pmix_custom_wireup_LDADD = $(PMIX_LIBS)
+pmix_custom_wireup_SOURCES = src/clients/wireup.c
+
+bin_PROGRAMS += pmix-custom
+pmix_custom_CPPFLAGS = $(AM_CPPFLAGS) -DBUILT_FOR_SLURM='"$(slurm_version)"' -DTOOL_PATH='"$(bindir)/pmix-custom"' \
+	-DCLIENT_DIRECTORY='"$(agentdir)"' -DPLUGIN_DIRECTORY='"$(slurmplugindir)"'
+pmix_custom_LDADD = libfindings.la libcore.la
+pmix_custom_SOURCES = src/cli/main.cpp
+nodist_pmix_custom_SOURCES = units/src/cli.cpp
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = src/cli/completion/pmix-custom

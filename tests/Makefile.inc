@@ -1,7 +1,13 @@
-EXTRA_DIST += tests/cluster
+EXTRA_DIST += tests
 
 if HAVE_CHECK
+# A test program of any folder includes support/check.h and links this.
+check_LTLIBRARIES += libcheckmain.la
+libcheckmain_la_SOURCES = tests/support/check.cpp
+libcheckmain_la_LIBADD = $(CHECK_LIBS)
+
 include tests/unit/Makefile.inc
+include tests/threads/Makefile.inc
 include tests/transport/Makefile.inc
 include tests/sim/Makefile.inc
 endif

@@ -33,27 +33,6 @@ configure_build() {
     echo "$*" >"$build/arguments"
 }
 
-# configure_quick_build NAME CXXFLAGS ARGUMENT...: as configure_build, but with the common headers precompiled.
-# That saves about half of the time, and can hide a missing #include; PRECOMPILE=no turns it off.
-configure_quick_build() {
-    local name=$1 flags=$2 header=$builds/$1.pch/common.h
-    shift 2
-    if [[ ${PRECOMPILE:-} == no ]]; then
-        configure_build "$name" CXXFLAGS="$flags" "$@"
-        return
-    fi
-    # Empty until configure has run. GCC refuses a precompiled header to objects that differ from it in -fPIC.
-    [[ -f $header ]] || install -D -m 644 /dev/null "$header"
-    configure_build "$name" CXXFLAGS="$flags -fPIC -include$header" "$@"
-    [[ -f $build/precompiled ]] && return
-    rm -f "$header.gch"
-    printf '#include <%s>\n' algorithm array chrono deque functional map memory mutex optional set span string \
-        string_view tuple unordered_map variant vector fmt/format.h tl/expected.hpp >"$header"
-    # shellcheck disable=SC2016  # make expands these
-    logged "$build/precompile.log" make -C "$build" precompiled --eval \
-        'precompiled: ; $(CXX) $(FMT_CFLAGS) $(AM_CXXFLAGS) '"$flags -fPIC -x c++-header $header"' && touch $@'
-}
-
 # Builds in $build, and installs into $build/stage for contrib/cluster -i.
 make_stage() {
     say "building in ${build#"$checkout"/}"
@@ -64,11 +43,11 @@ make_stage() {
 
 # Builds contrib/programs into $builds/programs, for contrib/cluster -b.
 make_programs() {
-    local name source=$checkout/contrib/programs pmix
+    local file source=$checkout/contrib/programs pmix
     mkdir -p "$builds/programs"
     "$(command -v mpicc.openmpi || echo mpicc)" -O2 "$source/hello.c" -o "$builds/programs/hello"
     read -ra pmix < <(pkg-config --cflags --libs pmix)
-    for name in wireup hold; do
-        cc -O2 "$source/$name.c" -o "$builds/programs/$name" "${pmix[@]}"
+    for file in "$checkout/src/clients/wireup.c" "$source/hold.c"; do
+        cc -O2 "$file" -o "$builds/programs/$(basename "$file" .c)" "${pmix[@]}"
     done
 }

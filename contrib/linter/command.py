@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from .layers import check_layers
 from .tidy import QUICK_ANALYSIS, Tidy, batches, preprocessor_flags
 from .tools import CHECKOUT, Verdict, run, shell
 
@@ -45,6 +46,7 @@ def tidy_checks(files: list[Path], deep: bool) -> Iterator[Check]:
 def quick_checks(c_files: list[Path], scripts: list[Path], python_files: list[Path]) -> Iterator[Check]:
     if c_files:
         yield "clang-format", partial(run, "clang-format", "--dry-run", "--Werror", *c_files)
+        yield "layers", partial(check_layers, c_files)
     if scripts:
         yield "shellcheck", partial(run, "shellcheck", *scripts)
         yield "line lengths", partial(line_lengths, scripts)
@@ -65,7 +67,8 @@ def perform(check: Check) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="contrib/lint", description=(
-        "Runs clang-format and clang-tidy on C and C++, shellcheck on shell, and flake8 and mypy on Python. "
+        "Runs clang-format, clang-tidy and a check of the layers on C and C++, shellcheck on shell, and flake8 and "
+        "mypy on Python. "
         "Missing Debian packages are installed first, which needs root. $JOBS limits the parallelism."))
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files or folders (default: all that git would add)")
     parser.add_argument("--quick", action="store_true", help="leave out clang-tidy")

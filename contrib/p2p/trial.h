@@ -1,3 +1,5 @@
+// The client sends `warm_up + count` messages of `bytes`, and times the last `count`. In a ping-pong the server
+// returns each one. In a stream it answers only the last of the warm-up and the last of all, with one byte.
 #pragma once
 
 #include <stdexcept>
@@ -9,8 +11,6 @@
 
 namespace pmix_custom::p2p {
 
-// The client sends `warm_up + count` messages of `bytes`, and times the last `count`. In a ping-pong the server
-// returns each one. In a stream it answers only the last of the warm-up and the last of all, with one byte.
 struct Trial {
     std::string transport;
     std::string module_directory;

@@ -10,13 +10,13 @@
 #include "base/thread.h"
 #include "base/wire.h"
 #include "launch/datagram.h"
+#include "protocol/timing.h"
 #include "slurm_support.h"
 
 namespace pmix_custom {
 namespace {
 
 constexpr Duration start_timeout = 30s;  // it may be loaded from a slow file system
-constexpr Duration end_timeout = 12s;    // more than the keeper allows the agent and the sweep together
 constexpr size_t max_line_bytes = 2048;
 
 // The user controls the agent, and must not be able to fill the node's disk through it.
@@ -121,7 +121,7 @@ AgentProcess::~AgentProcess() {
     if (!log_thread_.joinable()) return;
 
     // The keeper holds the log open until it has removed the step's directories.
-    if (!launch::await(log_.get(), POLLRDHUP, end_timeout)) {
+    if (!launch::await(log_.get(), POLLRDHUP, timing::slurmstepd_patience)) {
         slurm_info("error: pmix_custom: the agent has not ended; leaving it to its keeper");
     }
     shutdown(log_.get(), SHUT_RDWR);

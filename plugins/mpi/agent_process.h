@@ -1,3 +1,4 @@
+// slurmstepd's hold on its agent. This runs as root, so it takes nothing from the agent but log lines.
 #pragma once
 
 #include <memory>
@@ -5,11 +6,10 @@
 #include <thread>
 
 #include "base/fd.h"
-#include "launch/messages.h"
+#include "protocol/launch.h"
 
 namespace pmix_custom {
 
-// slurmstepd's hold on its agent. This runs as root, so it takes nothing from the agent but log lines.
 class AgentProcess {
 public:
     // Returns at once, so that the agent's start overlaps slurmstepd's own.

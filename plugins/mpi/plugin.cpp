@@ -15,7 +15,7 @@ using namespace pmix_custom;
 
 namespace {
 
-Environment mpi_conf;
+KeyValues mpi_conf;
 
 // A plain pointer, so that only fini() ends the agent: a task that calls exit() before exec must not.
 StepdStep* stepd_step = nullptr;

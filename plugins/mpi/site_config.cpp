@@ -9,7 +9,7 @@ namespace pmix_custom::site_config {
 namespace {
 
 // In the order of the file, so that the last of two wins.
-Environment pairs_seen;
+KeyValues pairs_seen;
 
 slurm::OptionTable* empty_table(bool reads_whole_lines);
 
@@ -58,8 +58,8 @@ void declare(slurm::Option** options, int* count) {
     slurm::slurm_xfree(&previous);
 }
 
-Environment from_table(const slurm::OptionTable* table) {
-    Environment values = std::exchange(pairs_seen, {});
+KeyValues from_table(const slurm::OptionTable* table) {
+    KeyValues values = std::exchange(pairs_seen, {});
     if (table == nullptr) return values;
     for (const SettingDefinition& setting : setting_definitions()) {
         const std::string key(setting.key);
@@ -69,7 +69,7 @@ Environment from_table(const slurm::OptionTable* table) {
     return values;
 }
 
-slurm::OptionTable* to_table(const Environment& values) {
+slurm::OptionTable* to_table(const KeyValues& values) {
     slurm::OptionTable* table = empty_table(false);
     for (const auto& [key, value] : values) {
         // Unquoted, it would end at a space. A value from the file never has both a space and a quote.
@@ -79,7 +79,7 @@ slurm::OptionTable* to_table(const Environment& values) {
     return table;
 }
 
-void* to_list(const Environment& values) {
+void* to_list(const KeyValues& values) {
     const auto settings = resolve_settings(values, {});
     auto* list = slurm_list_create(slurm::destroy_config_key_pair);
     for (const SettingDefinition& setting : setting_definitions()) {
@@ -94,13 +94,13 @@ void* to_list(const Environment& values) {
     return list;
 }
 
-Environment read_file() {
+KeyValues read_file() {
     std::string path = slurm::take(slurm::get_extra_conf_path("mpi.conf"));
     // Slurm would complain of a file that is missing or empty.
     if (pmix_custom::read_file(path, size_t{1} << 20U).value_or("").empty()) return {};
     slurm::OptionTable* table = empty_table(true);
     slurm::parse_known_keys(table, path.data());
-    Environment values = from_table(table);
+    KeyValues values = from_table(table);
     slurm::s_p_hashtbl_destroy(table);
     return values;
 }

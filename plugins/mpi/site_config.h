@@ -10,13 +10,13 @@ namespace pmix_custom::site_config {
 // Appends our keys to an array that Slurm will free.
 void declare(slurm::Option** options, int* count);
 
-Environment from_table(const slurm::OptionTable* table);
-slurm::OptionTable* to_table(const Environment& values);
+KeyValues from_table(const slurm::OptionTable* table);
+slurm::OptionTable* to_table(const KeyValues& values);
 
 // A Slurm list of every key with its value or default, for `scontrol show config`.
-void* to_list(const Environment& values);
+void* to_list(const KeyValues& values);
 
 // For srun, which Slurm tells nothing. Empty if this host has no mpi.conf.
-Environment read_file();
+KeyValues read_file();
 
 }  // namespace pmix_custom::site_config

@@ -8,10 +8,11 @@
 #include <map>
 
 #include "base/wire_text.h"
-#include "coordinator/multi_prog.h"
 #include "job/environment.h"
 #include "site_config.h"
 #include "slurm_support.h"
+#include "srun/cpu_count.h"
+#include "srun/multi_prog.h"
 
 namespace pmix_custom {
 namespace {

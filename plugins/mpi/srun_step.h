@@ -1,3 +1,4 @@
+// The plugin's part in srun. The components of a heterogeneous step, each launched by its own thread, share one.
 #pragma once
 
 #include <memory>
@@ -10,7 +11,6 @@
 
 namespace pmix_custom {
 
-// The plugin's part in srun. The components of a heterogeneous step, each launched by its own thread, share one.
 class SrunStep final : private Srun {
 public:
     static constexpr std::string_view async_refusal =

@@ -8,9 +8,11 @@
 #include "base/text.h"
 #include "job/environment.h"
 #include "launch/datagram.h"
-#include "peer/uplink.h"
+#include "launch/variables.h"
+#include "node/uplink.h"
 #include "slurm_support.h"
 #include "transport/tcp/endpoint.h"
+#include "transport/tcp/tcp_transport.h"
 
 namespace pmix_custom {
 namespace {
@@ -65,7 +67,7 @@ Failure broken_agent(const Error& cause) {
 
 StepdStep::StepdStep() : agent_(AgentProcess::start()) {}
 
-void StepdStep::prefork(const Environment& mpi_conf, char*** environment) {
+void StepdStep::prefork(const KeyValues& mpi_conf, char*** environment) {
     const Environment job = environment_of(*environment);
     ticket_ = value_of(job, Ticket::variable);
     slurm::slurm_unsetenvp(*environment, Ticket::variable);
@@ -96,7 +98,7 @@ bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) c
     }
     // The agent has its own deadlines. This one is for an agent that has been stopped.
     const auto settings = resolve_settings(site_.mpi_conf, job);
-    const Duration patience = (settings ? settings->timeout : 0s) + 30s;
+    const Duration patience = (settings ? settings->timeout : 0s) + timing::after_watchdog;
 
     const Result<> prepared =
         introduced_ ? call_agent(task, job, patience, environment) : broken_agent(introduced_.error());
@@ -150,7 +152,9 @@ void StepdStep::report(const slurm::TaskInfo& task, const std::string& message) 
     const auto loop = EventLoop::create();
     bool heard = false;
     if (ticket && loop) {
-        Uplink uplink(**loop, **loop, *ticket, {site_.srun_host, ticket->ranks + task.gtaskid, 4s, 30s});
+        TcpTransport transport(**loop, 4s);
+        const Address srun = tcp::endpoint_text(site_.srun_host, ticket->port);
+        Uplink uplink(**loop, **loop, transport, *ticket, {srun, peer_for_hook(task.gtaskid, ticket->ranks), 30s});
         uplink.report({message}, [&](const Result<>& outcome) {
             heard = outcome.has_value();
             (*loop)->stop();

@@ -1,3 +1,4 @@
+// The plugin's part in slurmstepd, and in the tasks that it forks.
 #pragma once
 
 #include <memory>
@@ -9,14 +10,13 @@
 
 namespace pmix_custom {
 
-// The plugin's part in slurmstepd, and in the tasks that it forks.
 class StepdStep {
 public:
     // As root, before the step has a cgroup that would hold the agent.
     StepdStep();
 
     // As root. It never fails: a task hook can tell the coordinator why the agent is missing, and root dials nobody.
-    void prefork(const Environment& mpi_conf, char*** environment);
+    void prefork(const KeyValues& mpi_conf, char*** environment);
 
     // In the task's process, as the user. False if the task must not run.
     bool prepare_task(const slurm::TaskInfo& task, char*** environment) const;

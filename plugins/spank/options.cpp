@@ -33,12 +33,8 @@ constexpr auto srun_options = std::to_array<SrunOption>({
 Result<> set_variable(const SrunOption& option, const std::string& value) {
     // An empty variable counts as unset, which is not what was asked for.
     if (trim(value).empty()) return fail("it needs a value");
-    if (const auto settings = resolve_settings({}, {{option.variable, value}}); !settings) {
-        // The message's end says what is allowed; its start speaks of a variable that the user has not set.
-        const std::string& message = settings.error().message;
-        const size_t allowed = message.rfind(" is not allowed");
-        if (allowed == std::string::npos) return failure_of(settings);
-        return fail("{}{}", printable(value, 200), message.substr(allowed));
+    if (const auto allowed = check_variable(option.variable, value)) {
+        return fail("{} is not allowed: use {}", printable(value, 200), *allowed);
     }
     if (setenv(option.variable, value.c_str(), 1) != 0) return fail_errno(option.variable);
     return {};

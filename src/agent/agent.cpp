@@ -6,7 +6,9 @@
 #include <csignal>
 
 #include "agent/directories.h"
+#include "agent/peer_transport.h"
 #include "agent/slurmd_log.h"
+#include "launch/variables.h"
 #include "transport/tcp/endpoint.h"
 
 namespace pmix_custom {
@@ -47,7 +49,7 @@ void Agent::run(Hook first) {
         return;
     }
     // Slurm's switch plugins take the fabric back before fini().
-    if (services_) services_->close_network();
+    if (runtime_) runtime_->close_network();
 
     // Until then, a task's stray children may still be making files.
     pollfd lifeline{launch::lifeline_fd, POLLRDHUP, 0};
@@ -65,7 +67,7 @@ void Agent::take(Hook hook) {
     hook.mounts.reset();
     if (failure_) return hook.refuse(*failure_);
     auto hello = hook.read_hello();
-    if (services_) return services_->admit(hook);
+    if (runtime_) return runtime_->admit(hook);
 
     waiting_.push_back(std::move(hook));
     if (!hello) return refuse_all("a task's hook said nothing: " + hello.error().message);
@@ -101,19 +103,18 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& ho
     if (!tmp_directory) return failure_of(tmp_directory);
     tmp_directory_ = std::move(*tmp_directory);
 
+    control_transport_.emplace(loop_, settings_.silence_limit);
     // srun may be stopped for as long as its user likes, and the ranks can do much without it.
-    constexpr auto patience = std::chrono::hours(24 * 365);
-    uplink_ = std::make_unique<Uplink>(
-        loop_, clock_, ticket_, Uplink::Options{site_.srun_host, first_call_.rank, settings_.silence_limit, patience});
-    uplink_->messenger().on_gone([this](NodeId, const Error& reason) { on_coordinator_gone(reason); });
+    uplink_ = std::make_unique<Uplink>(loop_, clock_, *control_transport_, ticket_,
+                                       Uplink::Options{tcp::endpoint_text(site_.srun_host, ticket_.port),
+                                                       peer_for_agent(first_call_.rank), no_deadline});
     return {};
 }
 
 // A heterogeneous step's layout comes only when every node has asked for it, so this is a wait for the others.
 void Agent::fetch_layout(Duration waited) {
-    const Duration until = waited < Watchdog::notice_after
-                               ? std::min<Duration>(Watchdog::notice_after, settings_.timeout)
-                               : settings_.timeout;
+    const Duration until =
+        waited < timing::first_notice ? std::min<Duration>(timing::first_notice, settings_.timeout) : settings_.timeout;
     uplink_->ask(control::GetLayout{}, until - waited, [this, until](const Result<Bytes>& layout) {
         if (layout) {
             set_layout(*layout);
@@ -123,10 +124,13 @@ void Agent::fetch_layout(Duration waited) {
 
         const bool expired = until == settings_.timeout;
         const std::string limit = fmt::format("PMIxTimeout={}", settings_.timeout.count());
-        const control::Wait wait{"launch", RankSet::all(ticket_.ranks), {}, static_cast<uint32_t>(milliseconds(until))};
-        uplink_->ask(control::Overdue{wait, expired ? limit : ""}, 5s, [this, expired, limit](const Result<Empty>&) {
-            if (expired) refuse_all("the step's other nodes did not start within " + limit);
-        });
+        const control::Wait wait{
+            Activity::launch, RankSet::all(ticket_.ranks), {}, static_cast<uint32_t>(milliseconds(until))};
+        const control::Limit setting{control::Limit::Kind::setting, static_cast<uint32_t>(settings_.timeout.count())};
+        uplink_->ask(control::Overdue{wait, expired ? std::optional(setting) : std::nullopt}, 5s,
+                     [this, expired, limit](const Result<Empty>&) {
+                         if (expired) refuse_all("the step's other nodes did not start within " + limit);
+                     });
         if (!expired) fetch_layout(until);
     });
 }
@@ -142,10 +146,10 @@ void Agent::set_layout(const Bytes& encoded) {
 
 // Locality needs every local task's CPUs.
 void Agent::start_if_ready() {
-    if (failure_ || services_ || !step_ || (waiting_.size() < first_call_.local_tasks && !stragglers_given_up_)) return;
+    if (failure_ || runtime_ || !step_ || (waiting_.size() < first_call_.local_tasks && !stragglers_given_up_)) return;
     straggler_timer_->cancel();
     if (auto started = start(); !started) return refuse_all(started.error().message);
-    for (const Hook& hook : std::exchange(waiting_, {})) services_->admit(hook);
+    for (const Hook& hook : std::exchange(waiting_, {})) runtime_->admit(hook);
     log::debug("wire-up of step {}: node {} of {}, with {} of {} ranks, over {}, ready in {:.1f} ms",
                to_string(step_->id), step_->self, step_->layout.node_count(), step_->local_ranks().size(),
                step_->layout.size(), to_string(settings_.transport), milliseconds(loop_.now() - began_));
@@ -155,13 +159,13 @@ Result<> Agent::start() {
     bound_memory(*step_);
     auto topology = pmix::Topology::for_task(std::exchange(machine_xml_, {}), waiting_.front().task.pid);
     if (!topology) return failure_of(topology);
-    auto network = PeerNetwork::open(loop_, clock_, *step_, ticket_.secret, site_, *uplink_);
-    if (!network) return failure_of(network);
+    auto transport = open_transport(loop_, *step_, site_, *uplink_);
+    if (!transport) return failure_of(transport);
 
-    services_ =
-        std::make_unique<Services>(Services::Parts{loop_, clock_, *uplink_, *step_, std::move(*network), ticket_.secret,
-                                                   details_.traced, began_, [this] { leave(); }});
-    return services_->start({directory_, tmp_directory_, std::move(*topology), std::move(cpus_)});
+    runtime_ =
+        std::make_unique<NodeRuntime>(NodeRuntime::Parts{loop_, clock_, *uplink_, *step_, std::move(*transport),
+                                                         ticket_.secret, details_.traced, began_, [this] { leave(); }});
+    return runtime_->start({directory_, tmp_directory_, std::move(*topology), std::move(cpus_)});
 }
 
 // We stay until fini(), so that the coordinator hears the hook's explanation before it sees us go.
@@ -181,33 +185,21 @@ void Agent::on_lifeline() {
         uplink_->report(
             {fmt::format("the slurmstepd of {} died. Check that node's slurmd log and kernel log.", ranks), 1, true});
         // Nobody else will.
-        if (services_) services_->tasks().signal_all(SIGKILL);
+        if (runtime_) runtime_->tasks().signal_all(SIGKILL);
+    } else if (runtime_) {
+        runtime_->tasks().all_reaped();
     }
-    leave();
-}
-
-// Nobody is left to explain a failure or to end the step, so ranks that depend on others must not go on.
-void Agent::on_coordinator_gone(const Error& reason) {
-    if (!services_) return;
-    services_->when_in_use([this, reason] {
-        if (leaving_ || !services_->tasks().any_running()) return;
-        const std::string message = fmt::format(
-            "{} has no contact with srun at {} ({}), and is ending its tasks. Check the network, and that "
-            "the firewall opens SrunPortRange.",
-            site_.node_name, tcp::endpoint_text(site_.srun_host, ticket_.port), reason.message);
-        // Otherwise srun sees the link end too, and it is srun that tells the user.
-        uplink_->was_connected() ? log::error("{}", message) : slurmd_log::tell_user(message);
-        services_->terminate();
-    });
+    // Behind the tasks' ends, which the coordinator must hear of before our goodbye.
+    loop_.post([this] { leave(); });
 }
 
 void Agent::leave() {
     if (std::exchange(leaving_, true)) return;
     const auto hang_up = [this] {
         if (!uplink_) return loop_.stop();
-        uplink_->leave(1s, [this] { loop_.stop(); });
+        uplink_->leave(timing::goodbye_to_coordinator, [this] { loop_.stop(); });
     };
-    services_ ? services_->leave(hang_up) : hang_up();
+    runtime_ ? runtime_->leave(hang_up) : hang_up();
 }
 
 }  // namespace pmix_custom

@@ -1,15 +1,16 @@
+// The agent's life as the job's user: learn the step, gather the tasks' hooks, serve, and leave.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "agent/services.h"
-#include "job/ticket.h"
+#include "agent/node_runtime.h"
+#include "protocol/ticket.h"
+#include "transport/tcp/tcp_transport.h"
 
 namespace pmix_custom {
 
-// The agent's life as the job's user: learn the step, gather the tasks' hooks, serve, and leave.
 class Agent {
 public:
     Agent(EventLoop& loop, launch::SiteInfo site, std::string machine_xml, std::string directory);
@@ -28,7 +29,6 @@ private:
     void refuse_all(const std::string& reason);
 
     void on_lifeline();
-    void on_coordinator_gone(const Error& reason);
     void leave();
 
     EventLoop& loop_;
@@ -44,12 +44,13 @@ private:
     Ticket::Details details_;
     Settings settings_;
     std::string tmp_directory_;
+    std::optional<TcpTransport> control_transport_;
     std::unique_ptr<Uplink> uplink_;
 
     std::vector<Hook> waiting_;
     std::map<Rank, std::vector<uint32_t>> cpus_;
     std::optional<Step> step_;
-    std::unique_ptr<Services> services_;
+    std::unique_ptr<NodeRuntime> runtime_;
     std::optional<std::string> failure_;  // why no task may start
 
     std::unique_ptr<Watch> calls_watch_;

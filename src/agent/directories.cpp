@@ -60,9 +60,9 @@ Result<std::string> make_tmp_directory(const std::string& server_directory, cons
     // The note comes first, so that the directory is found whenever we are killed.
     remove_step_files(server_directory);
     if (symlink(path.c_str(), (server_directory + tmp_note).c_str()) != 0) {
-        return fail("{}. Check SlurmdSpoolDir", fail_errno("can't write in " + server_directory).value().message);
+        return fail("{}. Check SlurmdSpoolDir", errno_text("can't write in " + server_directory));
     }
-    if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return unusable(fail_errno().value().message);
+    if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return unusable(errno_text());
     if (!is_own_directory(path) || chmod(path.c_str(), 0700) != 0) return unusable("someone else has made it");
     return path;
 }

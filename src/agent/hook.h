@@ -1,14 +1,14 @@
+// A task that is waiting in its hook for our answer.
 #pragma once
 
 #include <sys/socket.h>
 
 #include "base/fd.h"
 #include "base/time.h"
-#include "launch/messages.h"
+#include "protocol/launch.h"
 
 namespace pmix_custom {
 
-// A task that is waiting in its hook for our answer.
 struct Hook {
     launch::TaskCall call;
     ucred task{};  // by the kernel's word

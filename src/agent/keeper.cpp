@@ -15,12 +15,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "launch/messages.h"
+#include "protocol/launch.h"
+#include "protocol/timing.h"
 
 namespace pmix_custom {
 namespace {
-
-constexpr std::chrono::seconds child_timeout = 5s;
 
 void rename_process(std::span<char> title) {
     constexpr std::string_view name = "pmix-custom-keeper";
@@ -35,7 +34,7 @@ std::optional<int> reap(pid_t child) {
     sigemptyset(&child_changed);
     sigaddset(&child_changed, SIGCHLD);
     sigprocmask(SIG_BLOCK, &child_changed, nullptr);
-    const TimePoint due = std::chrono::steady_clock::now() + child_timeout;
+    const TimePoint due = std::chrono::steady_clock::now() + timing::keeper_patience;
     const timespec pause{0, 100'000'000};
     int status = 0;
     do {
@@ -96,7 +95,7 @@ void keep(pid_t agent, const std::string& directory, const User& user, std::span
         log::error("the agent was killed by signal {} ({})", WTERMSIG(*status), strsignal(WTERMSIG(*status)));
     }
     if (status != 0) sweep_as(user, directory);
-    if (rmdir(directory.c_str()) != 0) log::error("{}", fail_errno("can't remove " + directory).value().message);
+    if (rmdir(directory.c_str()) != 0) log::error("{}", errno_text("can't remove " + directory));
     _exit(0);
 }
 

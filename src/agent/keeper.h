@@ -1,3 +1,4 @@
+// The agent's parent, which cleans up after it.
 #pragma once
 
 #include <span>

@@ -19,9 +19,6 @@
 namespace pmix_custom {
 namespace {
 
-// slurmstepd's own prolog can take this long and more. Its end wakes us, whatever the cause.
-constexpr Duration until_slurmstepd_ends = std::chrono::hours(24 * 365);
-
 // proctrack/linuxproc would send a descendant of slurmstepd the user's signals, and kill it before fini().
 Result<> leave_process_tree() {
     const pid_t child = fork();
@@ -52,7 +49,7 @@ void prepare_process() {
 Result<launch::SiteInfo> meet_slurmstepd() {
     const auto greeted = launch::send_datagram(launch::calls_fd, Bytes(PACKAGE_VERSION), {}, {});
     if (!greeted) return failure_of(greeted);
-    return launch::receive_datagram(launch::calls_fd, until_slurmstepd_ends).and_then([](const auto& datagram) {
+    return launch::receive_datagram(launch::calls_fd, no_deadline).and_then([](const auto& datagram) {
         return wire::decode<launch::SiteInfo>(datagram.content);
     });
 }
@@ -60,7 +57,7 @@ Result<launch::SiteInfo> meet_slurmstepd() {
 // It may still be root here, so it reads nothing that a task sends.
 int refuse_every_task(Result<Hook> hook, const Error& cause) {
     log::error("can't start the step: {}", cause.message);
-    for (; hook; hook = Hook::receive(until_slurmstepd_ends)) {
+    for (; hook; hook = Hook::receive(no_deadline)) {
         hook->refuse(cause.message + ". Ask the administrator to check SlurmdSpoolDir and the slurmd log");
     }
     return 1;
@@ -75,7 +72,7 @@ int run(std::span<char> title) {
 
     // This overlaps slurmstepd's setting up of the tasks.
     auto machine = cached_topology(site->spool_directory);
-    auto first = Hook::receive(until_slurmstepd_ends);
+    auto first = Hook::receive(no_deadline);
     if (!first) return 0;
     if (!machine) return refuse_every_task(std::move(first), machine.error());
     const auto directory = leave_root(*site, *first, title);
@@ -83,8 +80,9 @@ int run(std::span<char> title) {
 
     auto loop = EventLoop::create();
     if (!loop) return refuse_every_task(std::move(first), loop.error());
-    Agent agent(**loop, std::move(*site), std::move(*machine), *directory);
-    agent.run(std::move(*first));
+    // Neither is destroyed, even by an exception: libpmix's thread uses them until the process exits.
+    auto* agent = new Agent(*loop->release(), std::move(*site), std::move(*machine), *directory);
+    agent->run(std::move(*first));
     remove_step_files(*directory);
     remove_orphaned_segments();
     // libpmix's thread is still running, and finalizing it would only take time.

@@ -1,3 +1,4 @@
+// The agent's way from root to the job's user.
 #pragma once
 
 #include <span>

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "launch/messages.h"
+#include "protocol/launch.h"
 
 namespace pmix_custom::slurmd_log {
 namespace {

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <set>
 
-#include "agent/process_state.h"
+#include "base/process_state.h"
 
 namespace pmix_custom {
 
@@ -40,8 +40,12 @@ void Tasks::poll_without_pidfd() {
 void Tasks::exited(Rank rank) {
     const auto task = running_.extract(rank);
     const auto status = process_state::wait_status(task.mapped().pid, task.mapped().pidfd);
-    // By way of libpmix's queue, so as to come after the finalize that the task was waiting for.
+    // Through the queue that libpmix's upcalls take, so that it comes after the task's finalize.
     loop_.post([this, rank, status] { on_end_(rank, status); });
+}
+
+void Tasks::all_reaped() {
+    while (!running_.empty()) exited(running_.begin()->first);
 }
 
 void Tasks::signal(const RankSet& ranks, int signal, std::optional<Duration> grace) {

@@ -1,3 +1,4 @@
+// The processes of this node's ranks: sees them end, and can end them.
 #pragma once
 
 #include <sys/types.h>
@@ -8,11 +9,11 @@
 
 #include "io/event_loop.h"
 #include "job/rank_set.h"
+#include "node/task_control.h"
 
 namespace pmix_custom {
 
-// The processes of this node's ranks: sees them end, and can end them.
-class Tasks {
+class Tasks final : public TaskControl {
 public:
     using EndHandler = std::function<void(Rank, std::optional<int> wait_status)>;
 
@@ -29,13 +30,12 @@ public:
     // Their children too, as far as those have stayed in the tasks' process groups.
     void signal_all(int signal) const;
 
-    // After `drain` asks the tasks to end, and after `grace` more makes them.
-    void terminate(Duration drain, Duration grace);
+    // slurmstepd has reaped every task. Reports those whose end we have yet to notice.
+    void all_reaped();
 
-    bool any_running() const;
-
-    // Whether the job is suspended, as far as this node can tell.
-    bool all_stopped() const;
+    void terminate(Duration drain, Duration grace) override;
+    bool any_running() const override;
+    bool all_stopped() const override;
 
 private:
     struct Task {

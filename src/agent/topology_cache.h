@@ -1,3 +1,4 @@
+// Saves each step the discovery of the node's hardware.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Becoming the job's user.
 #pragma once
 
 #include <sys/types.h>

@@ -37,6 +37,11 @@ Nonce random_nonce() {
     return random_octets<Nonce>();
 }
 
+uint32_t random_below(uint32_t limit) {
+    initialise();
+    return randombytes_uniform(limit);
+}
+
 Proof prove(const Secret& secret, std::string_view statement) {
     initialise();
     Proof proof{};

@@ -16,6 +16,7 @@ using Proof = std::array<uint8_t, 32>;
 
 Secret random_secret();
 Nonce random_nonce();
+uint32_t random_below(uint32_t limit);
 
 // HMAC-SHA-512-256.
 Proof prove(const Secret& secret, std::string_view statement);

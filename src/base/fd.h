@@ -1,3 +1,4 @@
+// An owned file descriptor.
 #pragma once
 
 #include <unistd.h>
@@ -9,7 +10,6 @@
 
 namespace pmix_custom {
 
-// An owned file descriptor.
 class Fd {
 public:
     Fd() = default;

@@ -1,3 +1,5 @@
+// A member that lets its owner hand out callbacks which may outlive it. Loop thread only.
+// Declare it last, so that it expires before the other members are destroyed.
 #pragma once
 
 #include <memory>
@@ -5,8 +7,6 @@
 
 namespace pmix_custom {
 
-// A member that lets its owner hand out callbacks which may outlive it. Loop thread only.
-// Declare it last, so that it expires before the other members are destroyed.
 class Lifetime {
 public:
     Lifetime() = default;

@@ -1,3 +1,4 @@
+// Starting programs.
 #pragma once
 
 #include <string>

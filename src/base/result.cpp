@@ -5,9 +5,13 @@
 
 namespace pmix_custom {
 
-Failure fail_errno(std::string_view what) {
+std::string errno_text(std::string_view what) {
     const std::string reason = std::generic_category().message(errno);
-    return what.empty() ? fail("{}", reason) : fail("{}: {}", what, reason);
+    return what.empty() ? reason : fmt::format("{}: {}", what, reason);
+}
+
+Failure fail_errno(std::string_view what) {
+    return fail("{}", errno_text(what));
 }
 
 }  // namespace pmix_custom

@@ -7,9 +7,16 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <tl/expected.hpp>
 #include <tuple>
 #include <utility>
+
+// Declared ahead of its definition, so that ignoring any Result is a warning.
+namespace tl {
+template <class T, class E>
+class [[nodiscard]] expected;
+}  // namespace tl
+
+#include <tl/expected.hpp>
 
 namespace pmix_custom {
 
@@ -38,7 +45,8 @@ struct Error {
 template <class T = void>
 using Result = tl::expected<T, Error>;
 
-// The end of an asynchronous operation. Whoever accepts one calls it exactly once.
+// The end of an asynchronous operation. Whoever accepts one calls it exactly once, or says by the name
+// hold_until_terminated that it never will.
 template <class T = void>
 using Callback = std::function<void(Result<T>)>;
 
@@ -55,6 +63,7 @@ Failure fail(fmt::format_string<Args...> text, Args&&... args) {
 }
 
 // "<what>: <errno's text>", or errno's text alone.
+std::string errno_text(std::string_view what = {});
 Failure fail_errno(std::string_view what = {});
 
 // Passes on the error of a result of another type.

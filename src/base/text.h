@@ -1,3 +1,4 @@
+// Splitting, joining, parsing and escaping text.
 #pragma once
 
 #include <charconv>

@@ -1,3 +1,4 @@
+// Starting a thread in one of Slurm's processes.
 #pragma once
 
 #include <csignal>

@@ -1,3 +1,4 @@
+// Durations, moments and clocks.
 #pragma once
 
 #include <chrono>
@@ -8,6 +9,9 @@ using namespace std::chrono_literals;
 
 using Duration = std::chrono::nanoseconds;
 using TimePoint = std::chrono::steady_clock::time_point;
+
+// The timeout of a wait that something else bounds, such as the end of its link or of the job.
+inline constexpr std::chrono::seconds no_deadline = 24h * 365 * 10;
 
 class Clock {
 public:

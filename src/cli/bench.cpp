@@ -99,7 +99,7 @@ Result<> take_turns(const Stopwatch& stopwatch, uint32_t run, Benchmark& benchma
     return {};
 }
 
-void add_caveats(const Environment& config, Benchmark& benchmark) {
+void add_caveats(const KeyValues& config, Benchmark& benchmark) {
     const uint32_t tree_width = parse_number<uint32_t>(value_of(config, "TreeWidth")).value_or(0);
     if (benchmark.nodes == 1) {
         benchmark.notes.emplace_back("On one node, nothing crosses the network.");

@@ -23,7 +23,7 @@ Finding check_slurm(const std::string& version) {
             "Rebuild pmix_custom against this Slurm: it loads no plugin of another version."};
 }
 
-Finding check_srun(const Environment& config) {
+Finding check_srun(const KeyValues& config) {
     const auto types = mpi_types();
     if (!types) return {"srun", Outcome::failed, types.error().message, "Check slurm.conf on this host."};
     if (std::ranges::find(*types, our_type) == types->end()) {
@@ -34,9 +34,9 @@ Finding check_srun(const Environment& config) {
     return {"srun", Outcome::ok, is_default ? "pmix_custom is the MpiDefault" : "accepts --mpi=pmix_custom"};
 }
 
-Finding check_settings(const Environment& config) {
+Finding check_settings(const KeyValues& config) {
     // Slurm prints our defaults too. Taken as chosen, PMIxTransport's would override stock's switches.
-    Environment site;
+    KeyValues site;
     for (const SettingDefinition& setting : setting_definitions()) {
         const std::string key(setting.key);
         if (value_of(config, key) != setting.default_value) site[key] = value_of(config, key);
@@ -68,7 +68,7 @@ std::vector<std::string_view> keys_in(std::string_view line) {
 }
 
 // Slurm drops an unknown key in silence. A login node of a configless site has no mpi.conf to check.
-void check_spelling(const Environment& config, std::vector<Finding>& findings) {
+void check_spelling(const KeyValues& config, std::vector<Finding>& findings) {
     std::string slurm_conf = value_of(own_environment(), "SLURM_CONF");
     if (slurm_conf.empty()) slurm_conf = value_of(config, "SLURM_CONF");
     const std::string path = std::filesystem::path(slurm_conf).replace_filename("mpi.conf");
@@ -88,7 +88,7 @@ void check_spelling(const Environment& config, std::vector<Finding>& findings) {
 }
 
 // Gives Slurm's configuration, if it can be had.
-std::optional<Environment> check_site(std::vector<Finding>& findings) {
+std::optional<KeyValues> check_site(std::vector<Finding>& findings) {
     const auto version = slurm_version();
     const auto config = version ? slurm_config() : failure_of(version);
     if (!config) {

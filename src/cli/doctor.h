@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/child.h"
-#include "cli/finding.h"
+#include "clients/finding.h"
 
 namespace pmix_custom::cli {
 

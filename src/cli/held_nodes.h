@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "cli/child.h"
-#include "cli/finding.h"
+#include "clients/finding.h"
 
 namespace pmix_custom::cli {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/finding.h"
+#include "clients/finding.h"
 
 namespace pmix_custom::cli {
 

@@ -52,7 +52,7 @@ Json json_of(const StepReport& step, NodeId id) {
     }
     Json links = Json::array();
     for (const LinkStatus& link : node.links) {
-        links.push_back({{"peer", step.nodes[link.peer].name},
+        links.push_back({{"peer", step.nodes[node_of_peer(link.peer)].name},
                          {"state", link.state},
                          {"queued_bytes", link.queued_bytes},
                          {"sent_bytes", link.sent_bytes},
@@ -68,7 +68,7 @@ Json json_of(const StepReport& step, NodeId id) {
 Json json_of(const StepReport& step) {
     Json waits = Json::array();
     for (const OpenWait& open : step.waits) {
-        waits.push_back({{"activity", open.wait.activity},
+        waits.push_back({{"activity", name_of(open.wait.activity)},
                          {"waited_ms", open.wait.waited_ms},
                          {"ranks", json_of(open.wait.ranks)},
                          {"missing", json_of(open.missing)}});

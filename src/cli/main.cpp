@@ -20,7 +20,7 @@ void complain(const std::string& message) {
 
 int finish(const std::string& output, bool succeeded) {
     if (std::fputs(output.c_str(), stdout) != EOF && std::fflush(stdout) == 0) return succeeded ? 0 : 1;
-    complain(fail_errno("standard output").value().message);
+    complain(errno_text("standard output"));
     return 1;
 }
 

@@ -56,10 +56,10 @@ Result<std::string> slurm_version() {
     return printable(words[1], 40);
 }
 
-Result<Environment> slurm_config() {
+Result<KeyValues> slurm_config() {
     const auto lines = ask_slurm({"scontrol", "show", "config"});
     if (!lines) return failure_of(lines);
-    Environment config;
+    KeyValues config;
     for (const std::string_view line : *lines) {
         const size_t equals = line.find('=');
         if (equals == std::string_view::npos) continue;

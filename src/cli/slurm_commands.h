@@ -14,7 +14,7 @@ namespace pmix_custom::cli {
 Result<std::string> slurm_version();
 
 // `scontrol show config`, without the keys that have no value.
-Result<Environment> slurm_config();
+Result<KeyValues> slurm_config();
 
 // What srun accepts for --mpi.
 Result<std::vector<std::string>> mpi_types();

@@ -7,6 +7,7 @@
 #include "base/wire_text.h"
 #include "cli/child.h"
 #include "cli/slurm_commands.h"
+#include "peer/siblings.h"
 
 namespace pmix_custom::cli {
 namespace {
@@ -35,10 +36,25 @@ std::string short_host_name() {
     return std::string(whole.substr(0, whole.find('.')));
 }
 
+// Works only on the host where the step's srun runs. The error is `not_found`, `refused` for anyone but the step's
+// owner and root, or `timed_out` if srun is stopped.
+Result<StepStatus> ask_status(StepId step) {
+    const auto loop = EventLoop::create();
+    if (!loop) return failure_of(loop);
+
+    Result<StepStatus> status = fail("no answer");
+    Siblings steps(**loop, Siblings::visitor_of(step.job));
+    steps.ask(step, GetStatus{}, 5s, [&](Result<StepStatus> reply) {
+        status = std::move(reply);
+        (*loop)->stop();
+    });
+    return (*loop)->run().and_then([&] { return status; });
+}
+
 Answers ask_here(StepSelection selection) {
     Answers answers;
     for (const StepId id :
-         selection.step ? std::vector{StepId{selection.job, *selection.step}} : steps_on_this_host(selection.job)) {
+         selection.step ? std::vector{StepId{selection.job, *selection.step}} : Siblings::on_this_host(selection.job)) {
         auto status = ask_status(id);
         if (status) {
             answers[id.step].status = std::move(*status);

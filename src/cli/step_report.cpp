@@ -5,9 +5,9 @@
 namespace pmix_custom::cli {
 namespace {
 
-std::string_view state_of(const control::RankState& rank) {
-    if (rank.stage == control::Stage::finalized) return "finalized";
-    if (rank.stage == control::Stage::connected) return rank.ended ? "died" : "connected";
+std::string_view state_of(const RankState& rank) {
+    if (rank.stage == Stage::finalized) return "finalized";
+    if (rank.stage == Stage::connected) return rank.ended ? "died" : "connected";
     return rank.ended ? "exited" : "launched";
 }
 
@@ -17,11 +17,11 @@ bool add_running_node(StepReport& report, NodeId id, const control::NodeStatus& 
     node.state = "running";
     node.transport = to_string(status.transport);
     for (LinkStatus link : status.links) {
-        if (link.peer >= report.nodes.size()) return false;
+        if (node_of_peer(link.peer) >= report.nodes.size()) return false;
         link.state = printable(link.state, 40);
         node.links.push_back(std::move(link));
     }
-    for (const control::RankState& rank : status.ranks) {
+    for (const RankState& rank : status.ranks) {
         if (rank.rank >= report.tasks.size()) return false;
         report.tasks[rank.rank] = {state_of(rank), rank.pid == 0 ? std::nullopt : std::optional(rank.pid)};
     }
@@ -37,7 +37,6 @@ bool add_finished_node(StepReport& report, NodeId id) {
 
 bool add_wait(StepReport& report, OpenWait open) {
     if (!open.wait.ranks.valid_for(report.layout.size()) || !open.missing.valid_for(report.layout.size())) return false;
-    open.wait.activity = printable(open.wait.activity, 40);
     report.waits.push_back(std::move(open));
     return true;
 }

@@ -2,8 +2,8 @@
 // every number is checked against the layout, and all text is made printable.
 #pragma once
 
-#include "coordinator/status.h"
 #include "job/layout.h"
+#include "protocol/status.h"
 
 namespace pmix_custom::cli {
 

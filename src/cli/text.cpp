@@ -64,9 +64,9 @@ std::string rank_states(const StepReport& step) {
 std::string open_waits(const StepReport& step) {
     std::string text = step.waits.empty() ? "Waits\n  none\n" : "Waits\n";
     for (const OpenWait& open : step.waits) {
-        text +=
-            fmt::format("  {} on {}, open for {:.1f} s; missing: {}\n", open.wait.activity, open.wait.ranks.describe(),
-                        open.wait.waited_ms / 1000.0, open.missing.empty() ? "no rank" : step.describe(open.missing));
+        text += fmt::format("  {} on {}, open for {:.1f} s; missing: {}\n", name_of(open.wait.activity),
+                            open.wait.ranks.describe(), open.wait.waited_ms / 1000.0,
+                            open.missing.empty() ? "no rank" : step.describe(open.missing));
     }
     return text;
 }
@@ -79,9 +79,9 @@ std::string links(const StepReport& step, bool all) {
         for (const LinkStatus& link : node.links) {
             const bool fine = link.queued_bytes == 0 && (link.state == "connected" || link.state == "left");
             (fine ? healthy : troubled)
-                .push_back({node.name, step.nodes[link.peer].name, link.state, std::string(node.transport),
-                            std::to_string(link.queued_bytes), std::to_string(link.sent_bytes),
-                            std::to_string(link.received_bytes)});
+                .push_back({node.name, step.nodes[node_of_peer(link.peer)].name, link.state,
+                            std::string(node.transport), std::to_string(link.queued_bytes),
+                            std::to_string(link.sent_bytes), std::to_string(link.received_bytes)});
         }
     }
     const size_t total = troubled.size() + healthy.size();

@@ -5,9 +5,9 @@
 namespace pmix_custom {
 namespace {
 
-using collective::Series;
+using collective::RoundQueue;
 
-constexpr size_t max_series = size_t{1} << 16U;
+constexpr size_t max_queues = size_t{1} << 16U;
 
 std::vector<NodeId> all_nodes(const Layout& layout) {
     std::vector<NodeId> nodes(layout.node_count());
@@ -31,37 +31,37 @@ Collectives::Collectives(Loop& loop, const Clock& clock, Messenger& peers, const
     route<collective::Piece>();
     route<collective::Probe>();
     route<collective::Broken>();
-    peers.on_gone([this](NodeId, const Error&) {
-        for (auto& [id, series] : series_) series.check_neighbours();
+    peers.on_gone([this](PeerId, const Error&) {
+        for (auto& [id, queue] : queues_) queue.check_neighbours();
     });
 }
 
 template <class Message>
 void Collectives::route() {
-    context_.peers.on<Message>([this](NodeId from, const Message& message) {
+    context_.peers.on<Message>([this](PeerId from, const Message& message) {
         bool in_order = true;
-        auto taken = with_series(message.id, [&](Series& series) {
-            // What was on its way when the series broke is of no more use.
-            in_order = series.broken() || series.receive(from, message);
+        auto taken = with_queue(message.id, [&](RoundQueue& queue) {
+            // What was on its way when the queue broke is of no more use.
+            in_order = queue.broken() || queue.receive(node_of_peer(from), message);
         });
         if (!in_order) taken = fail(Errc::malformed, "it sent a collective's message out of turn");
         if (!taken) context_.peers.drop(from, taken.error());
     });
 }
 
-// A series exists only while it has an open round, so memory does not grow with the number of sets ever used.
+// A queue exists only while it has an open round, so memory does not grow with the number of sets ever used.
 template <class Step>
-Result<> Collectives::with_series(const CollectiveId& id, Step step) {
-    auto found = series_.find(id);
-    if (found == series_.end()) {
-        if (series_.size() >= max_series) return fail(Errc::too_large, "over {} collectives are open", max_series);
+Result<> Collectives::with_queue(const CollectiveId& id, Step step) {
+    auto found = queues_.find(id);
+    if (found == queues_.end()) {
+        if (queues_.size() >= max_queues) return fail(Errc::too_large, "over {} collectives are open", max_queues);
         auto trees = trees_for(id.ranks);
         if (!trees) return fail(Errc::malformed, "this node has no part in a collective of {}", id.ranks.describe());
-        found = series_.try_emplace(id, context_, id, std::move(*trees)).first;
+        found = queues_.try_emplace(id, context_, id, std::move(*trees)).first;
     }
     step(found->second);
     found->second.check_neighbours();
-    if (found->second.idle()) series_.erase(found);
+    if (found->second.idle()) queues_.erase(found);
     return {};
 }
 
@@ -72,27 +72,27 @@ std::optional<Trees> Collectives::trees_for(const RankSet& ranks) const {
 }
 
 void Collectives::join(const CollectiveId& id, const Bytes& data, Callback<Bytes> done) {
-    const auto joined = with_series(id, [&](Series& series) { series.join(data, done); });
+    const auto joined = with_queue(id, [&](RoundQueue& queue) { queue.join(data, done); });
     if (!joined) context_.loop.defer([done = std::move(done), joined] { done(failure_of(joined)); });
 }
 
 std::vector<Collectives::OpenRound> Collectives::open_rounds() const {
     std::vector<OpenRound> rounds;
-    for (const auto& [id, series] : series_) {
-        if (auto round = series.open_round()) rounds.push_back(std::move(*round));
+    for (const auto& [id, queue] : queues_) {
+        if (auto round = queue.open_round()) rounds.push_back(std::move(*round));
     }
     return rounds;
 }
 
 void Collectives::probe(Duration age) {
-    for (auto& [id, series] : series_) {
-        const auto round = series.open_round();
-        if (round && context_.clock.now() - round->since >= age) series.probe();
+    for (auto& [id, queue] : queues_) {
+        const auto round = queue.open_round();
+        if (round && context_.clock.now() - round->since >= age) queue.probe();
     }
 }
 
 void Collectives::warm_up() {
-    if (world_trees_ && world_trees_->wide.parent) context_.peers.connect(*world_trees_->wide.parent);
+    if (world_trees_ && world_trees_->wide.parent) context_.peers.connect(peer_for_node(*world_trees_->wide.parent));
 }
 
 }  // namespace pmix_custom

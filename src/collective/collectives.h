@@ -1,14 +1,14 @@
+// One node's part in all the collectives of a step. It has no sockets and no timers: its owner decides when a wait has
+// gone on too long.
 #pragma once
 
 #include <map>
 
-#include "collective/series.h"
+#include "collective/round_queue.h"
 #include "job/layout.h"
 
 namespace pmix_custom {
 
-// One node's part in all the collectives of a step. It has no sockets and no timers: its owner decides when a wait has
-// gone on too long.
 class Collectives {
 public:
     using OpenRound = collective::OpenRound;
@@ -38,7 +38,7 @@ private:
     void route();
 
     template <class Step>
-    Result<> with_series(const CollectiveId& id, Step step);
+    Result<> with_queue(const CollectiveId& id, Step step);
 
     std::optional<Trees> trees_for(const RankSet& ranks) const;
 
@@ -47,7 +47,7 @@ private:
     NodeId self_;
     RankSet world_;
     std::optional<Trees> world_trees_;
-    std::map<CollectiveId, collective::Series> series_;
+    std::map<CollectiveId, collective::RoundQueue> queues_;
 };
 
 }  // namespace pmix_custom

@@ -1,3 +1,4 @@
+// The shape of the trees over which a collective runs.
 #pragma once
 
 #include <algorithm>

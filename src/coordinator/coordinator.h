@@ -1,14 +1,14 @@
+// The step's one point of decision, in srun. It runs on any loop and transport.
 #pragma once
 
 #include <functional>
 #include <vector>
 
-#include "coordinator/judge.h"
+#include "coordinator/failure/arbiter.h"
 #include "peer/peer_table.h"
 
 namespace pmix_custom {
 
-// The step's one point of decision, in srun. It runs on any loop and transport.
 class Coordinator {
 public:
     struct Plan {
@@ -27,10 +27,10 @@ public:
 
     // For the services that are built on it.
     const Plan& plan() const { return plan_; }
-    const Roll& roll() const { return roll_; }
-    Agents& agents() { return agents_; }
-    Verdict& verdict() { return verdict_; }
-    Judge& judge() { return judge_; }
+    const StepState& state() const { return state_; }
+    AgentLinks& agents() { return agents_; }
+    StepTermination& termination() { return termination_; }
+    FailureArbiter& arbiter() { return arbiter_; }
 
 private:
     void send_layout(Callback<Bytes> reply);
@@ -41,10 +41,10 @@ private:
     Plan plan_;
     PeerTable table_;
     Messenger links_;
-    Roll roll_;
-    Agents agents_;
-    Verdict verdict_;
-    Judge judge_;
+    StepState state_;
+    AgentLinks agents_;
+    StepTermination termination_;
+    FailureArbiter arbiter_;
     std::vector<Callback<Bytes>> awaiting_layout_;
     Bytes encoded_layout_;
     std::unique_ptr<Timer> finish_timer_;

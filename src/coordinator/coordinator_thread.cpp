@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "base/thread.h"
+#include "coordinator/job/request_routing.h"
 #include "coordinator/status.h"
-#include "coordinator/switchboard.h"
 #include "job/environment.h"
 
 namespace pmix_custom {
@@ -51,11 +51,11 @@ CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun
       coordinator_(*loop_, transport_, srun, std::move(options.plan)),
       siblings_(*loop_, coordinator_.plan().step),
       names_(*loop_, coordinator_, siblings_),
-      meetings_(coordinator_, siblings_),
+      cross_step_collectives_(coordinator_, siblings_),
       spawner_(*loop_, coordinator_, siblings_, srun, options.srun),
       trace_(coordinator_.plan().layout, wall_clock_us()),
       summarise_(wants_summary(options.srun.environment)) {
-    connect_switchboard(coordinator_, siblings_, srun);
+    route_requests(coordinator_, siblings_, srun);
     serve_status(coordinator_, siblings_);
     coordinator_.agents().on<control::Trace>(
         [this](NodeId node, control::Trace trace) { trace_.add(node, std::move(trace)); });
@@ -64,7 +64,7 @@ CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun
 
 Result<> CoordinatorThread::open(const Options& options) {
     const Coordinator::Plan& plan = coordinator_.plan();
-    // Now, and not after the job has run.
+    // Opened first, so that a bad path is found before the job has used its time.
     if (const std::string path = value_of(options.srun.environment, "SLURM_PMIX_TRACE"); !path.empty()) {
         trace_file_.reset(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
         if (!trace_file_) return fail_errno("SLURM_PMIX_TRACE=" + printable(path) + " can't be written");
@@ -114,7 +114,7 @@ int CoordinatorThread::finish() {
     });
     thread_.join();
     report_trace();
-    return crashed_ ? 1 : coordinator_.verdict().exit_code();
+    return crashed_ ? 1 : coordinator_.termination().exit_code();
 }
 
 void CoordinatorThread::report_trace() {

@@ -1,19 +1,19 @@
+// A coordinator with its services, its listeners, its loop and the thread that runs them.
 #pragma once
 
 #include <memory>
 #include <thread>
 
 #include "coordinator/coordinator.h"
-#include "coordinator/meetings.h"
-#include "coordinator/name_service.h"
-#include "coordinator/spawner.h"
+#include "coordinator/job/cross_step_collectives.h"
+#include "coordinator/job/name_service.h"
+#include "coordinator/spawn/spawner.h"
 #include "coordinator/trace.h"
-#include "job/ticket.h"
+#include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
 
 namespace pmix_custom {
 
-// A coordinator with its services, its listeners, its loop and the thread that runs them.
 class CoordinatorThread {
 public:
     struct Options {
@@ -46,7 +46,7 @@ private:
     Coordinator coordinator_;
     Siblings siblings_;
     NameService names_;
-    Meetings meetings_;
+    CrossStepCollectives cross_step_collectives_;
     Spawner spawner_;
     StepTrace trace_;
     Fd trace_file_;

@@ -1,3 +1,4 @@
+// What the coordinator needs of the process that it lives in.
 #pragma once
 
 #include <cstdint>
@@ -5,11 +6,10 @@
 #include <string>
 
 #include "base/result.h"
-#include "coordinator/allocation.h"
+#include "coordinator/spawn/allocation.h"
 
 namespace pmix_custom {
 
-// What the coordinator needs of the process that it lives in.
 class Srun {
 public:
     virtual ~Srun() = default;

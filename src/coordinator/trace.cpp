@@ -52,7 +52,7 @@ std::string StepTrace::to_json() const {
             const uint64_t row = of_rank ? span.detail + 1 : 0;
             if (of_rank) events.push_back(name_event("thread_name", node, row, fmt::format("rank {}", span.detail)));
             const std::string name = of_rank                               ? fmt::format("rank {} connect", span.detail)
-                                     : span.kind == Span::Kind::collective ? span.activity
+                                     : span.kind == Span::Kind::collective ? name_of(span.activity)
                                                                            : "agent start";
             const std::string args =
                 span.kind == Span::Kind::collective ? fmt::format(R"("bytes":{})", span.detail) : "";

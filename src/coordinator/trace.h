@@ -1,3 +1,4 @@
+// Turns the nodes' timelines into a trace file and a summary.
 #pragma once
 
 #include <map>
@@ -5,7 +6,7 @@
 #include <vector>
 
 #include "job/layout.h"
-#include "peer/control.h"
+#include "protocol/control.h"
 
 namespace pmix_custom {
 

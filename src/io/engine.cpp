@@ -123,14 +123,14 @@ bool Engine::receive() {
     return true;
 }
 
-bool Engine::deliver(FrameReader::Step step) {
-    if (!step) {
-        end(step.error());
+bool Engine::deliver(FrameReader::Parsed parsed) {
+    if (!parsed) {
+        end(parsed.error());
         return false;
     }
-    if (!*step) return true;
+    if (!*parsed) return true;
     const auto alive = lifetime_.observe();
-    receiver_->on_frame(std::move(**step));
+    receiver_->on_frame(std::move(**parsed));
     return !alive.expired() && stream_;
 }
 

@@ -1,3 +1,4 @@
+// Moves frames over one stream, without ever blocking. transport/link.h states the contract.
 #pragma once
 
 #include <memory>
@@ -11,7 +12,6 @@
 
 namespace pmix_custom {
 
-// Moves frames over one stream, without ever blocking. transport/link.h states the contract.
 class Engine {
 public:
     Engine(Loop& loop, std::unique_ptr<Stream> stream);
@@ -25,7 +25,7 @@ public:
 private:
     // Those that return bool call out, and return false if that destroyed or ended the engine.
     bool receive();
-    bool deliver(FrameReader::Step step);
+    bool deliver(FrameReader::Parsed parsed);
     void flush();
     void fail_sending(Error reason);
     void end(Error reason);

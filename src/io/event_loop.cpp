@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <exception>
 #include <new>
+#include <stdexcept>
 
 namespace pmix_custom {
 
@@ -15,10 +16,12 @@ public:
         : loop_(loop),
           action_(std::make_shared<Action>(std::move(action))),
           event_(event_new(loop.base_.get(), fd, kinds, fire, this), event_free) {
+        loop_.assert_own_thread();
         if (!event_) throw std::bad_alloc();
     }
 
     void start(Duration delay) override {
+        loop_.assert_own_thread();
         const auto micros = std::chrono::ceil<std::chrono::microseconds>(std::max(delay, Duration::zero())).count();
         const timeval after{micros / 1'000'000, micros % 1'000'000};
         event_add(event_.get(), &after);
@@ -29,7 +32,7 @@ public:
     void enable(bool on) override {
         if (on == enabled_) return;
         if ((on ? event_add(event_.get(), nullptr) : event_del(event_.get())) != 0 && on) {
-            throw std::runtime_error(fail_errno("can't watch a descriptor").value().message);
+            throw std::runtime_error(errno_text("can't watch a descriptor"));
         }
         enabled_ = on;
     }
@@ -93,7 +96,15 @@ std::unique_ptr<Watch> EventLoop::when_writable(int fd, Action action) {
     return std::make_unique<Event>(*this, fd, EV_WRITE | EV_PERSIST, std::move(action));
 }
 
+void EventLoop::assert_own_thread() const {
+    const std::thread::id runner = runner_.load(std::memory_order_relaxed);
+    if (runner != std::thread::id() && runner != std::this_thread::get_id()) {
+        throw std::logic_error("the loop's state was used from another thread");
+    }
+}
+
 void EventLoop::defer(Action action) {
+    assert_own_thread();
     deferred_.push_back(std::move(action));
 }
 
@@ -124,6 +135,7 @@ void EventLoop::run_deferred() {
 }
 
 Result<> EventLoop::run() {
+    runner_ = std::this_thread::get_id();
     try {
         for (run_deferred(); !stopping_; run_deferred()) {
             const bool may_sleep = deferred_.empty() && !busy_polling_;
@@ -135,6 +147,7 @@ Result<> EventLoop::run() {
     } catch (const std::exception& error) {
         outcome_ = Failure(Error{Errc::failed, error.what()});
     }
+    runner_ = std::thread::id();
     stopping_ = false;
     return std::exchange(outcome_, {});
 }

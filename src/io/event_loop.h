@@ -1,7 +1,11 @@
+// The real loop, on libevent. Everything but post() belongs to the thread that runs it.
+// Its timers and watches must not outlive it.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "base/fd.h"
@@ -19,8 +23,6 @@ public:
     virtual void enable(bool on) = 0;
 };
 
-// The real loop, on libevent. Everything but post() belongs to the thread that runs it.
-// Its timers and watches must not outlive it.
 class EventLoop final : public Loop {
 public:
     static Result<std::unique_ptr<EventLoop>> create();
@@ -39,6 +41,9 @@ public:
     // Runs until stop(). An exception that escapes an action ends the run, and becomes its error.
     Result<> run();
     void stop();
+
+    // Throws if another thread is running the loop.
+    void assert_own_thread() const;
 
     // Trades a core for latency: the loop spins instead of sleeping. Transports may then skip their wake-up calls.
     void set_busy_polling(bool on) { busy_polling_ = on; }
@@ -61,6 +66,7 @@ private:
     std::mutex posted_mutex_;
     std::vector<Action> posted_;
     Result<> outcome_;
+    std::atomic<std::thread::id> runner_{};  // while run() lasts
     bool stopping_ = false;
     bool busy_polling_ = false;
 };

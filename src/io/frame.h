@@ -1,3 +1,4 @@
+// The frame, which is what every link carries, and its limits.
 #pragma once
 
 #include <cstddef>

@@ -10,7 +10,7 @@ std::span<char> FrameReader::window() {
     return frame.payload.span().subspan(frame.filled, chunk_left_);
 }
 
-FrameReader::Step FrameReader::advance(size_t bytes) {
+FrameReader::Parsed FrameReader::advance(size_t bytes) {
     if (chunk_left_ > 0) {
         chunk_left_ -= bytes;
         current()->filled += bytes;
@@ -26,7 +26,7 @@ FrameReader::Step FrameReader::advance(size_t bytes) {
     return frame;
 }
 
-FrameReader::Step FrameReader::feed(std::string_view& input) {
+FrameReader::Parsed FrameReader::feed(std::string_view& input) {
     const std::span<char> into = window();
     const size_t bytes = input.copy(into.data(), into.size());
     input.remove_prefix(bytes);

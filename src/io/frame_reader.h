@@ -1,3 +1,4 @@
+// The receiving half of the engine. It resumes at any byte, and knows nothing of where bytes come from.
 #pragma once
 
 #include <optional>
@@ -9,11 +10,10 @@
 
 namespace pmix_custom {
 
-// The receiving half of the engine. It resumes at any byte, and knows nothing of where bytes come from.
 class FrameReader {
 public:
-    // A frame, if the step completed one. After an error the reader is of no further use.
-    using Step = Result<std::optional<Frame>>;
+    // A frame, if this call completed one. After an error the reader is of no further use.
+    using Parsed = Result<std::optional<Frame>>;
 
     void set_max_payload(uint32_t bytes) { max_payload_bytes_ = bytes; }
 
@@ -21,10 +21,10 @@ public:
     std::span<char> window();
 
     // `bytes` of the window have been filled.
-    Step advance(size_t bytes);
+    Parsed advance(size_t bytes);
 
     // Fills the window from the front of `input`, and removes what it took.
-    Step feed(std::string_view& input);
+    Parsed feed(std::string_view& input);
 
     bool between_frames() const { return header_filled_ == 0 && !normal_ && !urgent_; }
 

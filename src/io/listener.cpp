@@ -22,7 +22,7 @@ void Listener::accept_some() {
         }
         if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             // The connection stays in the backlog, and would wake us again at once.
-            if (complaints_.admit()) log::error("{}", fail_errno("can't accept a connection").value().message);
+            if (complaints_.admit()) log::error("{}", errno_text("can't accept a connection"));
             watch_->enable(false);
             resume_->start(100ms);
         }

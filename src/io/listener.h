@@ -1,3 +1,4 @@
+// Accepts from a nonblocking, listening socket of any family.
 #pragma once
 
 #include <functional>
@@ -9,7 +10,6 @@
 
 namespace pmix_custom {
 
-// Accepts from a nonblocking, listening socket of any family.
 class Listener {
 public:
     Listener(EventLoop& loop, const Fd& socket, std::function<void(Fd)> accepted);

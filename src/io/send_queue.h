@@ -1,3 +1,5 @@
+// The sending half of the engine: frames cut into chunks, in the order in which they will leave.
+// It hands completions back instead of calling them, so that its owner chooses a safe moment.
 #pragma once
 
 #include <sys/uio.h>
@@ -11,8 +13,6 @@
 
 namespace pmix_custom {
 
-// The sending half of the engine: frames cut into chunks, in the order in which they will leave.
-// It hands completions back instead of calling them, so that its owner chooses a safe moment.
 class SendQueue {
 public:
     using Completions = std::vector<Callback<>>;

@@ -18,7 +18,7 @@ Result<size_t> bytes_moved(ssize_t outcome) {
     if (outcome >= 0) return static_cast<size_t>(outcome);
     if (errno == EAGAIN || errno == EINTR) return 0;
     const Errc code = errno == ETIMEDOUT ? Errc::timed_out : Errc::failed;
-    return fail(code, "{}", fail_errno().value().message);
+    return fail(code, "{}", errno_text());
 }
 
 class SocketStream final : public Stream {

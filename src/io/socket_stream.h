@@ -1,3 +1,4 @@
+// A socket as a Stream.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,5 @@
+// A nonblocking byte stream: a socket, a tunnel through the relay, or a simulated one. It may still be connecting.
+// Destroying it closes it; bytes that it has accepted are still delivered if they can be.
 #pragma once
 
 #include <sys/uio.h>
@@ -9,8 +11,6 @@
 
 namespace pmix_custom {
 
-// A nonblocking byte stream: a socket, a tunnel through the relay, or a simulated one. It may still be connecting.
-// Destroying it closes it; bytes that it has accepted are still delivered if they can be.
 class Stream {
 public:
     virtual ~Stream() = default;

@@ -1,3 +1,4 @@
+// Conversions of a process's variables.
 #pragma once
 
 #include <string>

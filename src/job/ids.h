@@ -1,3 +1,4 @@
+// The numbers and names of ranks, nodes, steps and processes.
 #pragma once
 
 #include <compare>
@@ -11,8 +12,9 @@
 namespace pmix_custom {
 
 using Rank = uint32_t;
-using NodeId = uint32_t;  // a node's position in the step's layout
-using Environment = std::map<std::string, std::string>;
+using NodeId = uint32_t;                                 // a node's position in the step's layout
+using Environment = std::map<std::string, std::string>;  // a process's variables
+using KeyValues = std::map<std::string, std::string>;    // the contents of mpi.conf or slurm.conf
 
 inline constexpr uint32_t max_ranks = 1U << 24U;
 inline constexpr uint32_t max_nodes = 1U << 16U;  // Slurm's own limit

@@ -1,3 +1,4 @@
+// Where each rank of a step runs, and which of the step's programs (apps) it is.
 #pragma once
 
 #include <span>
@@ -11,7 +12,6 @@
 
 namespace pmix_custom {
 
-// Where each rank of a step runs, and which of the step's programs (apps) it is.
 class Layout {
 public:
     struct App {

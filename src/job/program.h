@@ -1,3 +1,4 @@
+// One app of a spawned step.
 #pragma once
 
 #include <string>
@@ -7,7 +8,6 @@
 
 namespace pmix_custom {
 
-// One app of a spawned step.
 struct Program {
     std::vector<std::string> argv;  // the first is also the program, which is sought in PATH
     Environment environment;        // on top of the step's

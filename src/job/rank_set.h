@@ -1,3 +1,4 @@
+// A set of ranks in canonical form: equal sets have equal encodings, however they were written.
 #pragma once
 
 #include <string>
@@ -8,7 +9,6 @@
 
 namespace pmix_custom {
 
-// A set of ranks in canonical form: equal sets have equal encodings, however they were written.
 class RankSet {
 public:
     struct Range {

@@ -198,7 +198,16 @@ std::span<const SettingDefinition> setting_definitions() {
     return definitions;
 }
 
-Result<Settings> resolve_settings(const Environment& site, const Environment& job) {
+std::optional<string_view> check_variable(string_view variable, string_view value) {
+    for (const SettingDefinition& setting : setting_definitions()) {
+        if (std::count(setting.variables.begin(), setting.variables.end(), variable) == 0) continue;
+        Settings scratch;
+        if (!trim(value).empty() && !setting.apply(scratch, trim(value))) return setting.allowed;
+    }
+    return std::nullopt;
+}
+
+Result<Settings> resolve_settings(const KeyValues& site, const Environment& job) {
     Settings settings;
     for (const SettingDefinition& setting : setting_definitions()) {
         if (!setting.default_value.empty()) setting.apply(settings, setting.default_value);

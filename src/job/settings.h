@@ -49,8 +49,11 @@ struct SettingDefinition {
 
 std::span<const SettingDefinition> setting_definitions();
 
+// What `variable` allows, if `value` is not among that.
+std::optional<std::string_view> check_variable(std::string_view variable, std::string_view value);
+
 // `site` holds mpi.conf's values by their keys as spelled in setting_definitions(). `job` overrides them.
 // The error names the setting, its value and what is allowed.
-Result<Settings> resolve_settings(const Environment& site, const Environment& job);
+Result<Settings> resolve_settings(const KeyValues& site, const Environment& job);
 
 }  // namespace pmix_custom

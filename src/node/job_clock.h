@@ -1,10 +1,10 @@
+// Time as the job lives it. The agent runs on while its tasks are suspended, and that must not use up their deadlines.
 #pragma once
 
 #include "base/time.h"
 
 namespace pmix_custom {
 
-// Time as the job lives it. The agent runs on while its tasks are suspended, and that must not use up their deadlines.
 class JobClock final : public Clock {
 public:
     explicit JobClock(const Clock& real) : real_(real) {}

@@ -1,3 +1,4 @@
+// The facts of a step, as one of its nodes has them. They never change.
 #pragma once
 
 #include <optional>
@@ -9,7 +10,6 @@
 
 namespace pmix_custom {
 
-// The facts of a step, as one of its nodes has them. They never change.
 struct Step {
     StepId id;
     Layout layout;

@@ -1,20 +1,20 @@
+// When things happened on this node, kept only if srun has asked for a trace or a summary.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "base/time.h"
-#include "peer/control.h"
+#include "protocol/control.h"
 
 namespace pmix_custom {
 
-// When things happened on this node, kept only if srun has asked for a trace or a summary.
 class Timeline {
 public:
     explicit Timeline(bool wanted) : wanted_(wanted) {}
 
     // Something that began at `since`, and is over now.
-    void add(control::Span::Kind kind, TimePoint since, uint64_t detail = 0, const char* activity = "") {
+    void add(control::Span::Kind kind, TimePoint since, uint64_t detail = 0, Activity activity = {}) {
         if (!wanted_ || trace_.spans.size() == control::Trace::max_spans) return;
         const int64_t took_us = (std::chrono::steady_clock::now() - since) / 1us;
         trace_.spans.push_back({kind, wall_clock_us() - took_us, took_us, detail, activity});

@@ -5,35 +5,27 @@
 #include "base/log.h"
 
 namespace pmix_custom {
-namespace {
 
-constexpr Duration idle_period = 1s;
-constexpr Duration busy_period = 250ms;
-constexpr Duration probe_after = 500ms;
-
-}  // namespace
-
-Watchdog::Watchdog(Loop& loop, JobClock& clock, const Step& step, Roster& roster, Collectives& collectives,
+Watchdog::Watchdog(Loop& loop, JobClock& clock, const Step& step, LocalRanks& local_ranks, Collectives& collectives,
                    Reporter& reporter, Uplink& uplink, std::function<bool()> tasks_suspended)
     : loop_(loop),
       clock_(clock),
       step_(step),
-      roster_(roster),
+      local_ranks_(local_ranks),
       collectives_(collectives),
       reporter_(reporter),
       uplink_(uplink),
       tasks_suspended_(std::move(tasks_suspended)),
       timer_(loop.timer([this] { tick(); })) {
-    roster.listen([this](const Roster::RankState&) {
+    local_ranks.listen([this](const RankState&) {
         if (last_tick_) return;
         last_tick_ = loop_.now();
-        timer_->start(probe_after);
+        timer_->start(timing::probe_after);
     });
 }
 
-Watchdog::Token Watchdog::watch(std::string activity, RankSet ranks, std::optional<Limit> limit) {
-    const auto place =
-        watched_->insert(watched_->end(), {std::move(activity), std::move(ranks), clock_.now(), std::move(limit)});
+Watchdog::Token Watchdog::watch(Activity activity, RankSet ranks, std::optional<Limit> limit) {
+    const auto place = watched_->insert(watched_->end(), {activity, std::move(ranks), clock_.now(), std::move(limit)});
     return {nullptr, [list = watched_, place](void*) { list->erase(place); }};
 }
 
@@ -51,14 +43,14 @@ void Watchdog::collect(size_t source, std::vector<LocalWait> found, std::functio
 
 void Watchdog::tick() {
     // Whatever these ranks asked for before they ended, the sources will have seen by the time they answer.
-    const RankSet ended = roster_.select(RankSet::all(step_.layout.size()), [](const auto& r) { return r.ended; });
+    const RankSet ended = local_ranks_.select(RankSet::all(step_.layout.size()), [](const auto& r) { return r.ended; });
     collect(0, {}, [this, ended](const std::vector<LocalWait>& local) {
         const bool busy = !local.empty() || !watched_->empty() || !collectives_.open_rounds().empty();
         const Duration elapsed = loop_.now() - std::exchange(*last_tick_, loop_.now());
         if (busy && tasks_suspended_()) clock_.discount(elapsed);
-        timer_->start(busy ? busy_period : idle_period);
+        timer_->start(busy ? timing::look_when_busy : timing::look_when_idle);
 
-        collectives_.probe(probe_after);
+        collectives_.probe(timing::probe_after);
         check_stranded(local, ended);
         check_limits(merge(local));
     });
@@ -70,17 +62,17 @@ uint32_t Watchdog::waited_ms(TimePoint since) const {
 
 // One entry for each thing waited for, with what the node as a whole knows of it.
 std::vector<control::Wait> Watchdog::merge(const std::vector<LocalWait>& local) {
-    std::map<std::pair<std::string, RankSet>, control::Wait> waits;
-    const auto note = [&](const std::string& activity, const RankSet& ranks, TimePoint since) -> control::Wait& {
+    std::map<std::pair<Activity, RankSet>, control::Wait> waits;
+    const auto note = [&](Activity activity, const RankSet& ranks, TimePoint since) -> control::Wait& {
         control::Wait& wait = waits.try_emplace({activity, ranks}, control::Wait{activity, ranks, {}, 0}).first->second;
         wait.waited_ms = std::max(wait.waited_ms, waited_ms(since));
         return wait;
     };
     for (const Watched& wait : *watched_) note(wait.activity, wait.ranks, wait.since);
     for (const auto& round : collectives_.open_rounds()) {
-        const bool ranks_are_here = round.joined || waits.contains({round.id.kind_name(), round.id.ranks});
-        control::Wait& wait = note(round.id.kind_name(), round.id.ranks, round.since);
-        if (!ranks_are_here) wait.missing_here = roster_.select(wait.ranks, [](const auto&) { return true; });
+        const bool ranks_are_here = round.joined || waits.contains({round.id.kind, round.id.ranks});
+        control::Wait& wait = note(round.id.kind, round.id.ranks, round.since);
+        if (!ranks_are_here) wait.missing_here = local_ranks_.select(wait.ranks, [](const auto&) { return true; });
     }
     const auto seen_before = std::exchange(first_seen_, {});
     for (const LocalWait& wait : local) {
@@ -88,7 +80,7 @@ std::vector<control::Wait> Watchdog::merge(const std::vector<LocalWait>& local) 
         const TimePoint since = before == seen_before.end() ? clock_.now() : before->second;
         first_seen_[{wait.activity, wait.instance}] = since;
         note(wait.activity, wait.ranks, since).missing_here =
-            roster_.select(wait.ranks, [&](const auto& state) { return !wait.arrived.contains(state.rank); });
+            local_ranks_.select(wait.ranks, [&](const auto& state) { return !wait.arrived.contains(state.rank); });
     }
 
     std::vector<control::Wait> merged;
@@ -100,8 +92,8 @@ std::vector<control::Wait> Watchdog::merge(const std::vector<LocalWait>& local) 
 void Watchdog::check_stranded(const std::vector<LocalWait>& local, const RankSet& ended) {
     if (ended.empty() || gave_up_) return;
     // A death has been reported already. If the step survives it, libpmix stops counting that rank.
-    const auto report = [&](const std::string& activity, const RankSet& ranks, const RankSet& arrived) {
-        const RankSet never = roster_.select(ranks, [&](const auto& state) {
+    const auto report = [&](Activity activity, const RankSet& ranks, const RankSet& arrived) {
+        const RankSet never = local_ranks_.select(ranks, [&](const auto& state) {
             return ended.contains(state.rank) && !state.died() && !arrived.contains(state.rank);
         });
         if (!never.empty() && !std::exchange(gave_up_, true)) reporter_.stranded({never.ranges()[0].first, activity});
@@ -111,15 +103,16 @@ void Watchdog::check_stranded(const std::vector<LocalWait>& local, const RankSet
     for (const auto& round : collectives_.open_rounds()) {
         const auto same = [&](const LocalWait& wait) { return wait.ranks == round.id.ranks; };
         if (round.joined || std::any_of(local.begin(), local.end(), same)) continue;
-        report(round.id.kind_name(), round.id.ranks, {});
-        const bool all_died = roster_.select(round.id.ranks, [](const auto& state) { return !state.died(); }).empty();
+        report(round.id.kind, round.id.ranks, {});
+        const bool all_died =
+            local_ranks_.select(round.id.ranks, [](const auto& state) { return !state.died(); }).empty();
         if (all_died && step_.settings.fault_tolerant) collectives_.join(round.id, {}, [](const Result<Bytes>&) {});
     }
 }
 
 void Watchdog::check_limits(const std::vector<control::Wait>& waits) {
-    const auto report = [&](const control::Wait& wait, const std::string& expired, const Action& then) {
-        log::info("a {} of {} has been open for {} s; missing here: {}", wait.activity, wait.ranks.describe(),
+    const auto report = [&](const control::Wait& wait, std::optional<control::Limit> expired, const Action& then) {
+        log::info("a {} of {} has been open for {} s; missing here: {}", name_of(wait.activity), wait.ranks.describe(),
                   wait.waited_ms / 1000, wait.missing_here.describe());
         uplink_.ask(control::Overdue{wait, expired}, step_.settings.timeout, [then](const Result<Empty>&) {
             if (then) then();
@@ -134,16 +127,20 @@ void Watchdog::check_limits(const std::vector<control::Wait>& waits) {
         wait.limit.reset();
     }
     for (const Watched& wait : expired) {
-        report({wait.activity, wait.ranks, {}, waited_ms(wait.since)},
-               fmt::format("the program's PMIX_TIMEOUT={}", whole_seconds(wait.limit->duration)), wait.limit->expired);
+        report(
+            {wait.activity, wait.ranks, {}, waited_ms(wait.since)},
+            control::Limit{control::Limit::Kind::program, static_cast<uint32_t>(whole_seconds(wait.limit->duration))},
+            wait.limit->expired);
     }
 
     for (const control::Wait& wait : waits) {
         const std::chrono::milliseconds waited(wait.waited_ms);
         if (waited >= step_.settings.timeout && !std::exchange(gave_up_, true)) {
-            report(wait, fmt::format("PMIxTimeout={}", step_.settings.timeout.count()), {});
-        } else if (waited >= notice_after && !gave_up_ && !std::exchange(noticed_, true)) {
-            report(wait, "", {});
+            report(wait,
+                   control::Limit{control::Limit::Kind::setting, static_cast<uint32_t>(step_.settings.timeout.count())},
+                   {});
+        } else if (waited >= timing::first_notice && !gave_up_ && !std::exchange(noticed_, true)) {
+            report(wait, {}, {});
         }
     }
 }

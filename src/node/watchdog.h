@@ -1,3 +1,5 @@
+// Sees every wait of this node's ranks, and makes sure that none lasts for ever. It looks once a second, more often
+// while something is open, and not at all while the node's tasks make no use of us.
 #pragma once
 
 #include <functional>
@@ -13,18 +15,14 @@ namespace pmix_custom {
 
 // A wait that has not left this node yet, because it needs local ranks which have not arrived.
 struct LocalWait {
-    std::string activity;
+    Activity activity{};
     RankSet ranks;
     RankSet arrived;
     uint64_t instance = 0;  // differs between two waits that are otherwise alike
 };
 
-// Sees every wait of this node's ranks, and makes sure that none lasts for ever. It looks once a second, more often
-// while something is open, and not at all while the node's tasks make no use of us.
 class Watchdog {
 public:
-    static constexpr Duration notice_after = 30s;
-
     // Answers, at once or later, with a bridge's present local waits.
     using Source = std::function<void(std::function<void(std::vector<LocalWait>)>)>;
 
@@ -37,20 +35,20 @@ public:
         Action expired;
     };
 
-    Watchdog(Loop& loop, JobClock& clock, const Step& step, Roster& roster, Collectives& collectives,
+    Watchdog(Loop& loop, JobClock& clock, const Step& step, LocalRanks& local_ranks, Collectives& collectives,
              Reporter& reporter, Uplink& uplink, std::function<bool()> tasks_suspended);
 
     void add_source(Source source) { sources_.push_back(std::move(source)); }
 
     // For a wait that is no open round of a collective, or that has a limit of its own.
-    Token watch(std::string activity, RankSet ranks, std::optional<Limit> limit = {});
+    Token watch(Activity activity, RankSet ranks, std::optional<Limit> limit = {});
 
     // With the state of this moment, after every source has answered.
     void list(std::function<void(std::vector<control::Wait>)> done);
 
 private:
     struct Watched {
-        std::string activity;
+        Activity activity{};
         RankSet ranks;
         TimePoint since;
         std::optional<Limit> limit;
@@ -66,14 +64,14 @@ private:
     Loop& loop_;
     JobClock& clock_;
     const Step& step_;
-    Roster& roster_;
+    LocalRanks& local_ranks_;
     Collectives& collectives_;
     Reporter& reporter_;
     Uplink& uplink_;
     std::function<bool()> tasks_suspended_;
     std::vector<Source> sources_;
     std::shared_ptr<std::list<Watched>> watched_ = std::make_shared<std::list<Watched>>();
-    std::map<std::pair<std::string, uint64_t>, TimePoint> first_seen_;  // of local waits
+    std::map<std::pair<Activity, uint64_t>, TimePoint> first_seen_;  // of local waits
     std::unique_ptr<Timer> timer_;
     std::optional<TimePoint> last_tick_;
     bool noticed_ = false;

@@ -50,19 +50,19 @@ void Acceptor::hear(Stranger& stranger, const Frame& frame) {
     if (stranger.answered) return refuse(stranger, "it went on after our answer");
     const auto hello = handshake::check_hello(self_, stranger.greeting, frame);
     if (!hello) return refuse(stranger, hello.error().message);
-    const auto verdict = decide_(hello->node);
-    if (!verdict) return refuse(stranger, verdict.error().message);
+    const auto decision = decide_(hello->peer);
+    if (!decision) return refuse(stranger, decision.error().message);
 
     // Urgent, so that the peer's first urgent frame can't overtake it.
-    stranger.link->send(frame_of(handshake::answer(self_, stranger.greeting, *hello, *verdict)), Priority::urgent, {});
-    if (*verdict != handshake::Verdict::welcome) {
+    stranger.link->send(frame_of(handshake::answer(self_, stranger.greeting, *hello, *decision)), Priority::urgent, {});
+    if (*decision != handshake::Decision::welcome) {
         stranger.answered = true;
         stranger.link->close(CloseMode::soft);
         return;
     }
     auto link = std::move(stranger.link);
     strangers_.erase(stranger.place);
-    admit_(hello->node, std::move(link));
+    admit_(hello->peer, std::move(link));
 }
 
 void Acceptor::refuse(Stranger& stranger, std::string_view why) {

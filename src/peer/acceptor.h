@@ -1,3 +1,5 @@
+// Holds incoming links until they prove the secret. A stranger costs one small object and a short deadline, and
+// when there are too many the oldest goes: a true peer answers within a round trip, and would dial again anyway.
 #pragma once
 
 #include <functional>
@@ -11,14 +13,12 @@
 
 namespace pmix_custom {
 
-// Holds incoming links until they prove the secret. A stranger costs one small object and a short deadline, and
-// when there are too many the oldest goes: a true peer answers within a round trip, and would dial again anyway.
 class Acceptor {
 public:
     static constexpr Duration deadline = 5s;
 
-    using Decide = std::function<Result<handshake::Verdict>(NodeId)>;
-    using Admit = std::function<void(NodeId, std::unique_ptr<Link>)>;  // must attach the link or destroy it
+    using Decide = std::function<Result<handshake::Decision>(PeerId)>;
+    using Admit = std::function<void(PeerId, std::unique_ptr<Link>)>;  // must attach the link or destroy it
 
     Acceptor(Loop& loop, const Identity& self, size_t max_strangers, Decide decide, Admit admit);
     ~Acceptor();

@@ -35,14 +35,14 @@ struct Dialler::Attempt final : FrameReceiver {
     std::string last_failure = "no answer";
 };
 
-Dialler::Dialler(Loop& loop, Transport& transport, const Identity& self, NodeId peer,
+Dialler::Dialler(Loop& loop, Transport& transport, const Identity& self, PeerId peer,
                  const std::vector<Address>& addresses, Duration deadline, Done done)
     : clock_(loop),
       transport_(transport),
       self_(self),
       peer_(peer),
       done_(std::move(done)),
-      jitter_(self.node * 65537U + peer + 1),
+      jitter_(number_of(self.peer) * 65537U + number_of(peer) + 1),
       deadline_(loop.timer([this] { give_up(); })) {
     Duration delay{};
     for (const Address& address : addresses) {
@@ -65,10 +65,10 @@ void Dialler::start(Attempt& attempt) {
 
 void Dialler::hear(Attempt& attempt, const Frame& frame) {
     if (attempt.hello) {
-        const auto verdict = handshake::check_answer(self_, attempt.greeting, *attempt.hello, frame);
-        if (!verdict) return retry(attempt, verdict.error());
-        if (*verdict == handshake::Verdict::welcome) return finish(std::move(attempt.link));
-        if (*verdict == handshake::Verdict::crossed) return finish(fail(Errc::exists, "it is dialling us"));
+        const auto decision = handshake::check_answer(self_, attempt.greeting, *attempt.hello, frame);
+        if (!decision) return retry(attempt, decision.error());
+        if (*decision == handshake::Decision::welcome) return finish(std::move(attempt.link));
+        if (*decision == handshake::Decision::crossed) return finish(fail(Errc::exists, "it is dialling us"));
         return finish(fail(Errc::left, "it has finished"));
     }
 

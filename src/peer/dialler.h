@@ -1,3 +1,5 @@
+// Gets one authenticated link to a peer. It tries the addresses in turn, but starts the next before a silent one has
+// timed out; the first at which the right node greets us is used. Failures are retried a few times, with back-off.
 #pragma once
 
 #include <list>
@@ -12,15 +14,13 @@
 
 namespace pmix_custom {
 
-// Gets one authenticated link to a peer. It tries the addresses in turn, but starts the next before a silent one has
-// timed out; the first at which the right node greets us is used. Failures are retried a few times, with back-off.
 class Dialler {
 public:
     // Runs from the loop, and may destroy the dialler. It must attach the link or destroy it.
     // The error is `exists` if the peer's own dial won, and `left` if the peer is leaving.
     using Done = Callback<std::unique_ptr<Link>>;
 
-    Dialler(Loop& loop, Transport& transport, const Identity& self, NodeId peer, const std::vector<Address>& addresses,
+    Dialler(Loop& loop, Transport& transport, const Identity& self, PeerId peer, const std::vector<Address>& addresses,
             Duration deadline, Done done);
     ~Dialler();
 
@@ -36,7 +36,7 @@ private:
     const Clock& clock_;
     Transport& transport_;
     Identity self_;
-    NodeId peer_;
+    PeerId peer_;
     Done done_;
     std::minstd_rand jitter_;
     std::list<Attempt> attempts_;

@@ -4,13 +4,13 @@ namespace pmix_custom::handshake {
 namespace {
 
 // What a proof covers: the message that carries it, both names and both challenges. It is good for nothing else.
-Bytes statement(MessageType carrier, const Greeting& greeting, const Hello& hello, Verdict verdict = {}) {
+Bytes statement(MessageType carrier, const Greeting& greeting, const Hello& hello, Decision decision = {}) {
     wire::Writer writer;
     writer.put(carrier);
     writer.put(greeting);
-    writer.put(hello.node);
+    writer.put(hello.peer);
     writer.put(hello.nonce);
-    writer.put(verdict);
+    writer.put(decision);
     return std::move(writer).finish().flatten();
 }
 
@@ -35,7 +35,7 @@ Failure wrong_secret() {
 }  // namespace
 
 Greeting greet(const Identity& self) {
-    return {protocol_version, self.step, self.node, crypto::random_nonce()};
+    return {protocol_version, self.step, self.peer, crypto::random_nonce()};
 }
 
 Result<Hello> check_hello(const Identity& self, const Greeting& sent, const Frame& received) {
@@ -46,29 +46,30 @@ Result<Hello> check_hello(const Identity& self, const Greeting& sent, const Fram
     return hello;
 }
 
-Answer answer(const Identity& self, const Greeting& sent, const Hello& received, Verdict verdict) {
-    return {verdict, crypto::prove(self.secret, statement(Answer::type, sent, received, verdict).view())};
+Answer answer(const Identity& self, const Greeting& sent, const Hello& received, Decision decision) {
+    return {decision, crypto::prove(self.secret, statement(Answer::type, sent, received, decision).view())};
 }
 
-Result<Greeting> check_greeting(const Identity& self, NodeId expected, const Frame& received) {
+Result<Greeting> check_greeting(const Identity& self, PeerId expected, const Frame& received) {
     auto greeting = opening_in<Greeting>(received, self);
-    if (greeting && greeting->node != expected) return fail(Errc::refused, "another node answers there");
+    if (greeting && greeting->peer != expected) return fail(Errc::refused, "another node answers there");
     return greeting;
 }
 
 Hello introduce(const Identity& self, const Greeting& received) {
-    Hello hello{protocol_version, self.step, self.node, crypto::random_nonce(), {}};
+    Hello hello{protocol_version, self.step, self.peer, crypto::random_nonce(), {}};
     hello.proof = crypto::prove(self.secret, statement(Hello::type, received, hello).view());
     return hello;
 }
 
-Result<Verdict> check_answer(const Identity& self, const Greeting& greeting, const Hello& sent, const Frame& received) {
+Result<Decision> check_answer(const Identity& self, const Greeting& greeting, const Hello& sent,
+                              const Frame& received) {
     const auto reply = message_in<Answer>(received);
     if (!reply) return failure_of(reply);
-    if (!crypto::verify(self.secret, statement(Answer::type, greeting, sent, reply->verdict).view(), reply->proof)) {
+    if (!crypto::verify(self.secret, statement(Answer::type, greeting, sent, reply->decision).view(), reply->proof)) {
         return wrong_secret();
     }
-    return reply->verdict;
+    return reply->decision;
 }
 
 }  // namespace pmix_custom::handshake

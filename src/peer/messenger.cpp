@@ -1,14 +1,16 @@
 #include "peer/messenger.h"
 
+#include <stdexcept>
+
 namespace pmix_custom {
 
-Messenger::Messenger(Loop& loop, const Clock& clock, Postman& postman) : postman_(postman), requests_(loop, clock) {
-    postman_.deliver_to(*this);
-    route(MessageType::reply, [this](NodeId from, const Frame& frame) {
+Messenger::Messenger(Loop& loop, const Clock& clock, FrameRouter& router) : router_(router), requests_(loop, clock) {
+    router_.deliver_to(*this);
+    route(MessageType::reply, [this](PeerId from, const Frame& frame) {
         requests_.complete(from, frame.tag, frame.payload);
         return true;
     });
-    route(MessageType::refusal, [this](NodeId from, const Frame& frame) {
+    route(MessageType::refusal, [this](PeerId from, const Frame& frame) {
         const auto reason = wire::decode<Error>(frame.payload);
         if (reason) requests_.complete(from, frame.tag, Failure(*reason));
         return reason.has_value();
@@ -16,16 +18,18 @@ Messenger::Messenger(Loop& loop, const Clock& clock, Postman& postman) : postman
 }
 
 void Messenger::route(MessageType type, Route handler) {
-    routes_[static_cast<uint16_t>(type)] = std::move(handler);
+    if (!routes_.emplace(static_cast<uint16_t>(type), std::move(handler)).second) {
+        throw std::logic_error(fmt::format("message {} has a handler already", static_cast<uint16_t>(type)));
+    }
 }
 
 // Late is better than never: a message can be too large to overtake, if only for the set of ranks that it names.
-void Messenger::send(NodeId to, const Frame& frame, Priority priority, Callback<> sent) {
+void Messenger::send(PeerId to, const Frame& frame, Priority priority, Callback<> sent) {
     const bool may_overtake = frame.payload.size() <= max_urgent_payload_bytes;
-    postman_.send(to, frame, may_overtake ? priority : Priority::normal, std::move(sent));
+    router_.send(to, frame, may_overtake ? priority : Priority::normal, std::move(sent));
 }
 
-void Messenger::send_request(NodeId to, Frame frame, Priority priority, Duration timeout, Callback<Rope> done) {
+void Messenger::send_request(PeerId to, Frame frame, Priority priority, Duration timeout, Callback<Rope> done) {
     const auto tag = requests_.open(to, timeout, std::move(done));
     if (!tag) return;
     frame.tag = *tag;
@@ -34,24 +38,24 @@ void Messenger::send_request(NodeId to, Frame frame, Priority priority, Duration
     }));
 }
 
-Callback<Rope> Messenger::responder(NodeId to, uint32_t tag) {
+Callback<Rope> Messenger::responder(PeerId to, uint32_t tag) {
     return lifetime_.guard([this, to, tag](const Result<Rope>& reply) {
         const MessageType type = reply ? MessageType::reply : MessageType::refusal;
         const Frame frame{static_cast<uint16_t>(type), tag, reply ? *reply : wire::encode(reply.error())};
-        postman_.send(to, frame, Priority::normal, {});
+        router_.send(to, frame, Priority::normal, {});
     });
 }
 
-void Messenger::on_frame(NodeId from, Frame frame) {
+void Messenger::on_frame(PeerId from, Frame frame) {
     const auto found = routes_.find(frame.type);
     if (found == routes_.end() && frame.tag != 0) {
         responder(from, frame.tag)(fail(Errc::unsupported, "request {} is not served here", frame.type));
     } else if (found == routes_.end() || !found->second(from, frame)) {
-        postman_.drop(from, {Errc::malformed, fmt::format("it sent a bad message of type {}", frame.type)});
+        router_.drop(from, {Errc::malformed, fmt::format("it sent a bad message of type {}", frame.type)});
     }
 }
 
-void Messenger::on_gone(NodeId peer, const Error& reason) {
+void Messenger::on_gone(PeerId peer, const Error& reason) {
     requests_.fail_all(peer, reason);
     for (const GoneHandler& handler : gone_handlers_) handler(peer, reason);
 }

@@ -1,3 +1,4 @@
+// Typed notices and requests, over a router's frames. Each type of message has one handler: a second one throws.
 #pragma once
 
 #include <functional>
@@ -5,9 +6,9 @@
 #include <vector>
 
 #include "base/lifetime.h"
-#include "peer/message_type.h"
-#include "peer/postman.h"
+#include "peer/frame_router.h"
 #include "peer/requests.h"
+#include "protocol/message_type.h"
 
 namespace pmix_custom {
 
@@ -18,15 +19,14 @@ constexpr Priority priority_of() {
     return Priority::normal;
 }
 
-// Typed notices and requests, over a postman's frames.
-class Messenger final : private Postman::Recipient {
+class Messenger final : private FrameRouter::Recipient {
 public:
-    using GoneHandler = std::function<void(NodeId, const Error&)>;
+    using GoneHandler = std::function<void(PeerId, const Error&)>;
 
-    Messenger(Loop& loop, const Clock& clock, Postman& postman);
+    Messenger(Loop& loop, const Clock& clock, FrameRouter& router);
 
     template <class Notice>
-    void tell(NodeId to, const Notice& notice, Callback<> sent = {}) {
+    void tell(PeerId to, const Notice& notice, Callback<> sent = {}) {
         const Frame frame = frame_of(notice);
         const Priority priority = priority_of<Notice>();
         send(to, frame, priority, std::move(sent));
@@ -34,7 +34,7 @@ public:
 
     // `done` may run before this returns.
     template <class Request>
-    void ask(NodeId to, const Request& request, Duration timeout, Callback<typename Request::Reply> done) {
+    void ask(PeerId to, const Request& request, Duration timeout, Callback<typename Request::Reply> done) {
         send_request(to, frame_of(request), priority_of<Request>(), timeout,
                      [done = std::move(done)](const Result<Rope>& reply) {
                          done(reply.and_then(wire::decode<typename Request::Reply>));
@@ -42,8 +42,8 @@ public:
     }
 
     template <class Notice>
-    void on(std::function<void(NodeId from, Notice)> handler) {
-        route(Notice::type, [handler = std::move(handler)](NodeId from, const Frame& frame) {
+    void on(std::function<void(PeerId from, Notice)> handler) {
+        route(Notice::type, [handler = std::move(handler)](PeerId from, const Frame& frame) {
             auto notice = wire::decode<Notice>(frame.payload);
             if (notice) handler(from, std::move(*notice));
             return notice.has_value();
@@ -52,8 +52,8 @@ public:
 
     // The handler may answer at any later time, even when the asker has gone.
     template <class Request>
-    void serve(std::function<void(NodeId from, Request, Callback<typename Request::Reply>)> handler) {
-        route(Request::type, [this, handler = std::move(handler)](NodeId from, const Frame& frame) {
+    void serve(std::function<void(PeerId from, Request, Callback<typename Request::Reply>)> handler) {
+        route(Request::type, [this, handler = std::move(handler)](PeerId from, const Frame& frame) {
             auto request = wire::decode<Request>(frame.payload);
             if (!request) return false;
             handler(from, std::move(*request), [respond = responder(from, frame.tag)](const auto& reply) {
@@ -65,22 +65,22 @@ public:
 
     // Handlers run after the peer's open requests have failed.
     void on_gone(GoneHandler handler) { gone_handlers_.push_back(std::move(handler)); }
-    std::optional<Error> fate_of(NodeId peer) const { return postman_.fate_of(peer); }
-    void connect(NodeId to) { postman_.connect(to); }
-    void drop(NodeId peer, const Error& reason) { postman_.drop(peer, reason); }
+    std::optional<Error> fate_of(PeerId peer) const { return router_.fate_of(peer); }
+    void connect(PeerId to) { router_.connect(to); }
+    void drop(PeerId peer, const Error& reason) { router_.drop(peer, reason); }
 
 private:
-    using Route = std::function<bool(NodeId, const Frame&)>;  // false if the frame is malformed
+    using Route = std::function<bool(PeerId, const Frame&)>;  // false if the frame is malformed
 
     void route(MessageType type, Route handler);
-    void send(NodeId to, const Frame& frame, Priority priority, Callback<> sent);
-    void send_request(NodeId to, Frame frame, Priority priority, Duration timeout, Callback<Rope> done);
-    Callback<Rope> responder(NodeId to, uint32_t tag);
+    void send(PeerId to, const Frame& frame, Priority priority, Callback<> sent);
+    void send_request(PeerId to, Frame frame, Priority priority, Duration timeout, Callback<Rope> done);
+    Callback<Rope> responder(PeerId to, uint32_t tag);
 
-    void on_frame(NodeId from, Frame frame) override;
-    void on_gone(NodeId peer, const Error& reason) override;
+    void on_frame(PeerId from, Frame frame) override;
+    void on_gone(PeerId peer, const Error& reason) override;
 
-    Postman& postman_;
+    FrameRouter& router_;
     Requests requests_;
     std::map<uint16_t, Route> routes_;
     std::vector<GoneHandler> gone_handlers_;

@@ -6,9 +6,7 @@
 namespace pmix_custom {
 namespace {
 
-struct Goodbye : Empty {
-    static constexpr auto type = MessageType::goodbye;
-};
+using handshake::Goodbye;
 
 void say_goodbye(Link& link) {
     link.send(frame_of(Goodbye{}), Priority::normal, {});
@@ -26,7 +24,7 @@ struct PeerTable::Peer final : FrameReceiver {
         Callback<> done;
     };
 
-    Peer(PeerTable& owner, NodeId number) : table(owner), id(number) {}
+    Peer(PeerTable& owner, PeerId number) : table(owner), id(number) {}
 
     void on_frame(Frame frame) override { table.hear(*this, std::move(frame)); }
     void on_closed(const Error& reason) override { table.part(*this, {Errc::lost, reason.message}); }
@@ -65,7 +63,7 @@ struct PeerTable::Peer final : FrameReceiver {
     }
 
     PeerTable& table;
-    NodeId id;
+    PeerId id;
     State state = State::idle;
     TimePoint since;
     std::vector<Waiting> waiting;  // for the link
@@ -83,8 +81,8 @@ PeerTable::PeerTable(Loop& loop, Transport& transport, Options options)
       transport_(transport),
       options_(std::move(options)),
       acceptor_(
-          loop, options_.self, options_.max_strangers, [this](NodeId caller) { return decide(caller); },
-          [this](NodeId caller, std::unique_ptr<Link> link) { establish(entry(caller), std::move(link)); }) {
+          loop, options_.self, options_.max_strangers, [this](PeerId caller) { return decide(caller); },
+          [this](PeerId caller, std::unique_ptr<Link> link) { establish(entry(caller), std::move(link)); }) {
     transport_.on_accept([this](std::unique_ptr<Link> link) { acceptor_.greet(std::move(link)); });
 }
 
@@ -93,7 +91,7 @@ PeerTable::~PeerTable() {
     for (const auto& [id, peer] : peers_) peer->close({Errc::failed, "we are shutting down"});
 }
 
-PeerTable::Peer& PeerTable::entry(NodeId id) {
+PeerTable::Peer& PeerTable::entry(PeerId id) {
     auto& peer = peers_[id];
     if (!peer) {
         peer = std::make_unique<Peer>(*this, id);
@@ -102,7 +100,7 @@ PeerTable::Peer& PeerTable::entry(NodeId id) {
     return *peer;
 }
 
-void PeerTable::send(NodeId to, const Frame& frame, Priority priority, Callback<> done) {
+void PeerTable::send(PeerId to, const Frame& frame, Priority priority, Callback<> done) {
     const auto refuse = [&](const Error& reason) {
         if (done) done(Failure(reason));
     };
@@ -122,7 +120,7 @@ void PeerTable::send(NodeId to, const Frame& frame, Priority priority, Callback<
     connect(to);
 }
 
-void PeerTable::connect(NodeId to) {
+void PeerTable::connect(PeerId to) {
     Peer& peer = entry(to);
     if (peer.state != Peer::State::idle || linger_ || !options_.locate) return;
     peer.become(Peer::State::locating);
@@ -172,16 +170,16 @@ void PeerTable::dial_failed(Peer& peer, const Error& reason) {
 }
 
 // When two peers dial at once, the link of the lower-numbered one survives. Neither has sent anything on the other.
-Result<handshake::Verdict> PeerTable::decide(NodeId caller) const {
-    if (caller >= options_.peer_count || caller == options_.self.node) return fail("it is no peer of ours");
+Result<handshake::Decision> PeerTable::decide(PeerId caller) const {
+    if (number_of(caller) >= options_.peer_count || caller == options_.self.peer) return fail("it is no peer of ours");
     const auto found = peers_.find(caller);
     const Peer::State state = found == peers_.end() ? Peer::State::idle : found->second->state;
-    if (state == Peer::State::linked || (state == Peer::State::dialling && options_.self.node < caller)) {
-        return handshake::Verdict::crossed;
+    if (state == Peer::State::linked || (state == Peer::State::dialling && options_.self.peer < caller)) {
+        return handshake::Decision::crossed;
     }
-    if (linger_ && (state == Peer::State::idle || state == Peer::State::gone)) return handshake::Verdict::leaving;
+    if (linger_ && (state == Peer::State::idle || state == Peer::State::gone)) return handshake::Decision::leaving;
     if (state == Peer::State::gone) return fail("its link has already ended");
-    return handshake::Verdict::welcome;
+    return handshake::Decision::welcome;
 }
 
 void PeerTable::establish(Peer& peer, std::unique_ptr<Link> link) {
@@ -211,7 +209,7 @@ void PeerTable::hear(Peer& peer, Frame frame) {
     if (recipient_ != nullptr) recipient_->on_frame(peer.id, std::move(frame));
 }
 
-void PeerTable::drop(NodeId peer, const Error& reason) {
+void PeerTable::drop(PeerId peer, const Error& reason) {
     part(entry(peer), {Errc::lost, reason.message});
 }
 
@@ -224,7 +222,7 @@ void PeerTable::part(Peer& peer, const Error& reason) {
     if (recipient_ != nullptr) recipient_->on_gone(peer.id, fate);
 }
 
-std::optional<Error> PeerTable::fate_of(NodeId peer) const {
+std::optional<Error> PeerTable::fate_of(PeerId peer) const {
     const auto found = peers_.find(peer);
     if (found == peers_.end() || found->second->state != Peer::State::gone) return std::nullopt;
     return found->second->fate;

@@ -1,3 +1,5 @@
+// At most one link to each peer, made when first needed. A link that ends is not made again: frames may have been
+// lost with it, and the step's failure is easier to explain than their absence.
 #pragma once
 
 #include <functional>
@@ -8,27 +10,16 @@
 
 #include "base/lifetime.h"
 #include "peer/acceptor.h"
-#include "peer/postman.h"
+#include "peer/frame_router.h"
+#include "protocol/link_status.h"
 
 namespace pmix_custom {
 
-struct LinkStatus {
-    NodeId peer = 0;
-    std::string state;
-    uint64_t queued_bytes = 0;
-    uint64_t sent_bytes = 0;  // of payloads
-    uint64_t received_bytes = 0;
-
-    static auto fields(auto& m) { return std::tie(m.peer, m.state, m.queued_bytes, m.sent_bytes, m.received_bytes); }
-};
-
-// At most one link to each peer, made when first needed. A link that ends is not made again: frames may have been
-// lost with it, and the step's failure is easier to explain than their absence.
-class PeerTable final : public Postman {
+class PeerTable final : public FrameRouter {
 public:
     // Finds a peer's addresses. The error is `left` if it has finished; after `timed_out` we ask again while there is
     // something to send, since the waits that depend on it have deadlines of their own.
-    using Locator = std::function<void(NodeId, Callback<std::vector<Address>>)>;
+    using Locator = std::function<void(PeerId, Callback<std::vector<Address>>)>;
 
     struct Options {
         Identity self;
@@ -37,17 +28,17 @@ public:
         Limits limits;
         Duration connect_timeout = 60s;
         Locator locate;  // if empty, we never dial
-        std::function<std::string(NodeId)> name_of = [](NodeId node) { return std::to_string(node); };
+        std::function<std::string(PeerId)> name_of = [](PeerId peer) { return std::to_string(number_of(peer)); };
     };
 
     PeerTable(Loop& loop, Transport& transport, Options options);
     ~PeerTable() override;
 
     void deliver_to(Recipient& recipient) override { recipient_ = &recipient; }
-    void send(NodeId to, const Frame& frame, Priority priority, Callback<> done) override;
-    void connect(NodeId to) override;
-    std::optional<Error> fate_of(NodeId peer) const override;
-    void drop(NodeId peer, const Error& reason) override;
+    void send(PeerId to, const Frame& frame, Priority priority, Callback<> done) override;
+    void connect(PeerId to) override;
+    std::optional<Error> fate_of(PeerId peer) const override;
+    void drop(PeerId peer, const Error& reason) override;
 
     // Sends what is queued, says goodbye to everyone and waits, for at most `linger`, until they have heard it.
     void leave(Duration linger, Action done);
@@ -57,11 +48,11 @@ public:
 private:
     struct Peer;
 
-    Peer& entry(NodeId id);
+    Peer& entry(PeerId id);
     void locate(Peer& peer);
     void dial(Peer& peer, const std::vector<Address>& addresses);
     void dial_failed(Peer& peer, const Error& reason);
-    Result<handshake::Verdict> decide(NodeId caller) const;
+    Result<handshake::Decision> decide(PeerId caller) const;
     void establish(Peer& peer, std::unique_ptr<Link> link);
     void hear(Peer& peer, Frame frame);
     void part(Peer& peer, const Error& reason);
@@ -71,7 +62,7 @@ private:
     Transport& transport_;
     Options options_;
     Recipient* recipient_ = nullptr;
-    std::map<NodeId, std::unique_ptr<Peer>> peers_;  // entries are never removed
+    std::map<PeerId, std::unique_ptr<Peer>> peers_;  // entries are never removed
     size_t engaged_ = 0;                             // peers that are neither idle nor gone
     Acceptor acceptor_;
     std::unique_ptr<Timer> linger_;  // set once we are leaving

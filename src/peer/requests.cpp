@@ -4,7 +4,7 @@
 
 namespace pmix_custom {
 
-std::optional<uint32_t> Requests::open(NodeId peer, Duration timeout, Callback<Rope> done) {
+std::optional<uint32_t> Requests::open(PeerId peer, Duration timeout, Callback<Rope> done) {
     if (open_.size() >= max_open) {
         done(fail(Errc::too_large, "over {} requests are open", max_open));
         return std::nullopt;
@@ -20,19 +20,19 @@ std::optional<uint32_t> Requests::open(NodeId peer, Duration timeout, Callback<R
     return tag;
 }
 
-void Requests::check_deadline(NodeId peer, uint32_t tag) {
+void Requests::check_deadline(PeerId peer, uint32_t tag) {
     const Request& request = open_.at({peer, tag});
     const Duration left = request.due - clock_.now();
     if (left > Duration::zero()) return request.timer->start(std::max<Duration>(left, 50ms));
     complete(peer, tag, fail(Errc::timed_out, "no reply in time"));
 }
 
-void Requests::complete(NodeId peer, uint32_t tag, Result<Rope> outcome) {
+void Requests::complete(PeerId peer, uint32_t tag, Result<Rope> outcome) {
     auto request = open_.extract({peer, tag});
     if (request) request.mapped().done(std::move(outcome));
 }
 
-void Requests::fail_all(NodeId peer, const Error& reason) {
+void Requests::fail_all(PeerId peer, const Error& reason) {
     std::vector<uint32_t> tags;
     for (auto at = open_.lower_bound({peer, 0}); at != open_.end() && at->first.first == peer; ++at) {
         tags.push_back(at->first.second);

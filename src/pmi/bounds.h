@@ -1,3 +1,4 @@
+// The limits on what a PMI client may send and leave unread.
 #pragma once
 
 #include <cstddef>

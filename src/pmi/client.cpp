@@ -1,19 +1,15 @@
 #include "pmi/client.h"
 
-#include <sys/syscall.h>
-
 #include <cerrno>
 #include <utility>
 
+#include "base/process_state.h"
 #include "pmi/bounds.h"
 #include "pmi/names.h"
 #include "pmi/spawn.h"
 
 namespace pmix_custom::pmi {
 namespace {
-
-// A dying process closes its socket just before its exit status can be had, and the status makes the better message.
-constexpr Duration exit_status_delay = 200ms;
 
 template <class... Cases>
 struct Overloaded : Cases... {
@@ -34,11 +30,12 @@ Field number(std::string key, size_t value) {
 
 }  // namespace
 
-Client::Client(Node& node, Shared& shared, Rank rank, Fd socket)
-    : node_(node),
+Client::Client(EventLoop& loop, Node& node, Shared& shared, Rank rank, Fd socket)
+    : loop_(loop),
+      node_(node),
       shared_(shared),
       rank_(rank),
-      session_(node.loop, std::move(socket),
+      session_(loop, std::move(socket),
                {[this](const Request& request, const Reply& reply) { on_request(request, reply); },
                 [this](const Error& reason) { on_fault(reason); }, [this] { on_gone(); }}) {}
 
@@ -82,7 +79,7 @@ void Client::serve(const request::Init& init, const Reply& reply) {
                             number("pmi_subversion", init.version == 1 ? 1 : 0)};
     if (init.version != 1 && init.version != 2) return reply.refuse({Errc::unsupported, "no such version"}, version);
     if (!std::exchange(initialized_, true)) watch_sender();
-    node_.roster.connected(rank_);
+    node_.local_ranks.connected(rank_);
     reply.succeed(version);
 }
 
@@ -101,13 +98,12 @@ void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) 
 
 // So is a second finalize: MPICH sends it from an exit handler, which a forked child runs too.
 void Client::serve(const request::Finalize& /*finalize*/, const Reply& reply) {
-    if (std::exchange(initialized_, false)) node_.roster.finalized(rank_);
-    death_timer_.reset();
+    if (std::exchange(initialized_, false)) node_.local_ranks.finalized(rank_);
     reply.succeed();
 }
 
 void Client::serve(const request::Abort& abort, const Reply& /*reply*/) {
-    node_.uplink.report_abort(node_.step.layout, rank_, abort.code, abort.text, hold_until_terminated());
+    node_.reporter.aborted(rank_, abort.code, abort.text, hold_until_terminated());
 }
 
 void Client::on_fault(const Error& reason) {
@@ -129,9 +125,9 @@ Callback<> Client::hold_until_terminated() {
 // A wrapper script keeps the socket open after its program has died. Before Linux 5.3, we learn of it when that ends.
 void Client::watch_sender() {
     process_watch_.reset();
-    process_.reset(static_cast<int>(syscall(SYS_pidfd_open, session_.sender(), 0)));
+    process_ = process_state::open_pidfd(session_.sender());
     if (process_) {
-        process_watch_ = node_.loop.when_readable(process_.get(), [this] { on_gone(); });
+        process_watch_ = loop_.when_readable(process_.get(), [this] { on_gone(); });
     } else if (errno == ESRCH) {
         on_gone();
     }
@@ -139,9 +135,7 @@ void Client::watch_sender() {
 
 void Client::on_gone() {
     process_watch_.reset();
-    if (!initialized_ || death_timer_) return;
-    death_timer_ = node_.loop.timer([this] { node_.roster.ended(rank_, std::nullopt); });
-    death_timer_->start(exit_status_delay);
+    if (initialized_) node_.local_ranks.client_lost(rank_);
 }
 
 }  // namespace pmix_custom::pmi

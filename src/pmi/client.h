@@ -1,3 +1,4 @@
+// One rank's life with PMI, from init to finalize, abort or death.
 #pragma once
 
 #include <memory>
@@ -20,10 +21,9 @@ struct Shared {
     Ring ring;
 };
 
-// One rank's life with PMI, from init to finalize, abort or death.
 class Client {
 public:
-    Client(Node& node, Shared& shared, Rank rank, Fd socket);
+    Client(EventLoop& loop, Node& node, Shared& shared, Rank rank, Fd socket);
 
 private:
     void on_request(const Request& request, const Reply& reply);
@@ -37,13 +37,13 @@ private:
     void serve(const request::Finalize&, const Reply& reply);
     void serve(const request::Abort& abort, const Reply&);
 
+    EventLoop& loop_;
     Node& node_;
     Shared& shared_;
     Rank rank_;
     bool initialized_ = false;
     Fd process_;
     std::unique_ptr<Watch> process_watch_;
-    std::unique_ptr<Timer> death_timer_;
     Session session_;
 };
 

@@ -98,13 +98,13 @@ Result<std::string> encode(const Command& reply) {
 }
 
 // The first byte tells the form, so a task may run clients of either protocol one after another.
-CommandReader::Step CommandReader::feed(std::string_view& input) {
+CommandReader::Parsed CommandReader::feed(std::string_view& input) {
     const char first = partial_.empty() ? input.front() : partial_.front();
     const bool counted = !blocks_ && (first == ' ' || (first >= '0' && first <= '9'));
     return counted ? feed_counted(input) : feed_line(input);
 }
 
-CommandReader::Step CommandReader::feed_line(std::string_view& input) {
+CommandReader::Parsed CommandReader::feed_line(std::string_view& input) {
     const size_t length = std::min(input.find('\n'), input.size());
     if (partial_.size() + length + (blocks_ ? blocks_->bytes : 0) >= max_command_bytes) return too_long();
     take(input, length, partial_);
@@ -117,7 +117,7 @@ CommandReader::Step CommandReader::feed_line(std::string_view& input) {
     return parse_line(line);
 }
 
-CommandReader::Step CommandReader::add_to_blocks(Blocks& blocks, std::string_view line) {
+CommandReader::Parsed CommandReader::add_to_blocks(Blocks& blocks, std::string_view line) {
     blocks.bytes += line.size() + 1;
     if (line == "endcmd") {
         if (blocks.begun != blocks.expected) return std::nullopt;
@@ -134,7 +134,7 @@ CommandReader::Step CommandReader::add_to_blocks(Blocks& blocks, std::string_vie
     return std::nullopt;
 }
 
-CommandReader::Step CommandReader::feed_counted(std::string_view& input) {
+CommandReader::Parsed CommandReader::feed_counted(std::string_view& input) {
     if (partial_.size() < length_columns) take(input, length_columns - partial_.size(), partial_);
     if (partial_.size() < length_columns) return std::nullopt;
 

@@ -40,11 +40,11 @@ Result<std::string> encode(const Command& reply);
 // Cuts a byte stream into commands. It resumes at any byte, and holds at most max_command_bytes.
 class CommandReader {
 public:
-    // A command, if the step completed one. After an error the reader is of no further use.
-    using Step = Result<std::optional<Command>>;
+    // A command, if this call completed one. After an error the reader is of no further use.
+    using Parsed = Result<std::optional<Command>>;
 
     // Removes what it takes from the front of `input`, which must not be empty.
-    Step feed(std::string_view& input);
+    Parsed feed(std::string_view& input);
 
 private:
     // A PMI-1 spawn so far.
@@ -55,9 +55,9 @@ private:
         std::string begun;
     };
 
-    Step feed_line(std::string_view& input);
-    Step feed_counted(std::string_view& input);
-    Step add_to_blocks(Blocks& blocks, std::string_view line);
+    Parsed feed_line(std::string_view& input);
+    Parsed feed_counted(std::string_view& input);
+    Parsed add_to_blocks(Blocks& blocks, std::string_view line);
 
     std::string partial_;
     std::optional<Blocks> blocks_;

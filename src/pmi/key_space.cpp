@@ -13,14 +13,15 @@ KeySpace::KeySpace(Node& node)
     : node_(node),
       store_(node.step.settings.max_fence_bytes),
       barrier_(
-          node, "", [this] { return store_.take_news(); },
-          [this](const Bytes& news, const Gathering::Waiting& waiting) { return conclude(news, waiting); }),
+          node, "", [this] { return store_.take_pending_puts(); },
+          [this](const Bytes& puts, const LocalBarrier::Waiting& waiting) { return conclude(puts, waiting); }),
       may_inherit_(node.step.parent.has_value()) {}
 
 void KeySpace::put(const request::Put& entry, const Reply& reply) {
     const auto stored = store_.put(entry.key, entry.value);
     if (stored) return reply.succeed();
-    if (node_.reporter.release_after(stored.error())) reply.refuse(stored.error());
+    node_.reporter.call_failed(stored.error());
+    reply.refuse(stored.error());
 }
 
 void KeySpace::get(const std::string& key, const Reply& reply) {
@@ -28,26 +29,26 @@ void KeySpace::get(const std::string& key, const Reply& reply) {
     // PMI-1 has no other way to ask for an attribute.
     if (key.starts_with("PMI_")) return reply.give(job_attribute(key));
     if (!may_inherit_) return reply.give(nullptr);
-    awaiting_bequest_.emplace_back(key, reply);
-    if (awaiting_bequest_.size() == 1) fetch_bequest(node_, [this](const Result<Pairs>& bequest) { inherit(bequest); });
+    awaiting_preput_.emplace_back(key, reply);
+    if (awaiting_preput_.size() == 1) fetch_preput(node_, [this](const Result<Pairs>& preput) { inherit(preput); });
 }
 
-void KeySpace::inherit(const Result<Pairs>& bequest) {
+void KeySpace::inherit(const Result<Pairs>& preput) {
     may_inherit_ = false;
-    if (!bequest) log::info("the parent has left no PMI keys: {}", bequest.error().message);
-    for (const auto& [key, value] : bequest.value_or(Pairs{})) {
+    if (!preput) log::info("the parent has left no PMI keys: {}", preput.error().message);
+    for (const auto& [key, value] : preput.value_or(Pairs{})) {
         if (store_.find(key) != nullptr) continue;
-        if (const auto kept = store_.keep(key, value); !kept) node_.reporter.release_after(kept.error());
+        if (const auto kept = store_.keep(key, value); !kept) node_.reporter.call_failed(kept.error());
     }
-    for (const auto& [key, reply] : std::exchange(awaiting_bequest_, {})) reply.give(store_.find(key));
+    for (const auto& [key, reply] : std::exchange(awaiting_preput_, {})) reply.give(store_.find(key));
 }
 
 void KeySpace::barrier(Rank rank, const Reply& reply) {
     if (barrier_.admit(rank, reply)) barrier_.proceed();
 }
 
-Result<> KeySpace::conclude(const Bytes& news, const Gathering::Waiting& waiting) {
-    return store_.merge(news).map([&] {
+Result<> KeySpace::conclude(const Bytes& puts, const LocalBarrier::Waiting& waiting) {
+    return store_.merge(puts).map([&] {
         for (const auto& [rank, reply] : waiting) reply.succeed();
     });
 }

@@ -1,15 +1,15 @@
+// The step's one key-value space. A put is seen on its own node at once, and on all others after the next barrier.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "pmi/gathering.h"
+#include "pmi/local_barrier.h"
 #include "pmi/store.h"
 
 namespace pmix_custom::pmi {
 
-// The step's one key-value space. A put is seen on its own node at once, and on all others after the next barrier.
 class KeySpace {
 public:
     explicit KeySpace(Node& node);
@@ -23,15 +23,15 @@ public:
     const std::string* job_attribute(const std::string& key);
 
 private:
-    Result<> conclude(const Bytes& news, const Gathering::Waiting& waiting);
-    void inherit(const Result<Pairs>& bequest);
+    Result<> conclude(const Bytes& puts, const LocalBarrier::Waiting& waiting);
+    void inherit(const Result<Pairs>& preput);
 
     Node& node_;
     Store store_;
-    Gathering barrier_;
+    LocalBarrier barrier_;
     Pairs job_attributes_;  // made on first use
     bool may_inherit_;
-    std::vector<std::pair<std::string, Reply>> awaiting_bequest_;
+    std::vector<std::pair<std::string, Reply>> awaiting_preput_;
 };
 
 }  // namespace pmix_custom::pmi

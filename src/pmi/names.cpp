@@ -1,6 +1,6 @@
 #include "pmi/names.h"
 
-#include "peer/services.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmi {
 namespace {

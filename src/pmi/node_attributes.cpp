@@ -6,8 +6,8 @@ namespace pmix_custom::pmi {
 
 void NodeAttributes::put(const request::PutNodeAttribute& entry, const Reply& reply) {
     if (const auto kept = store_.keep(entry.key, entry.value); !kept) {
-        if (node_.reporter.release_after(kept.error())) reply.refuse(kept.error());
-        return;
+        node_.reporter.call_failed(kept.error());
+        return reply.refuse(kept.error());
     }
     reply.succeed();
     if (const auto awaited = awaited_.extract(entry.key)) {
@@ -36,11 +36,11 @@ std::vector<LocalWait> NodeAttributes::local_waits() const {
     for (const auto& entry : awaited_) {
         const Awaited& awaited = entry.second;
         const auto waits_here = [&](const auto& state) { return !state.ended && awaited.waiting.contains(state.rank); };
-        const RankSet arrived = node_.roster.select(world, waits_here);
+        const RankSet arrived = node_.local_ranks.select(world, waits_here);
         if (arrived.empty()) continue;
-        RankSet ranks = node_.roster.select(world, [](const auto& state) { return !state.ended; });
-        if (ranks == arrived) ranks = node_.roster.select(world, [](const auto&) { return true; });
-        waits.push_back({"PMI get of a node attribute", std::move(ranks), arrived, awaited.instance});
+        RankSet ranks = node_.local_ranks.select(world, [](const auto& state) { return !state.ended; });
+        if (ranks == arrived) ranks = node_.local_ranks.select(world, [](const auto&) { return true; });
+        waits.push_back({Activity::node_attribute, std::move(ranks), arrived, awaited.instance});
     }
     return waits;
 }

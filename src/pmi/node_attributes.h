@@ -1,3 +1,4 @@
+// PMI-2's key-value space of one node. It needs no barrier, since a get can wait for its put.
 #pragma once
 
 #include <map>
@@ -10,7 +11,6 @@
 
 namespace pmix_custom::pmi {
 
-// PMI-2's key-value space of one node. It needs no barrier, since a get can wait for its put.
 class NodeAttributes {
 public:
     explicit NodeAttributes(Node& node) : node_(node), store_(node.step.settings.max_fence_bytes) {}

@@ -1,3 +1,4 @@
+// The layout in the form that MPICH reads.
 #pragma once
 
 #include <optional>

@@ -10,7 +10,6 @@
 namespace pmix_custom::pmi {
 namespace {
 
-using namespace request;
 using Body = decltype(Request::body);
 
 // Reading a field that is missing or unfit yields an empty value and is remembered, so callers check once, at the end.
@@ -82,7 +81,7 @@ struct PairsSpelling {
 struct SpawnSpelling {
     std::string_view opener, program, processes, argument_count, argument;
     uint32_t first_argument;
-    PairsSpelling hints, bequest;
+    PairsSpelling hints, preput;
 };
 
 constexpr SpawnSpelling pmi1_spawn{"mcmd",
@@ -110,10 +109,10 @@ Pairs pairs_of(const Arguments& arguments, const PairsSpelling& spelling, size_t
     return pairs;
 }
 
-Spawn spawn_of(const Arguments& arguments, const SpawnSpelling& spelling) {
-    Spawn spawn{{}, pairs_of(arguments, spelling.bequest, max_value_bytes)};
+request::Spawn spawn_of(const Arguments& arguments, const SpawnSpelling& spelling) {
+    request::Spawn spawn{{}, pairs_of(arguments, spelling.preput, max_value_bytes)};
     for (const Arguments& section : arguments.sections(spelling.opener)) {
-        service::Program& program = spawn.programs.emplace_back();
+        Program& program = spawn.programs.emplace_back();
         program.count = section.number<uint32_t>(spelling.processes);
         program.argv = section.list(spelling.argument_count, spelling.argument, spelling.first_argument);
         program.argv.insert(program.argv.begin(), section.text(spelling.program));
@@ -128,7 +127,7 @@ Spawn spawn_of(const Arguments& arguments, const SpawnSpelling& spelling) {
 
 // MPICH's clients and Slurm's differ in what they send.
 Body abort_of(const Arguments& arguments) {
-    Abort abort{arguments.has("exitcode") ? arguments.number<int>("exitcode") : 1, {}};
+    request::Abort abort{arguments.has("exitcode") ? arguments.number<int>("exitcode") : 1, {}};
     for (const char* key : {"message", "msg"}) {
         if (arguments.has(key)) abort.text = arguments.text(key);
     }
@@ -140,8 +139,8 @@ Body abort_of(const Arguments& arguments) {
 }
 
 Body get_node_attribute(const Arguments& arguments) {
-    return GetNodeAttribute{arguments.key(),
-                            arguments.has("wait") && equal_ignoring_case(arguments.text("wait"), "true")};
+    return request::GetNodeAttribute{arguments.key(),
+                                     arguments.has("wait") && equal_ignoring_case(arguments.text("wait"), "true")};
 }
 
 template <class Plain>
@@ -168,47 +167,47 @@ struct Verb {
 using In = const Arguments&;
 
 constexpr auto pmi1_verbs = std::to_array<Verb>({
-    {"init", [](In in) -> Body { return Init{in.number<int>("pmi_version")}; }, "response_to_init"},
-    {"finalize", plain<Finalize>, "finalize_ack"},
+    {"init", [](In in) -> Body { return request::Init{in.number<int>("pmi_version")}; }, "response_to_init"},
+    {"finalize", plain<request::Finalize>, "finalize_ack"},
     {"abort", abort_of},
-    {"get_maxes", plain<GetLimits>, "maxes"},
-    {"get_appnum", plain<GetAppNumber>, "appnum"},
-    {"get_universe_size", plain<GetUniverseSize>, "universe_size"},
-    {"get_my_kvsname", plain<GetJobName>, "my_kvsname"},
-    {"put", pair<Put>, "put_result"},
-    {"get", keyed<Get>, "get_result"},
-    {"barrier_in", plain<Barrier>, "barrier_out"},
+    {"get_maxes", plain<request::GetLimits>, "maxes"},
+    {"get_appnum", plain<request::GetAppNumber>, "appnum"},
+    {"get_universe_size", plain<request::GetUniverseSize>, "universe_size"},
+    {"get_my_kvsname", plain<request::GetJobName>, "my_kvsname"},
+    {"put", pair<request::Put>, "put_result"},
+    {"get", keyed<request::Get>, "get_result"},
+    {"barrier_in", plain<request::Barrier>, "barrier_out"},
     {"publish_name",
      [](In in) -> Body {
-         return Publish{in.key("service"), in.value("port")};
+         return request::Publish{in.key("service"), in.value("port")};
      },
      "publish_result"},
-    {"lookup_name", [](In in) -> Body { return Lookup{in.key("service")}; }, "lookup_result"},
-    {"unpublish_name", [](In in) -> Body { return Unpublish{in.key("service")}; }, "unpublish_result"},
+    {"lookup_name", [](In in) -> Body { return request::Lookup{in.key("service")}; }, "lookup_result"},
+    {"unpublish_name", [](In in) -> Body { return request::Unpublish{in.key("service")}; }, "unpublish_result"},
     {"spawn", [](In in) -> Body { return spawn_of(in, pmi1_spawn); }, "spawn_result"},
 });
 
 constexpr auto pmi2_verbs = std::to_array<Verb>({
-    {"fullinit", plain<Introduce>},
-    {"finalize", plain<Finalize>},
+    {"fullinit", plain<request::Introduce>},
+    {"finalize", plain<request::Finalize>},
     {"abort", abort_of},
-    {"job-getid", plain<GetJobName>},
-    {"info-getjobattr", keyed<GetJobAttribute>},
-    {"kvs-put", pair<Put>},
-    {"kvs-get", keyed<Get>},
-    {"kvs-fence", plain<Barrier>},
-    {"info-putnodeattr", pair<PutNodeAttribute>},
+    {"job-getid", plain<request::GetJobName>},
+    {"info-getjobattr", keyed<request::GetJobAttribute>},
+    {"kvs-put", pair<request::Put>},
+    {"kvs-get", keyed<request::Get>},
+    {"kvs-fence", plain<request::Barrier>},
+    {"info-putnodeattr", pair<request::PutNodeAttribute>},
     {"info-getnodeattr", get_node_attribute},
     {"ring",
      [](In in) -> Body {
-         return Ring{in.value("ring-left"), in.value("ring-right")};
+         return request::Ring{in.value("ring-left"), in.value("ring-right")};
      }},
     {"name-publish",
      [](In in) -> Body {
-         return Publish{in.key("name"), in.value("port")};
+         return request::Publish{in.key("name"), in.value("port")};
      }},
-    {"name-lookup", [](In in) -> Body { return Lookup{in.key("name")}; }},
-    {"name-unpublish", [](In in) -> Body { return Unpublish{in.key("name")}; }},
+    {"name-lookup", [](In in) -> Body { return request::Lookup{in.key("name")}; }},
+    {"name-unpublish", [](In in) -> Body { return request::Unpublish{in.key("name")}; }},
     {"spawn", [](In in) -> Body { return spawn_of(in, pmi2_spawn); }},
 });
 
@@ -232,14 +231,14 @@ Result<Request> interpret(const Command& command) {
 
     std::optional<Error> flaw;
     const Arguments arguments(command.fields, flaw);
-    Request request{verb != nullptr ? verb->read(arguments) : Refused{{Errc::unsupported, "not supported"}},
+    Request meaning{verb != nullptr ? verb->read(arguments) : request::Refused{{Errc::unsupported, "not supported"}},
                     {command.protocol, pmi2 ? command.name + "-response" : std::string(verb->reply), {}}};
     // By this, a client with several threads knows whose reply it has.
-    if (pmi2 && arguments.has("thrid")) request.reply.fields.push_back({"thrid", arguments.key("thrid")});
+    if (pmi2 && arguments.has("thrid")) meaning.reply.fields.push_back({"thrid", arguments.key("thrid")});
 
     if (flaw && flaw->code == Errc::malformed) return fail(Errc::malformed, "\"{}\" {}", shown, flaw->message);
-    if (flaw) request.body = Refused{*flaw};
-    return request;
+    if (flaw) meaning.body = request::Refused{*flaw};
+    return meaning;
 }
 
 }  // namespace pmix_custom::pmi

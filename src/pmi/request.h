@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "peer/services.h"
 #include "pmi/command.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmi {
 
@@ -70,8 +70,8 @@ struct Unpublish {
 };
 
 struct Spawn {
-    std::vector<service::Program> programs;
-    Pairs bequest;  // what the children are to find in their key-value space: PMI's "preput"
+    std::vector<Program> programs;
+    Pairs preput;  // what the children are to find in their key-value space
 };
 
 // Well formed, but to be answered with an error.

@@ -21,14 +21,14 @@ struct Arc {
 
 Ring::Ring(Node& node)
     : self_(node.step.self),
-      gathering_(
+      barrier_(
           node, "ring", [this] { return contribute(); },
-          [this](const Bytes& all, const Gathering::Waiting& waiting) { return conclude(all, waiting); }) {}
+          [this](const Bytes& all, const LocalBarrier::Waiting& waiting) { return conclude(all, waiting); }) {}
 
 void Ring::enter(Rank rank, const request::Ring& values, const Reply& reply) {
-    if (!gathering_.admit(rank, reply)) return;
+    if (!barrier_.admit(rank, reply)) return;
     values_[rank] = values;
-    gathering_.proceed();
+    barrier_.proceed();
 }
 
 Bytes Ring::contribute() const {
@@ -36,7 +36,7 @@ Bytes Ring::contribute() const {
     return wire::encode(Arc{self_, ranks, values_.begin()->second.left, values_.rbegin()->second.right}).flatten();
 }
 
-Result<> Ring::conclude(const Bytes& all, const Gathering::Waiting& waiting) {
+Result<> Ring::conclude(const Bytes& all, const LocalBarrier::Waiting& waiting) {
     const auto values = std::exchange(values_, {});
     std::map<NodeId, Arc> arcs;
     wire::Reader reader(all);

@@ -8,20 +8,20 @@
 
 namespace pmix_custom::pmi {
 
-Server::Server(Node& node) : node_(node), shared_(std::make_unique<Shared>(node)) {
+Server::Server(EventLoop& loop, Node& node) : loop_(loop), node_(node), shared_(std::make_unique<Shared>(node)) {
     node.watchdog.add_source([this](const auto& answer) { answer(local_waits()); });
 }
 
 Server::~Server() = default;
 
 Result<Fd> Server::open(Rank rank) {
-    if (node_.roster.find(rank) == nullptr) return fail(Errc::not_found, "rank {} is not on this node", rank);
+    if (node_.local_ranks.find(rank) == nullptr) return fail(Errc::not_found, "rank {} is not on this node", rank);
     if (clients_.contains(rank)) return fail(Errc::exists, "rank {} has a PMI socket already", rank);
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return fail_errno("making a PMI socket");
     Fd ours(ends[0]);
     Fd theirs(ends[1]);
-    clients_[rank] = std::make_unique<Client>(node_, *shared_, rank, std::move(ours));
+    clients_[rank] = std::make_unique<Client>(loop_, node_, *shared_, rank, std::move(ours));
     return theirs;
 }
 

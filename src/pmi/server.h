@@ -1,9 +1,12 @@
+// Serves PMI-1 and PMI-2, on a socket that each task inherits. It belongs to the loop's thread, and must last as long
+// as the loop runs.
 #pragma once
 
 #include <map>
 #include <memory>
 
 #include "base/fd.h"
+#include "io/event_loop.h"
 #include "node/node.h"
 
 namespace pmix_custom::pmi {
@@ -11,11 +14,9 @@ namespace pmix_custom::pmi {
 class Client;
 struct Shared;
 
-// Serves PMI-1 and PMI-2, on a socket that each task inherits. It belongs to the loop's thread, and must last as long
-// as the loop runs.
 class Server {
 public:
-    explicit Server(Node& node);
+    Server(EventLoop& loop, Node& node);
     Server(const Server&) = delete;
     Server& operator=(const Server&) = delete;
     ~Server();
@@ -32,6 +33,7 @@ public:
 private:
     std::vector<LocalWait> local_waits() const;
 
+    EventLoop& loop_;
     Node& node_;
     std::unique_ptr<Shared> shared_;
     std::map<Rank, std::unique_ptr<Client>> clients_;

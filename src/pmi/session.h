@@ -1,3 +1,4 @@
+// One task's socket. It outlives the connection and every Reply.
 #pragma once
 
 #include <sys/types.h>
@@ -34,7 +35,6 @@ private:
     Command start_;
 };
 
-// One task's socket. It outlives the connection and every Reply.
 class Session {
 public:
     struct Handlers {

@@ -2,16 +2,16 @@
 
 #include "base/log.h"
 #include "base/wire.h"
-#include "peer/services.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmi {
 namespace {
 
 // The parent learns the step's id only when the children are running, so they may be first to ask. A parent that speaks
 // PMIx never publishes anything.
-constexpr std::chrono::seconds bequest_patience = 10s;
+constexpr std::chrono::seconds preput_patience = 10s;
 
-std::string bequest_name(StepId children) {
+std::string preput_name(StepId children) {
     return "pmix_custom.pmi.bequest." + to_string(children);
 }
 
@@ -21,10 +21,10 @@ void refuse(Rank parent, const Reply& reply, const Error& reason) {
     reply.refuse(reason);
 }
 
-void bequeath(Node& node, Rank parent, StepId children, const Bytes& bequest, const Reply& reply) {
+void publish_preput(Node& node, Rank parent, StepId children, const Bytes& preput, const Reply& reply) {
     service::Publish message;
     message.publisher = parent;
-    message.entries[bequest_name(children)] = {false, bequest};
+    message.entries[preput_name(children)] = {false, preput};
     node.uplink.ask(message, node.step.settings.timeout, [parent, children, reply](const Result<Empty>& published) {
         if (!published) return refuse(parent, reply, published.error());
         Fields fields;
@@ -39,20 +39,20 @@ void spawn(Node& node, Rank parent, const request::Spawn& request, const Reply& 
     service::Spawn message;
     message.parent = parent;
     message.programs = request.programs;
-    const Bytes bequest = wire::encode(request.bequest).flatten();
-    node.uplink.ask(message, node.step.settings.timeout, [&node, parent, bequest, reply](const Result<StepId>& step) {
-        step ? bequeath(node, parent, *step, bequest, reply) : refuse(parent, reply, step.error());
+    const Bytes preput = wire::encode(request.preput).flatten();
+    node.uplink.ask(message, node.step.settings.timeout, [&node, parent, preput, reply](const Result<StepId>& step) {
+        step ? publish_preput(node, parent, *step, preput, reply) : refuse(parent, reply, step.error());
     });
 }
 
-void fetch_bequest(Node& node, Callback<Pairs> done) {
+void fetch_preput(Node& node, Callback<Pairs> done) {
     service::Lookup message;
     message.seeker = {node.step.id, node.step.local_ranks().front()};
     message.node_name = node.step.node_name();
-    message.keys = {bequest_name(node.step.id)};
+    message.keys = {preput_name(node.step.id)};
     message.wait_for = 1;
-    message.wait_seconds = bequest_patience.count();
-    const Duration timeout = bequest_patience + node.step.settings.timeout;
+    message.wait_seconds = preput_patience.count();
+    const Duration timeout = preput_patience + node.step.settings.timeout;
     node.uplink.ask(message, timeout, [done = std::move(done)](const Result<service::Lookup::Reply>& found) {
         if (!found) return done(failure_of(found));
         done(wire::decode<Pairs>(found->empty() ? Bytes() : found->front().value.content));

@@ -1,5 +1,5 @@
-// A parent bequeaths its children a few keys, such as the port on which it awaits them. They are published under the
-// id of the children's step, which no other spawn shares.
+// A parent gives its children a few keys (PMI's "preput"), such as the port on which it awaits them. They are
+// published under the id of the children's step, which no other spawn shares.
 #pragma once
 
 #include "node/node.h"
@@ -10,6 +10,6 @@ namespace pmix_custom::pmi {
 void spawn(Node& node, Rank parent, const request::Spawn& request, const Reply& reply);
 
 // In a step that was spawned.
-void fetch_bequest(Node& node, Callback<Pairs> done);
+void fetch_preput(Node& node, Callback<Pairs> done);
 
 }  // namespace pmix_custom::pmi

@@ -12,7 +12,7 @@ const std::string* Store::find(const std::string& key) const {
 }
 
 Result<> Store::put(const std::string& key, const std::string& value) {
-    return keep(key, value).map([&] { news_.insert(key); });
+    return keep(key, value).map([&] { pending_puts_.insert(key); });
 }
 
 Result<> Store::keep(const std::string& key, const std::string& value) {
@@ -26,17 +26,17 @@ Result<> Store::keep(const std::string& key, const std::string& value) {
     return {};
 }
 
-Bytes Store::take_news() {
+Bytes Store::take_pending_puts() {
     wire::Writer writer;
-    for (const std::string& key : std::exchange(news_, {})) {
+    for (const std::string& key : std::exchange(pending_puts_, {})) {
         writer.put(key);
         writer.put(entries_.at(key));
     }
     return std::move(writer).finish().flatten();
 }
 
-Result<> Store::merge(const Bytes& news) {
-    for (wire::Reader reader(news); !reader.finished();) {
+Result<> Store::merge(const Bytes& puts) {
+    for (wire::Reader reader(puts); !reader.finished();) {
         const auto key = reader.read<std::string>();
         const auto value = reader.read<std::string>();
         if (!reader.good()) return fail(Errc::malformed, "a node sent malformed PMI data");

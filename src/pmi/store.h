@@ -1,3 +1,4 @@
+// One node's copy of a key-value space.
 #pragma once
 
 #include <string>
@@ -9,7 +10,6 @@
 
 namespace pmix_custom::pmi {
 
-// One node's copy of a key-value space.
 class Store {
 public:
     // An entry costs its key, its value and this, so that tiny ones can't take unbounded memory.
@@ -19,21 +19,21 @@ public:
 
     const std::string* find(const std::string& key) const;
 
-    // Both replace an earlier value, and fail with `too_large` if the store is full. Only a put becomes news.
+    // Both replace an earlier value, and fail with `too_large` if the store is full. Only a put goes to other nodes.
     Result<> put(const std::string& key, const std::string& value);
     Result<> keep(const std::string& key, const std::string& value);
 
     // What has been put since the last call.
-    Bytes take_news();
+    Bytes take_pending_puts();
 
-    // Keeps the news of any number of stores, end to end.
-    Result<> merge(const Bytes& news);
+    // Keeps the pending puts of any number of stores, end to end.
+    Result<> merge(const Bytes& puts);
 
 private:
     size_t max_bytes_;
     size_t bytes_ = 0;
     std::unordered_map<std::string, std::string> entries_;
-    std::unordered_set<std::string> news_;
+    std::unordered_set<std::string> pending_puts_;
 };
 
 }  // namespace pmix_custom::pmi

@@ -2,10 +2,13 @@
 
 #include <cstring>
 
+#include "base/log.h"
+#include "pmix/internals.h"
+
 namespace pmix_custom::pmix {
 namespace {
 
-Node* the_node = nullptr;
+Bridge* the_bridge = nullptr;
 
 template <class T>
 void release(void* owned) {
@@ -14,16 +17,43 @@ void release(void* owned) {
 
 }  // namespace
 
-void bind_to(Node& node) {
-    the_node = &node;
+Bridge::Bridge(EventLoop& its_loop, Node& its_node)
+    : loop(its_loop), node(its_node), sees_inside_libpmix(pmix_custom_internals_usable()) {
+    the_bridge = this;
+}
+
+Bridge& bridge() {
+    the_bridge->loop.assert_own_thread();
+    return *the_bridge;
 }
 
 Node& node() {
-    return *the_node;
+    return bridge().node;
+}
+
+const Step& own_step() {
+    return the_bridge->node.step;
+}
+
+bool sees_inside_libpmix() {
+    return the_bridge->sees_inside_libpmix;
+}
+
+uint32_t next_group_number() {
+    return ++the_bridge->groups_proposed;
+}
+
+pmix_status_t upcall_failed(const std::exception& error) noexcept {
+    try {
+        log::error("a call from libpmix failed: {}", error.what());
+    } catch (const std::bad_alloc&) {
+        return PMIX_ERR_NOMEM;
+    }
+    return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? PMIX_ERR_NOMEM : PMIX_ERROR;
 }
 
 pmix_status_t on_loop(Action action) {
-    node().loop.post(std::move(action));
+    the_bridge->loop.post(std::move(action));
     return PMIX_SUCCESS;
 }
 
@@ -84,7 +114,7 @@ std::string_view namespace_in(const pmix_proc_t& proc) {
 
 std::optional<ProcessId> process_of(const pmix_proc_t& proc) {
     const auto step = step_of_namespace(namespace_in(proc));
-    if (!step || step->job != node().step.id.job) return std::nullopt;
+    if (!step || step->job != own_step().id.job) return std::nullopt;
     return ProcessId{*step, proc.rank};
 }
 

@@ -6,25 +6,52 @@
 
 #include <pmix_server.h>
 
+#include <atomic>
 #include <exception>
+#include <map>
 #include <optional>
 
+#include "io/event_loop.h"
 #include "node/node.h"
 #include "pmix/info.h"
 
 namespace pmix_custom::pmix {
 
-// libpmix is one per process, and its upcalls carry no context. So the bridge is one per process too.
-void bind_to(Node& node);
+// All the state of the bridge. It belongs to the loop's thread, but for the last two members.
+struct Bridge {
+    // libpmix is one per process, and its upcalls carry no context. So they find the one that was made last.
+    Bridge(EventLoop& its_loop, Node& its_node);
+    Bridge(const Bridge&) = delete;
+    Bridge& operator=(const Bridge&) = delete;
+
+    EventLoop& loop;
+    Node& node;
+    std::map<Rank, std::vector<Callback<Bytes>>> data_waiters;  // libpmix is asked once for all who want a rank's data
+    std::map<StepId, uint32_t> step_sizes;                      // of those that libpmix knows; MaxStepCount bounds them
+    std::map<StepId, std::vector<Callback<>>> step_waiters;     // until it does
+    Watchdog::Token held_collective;                            // shows the watchdog ranks that we have left waiting
+    const bool sees_inside_libpmix;                             // see internals.h
+    std::atomic<uint32_t> groups_proposed = 0;
+};
+
+// Both throw on any thread but the loop's.
+Bridge& bridge();
 Node& node();
+// These are for any thread.
+const Step& own_step();
+bool sees_inside_libpmix();
+uint32_t next_group_number();
+
+// Logs it, and returns the status for the client.
+pmix_status_t upcall_failed(const std::exception& error) noexcept;
 
 // The body of an upcall. No exception may reach libpmix.
 template <class Body>
 pmix_status_t upcall(Body body) noexcept {
     try {
         return body();
-    } catch (const std::exception&) {
-        return PMIX_ERR_NOMEM;
+    } catch (const std::exception& error) {
+        return upcall_failed(error);
     }
 }
 

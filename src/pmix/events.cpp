@@ -2,8 +2,8 @@
 #include <sys/wait.h>
 
 #include "base/log.h"
-#include "peer/services.h"
 #include "pmix/bridge.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -44,8 +44,8 @@ void deliver(const service::Event& event) {
     notify_clients(event.code, &source, event.range, std::move(*details));
 }
 
-void announce_death(const control::RankState& rank) {
-    const pmix_proc_t dead = proc_of({node().step.id, rank.rank});
+void announce_death(const RankState& rank) {
+    const pmix_proc_t dead = proc_of({own_step().id, rank.rank});
     const bool by_signal = rank.wait_status && WIFSIGNALED(*rank.wait_status);
     InfoList details;
     details.add(PMIX_EVENT_AFFECTED_PROC, &dead, PMIX_PROC);
@@ -58,9 +58,9 @@ void announce_death(const control::RankState& rank) {
 void serve_events(pmix_server_module_t& module) {
     module.notify_event = notify;
     Messenger& coordinator = node().uplink.messenger();
-    coordinator.on<service::Event>([](NodeId, const service::Event& event) { deliver(event); });
-    coordinator.on<control::Ended>([](NodeId, const control::Ended& dead) {
-        for (const control::RankState& rank : dead.ranks) announce_death(rank);
+    coordinator.on<service::Event>([](PeerId, const service::Event& event) { deliver(event); });
+    coordinator.on<control::Ended>([](PeerId, const control::Ended& dead) {
+        for (const RankState& rank : dead.ranks) announce_death(rank);
     });
 }
 

@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "pmix/gathering.h"
+#include "pmix/collective_request.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -11,14 +11,14 @@ pmix_status_t fence(const pmix_proc_t* procs, size_t count, const pmix_info_t* i
         // The data is ours to free.
         const Bytes blob(std::shared_ptr<char>(data, std::free), {data, data == nullptr ? 0 : size});
         const InfoView directives(info, info_count);
-        auto gathering = Gathering::from(CollectiveId::Kind::fence, procs, count, directives, context);
+        auto request = CollectiveRequest::from(Activity::fence, procs, count, directives, context);
         // A blob numbers ranks by the namespaces on its own node, so across steps gets must fetch for themselves.
-        if (gathering && directives.flag(PMIX_COLLECT_DATA) && gathering->participants.others.empty()) {
-            gathering->data = blob;
+        if (request && directives.flag(PMIX_COLLECT_DATA) && request->participants.others.empty()) {
+            request->data = blob;
         }
         // Even an error goes by the callback: after a lost client, libpmix drops the waiters of a call that fails.
-        return on_loop([=, gathering = std::move(gathering)] {
-            gather(gathering, [=](const Result<Bytes>& result) { complete(callback, context, result); });
+        return on_loop([=, request = std::move(request)] {
+            join_collective(request, [=](const Result<Bytes>& result) { complete(callback, context, result); });
         });
     });
 }

@@ -1,7 +1,7 @@
 // Constructing and destructing groups, which is how MPI Sessions make communicators.
 #include <algorithm>
 
-#include "pmix/gathering.h"
+#include "pmix/collective_request.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -17,9 +17,9 @@ struct Share {
 
 // No two proposals in a job are alike, so whichever one a group takes is unique without asking anybody.
 uint64_t propose_context_id() {
-    static uint32_t count = 0;  // on libpmix's thread
-    const Step& step = node().step;
-    return (uint64_t{step.id.step & 0xffffU} << 47U) | (uint64_t{step.self} << 31U) | (++count & 0x7fffffffU);
+    const Step& step = own_step();
+    return (uint64_t{step.id.step & 0xffffU} << 47U) | (uint64_t{step.self} << 31U) |
+           (next_group_number() & 0x7fffffffU);
 }
 
 Result<Bytes> own_share(const InfoView& directives, bool across_steps) {
@@ -61,7 +61,7 @@ Result<InfoList> group_from(const Bytes& shares, const std::vector<pmix_proc_t>&
 }
 
 bool all_on_this_node(const Participants& members) {
-    const Step& step = node().step;
+    const Step& step = own_step();
     return members.others.empty() && step.layout.nodes_of(members.own) == std::vector{step.self};
 }
 
@@ -75,19 +75,19 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
             directives.find("pmix.grp.btstrp") != nullptr || directives.find("pmix.grp.add") != nullptr) {
             return PMIX_ERR_NOT_SUPPORTED;
         }
-        auto gathering = Gathering::from(CollectiveId::Kind::group, procs, count, directives, context);
-        if (!gathering) return status_of(gathering);
+        auto request = CollectiveRequest::from(Activity::group, procs, count, directives, context);
+        if (!request) return status_of(request);
         // There is nobody to wait for. And if we promised a callback, libpmix 5.0.7 would ask a second time.
-        if (!construct && all_on_this_node(gathering->participants)) return PMIX_OPERATION_SUCCEEDED;
-        gathering->label = (construct ? "+" : "-") + std::string(name == nullptr ? "" : name);
+        if (!construct && all_on_this_node(request->participants)) return PMIX_OPERATION_SUCCEEDED;
+        request->label = (construct ? "+" : "-") + std::string(name == nullptr ? "" : name);
         if (construct) {
-            const auto share = own_share(directives, !gathering->participants.others.empty());
+            const auto share = own_share(directives, !request->participants.others.empty());
             if (!share) return status_of(share);
-            gathering->data = *share;
+            request->data = *share;
         }
         return on_loop(
             [=, members = std::vector(procs, procs + count), wants_id = directives.flag(PMIX_GROUP_ASSIGN_CONTEXT_ID)] {
-                gather(gathering, [=](const Result<Bytes>& shares) {
+                join_collective(request, [=](const Result<Bytes>& shares) {
                     complete(callback, context, shares.and_then([&](const Bytes& all) {
                         return construct ? group_from(all, members, wants_id) : InfoList();
                     }));

@@ -29,16 +29,16 @@ int pmix_custom_count_arrivals(const void* upcall_context) {
     return -1;
 }
 
-static const char* activity_of(pmix_cmd_t command) {
+static enum pmix_custom_activity activity_of(pmix_cmd_t command) {
     switch (command) {
         case PMIX_FENCENB_CMD:
-            return "fence";
+            return pmix_custom_fence;
         case PMIX_CONNECTNB_CMD:
-            return "connect";
+            return pmix_custom_connect;
         case PMIX_DISCONNECTNB_CMD:
-            return "disconnect";
+            return pmix_custom_disconnect;
         default:
-            return "group operation";
+            return pmix_custom_group;
     }
 }
 
@@ -62,7 +62,7 @@ void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*,
             const pmix_server_caddy_t* caller = request->cbdata;
             if (caller == NULL || caller->peer == NULL) continue;
             const struct pmix_custom_arrival arrival = {
-                target, "get", &target->proc, 1, caller->peer->info->pname.rank, caller->hdr.tag};
+                target, pmix_custom_get, &target->proc, 1, caller->peer->info->pname.rank, caller->hdr.tag};
             visit(&arrival, context);
         }
     }

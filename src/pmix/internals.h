@@ -9,9 +9,17 @@
 extern "C" {
 #endif
 
+enum pmix_custom_activity {
+    pmix_custom_fence,
+    pmix_custom_connect,
+    pmix_custom_disconnect,
+    pmix_custom_group,
+    pmix_custom_get
+};
+
 struct pmix_custom_arrival {
     const void* wait; /* the same for all who have arrived at one wait, and who are reported one after another */
-    const char* activity;
+    enum pmix_custom_activity activity;
     const pmix_proc_t* awaited;
     size_t awaited_count;
     pmix_rank_t rank;

@@ -1,8 +1,8 @@
 // Signals for the caller's own step. libpmix itself serves requests to remove files.
 #include <csignal>
 
-#include "peer/services.h"
-#include "pmix/gathering.h"
+#include "pmix/collective_request.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -26,7 +26,7 @@ pmix_status_t job_control(const pmix_proc_t* /*caller*/, const pmix_proc_t* targ
         const auto named = Participants::from(targets, count);
         if (!named && named.error().code == Errc::malformed) return status_of(named);
         if (!named || !named->others.empty()) return PMIX_ERR_NO_PERMISSIONS;
-        signal->ranks = count == 0 ? RankSet::all(node().step.layout.size()) : named->own;
+        signal->ranks = count == 0 ? RankSet::all(own_step().layout.size()) : named->own;
         return on_loop([=] {
             node().uplink.tell(*signal);
             complete(callback, context, InfoList());

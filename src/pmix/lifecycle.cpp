@@ -1,23 +1,21 @@
 // A client's init, finalize, abort and loss.
-#include <map>
-
 #include "pmix/bridge.h"
 
 namespace pmix_custom::pmix {
 namespace {
 
 // The loop hears of these before it hears of anything that the client does next, its exit included.
-template <void (Roster::*change)(Rank)>
+template <void (LocalRanks::*change)(Rank)>
 pmix_status_t note(const pmix_proc_t* proc, void* /*object*/, pmix_op_cbfunc_t /*callback*/, void* /*context*/) {
     return upcall([&] {
-        on_loop([rank = proc->rank] { (node().roster.*change)(rank); });
+        on_loop([rank = proc->rank] { (node().local_ranks.*change)(rank); });
         return PMIX_OPERATION_SUCCEEDED;
     });
 }
 
 pmix_status_t connected(const pmix_proc_t* proc, void* object, pmix_info_t* /*info*/, size_t /*count*/,
                         pmix_op_cbfunc_t callback, void* context) {
-    return note<&Roster::connected>(proc, object, callback, context);
+    return note<&LocalRanks::connected>(proc, object, callback, context);
 }
 
 // An MPI job can't lose only some of its ranks, so the list of victims does not matter.
@@ -25,20 +23,10 @@ pmix_status_t abort(const pmix_proc_t* proc, void* /*object*/, int code, const c
                     size_t /*count*/, pmix_op_cbfunc_t callback, void* context) {
     return upcall([&] {
         return on_loop([=, rank = proc->rank, text = std::string(message == nullptr ? "" : message)] {
-            node().uplink.report_abort(node().step.layout, rank, code, text,
-                                       [=](const Result<>&) { complete(callback, context, PMIX_SUCCESS); });
+            node().reporter.aborted(rank, code, text,
+                                    [=](const Result<>&) { complete(callback, context, PMIX_SUCCESS); });
         });
     });
-}
-
-// The task's end says more, if the client was the task itself and not its child. So give that a moment to be seen.
-void note_lost(Rank rank) {
-    static std::map<Rank, std::unique_ptr<Timer>> timers;
-    auto& timer = timers[rank] = node().loop.timer([rank] {
-        const Roster::RankState* state = node().roster.find(rank);
-        if (state != nullptr && state->stage == control::Stage::connected) node().roster.ended(rank, std::nullopt);
-    });
-    timer->start(200ms);
 }
 
 // libpmix folds losses that come close together into one event.
@@ -51,7 +39,7 @@ void lost(size_t /*handler*/, pmix_status_t /*code*/, const pmix_proc_t* source,
         }
         for (const pmix_proc_t* client : clients) {
             const auto process = client == nullptr ? std::nullopt : process_of(*client);
-            if (process) on_loop([rank = process->rank] { note_lost(rank); });
+            if (process) on_loop([rank = process->rank] { node().local_ranks.client_lost(rank); });
         }
         return PMIX_SUCCESS;
     });
@@ -68,7 +56,7 @@ void watch_lost_clients() {
 
 void serve_lifecycle(pmix_server_module_t& module) {
     module.client_connected2 = connected;
-    module.client_finalized = note<&Roster::finalized>;
+    module.client_finalized = note<&LocalRanks::finalized>;
     module.abort = abort;
 }
 

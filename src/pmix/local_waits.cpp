@@ -1,12 +1,28 @@
 // Waits that have not left libpmix yet, because a rank of this node has still to arrive.
 #include "base/log.h"
-#include "pmix/gathering.h"
+#include "pmix/collective_request.h"
 #include "pmix/internals.h"
 
 namespace pmix_custom::pmix {
 namespace {
 
 using Report = std::function<void(std::vector<LocalWait>)>;
+
+Activity activity_of(const pmix_custom_arrival& arrival) {
+    switch (arrival.activity) {
+        case pmix_custom_fence:
+            return Activity::fence;
+        case pmix_custom_connect:
+            return Activity::connect;
+        case pmix_custom_disconnect:
+            return Activity::disconnect;
+        case pmix_custom_group:
+            return Activity::group;
+        case pmix_custom_get:
+            break;
+    }
+    return Activity::get;
+}
 
 std::vector<LocalWait> waits_from(const std::vector<pmix_custom_arrival>& arrivals) {
     std::vector<LocalWait> waits;
@@ -17,7 +33,7 @@ std::vector<LocalWait> waits_from(const std::vector<pmix_custom_arrival>& arriva
         const auto awaited = Participants::from(first.awaited, first.awaited_count);
         if (!awaited || awaited->own.empty()) continue;
         // The first to arrive stays first, and its request names this wait and no later one.
-        waits.push_back({first.activity, awaited->own, RankSet::of(std::move(arrived)),
+        waits.push_back({activity_of(first), awaited->own, RankSet::of(std::move(arrived)),
                          (uint64_t{first.rank} << 32U) | first.request});
     }
     return waits;
@@ -40,19 +56,19 @@ void look_inside(Report report) {
 // MPI_Init starts with a fence of the whole step. So if one rank is connected and its neighbour has never been, assume
 // that the first is waiting for the second.
 void guess(const Report& report) {
-    const RankSet world = RankSet::all(node().step.layout.size());
-    const auto at = [&](control::Stage stage) {
-        return node().roster.select(world, [stage](const auto& state) { return state.stage == stage; });
+    const RankSet world = RankSet::all(own_step().layout.size());
+    const auto at = [&](Stage stage) {
+        return node().local_ranks.select(world, [stage](const auto& state) { return state.stage == stage; });
     };
-    const RankSet connected = at(control::Stage::connected);
-    if (connected.empty() || at(control::Stage::launched).empty()) return report({});
-    report({{"fence", world, connected, 0}});
+    const RankSet connected = at(Stage::connected);
+    if (connected.empty() || at(Stage::launched).empty()) return report({});
+    report({{Activity::fence, world, connected, 0}});
 }
 
 }  // namespace
 
 void watch_local_waits() {
-    if (pmix_custom_internals_usable()) return node().watchdog.add_source(look_inside);
+    if (sees_inside_libpmix()) return node().watchdog.add_source(look_inside);
     log::info("built against another libpmix than {}, so waits within the node can only be guessed; rebuild the plugin",
               PMIx_Get_version());
     node().watchdog.add_source(guess);

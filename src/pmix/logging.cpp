@@ -1,8 +1,8 @@
 // PMIx_Log. A client's standard streams are srun's, and its system log is the slurmd log.
 #include "base/log.h"
 #include "base/text.h"
-#include "peer/services.h"
 #include "pmix/bridge.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -11,7 +11,7 @@ void say(std::vector<service::Say> texts, pmix_op_cbfunc_t callback, void* conte
     // They keep their order, so the last reply stands for all.
     for (const service::Say& text : texts) {
         const pmix_op_cbfunc_t after_last = &text == &texts.back() ? callback : nullptr;
-        node().uplink.ask(text, node().step.settings.timeout,
+        node().uplink.ask(text, own_step().settings.timeout,
                           [=](const Result<Empty>& said) { complete(after_last, context, status_of(said)); });
     }
 }

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "base/process.h"
-#include "peer/services.h"
 #include "pmix/bridge.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -41,7 +41,7 @@ Result<service::Value> value_of(const pmix_info_t& item) {
 template <class Request>
 pmix_status_t ask_coordinator(Request request, pmix_op_cbfunc_t callback, void* context) {
     return on_loop([=, request = std::move(request)] {
-        node().uplink.ask(request, node().step.settings.timeout,
+        node().uplink.ask(request, own_step().settings.timeout,
                           [=](const Result<Empty>& reply) { complete(callback, context, status_of(reply)); });
     });
 }
@@ -91,7 +91,7 @@ void deliver(const Result<std::vector<service::Found>>& found, pmix_lookup_cbfun
 pmix_status_t lookup(const pmix_proc_t* proc, char** keys, const pmix_info_t* info, size_t count,
                      pmix_lookup_cbfunc_t callback, void* context) {
     return upcall([&] {
-        const Step& step = node().step;
+        const Step& step = own_step();
         const InfoView directives(info, count);
         service::Lookup request{{step.id, proc->rank}, step.node_name(), scope_in(directives), strings_of(keys)};
         // PMIX_WAIT is how many keys to wait for, where 0 is all. Open MPI gives it as a flag.

@@ -1,18 +1,14 @@
 #include "pmix/other_steps.h"
 
-#include "peer/services.h"
 #include "pmix/registration.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmix {
 namespace {
 
-// Slurm's MaxStepCount bounds these.
-std::map<StepId, uint32_t> known_sizes;
-std::map<StepId, std::vector<Callback<>>> learning;
-
 void learnt(StepId step, const Result<uint32_t>& size) {
-    if (size) known_sizes[step] = *size;
-    const auto waiting = learning.extract(step);
+    if (size) bridge().step_sizes[step] = *size;
+    const auto waiting = bridge().step_waiters.extract(step);
     for (const Callback<>& done : waiting.mapped()) done(size.map([](uint32_t) {}));
 }
 
@@ -30,17 +26,17 @@ void register_step(StepId step, const Layout& layout) {
         });
     };
     // Even its ranks on this node have another server, so none is local.
-    auto* context = new Registration{step, layout.size(), describe_other_step(layout, node().step)};
+    auto* context = new Registration{step, layout.size(), describe_other_step(layout, own_step())};
     const pmix_status_t status = PMIx_server_register_nspace(proc_of({step, 0}).nspace, 0, context->info.data(),
                                                              context->info.size(), registered, context);
     if (status != PMIX_SUCCESS) registered(status, context);
 }
 
 void learn_of_one(StepId step, Callback<> done) {
-    std::vector<Callback<>>& waiting = learning[step];
+    std::vector<Callback<>>& waiting = bridge().step_waiters[step];
     waiting.push_back(std::move(done));
     if (waiting.size() > 1) return;
-    node().uplink.ask(service::DescribeStep{step}, node().step.settings.timeout, [step](const Result<Bytes>& encoded) {
+    node().uplink.ask(service::DescribeStep{step}, own_step().settings.timeout, [step](const Result<Bytes>& encoded) {
         const auto layout = encoded.and_then(Layout::decode);
         layout ? register_step(step, *layout) : learnt(step, failure_of(layout));
     });
@@ -51,8 +47,8 @@ void learn_of_one(StepId step, Callback<> done) {
 void learn_of(const std::vector<StepId>& steps, Callback<std::map<StepId, uint32_t>> done) {
     std::map<StepId, uint32_t> sizes;
     for (const StepId step : steps) {
-        if (known_sizes.contains(step)) {
-            sizes[step] = known_sizes[step];
+        if (bridge().step_sizes.contains(step)) {
+            sizes[step] = bridge().step_sizes[step];
             continue;
         }
         return learn_of_one(step, [steps, done = std::move(done)](const Result<>& known) {

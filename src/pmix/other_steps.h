@@ -1,3 +1,4 @@
+// Makes the job's other steps known to libpmix.
 #pragma once
 
 #include <vector>

@@ -4,9 +4,9 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "peer/services.h"
 #include "pmix/bridge.h"
 #include "pmix/registration.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -21,7 +21,7 @@ struct Question {
 using Answerer = void (*)(const Question&, InfoList& answers, const Action& next);
 
 void answer_psets(const Question& question, InfoList& answers, const Action& next) {
-    const Step& step = node().step;
+    const Step& step = own_step();
     const std::vector<std::string> names = pset_names(step.layout);
     if (question.key == PMIX_QUERY_NUM_PSETS) answers.add_size(PMIX_QUERY_NUM_PSETS, names.size());
     if (question.key == PMIX_QUERY_PSET_NAMES) answers.add_text(PMIX_QUERY_PSET_NAMES, join(names, ","));
@@ -38,7 +38,7 @@ void answer_psets(const Question& question, InfoList& answers, const Action& nex
 
 void answer_of_job(const Question& question, InfoList& answers, const Action& next) {
     const bool wants_time = question.key == PMIX_TIME_REMAINING;
-    node().uplink.ask(service::Survey{wants_time}, node().step.settings.timeout,
+    node().uplink.ask(service::Survey{wants_time}, own_step().settings.timeout,
                       [&answers, wants_time, next](const Result<service::Survey::Reply>& job) {
                           if (job && wants_time && job->seconds_left)
                               answers.add_u32(PMIX_TIME_REMAINING, *job->seconds_left);
@@ -51,11 +51,11 @@ void answer_of_job(const Question& question, InfoList& answers, const Action& ne
                       });
 }
 
-pmix_proc_state_t state_of(const control::RankState& rank) {
+pmix_proc_state_t state_of(const RankState& rank) {
     if (rank.died()) return PMIX_PROC_STATE_TERM_WO_SYNC;
     if (rank.ended) return PMIX_PROC_STATE_TERMINATED;
     if (rank.pid == 0) return PMIX_PROC_STATE_LAUNCH_UNDERWAY;
-    return rank.stage == control::Stage::connected ? PMIX_PROC_STATE_CONNECTED : PMIX_PROC_STATE_RUNNING;
+    return rank.stage == Stage::connected ? PMIX_PROC_STATE_CONNECTED : PMIX_PROC_STATE_RUNNING;
 }
 
 void add_table(const Question& question, StepId step, const service::ListProcesses::Reply& list, InfoList& answers) {
@@ -64,8 +64,8 @@ void add_table(const Question& question, StepId step, const service::ListProcess
     std::vector<pmix_proc_info_t> table;
     for (Rank rank = 0; rank < layout->size(); ++rank) {
         const std::string& host = layout->name_of(layout->node_of(rank));
-        if (question.key == PMIX_QUERY_LOCAL_PROC_TABLE && host != node().step.node_name()) continue;
-        const control::RankState& state = list.ranks[rank];
+        if (question.key == PMIX_QUERY_LOCAL_PROC_TABLE && host != own_step().node_name()) continue;
+        const RankState& state = list.ranks[rank];
         pmix_proc_info_t& row = table.emplace_back();
         row.proc = proc_of({step, rank});
         row.hostname = const_cast<char*>(host.c_str());
@@ -77,9 +77,9 @@ void add_table(const Question& question, StepId step, const service::ListProcess
 }
 
 void answer_table(const Question& question, InfoList& answers, const Action& next) {
-    const auto step = question.nspace ? step_of_namespace(*question.nspace) : node().step.id;
+    const auto step = question.nspace ? step_of_namespace(*question.nspace) : own_step().id;
     if (!step) return next();
-    node().uplink.ask(service::ListProcesses{*step}, node().step.settings.timeout,
+    node().uplink.ask(service::ListProcesses{*step}, own_step().settings.timeout,
                       [&answers, question, step, next](const auto& list) {
                           if (list) add_table(question, *step, *list, answers);
                           next();

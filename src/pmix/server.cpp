@@ -36,9 +36,13 @@ std::string Server::series() {
     return words.size() < 3 ? PMIx_Get_version() : fmt::format("{}.{}", words[1], words[2]);
 }
 
-Result<std::unique_ptr<Server>> Server::start(Node& node, Options options) {
-    bind_to(node);
-    std::unique_ptr<Server> server(new Server(node.step, std::move(options)));
+Server::Server(EventLoop& loop, Node& node, Options options)
+    : bridge_(std::make_unique<Bridge>(loop, node)), step_(node.step), options_(std::move(options)) {}
+
+Server::~Server() = default;
+
+Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Options options) {
+    std::unique_ptr<Server> server(new Server(loop, node, std::move(options)));
     auto started = server->initialise().and_then([&] { return server->register_step(); });
     if (!started) {
         // libpmix may be running, and holds on to the topology.

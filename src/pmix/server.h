@@ -1,15 +1,18 @@
+// libpmix's server, bridged to the node. One per process, and it lasts until the process exits.
 #pragma once
 
 #include <map>
 #include <string>
 #include <vector>
 
+#include "io/event_loop.h"
 #include "node/node.h"
 #include "pmix/topology.h"
 
 namespace pmix_custom::pmix {
 
-// libpmix's server, bridged to the node. One per process, and it lasts until the process exits.
+struct Bridge;
+
 class Server {
 public:
     struct Options {
@@ -22,7 +25,9 @@ public:
     // "4.2"
     static std::string series();
 
-    static Result<std::unique_ptr<Server>> start(Node& node, Options options);
+    static Result<std::unique_ptr<Server>> start(EventLoop& loop, Node& node, Options options);
+
+    ~Server();
 
     // What a task needs to find the server.
     Result<Environment> environment(Rank rank) const;
@@ -34,10 +39,11 @@ public:
     void clean_up(Action done) const;
 
 private:
-    Server(const Step& step, Options options) : step_(step), options_(std::move(options)) {}
+    Server(EventLoop& loop, Node& node, Options options);
     Result<> initialise();
     Result<> register_step() const;
 
+    std::unique_ptr<Bridge> bridge_;
     const Step& step_;
     Options options_;
 };

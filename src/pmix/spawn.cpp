@@ -1,8 +1,8 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "job/environment.h"
-#include "peer/services.h"
 #include "pmix/other_steps.h"
+#include "protocol/services.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -47,7 +47,7 @@ void ask_coordinator(const service::Spawn& request, pmix_spawn_cbfunc_t callback
         pmix_proc_t proc = child ? proc_of({*child, 0}) : pmix_proc_t{};
         callback(status, proc.nspace, context);
     };
-    node().uplink.ask(request, node().step.settings.timeout, [finish](const Result<StepId>& child) {
+    node().uplink.ask(request, own_step().settings.timeout, [finish](const Result<StepId>& child) {
         if (!child) return finish(PMIX_ERR_JOB_FAILED_TO_LAUNCH, {});
         // A short-lived child may have gone already, and has started all the same.
         learn_of({*child}, [finish, child](const auto&) { finish(PMIX_SUCCESS, *child); });

@@ -1,3 +1,4 @@
+// The node's hardware, as one step may use it.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +14,6 @@ struct hwloc_topology;
 
 namespace pmix_custom::pmix {
 
-// The node's hardware, as one step may use it.
 class Topology {
 public:
     // The whole machine as XML, with its network devices, whatever cgroup the caller is in. This is the slow part.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/frame.h"
+#include "protocol/peer_id.h"
 
 namespace pmix_custom {
 
@@ -34,9 +35,6 @@ public:
 
     virtual size_t queued_bytes() const = 0;
 };
-
-// Opaque to all but the transport that made it. Printable, for the log.
-using Address = std::string;
 
 // Makes links, which must not outlive it. It knows nothing of peers: the handshake accepts or rejects each one.
 class Transport {

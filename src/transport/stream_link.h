@@ -1,3 +1,4 @@
+// The link of any transport that offers a byte stream.
 #pragma once
 
 #include "io/engine.h"
@@ -5,7 +6,6 @@
 
 namespace pmix_custom {
 
-// The link of any transport that offers a byte stream.
 class StreamLink final : public Link {
 public:
     StreamLink(Loop& loop, std::unique_ptr<Stream> stream) : engine_(loop, std::move(stream)) {}

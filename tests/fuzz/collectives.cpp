@@ -3,33 +3,33 @@
 
 #include <set>
 
-#include "../sim/scheduler.h"
 #include "fuzz.h"
+#include "sim/world/scheduler.h"
 
 namespace pmix_custom {
 namespace {
 
-class Outsiders final : public Postman {
+class Outsiders final : public FrameRouter {
 public:
     void deliver_to(Recipient& recipient) override { recipient_ = &recipient; }
-    void send(NodeId /*to*/, const Frame& /*frame*/, Priority /*priority*/, Callback<> done) override {
+    void send(PeerId /*to*/, const Frame& /*frame*/, Priority /*priority*/, Callback<> done) override {
         if (done) done({});
     }
-    void connect(NodeId /*to*/) override {}
-    std::optional<Error> fate_of(NodeId peer) const override {
+    void connect(PeerId /*to*/) override {}
+    std::optional<Error> fate_of(PeerId peer) const override {
         return gone_.contains(peer) ? std::optional(Error{Errc::lost, ""}) : std::nullopt;
     }
-    void drop(NodeId peer, const Error& reason) override {
+    void drop(PeerId peer, const Error& reason) override {
         if (gone_.insert(peer).second) recipient_->on_gone(peer, reason);
     }
 
-    void say(NodeId from, Frame frame) {
+    void say(PeerId from, Frame frame) {
         if (!gone_.contains(from)) recipient_->on_frame(from, std::move(frame));
     }
 
 private:
     Recipient* recipient_ = nullptr;
-    std::set<NodeId> gone_;
+    std::set<PeerId> gone_;
 };
 
 // Mostly well-formed, or the state machine would rarely be reached.
@@ -66,7 +66,7 @@ FUZZ(fuzz_collectives) {
         const Bytes data(std::string(fuzz::take(input, fuzz::take_byte(input) % 40)));
         const CollectiveId& id = ids.at(who / 128);
         if (action < 8) {
-            outsiders.say(who % nodes, collective_frame(action, id, number, data));
+            outsiders.say(peer_for_node(who % nodes), collective_frame(action, id, number, data));
         } else if (action < 11) {
             completions.push_back(0);
             collectives.join(id, data, [&, index = completions.size() - 1](const auto&) { ++completions[index]; });
@@ -75,7 +75,7 @@ FUZZ(fuzz_collectives) {
         }
     }
     // A round that is still open waits for some peer.
-    for (NodeId node = 0; node < nodes; ++node) outsiders.drop(node, {Errc::lost, ""});
+    for (NodeId node = 0; node < nodes; ++node) outsiders.drop(peer_for_node(node), {Errc::lost, ""});
     scheduler.run();
     for (const int count : completions) REQUIRE(count == 1);
 }

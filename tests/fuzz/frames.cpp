@@ -23,7 +23,7 @@ Reading read_frames(std::string_view stream, size_t at_a_time) {
     Reading reading;
     while (!stream.empty()) {
         for (std::string_view part = fuzz::take(stream, at_a_time); !part.empty();) {
-            const FrameReader::Step step = reader.feed(part);
+            const FrameReader::Parsed step = reader.feed(part);
             if (!step) return {reading.frames, true};
             if (!*step) continue;
             const Frame& frame = **step;

@@ -1,5 +1,4 @@
-// Each .cpp file here is one libFuzzer target, with an optional dictionary NAME.dict. `run` finds them, and builds the
-// sources whose headers they include.
+// Each .cpp file here is one libFuzzer target, with an optional dictionary NAME.dict. `run` finds them.
 #pragma once
 
 #include <cstdint>

@@ -22,15 +22,15 @@ bool same_frame(const Frame& a, const Frame& b) {
 
 FUZZ(fuzz_handshake) {
     using namespace handshake;
-    const Identity acceptor{{7, 1}, 0, {4, 2}};
-    const Identity dialler{{7, 1}, 1, {4, 2}};
+    const Identity acceptor{{7, 1}, PeerId{0}, {4, 2}};
+    const Identity dialler{{7, 1}, PeerId{1}, {4, 2}};
     const Greeting greeting = greet(acceptor);
     const Hello hello = introduce(dialler, greeting);
-    const Answer reply = answer(acceptor, greeting, hello, Verdict::welcome);
+    const Answer reply = answer(acceptor, greeting, hello, Decision::welcome);
 
     // A greeting proves nothing, so a changed challenge comes to light one frame later.
     const Frame other_greeting = changed(frame_of(greeting), input);
-    const auto greeted = check_greeting(dialler, acceptor.node, other_greeting);
+    const auto greeted = check_greeting(dialler, acceptor.peer, other_greeting);
     const bool linked = greeted && check_hello(acceptor, greeting, frame_of(introduce(dialler, *greeted)));
     REQUIRE(linked == same_frame(other_greeting, frame_of(greeting)));
 

@@ -1,12 +1,12 @@
 // Every message that a peer, a task or srun can send. What decodes has a stable encoding no longer than its input.
-#include "collective/messages.h"
+#include "protocol/collective.h"
 
-#include "coordinator/spawn_order.h"
 #include "fuzz.h"
-#include "job/ticket.h"
-#include "launch/messages.h"
-#include "peer/control.h"
-#include "peer/services.h"
+#include "protocol/control.h"
+#include "protocol/launch.h"
+#include "protocol/services.h"
+#include "protocol/spawn.h"
+#include "protocol/ticket.h"
 
 namespace pmix_custom {
 namespace {
@@ -36,7 +36,7 @@ FUZZ(fuzz_messages) {
     const uint8_t choice = fuzz::take_byte(input);
     decode_as_one_of<Offer, Contribution, Outcome, Piece, Broken, NodeStatus, Join, Locate::Reply, Ended, Stranded,
                      LinkLost, Failed, Overdue, Relayed, Publish, Lookup, Lookup::Reply, Unpublish, Fetch, Spawn,
-                     SiteInfo, TaskCall, TaskHello, TaskReply, Ticket::Details, Trace, DescribeStep, Meet, Event,
+                     SiteInfo, TaskCall, TaskHello, TaskReply, Ticket::Details, Trace, DescribeStep, Exchange, Event,
                      Signal, Say, Survey, Survey::Reply, ListProcesses::Reply, SpawnOrder, SpawnReport>(
         choice, Bytes(std::string(input)));
 }

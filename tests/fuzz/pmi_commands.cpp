@@ -21,7 +21,7 @@ Reading read_commands(std::string_view stream, size_t at_a_time) {
     Reading reading;
     while (!stream.empty()) {
         for (std::string_view part = fuzz::take(stream, at_a_time); !part.empty();) {
-            const CommandReader::Step step = reader.feed(part);
+            const CommandReader::Parsed step = reader.feed(part);
             if (!step) {
                 REQUIRE(fuzz::is_one_line(step.error().message));
                 return {reading.commands, true};
@@ -41,7 +41,7 @@ void check_meaning(const Command& command) {
     }
     if (const auto* spawn = std::get_if<request::Spawn>(&request->body)) {
         REQUIRE(!spawn->programs.empty());
-        for (const service::Program& program : spawn->programs) REQUIRE(!program.argv.empty());
+        for (const Program& program : spawn->programs) REQUIRE(!program.argv.empty());
     }
 }
 

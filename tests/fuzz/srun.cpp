@@ -2,9 +2,9 @@
 #include <set>
 
 #include "base/text.h"
-#include "coordinator/allocation.h"
-#include "coordinator/multi_prog.h"
 #include "fuzz.h"
+#include "srun/cpu_count.h"
+#include "srun/multi_prog.h"
 
 namespace pmix_custom {
 namespace {

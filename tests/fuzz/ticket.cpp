@@ -1,5 +1,5 @@
 // A task can send the agent any ticket that it likes.
-#include "job/ticket.h"
+#include "protocol/ticket.h"
 
 #include "fuzz.h"
 

@@ -15,7 +15,7 @@
 #include "coordinator/coordinator_thread.h"
 #include "job/environment.h"
 #include "launch/datagram.h"
-#include "launch/messages.h"
+#include "protocol/launch.h"
 
 namespace pmix_custom {
 namespace {
@@ -144,7 +144,7 @@ int run(const std::vector<std::string>& arguments) {
     // An agent that outlives us kills its tasks' process group, which must not be our caller's.
     setpgid(0, 0);
     std::string directory = std::filesystem::temp_directory_path() / "registration.XXXXXX";
-    if (mkdtemp(directory.data()) == nullptr) throw std::runtime_error(fail_errno(directory).value().message);
+    if (mkdtemp(directory.data()) == nullptr) throw std::runtime_error(errno_text(directory));
     fmt::print("{:>9} {:>12} {:>9} {:>9} {:>15}\n", "ranks", "ticket bytes", "agent ms", "rank ms", "peak memory KiB");
     for (size_t i = 2; i < arguments.size(); ++i) {
         measure(arguments[1], directory, parse_number<uint32_t>(arguments[i]).value_or(0));

@@ -3,15 +3,13 @@
 
 #include <csignal>
 
-#include "../unit/check.h"
-#include "../unit/fake_srun.h"
-#include "network.h"
-#include "workload.h"
+#include "sim/world/network.h"
+#include "sim/world/workload.h"
+#include "support/check.h"
+#include "support/fake_srun.h"
 
 namespace pmix_custom::sim {
 namespace {
-
-using control::Stage;
 
 constexpr StepId step_id{7, 0};
 constexpr crypto::Secret step_secret{1, 2, 3};
@@ -23,27 +21,27 @@ struct Puppet {
           transport(network.transport(loop, node)),
           table(loop, *transport, table_options(ranks.front())),
           messenger(loop, loop, table) {
-        messenger.on<control::Terminate>([this](NodeId, control::Terminate) { ++terminations; });
-        messenger.serve<control::Inspect>([this](NodeId, control::Inspect, const auto& reply) { reply(status); });
+        messenger.on<control::Terminate>([this](PeerId, control::Terminate) { ++terminations; });
+        messenger.serve<control::Inspect>([this](PeerId, control::Inspect, const auto& reply) { reply(status); });
     }
 
-    static PeerTable::Options table_options(NodeId id) {
+    static PeerTable::Options table_options(Rank id) {
         PeerTable::Options options;
-        options.self = {step_id, id, step_secret};
+        options.self = {step_id, peer_for_agent(id), step_secret};
         options.limits = Limits::for_payloads_of(1U << 20U);
-        options.locate = [](NodeId, const auto& done) { done(std::vector{Network::address_of(srun_host)}); };
+        options.locate = [](PeerId, const auto& done) { done(std::vector{Network::address_of(srun_host)}); };
         return options;
     }
 
     template <class Notice>
     void tell(const Notice& notice) {
-        messenger.tell(control::coordinator_id, notice);
+        messenger.tell(coordinator_peer, notice);
     }
 
     template <class Request>
     void ask(
         const Request& request, Callback<typename Request::Reply> done = [](const auto&) {}) {
-        messenger.ask(control::coordinator_id, request, 1h, std::move(done));
+        messenger.ask(coordinator_peer, request, 1h, std::move(done));
     }
 
     void join() {
@@ -79,7 +77,7 @@ struct Launch {
     // What srun exits with if Slurm now reports that every task has ended.
     int finish() {
         std::optional<int> exit_code;
-        coordinator.finish([&] { exit_code = coordinator.verdict().exit_code(); });
+        coordinator.finish([&] { exit_code = coordinator.termination().exit_code(); });
         scheduler.run_for(2s);
         return MUST(exit_code);
     }
@@ -143,7 +141,7 @@ LARGE_TEST(the_coordinators_work_is_linear_in_nodes) {
 TEST(a_crash_is_named_and_not_its_echoes) {
     Launch launch(4, 1);
     launch.agents[0]->tell(control::LinkLost{2, "Connection reset by peer"});
-    launch.agents[1]->ask(control::Stranded{2, "fence", false});
+    launch.agents[1]->ask(control::Stranded{2, Activity::fence, false});
     launch.scheduler.run_for(100ms);
     launch.agents[2]->end_ranks(Stage::connected, SIGSEGV);
     launch.scheduler.run_for(1ms);
@@ -159,7 +157,7 @@ TEST(a_rank_that_ends_before_init_fails_only_a_step_that_waits_for_it) {
     launch.agents[3]->end_ranks(Stage::launched, 0);
     launch.scheduler.run_for(1min);
     CHECK(launch.terminal.lines.empty());
-    launch.agents[3]->ask(control::Stranded{7, "fence", false});
+    launch.agents[3]->ask(control::Stranded{7, Activity::fence, false});
     launch.scheduler.run_for(1ms);
     CHECK_CONTAINS(launch.only_line(), "rank 7 on n3 exited with code 0 before PMIx init");
     CHECK_EQ(launch.finish(), 1);
@@ -186,18 +184,19 @@ TEST(a_lost_agent_ends_the_step_and_srun_within_5_s_once_the_step_uses_pmix) {
 
 TEST(those_who_are_late_are_named_once_and_again_on_expiry) {
     Launch launch(4, 2);
-    const control::Wait wait{"fence", RankSet::all(8), {}, 30'000};
+    const control::Wait wait{Activity::fence, RankSet::all(8), {}, 30'000};
     launch.agents[0]->status.waits = {wait};
     launch.agents[1]->status.waits = {wait};
     launch.agents[1]->status.waits[0].missing_here = RankSet::of({3});
     launch.network.unplug(3);
-    for (const NodeId node : {0, 1}) launch.agents[node]->ask(control::Overdue{wait, ""});
+    for (const NodeId node : {0, 1}) launch.agents[node]->ask(control::Overdue{wait, {}});
     launch.scheduler.run_for(5s);
     CHECK_CONTAINS(launch.only_line(), "waiting for ranks 3-7 on n1, n2, n3 (no word from n3) for 30 s");
     CHECK_EQ(launch.agents[0]->terminations, 0);
 
     launch.terminal.lines.clear();
-    for (const NodeId node : {0, 1}) launch.agents[node]->ask(control::Overdue{wait, "PMIxTimeout=35"});
+    for (const NodeId node : {0, 1})
+        launch.agents[node]->ask(control::Overdue{wait, control::Limit{control::Limit::Kind::setting, 35}});
     launch.scheduler.run_for(5s);
     CHECK_CONTAINS(launch.only_line(), "timed out waiting for ranks 3-7");
     CHECK_CONTAINS(launch.only_line(), "PMIxTimeout=35");
@@ -207,7 +206,7 @@ TEST(those_who_are_late_are_named_once_and_again_on_expiry) {
 TEST(a_node_speaks_only_for_its_own_ranks) {
     Launch launch(2, 1);
     launch.agents[0]->tell(control::Ended{{{1, Stage::connected, true, 0, 0}, {99, Stage::connected, true, 0, 0}}});
-    launch.agents[0]->ask(control::Stranded{99, "fence", false});
+    launch.agents[0]->ask(control::Stranded{99, Activity::fence, false});
     launch.agents[0]->tell(control::LinkLost{99, ""});
     std::optional<Error> refusal;
     launch.agents[0]->ask(control::Locate{99}, [&](const auto& addresses) { refusal = ERROR_OF(addresses); });

@@ -1,9 +1,9 @@
 // 10,000 nodes of 128 ranks, each with the real collectives, peer table, handshake and engine.
 #include <algorithm>
 
-#include "../unit/check.h"
+#include "sim/world/workload.h"
 #include "step.h"
-#include "workload.h"
+#include "support/check.h"
 
 namespace pmix_custom::sim {
 namespace {
@@ -36,7 +36,7 @@ struct LargeStep {
     }
 
     Round round_of(size_t bytes_per_node) const {
-        Round round{{CollectiveId::Kind::fence, RankSet::all(layout.size()), ""}, {}};
+        Round round{{Activity::fence, RankSet::all(layout.size()), ""}, {}};
         for (NodeId node = 0; node < node_count; ++node) {
             std::string data(bytes_per_node, static_cast<char>(node));
             if (!data.empty()) wire::store(data.data(), node);
@@ -83,7 +83,7 @@ TEST(a_collective_with_a_name_too_long_for_an_urgent_frame_can_break) {
     Step step(scheduler, random, layout, options);
     std::vector<Rank> even_ranks;
     for (Rank rank = 0; rank < layout.size(); rank += 2) even_ranks.push_back(rank);
-    const CollectiveId id{CollectiveId::Kind::fence, RankSet::of(even_ranks), ""};
+    const CollectiveId id{Activity::fence, RankSet::of(even_ranks), ""};
 
     std::optional<Error> error;
     step.start(0);

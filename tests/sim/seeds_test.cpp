@@ -1,10 +1,10 @@
 // Each seed makes a job, a network and some faults. doc/simulation.md states the invariants.
 #include <cstdlib>
 
-#include "../unit/check.h"
-#include "heap.h"
+#include "sim/world/heap.h"
+#include "sim/world/workload.h"
 #include "step.h"
-#include "workload.h"
+#include "support/check.h"
 
 namespace pmix_custom::sim {
 namespace {

@@ -25,11 +25,11 @@ struct Step::Agent {
 
     PeerTable::Options table_options(Step& step) {
         PeerTable::Options options;
-        options.self = {{7, 0}, id, {1, 2, 3}};
+        options.self = {{7, 0}, peer_for_node(id), {1, 2, 3}};
         options.peer_count = step.layout_.node_count();
         options.limits = Limits::for_payloads_of(64U << 20U);
-        options.locate = [this, &step](NodeId node, auto done) {
-            step.locate(*this, node, std::move(done), loop.now() + locate_timeout);
+        options.locate = [this, &step](PeerId peer, auto done) {
+            step.locate(*this, node_of_peer(peer), std::move(done), loop.now() + locate_timeout);
         };
         return options;
     }
@@ -66,8 +66,9 @@ void Step::start(NodeId node) {
     if (random_.percent(options_.dead_address_percent)) addresses_[node] = {Network::dead_address};
     addresses_[node].push_back(agent.transport->addresses().front());
 
-    agent.messenger.on_gone([this, node](NodeId peer, const Error& reason) {
-        if (reason.code == Errc::lost) report(fmt::format("node {} lost node {}: {}", node, peer, reason.message));
+    agent.messenger.on_gone([this, node](PeerId peer, const Error& reason) {
+        if (reason.code == Errc::lost)
+            report(fmt::format("node {} lost node {}: {}", node, number_of(peer), reason.message));
     });
     agent.collectives.on_desertion([this, node](const CollectiveId& /*id*/, NodeId gone, const Error& reason) {
         report(fmt::format("node {} was deserted by node {}: {}", node, gone, reason.message));
@@ -89,7 +90,7 @@ void Step::kill(NodeId node) {
 }
 
 void Step::report(std::string complaint) {
-    if (!verdict_) verdict_ = std::move(complaint);
+    if (!termination_) termination_ = std::move(complaint);
 }
 
 // The answer may be out of date when it arrives. An agent says goodbye to its peers first, and only then to us.

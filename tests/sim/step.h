@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "collective/collectives.h"
-#include "network.h"
+#include "sim/world/network.h"
 #include "transport/relay/relay_transport.h"
 
 namespace pmix_custom::sim {
@@ -36,7 +36,7 @@ public:
     Network& network() { return network_; }
 
     // The first lost link or desertion that an agent has reported. The coordinator would end the step for it.
-    const std::optional<std::string>& verdict() const { return verdict_; }
+    const std::optional<std::string>& verdict() const { return termination_; }
 
 private:
     enum class Fate : uint8_t { unborn, running, left, killed };
@@ -55,7 +55,7 @@ private:
     std::vector<Fate> fates_;
     std::vector<std::vector<Address>> addresses_;
     std::map<std::pair<NodeId, NodeId>, TimePoint> last_relayed_;
-    std::optional<std::string> verdict_;
+    std::optional<std::string> termination_;
     size_t ended_ = 0;
     std::vector<std::unique_ptr<Agent>> agents_;
 };

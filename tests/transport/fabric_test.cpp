@@ -1,5 +1,5 @@
 // What the contract suite can't provoke: packets that no true peer sends, and modules that don't load.
-#include "../unit/check.h"
+#include "support/check.h"
 #include "transport/fabric/fabric_transport.h"
 #include "transport/fabric/inbox.h"
 #include "transport/fabric/outbox.h"

@@ -10,20 +10,20 @@ namespace {
 
 constexpr uint16_t test_type = 0x7000;
 
-struct Node final : Postman::Recipient {
+struct Node final : FrameRouter::Recipient {
     Node(Rig& rig, NodeId self, std::vector<std::vector<Address>>& directory, uint8_t secret = 1)
         : transport(rig.open()),
           table(rig.loop(), transport,
-                {.self = {{}, self, {secret}},
+                {.self = {{}, peer_for_node(self), {secret}},
                  .peer_count = static_cast<uint32_t>(directory.size()),
                  .limits = generous,
-                 .locate = [&directory](NodeId node, const auto& found) { found(directory[node]); }}) {
+                 .locate = [&directory](PeerId peer, const auto& found) { found(directory[node_of_peer(peer)]); }}) {
         directory[self] = transport.addresses();
         table.deliver_to(*this);
     }
 
-    void on_frame(NodeId from, Frame frame) override { frames[from].push_back(std::move(frame)); }
-    void on_gone(NodeId peer, const Error& reason) override { gone[peer] = reason; }
+    void on_frame(PeerId from, Frame frame) override { frames[node_of_peer(from)].push_back(std::move(frame)); }
+    void on_gone(PeerId peer, const Error& reason) override { gone[node_of_peer(peer)] = reason; }
 
     std::map<NodeId, std::vector<Frame>> frames;
     std::map<NodeId, Error> gone;
@@ -40,8 +40,8 @@ TEST(peers_that_all_dial_each_other_at_once_lose_nothing) {
     for (NodeId from = 0; from < count; ++from) {
         for (NodeId to = 0; to < count; ++to) {
             if (to == from) continue;
-            nodes[from].table.send(to, {test_type, 0, pattern(MiB, from)}, Priority::normal, {});
-            nodes[from].table.send(to, {test_type, 1, {}}, Priority::normal, {});
+            nodes[from].table.send(peer_for_node(to), {test_type, 0, pattern(MiB, from)}, Priority::normal, {});
+            nodes[from].table.send(peer_for_node(to), {test_type, 1, {}}, Priority::normal, {});
         }
     }
     for (NodeId to = 0; to < count; ++to) {
@@ -66,13 +66,13 @@ TEST(a_wrong_secret_gets_nothing_through) {
     std::vector<std::vector<Address>> directory(3);
     Node host(rig, 0, directory), impostor(rig, 1, directory, 2), guest(rig, 2, directory);
     std::optional<Result<>> outcome;
-    impostor.table.send(0, {test_type, 0, pattern(10)}, Priority::normal,
+    impostor.table.send(PeerId{0}, {test_type, 0, pattern(10)}, Priority::normal,
                         [&](Result<> sent) { outcome = std::move(sent); });
     RUN_UNTIL(rig, outcome);
     CHECK_CONTAINS(ERROR_OF(MUST(outcome)).message, "refused our handshake");
     CHECK(host.frames.empty() && host.gone.empty());
 
-    guest.table.send(0, {test_type, 0, {}}, Priority::normal, {});
+    guest.table.send(PeerId{0}, {test_type, 0, {}}, Priority::normal, {});
     RUN_UNTIL(rig, host.frames.contains(2));
 }
 

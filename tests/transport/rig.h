@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "../unit/check.h"
 #include "io/event_loop.h"
+#include "support/check.h"
 #include "transport/module.h"
 
 namespace pmix_custom::test {

@@ -3,7 +3,7 @@
 #include "base/lifetime.h"
 #include "base/log.h"
 #include "base/wire.h"
-#include "check.h"
+#include "support/check.h"
 
 namespace pmix_custom {
 namespace {

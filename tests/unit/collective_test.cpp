@@ -2,10 +2,10 @@
 #include <numeric>
 #include <set>
 
-#include "../sim/frame_network.h"
-#include "../sim/heap.h"
-#include "../sim/workload.h"
-#include "check.h"
+#include "sim/world/frame_network.h"
+#include "sim/world/heap.h"
+#include "sim/world/workload.h"
+#include "support/check.h"
 
 namespace pmix_custom {
 namespace {
@@ -35,7 +35,7 @@ struct Job {
     Job(uint64_t seed, Layout shape, const collective::Tuning& tuning)
         : random(seed), layout(std::move(shape)), network(scheduler, shuffle, layout, tuning) {}
 
-    CollectiveId world() const { return {CollectiveId::Kind::fence, RankSet::all(layout.size()), ""}; }
+    CollectiveId world() const { return {Activity::fence, RankSet::all(layout.size()), ""}; }
     size_t frames_of(MessageType type) const { return shuffle.frames.at(static_cast<size_t>(type)); }
 
     void join(NodeId node, size_t bytes) {
@@ -133,7 +133,7 @@ LARGE_TEST(no_state_is_left_by_10000_rounds_or_1000_subsets) {
     for (int i = 0; i < 10'000; ++i) job.play({sim::Round::random(job.random, job.layout, job.world())});
     for (std::set<RankSet> subsets; subsets.size() < 1000;) {
         const RankSet& ranks = *subsets.insert(sim::random_subset(job.random, job.layout)).first;
-        job.play({sim::Round::random(job.random, job.layout, {CollectiveId::Kind::fence, ranks, ""})});
+        job.play({sim::Round::random(job.random, job.layout, {Activity::fence, ranks, ""})});
     }
     CHECK_EQ(sim::live_allocations(), allocations);
     CHECK_EQ(sim::live_bytes(), bytes);
@@ -196,7 +196,7 @@ TEST(a_broken_series_fails_those_who_wait_and_those_who_come_later) {
         CHECK_EQ(ERROR_OF(job.results.at(node)).message,
                  "a fence of ranks 0-6 carries at least 100001 bytes, and PMIxMaxFenceBytes is 100000");
     }
-    job.play({sim::Round::random(job.random, job.layout, {CollectiveId::Kind::fence, RankSet::all(6), ""})});
+    job.play({sim::Round::random(job.random, job.layout, {Activity::fence, RankSet::all(6), ""})});
 }
 
 TEST(a_collective_that_is_not_ours_is_refused) {
@@ -214,9 +214,9 @@ TEST(a_message_out_of_turn_costs_the_link_and_opens_no_round) {
     const auto check_dropped = [](auto message) {
         Job job(1, sim::block_layout(7, 1), {.width = 2});
         message.id = job.world();
-        job.network.messenger(6).tell(1, message);  // its neighbour in neither tree
+        job.network.messenger(6).tell(PeerId{1}, message);  // its neighbour in neither tree
         job.scheduler.run();
-        CHECK_CONTAINS(MUST(job.network.messenger(1).fate_of(6)).message, "out of turn");
+        CHECK_CONTAINS(MUST(job.network.messenger(1).fate_of(PeerId{6})).message, "out of turn");
         CHECK(job.network.collectives(1).open_rounds().empty());
     };
     check_dropped(collective::Offer{});

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "check.h"
 #include "io/frame.h"
+#include "support/check.h"
 
 namespace pmix_custom::test {
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "../sim/random.h"
 #include "base/crypto.h"
 #include "base/wire.h"
-#include "check.h"
 #include "job/layout.h"
 #include "job/runs.h"
-#include "job/ticket.h"
+#include "protocol/ticket.h"
+#include "sim/world/random.h"
+#include "support/check.h"
 
 namespace pmix_custom {
 namespace {

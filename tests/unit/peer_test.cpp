@@ -1,8 +1,8 @@
 // The handshake, the peer table and requests, over the real engine on a simulated network and clock.
-#include "../sim/network.h"
 #include "inbox.h"
 #include "peer/messenger.h"
 #include "peer/peer_table.h"
+#include "sim/world/network.h"
 
 namespace pmix_custom {
 namespace {
@@ -23,7 +23,7 @@ struct Question {
 };
 
 Identity identity_of(NodeId node) {
-    return {{7, 1}, node, {4, 2}};
+    return {{7, 1}, peer_for_node(node), {4, 2}};
 }
 
 std::vector<std::string> log_lines;
@@ -43,11 +43,12 @@ struct World {
 
 struct Party {
     Party(World& world, const Identity& self)
-        : transport(world.network.transport(world.loop, self.node)),
+        : transport(world.network.transport(world.loop, node_of_peer(self.peer))),
           table(world.loop, *transport, options(world, self)),
           messenger(world.loop, world.loop, table) {
-        messenger.on<Note>([this](NodeId /*from*/, Note note) { notes.push_back(note.number); });
-        messenger.on_gone([this](NodeId peer, const Error& reason) { CHECK(gone.emplace(peer, reason).second); });
+        messenger.on<Note>([this](PeerId /*from*/, Note note) { notes.push_back(note.number); });
+        messenger.on_gone(
+            [this](PeerId peer, const Error& reason) { CHECK(gone.emplace(node_of_peer(peer), reason).second); });
     }
     Party(World& world, NodeId node) : Party(world, identity_of(node)) {}
 
@@ -56,9 +57,9 @@ struct Party {
         options.self = self;
         options.peer_count = 4;
         options.limits = {1000, 10'000};
-        options.locate = [&world](NodeId node, const auto& done) {
+        options.locate = [&world](PeerId node, const auto& done) {
             std::vector<Address> addresses = world.decoys;
-            addresses.push_back(sim::Network::address_of(node));
+            addresses.push_back(sim::Network::address_of(node_of_peer(node)));
             done(addresses);
         };
         return options;
@@ -110,8 +111,8 @@ TEST(a_hello_that_proves_nothing_is_refused) {
     using handshake::introduce;
     World world;
     const auto as = [](Identity self) { return [self](const Greeting& g) { return frame_of(introduce(self, g)); }; };
-    check_refused(world, as({{7, 1}, 1, {4, 3}}), "does not know this step's secret");
-    check_refused(world, as({{7, 2}, 1, {4, 2}}), "belongs to step 7.2");
+    check_refused(world, as({{7, 1}, PeerId{1}, {4, 3}}), "does not know this step's secret");
+    check_refused(world, as({{7, 2}, PeerId{1}, {4, 2}}), "belongs to step 7.2");
     check_refused(world, as(identity_of(0)), "no peer of ours");
     check_refused(world, as(identity_of(4)), "no peer of ours");
 
@@ -122,7 +123,7 @@ TEST(a_hello_that_proves_nothing_is_refused) {
             return frame_of(hello);
         };
     };
-    check_refused(world, altered([](auto& hello) { hello.node = 2; }), "secret");
+    check_refused(world, altered([](auto& hello) { hello.peer = PeerId{2}; }), "secret");
     check_refused(world, altered([](auto& hello) { hello.version = 999; }), "protocol version 999, and we speak");
 
     const Frame recorded = as(identity_of(1))(handshake::greet(identity_of(0)));
@@ -141,7 +142,7 @@ TEST(a_true_hello_is_answered_with_a_proof) {
     caller.say(frame_of(hello));
     caller.say(frame_of(Note{5}));
     CHECK_EQ(MUST(handshake::check_answer(identity_of(1), caller.greeting(), hello, caller.inbox.frames.at(1))),
-             handshake::Verdict::welcome);
+             handshake::Decision::welcome);
     CHECK_EQ(node.notes, Numbers{5});
 }
 
@@ -152,15 +153,15 @@ TEST(a_dialler_believes_no_reflected_or_altered_answer) {
     const auto judged = [&](const Answer& reply) {
         return check_answer(identity_of(1), greeting, hello, frame_of(reply));
     };
-    const Answer honest = answer(identity_of(0), greeting, hello, Verdict::crossed);
-    CHECK_EQ(MUST(judged(honest)), Verdict::crossed);
-    CHECK(!judged({Verdict::welcome, honest.proof}));
-    CHECK(!judged({Verdict::welcome, hello.proof}));
-    CHECK(!judged(answer(identity_of(0), greeting, introduce(identity_of(1), greeting), Verdict::welcome)));
+    const Answer honest = answer(identity_of(0), greeting, hello, Decision::crossed);
+    CHECK_EQ(MUST(judged(honest)), Decision::crossed);
+    CHECK(!judged({Decision::welcome, honest.proof}));
+    CHECK(!judged({Decision::welcome, hello.proof}));
+    CHECK(!judged(answer(identity_of(0), greeting, introduce(identity_of(1), greeting), Decision::welcome)));
 
     // Nor is an answer's proof good in a hello.
     Hello turned = hello;
-    turned.proof = answer(identity_of(0), greeting, hello, Verdict::welcome).proof;
+    turned.proof = answer(identity_of(0), greeting, hello, Decision::welcome).proof;
     CHECK(!check_hello(identity_of(0), greeting, frame_of(turned)));
 }
 
@@ -172,7 +173,7 @@ TEST(a_thousand_idle_connections_cost_little_and_block_nobody) {
     CHECK_EQ(world.network.open_sockets(), 2 * PeerTable::Options{}.max_strangers);
 
     Party peer(world, 1);
-    peer.messenger.tell(0, Note{1});
+    peer.messenger.tell(PeerId{0}, Note{1});
     world.scheduler.run_for(1ms);
     CHECK_EQ(node.notes, Numbers{1});
 
@@ -188,7 +189,7 @@ TEST(dead_and_wrong_addresses_are_passed_over) {
     Party a(world, 0);
     Party b(world, 1);
     const Party bystander(world, 2);
-    for (const uint32_t number : {1, 2, 3}) a.messenger.tell(1, Note{number}, a.sends.next());
+    for (const uint32_t number : {1, 2, 3}) a.messenger.tell(PeerId{1}, Note{number}, a.sends.next());
     CHECK_EQ(a.sends.summary(), "---");
     world.scheduler.run_for(300ms);
     CHECK_EQ(b.notes, Numbers{1, 2, 3});
@@ -200,7 +201,7 @@ TEST(dead_and_wrong_addresses_are_passed_over) {
 TEST(a_listener_that_is_a_little_late_is_reached) {
     World world;
     Party a(world, 0);
-    a.messenger.tell(1, Note{1});
+    a.messenger.tell(PeerId{1}, Note{1});
     world.scheduler.run_for(300ms);
     const Party b(world, 1);
     world.scheduler.run();
@@ -211,7 +212,7 @@ TEST(an_unreachable_peer_is_lost_with_each_addresss_reason) {
     World world;
     world.decoys = {sim::Network::dead_address};
     Party a(world, 0);
-    a.messenger.tell(1, Note{}, a.sends.next());
+    a.messenger.tell(PeerId{1}, Note{}, a.sends.next());
     world.scheduler.run();
     CHECK_EQ(a.gone.at(1).code, Errc::lost);
     CHECK_EQ(a.gone.at(1).message, "nowhere: Connection timed out, 1: Connection refused");
@@ -222,7 +223,7 @@ TEST(an_unreachable_peer_is_lost_with_each_addresss_reason) {
 TEST(slow_refusals_are_not_retried_for_long) {
     World world(1, {.latency = 500ms});
     Party a(world, 0);
-    a.messenger.tell(1, Note{});
+    a.messenger.tell(PeerId{1}, Note{});
     world.scheduler.run_for(3500ms);
     CHECK_EQ(a.gone.at(1).message, "1: Connection refused");
 }
@@ -230,8 +231,8 @@ TEST(slow_refusals_are_not_retried_for_long) {
 TEST(a_peer_with_another_secret_is_never_linked) {
     World world;
     Party a(world, 0);
-    const Party impostor(world, {{7, 1}, 1, {9}});
-    a.messenger.tell(1, Note{});
+    const Party impostor(world, {{7, 1}, PeerId{1}, {9}});
+    a.messenger.tell(PeerId{1}, Note{});
     world.scheduler.run();
     CHECK_CONTAINS(a.gone.at(1).message, "refused our handshake");
     CHECK(impostor.notes.empty());
@@ -245,9 +246,9 @@ TEST(one_link_survives_crossed_dials) {
         Party a(world, seed % 2);
         Party b(world, 1 - seed % 2);
         for (const uint32_t number : {1, 2, 3}) {
-            a.messenger.tell(1 - seed % 2, Note{number});
+            a.messenger.tell(peer_for_node(1 - seed % 2), Note{number});
             world.scheduler.run_for(world.random.up_to(1ms));
-            b.messenger.tell(seed % 2, Note{number});
+            b.messenger.tell(peer_for_node(seed % 2), Note{number});
         }
         world.scheduler.run();
         CHECK(a.notes == Numbers{1, 2, 3} && b.notes == a.notes && a.gone.empty() && b.gone.empty());
@@ -263,10 +264,10 @@ TEST(a_goodbye_follows_the_last_frame_and_is_no_loss) {
     Party b(world, 1);
     Party late(world, 2);
     bool left = false;
-    a.messenger.tell(1, Note{1});
+    a.messenger.tell(PeerId{1}, Note{1});
     a.table.leave(1h, [&] { left = true; });
-    a.messenger.tell(1, Note{2}, a.sends.next());
-    late.messenger.tell(0, Note{3});
+    a.messenger.tell(PeerId{1}, Note{2}, a.sends.next());
+    late.messenger.tell(PeerId{0}, Note{3});
     world.scheduler.run_for(10ms);
     CHECK(left && a.notes.empty());
     CHECK_EQ(b.notes, Numbers{1});
@@ -279,7 +280,7 @@ TEST(leaving_waits_no_longer_than_it_may) {
     World world;
     Party a(world, 0);
     world.network.unplug(1);
-    a.messenger.tell(1, Note{});
+    a.messenger.tell(PeerId{1}, Note{});
     std::optional<TimePoint> left;
     a.table.leave(2s, [&] { left = world.loop.now(); });
     world.scheduler.run();
@@ -289,7 +290,7 @@ TEST(leaving_waits_no_longer_than_it_may) {
 TEST(what_waits_for_a_link_is_bounded) {
     World world;
     Party a(world, 0);
-    for (int i = 0; i < 501; ++i) a.messenger.tell(1, Note{}, a.sends.next());
+    for (int i = 0; i < 501; ++i) a.messenger.tell(PeerId{1}, Note{}, a.sends.next());
     CHECK_EQ(a.sends.summary(), std::string(500, '-') + "e");
     world.scheduler.run_for(1us);
     CHECK_EQ(a.sends.summary(), std::string(501, 'e'));
@@ -300,21 +301,21 @@ TEST(a_completion_may_send_or_drop_while_a_link_is_made) {
     Party a(world, 0);
     const Party b(world, 1);
     const Party c(world, 2);
-    a.messenger.tell(1, Note{1}, [&](const Result<>&) { a.messenger.tell(1, Note{3}); });
-    a.messenger.tell(1, Note{2});
-    a.messenger.tell(2, Note{1}, [&](const Result<>&) { a.table.drop(2, {Errc::failed, "enough"}); });
-    a.messenger.tell(2, Note{2}, a.sends.next());
+    a.messenger.tell(PeerId{1}, Note{1}, [&](const Result<>&) { a.messenger.tell(PeerId{1}, Note{3}); });
+    a.messenger.tell(PeerId{1}, Note{2});
+    a.messenger.tell(PeerId{2}, Note{1}, [&](const Result<>&) { a.table.drop(PeerId{2}, {Errc::failed, "enough"}); });
+    a.messenger.tell(PeerId{2}, Note{2}, a.sends.next());
     world.scheduler.run();
     CHECK_EQ(b.notes, Numbers{1, 2, 3});
     CHECK_EQ(a.sends.error(0).message, "enough");
-    CHECK_EQ(MUST(a.table.fate_of(2)).code, Errc::lost);
+    CHECK_EQ(MUST(a.table.fate_of(PeerId{2})).code, Errc::lost);
 }
 
 TEST(a_table_that_never_dials_ignores_connect) {
     World world;
     const auto transport = world.network.transport(world.loop, 0);
     PeerTable table(world.loop, *transport, {});
-    table.connect(1);
+    table.connect(PeerId{1});
     world.scheduler.run();
     CHECK_EQ(world.network.connections_made(), 0);
 }
@@ -323,8 +324,8 @@ TEST(a_malformed_message_costs_the_link) {
     World world;
     Party a(world, 0);
     const Party b(world, 1);
-    a.table.send(1, {static_cast<uint16_t>(Note::type), 0, Bytes("x")}, Priority::normal, {});
-    a.messenger.tell(1, Note{1});
+    a.table.send(PeerId{1}, {static_cast<uint16_t>(Note::type), 0, Bytes("x")}, Priority::normal, {});
+    a.messenger.tell(PeerId{1}, Note{1});
     world.scheduler.run();
     CHECK_CONTAINS(b.gone.at(0).message, "bad message of type");
     CHECK(b.notes.empty() && a.gone.contains(1));
@@ -337,11 +338,11 @@ TEST(each_request_ends_once_by_reply_refusal_deadline_or_loss) {
     const Party unwilling(world, 2);
     std::map<uint32_t, Callback<uint32_t>> held;
     b->messenger.serve<Question>(
-        [&](NodeId, Question q, Callback<uint32_t> reply) { held[q.number] = std::move(reply); });
+        [&](PeerId, Question q, Callback<uint32_t> reply) { held[q.number] = std::move(reply); });
 
     std::map<uint32_t, Result<uint32_t>> answers;
     const auto ask = [&](NodeId node, uint32_t number, Duration timeout) {
-        a.messenger.ask(node, Question{number}, timeout,
+        a.messenger.ask(peer_for_node(node), Question{number}, timeout,
                         [&, number](const Result<uint32_t>& r) { CHECK(answers.emplace(number, r).second); });
     };
     for (const uint32_t number : {1, 2, 3, 4, 5}) ask(1, number, number == 4 ? 1s : 1h);
@@ -371,12 +372,13 @@ TEST(tags_wrap_past_zero_and_belong_to_one_peer) {
     Numbers completed;
     Numbers tags;
     for (const uint32_t number : {0, 1, 2}) {
-        tags.push_back(MUST(requests.open(5, 1s, [&, number](const Result<Rope>&) { completed.push_back(number); })));
+        tags.push_back(
+            MUST(requests.open(PeerId{5}, 1s, [&, number](const Result<Rope>&) { completed.push_back(number); })));
     }
     CHECK_EQ(tags, Numbers{UINT32_MAX, 1, 2});
-    requests.complete(6, 1, Rope());
-    requests.complete(5, 2, Rope());
-    requests.complete(5, UINT32_MAX, Rope());
+    requests.complete(PeerId{6}, 1, Rope());
+    requests.complete(PeerId{5}, 2, Rope());
+    requests.complete(PeerId{5}, UINT32_MAX, Rope());
     CHECK_EQ(completed, Numbers{2, 0});
 }
 
@@ -385,7 +387,7 @@ TEST(a_deadline_does_not_count_time_suspended) {
     sim::Scheduler job_clock;
     Requests requests(world.loop, job_clock);
     bool expired = false;
-    requests.open(1, 10s, [&](const Result<Rope>& r) { expired = ERROR_OF(r).code == Errc::timed_out; });
+    requests.open(PeerId{1}, 10s, [&](const Result<Rope>& r) { expired = ERROR_OF(r).code == Errc::timed_out; });
     world.scheduler.run_for(1h);
     CHECK(!expired);
     job_clock.run_for(10s);

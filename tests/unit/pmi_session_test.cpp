@@ -3,9 +3,9 @@
 
 #include <array>
 
-#include "check.h"
 #include "pmi/bounds.h"
 #include "pmi/session.h"
+#include "support/check.h"
 
 namespace pmix_custom::pmi {
 namespace {

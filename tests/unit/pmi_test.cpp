@@ -1,11 +1,11 @@
 // PMI's syntax and meaning, its process mapping and its store. The commands are as MPICH and libpmi2 write them.
 #include <random>
 
-#include "check.h"
 #include "pmi/bounds.h"
 #include "pmi/process_mapping.h"
 #include "pmi/request.h"
 #include "pmi/store.h"
+#include "support/check.h"
 
 namespace pmix_custom::pmi {
 namespace {
@@ -62,7 +62,7 @@ void check_two_programs(const request::Spawn& spawn) {
     CHECK_EQ(spawn.programs[1].argv, Strings{"c"});
     CHECK_EQ(spawn.programs[1].count, 1);
     CHECK(spawn.programs[1].directory.empty() && spawn.programs[1].hosts.empty());
-    CHECK_EQ(spawn.bequest, Pairs{{"PORT", "tag#0$"}});
+    CHECK_EQ(spawn.preput, Pairs{{"PORT", "tag#0$"}});
 }
 
 TEST(commands_of_every_form_are_read_in_pieces_of_any_size) {
@@ -218,13 +218,13 @@ TEST(stores_agree_after_merging_the_same_news) {
     MUST(a.put("both", "from a"));
     MUST(a.keep("private", "2"));
     MUST(b.put("both", "from b"));
-    Rope news(a.take_news());
-    news.append(b.take_news());
+    Rope news(a.take_pending_puts());
+    news.append(b.take_pending_puts());
     for (Store* store : {&a, &b}) {
         MUST(store->merge(news.flatten()));
         CHECK_EQ(value_in(*store, "a"), "1");
         CHECK_EQ(value_in(*store, "both"), "from b");
-        CHECK(store->take_news().empty());
+        CHECK(store->take_pending_puts().empty());
     }
     CHECK_EQ(value_in(b, "private"), "(none)");
     CHECK_EQ(ERROR_OF(b.merge(news.flatten().slice(0, news.size() - 1))).code, Errc::malformed);
@@ -238,7 +238,7 @@ TEST(a_store_is_bounded_by_what_it_holds) {
     CHECK_EQ(value_in(store, "k"), "123");
 
     Store other(Store::entry_overhead);
-    CHECK_EQ(ERROR_OF(other.merge(store.take_news())).code, Errc::too_large);
+    CHECK_EQ(ERROR_OF(other.merge(store.take_pending_puts())).code, Errc::too_large);
 }
 
 }  // namespace

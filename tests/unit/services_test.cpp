@@ -2,12 +2,12 @@
 #include <algorithm>
 
 #include "base/wire_text.h"
-#include "check.h"
-#include "coordinator/name_store.h"
-#include "coordinator/placement.h"
-#include "coordinator/spawn_order.h"
+#include "coordinator/job/name_store.h"
+#include "coordinator/spawn/placement.h"
+#include "coordinator/spawn/srun_command.h"
 #include "coordinator/trace.h"
-#include "job/ticket.h"
+#include "protocol/ticket.h"
+#include "support/check.h"
 
 namespace pmix_custom {
 namespace {
@@ -137,11 +137,11 @@ TEST(a_trace_says_where_start_up_time_went) {
     const Layout layout = MUST(Layout::make({"a", "b\"\n"}, {0, 1}));
     StepTrace trace(layout, 1000);
     CHECK_EQ(trace.summary(), Hosts{"start-up: no node reported."});
-    trace.add(0, {{{Kind::agent_start, 3000, 1000, 0, ""},
-                   {Kind::rank_connect, 4000, 6000, 0, ""},
-                   {Kind::collective, 10'000, 1500, 64, "fence"},
-                   {Kind::collective, 50'000, 100, 0, "fence"}}});
-    trace.add(1, {{{Kind::agent_start, 2000, 4000, 0, ""}, {Kind::rank_connect, 6000, 1000, 1, ""}}});
+    trace.add(0, {{{Kind::agent_start, 3000, 1000, 0, {}},
+                   {Kind::rank_connect, 4000, 6000, 0, {}},
+                   {Kind::collective, 10'000, 1500, 64, Activity::fence},
+                   {Kind::collective, 50'000, 100, 0, Activity::fence}}});
+    trace.add(1, {{{Kind::agent_start, 2000, 4000, 0, {}}, {Kind::rank_connect, 6000, 1000, 1, {}}}});
     CHECK_EQ(trace.summary(),
              Hosts{"start-up of 2 ranks on 2 nodes took 10.5 ms: Slurm's launch 2.0 ms, agents 3.0 ms, programs until "
                    "init 4.0 ms, first fence 1.5 ms.",

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "check.h"
+#include "support/check.h"
 
 namespace pmix_custom {
 namespace {

@@ -1,7 +1,7 @@
 // What the coordinator reads of srun: its command line, --multi-prog files and the allocation.
-#include "check.h"
-#include "coordinator/allocation.h"
-#include "coordinator/multi_prog.h"
+#include "srun/cpu_count.h"
+#include "srun/multi_prog.h"
+#include "support/check.h"
 
 namespace pmix_custom {
 namespace {

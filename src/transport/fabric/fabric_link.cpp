@@ -152,7 +152,7 @@ void FabricLink::advance() {
 void FabricLink::receive() {
     const auto alive = lifetime_.observe();
     while (receiver_ != nullptr && !ended_) {
-        Inbox::Step step = inbox_.next();
+        Inbox::Parsed step = inbox_.next();
         if (!step) return end(step.error());
 
         if (auto* frame = std::get_if<Frame>(&*step)) {

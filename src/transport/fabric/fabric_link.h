@@ -1,3 +1,4 @@
+// One link among the many that share a fabric. packet.h describes what it says.
 #pragma once
 
 #include <map>
@@ -14,7 +15,6 @@ namespace pmix_custom::fabric {
 
 class FabricTransport;
 
-// One link among the many that share a fabric. packet.h describes what it says.
 class FabricLink final : public Link {
 public:
     FabricLink(FabricTransport& transport, LinkId id, RouteId route);

@@ -1,3 +1,5 @@
+// Links over a fabric. All links to one process share a route, which outlives them: tearing down a library's
+// connection is slow, and would race with the last packets on it.
 #pragma once
 
 #include <concepts>
@@ -14,8 +16,6 @@ namespace pmix_custom::fabric {
 
 class FabricLink;
 
-// Links over a fabric. All links to one process share a route, which outlives them: tearing down a library's
-// connection is slow, and would race with the last packets on it.
 class FabricTransport final : public Transport {
 public:
     FabricTransport(const TransportRequest& request, std::unique_ptr<Fabric> fabric);

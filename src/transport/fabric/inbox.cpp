@@ -25,17 +25,17 @@ Result<> Inbox::add(Packet packet) {
     return fail(Errc::malformed, "a packet is repeated, or outside the window");
 }
 
-Inbox::Step Inbox::next() {
+Inbox::Parsed Inbox::next() {
     while (normal_.empty() || !normal_.front().complete()) {
         const auto head = waiting_.find(taken_);
         if (head == waiting_.end()) return Nothing{};
         if (head->second.header.kind == Kind::finish) return finish();
         if (must_wait(head->second.header)) return Nothing{};
 
-        Step step = take(head->second);
+        Parsed parsed = take(head->second);
         waiting_.erase(head);
         ++taken_;
-        if (!step || !std::holds_alternative<Nothing>(*step)) return step;
+        if (!parsed || !std::holds_alternative<Nothing>(*parsed)) return parsed;
     }
     // The limit may have been lowered since the frame began.
     if (auto fits = check_size(normal_.front().first); !fits) return failure_of(fits);
@@ -65,7 +65,7 @@ Result<> Inbox::check_size(const PacketHeader& header) const {
     return fail(Errc::too_large, "a frame of {} bytes is over the limit of {}", header.frame_bytes, limit);
 }
 
-Inbox::Step Inbox::take(const Packet& packet) {
+Inbox::Parsed Inbox::take(const Packet& packet) {
     const PacketHeader& header = packet.header;
     const bool offer = header.kind == Kind::offer;
     if (starts_frame(header)) {
@@ -101,7 +101,7 @@ Inbox::Step Inbox::take(const Packet& packet) {
     return frame;
 }
 
-Inbox::Step Inbox::finish() const {
+Inbox::Parsed Inbox::finish() const {
     if (!blocks_.empty()) return Nothing{};
     if (between_frames()) return Finished{};
     return fail("the connection was closed in the middle of a frame");

@@ -1,3 +1,4 @@
+// The receiving half of a link. It puts numbered packets back in order, and assembles frames from them and from blocks.
 #pragma once
 
 #include <deque>
@@ -10,7 +11,6 @@
 
 namespace pmix_custom::fabric {
 
-// The receiving half of a link. It puts numbered packets back in order, and assembles frames from them and from blocks.
 class Inbox {
 public:
     struct Nothing {};
@@ -21,12 +21,12 @@ public:
     };
 
     // After an error the inbox is of no further use.
-    using Step = Result<std::variant<Nothing, Frame, Offer, Finished>>;
+    using Parsed = Result<std::variant<Nothing, Frame, Offer, Finished>>;
 
     void set_max_payload(uint32_t bytes);
 
     Result<> add(Packet packet);
-    Step next();
+    Parsed next();
     void block_landed(uint64_t sequence);
 
     uint64_t taken() const { return taken_; }
@@ -52,8 +52,8 @@ private:
     bool starts_frame(const PacketHeader& header) const;
     bool must_wait(const PacketHeader& header) const;
     Result<> check_size(const PacketHeader& header) const;
-    Step take(const Packet& packet);
-    Step finish() const;
+    Parsed take(const Packet& packet);
+    Parsed finish() const;
 
     uint32_t max_payload_bytes_ = Limits{}.max_payload_bytes;
     uint16_t window_ = narrow_window;

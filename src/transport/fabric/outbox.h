@@ -1,3 +1,5 @@
+// The sending half of a link. It cuts frames into packets, and offers their large parts as blocks.
+// It hands completions back instead of calling them, so that its owner chooses a safe moment.
 #pragma once
 
 #include <deque>
@@ -10,8 +12,6 @@
 
 namespace pmix_custom::fabric {
 
-// The sending half of a link. It cuts frames into packets, and offers their large parts as blocks.
-// It hands completions back instead of calling them, so that its owner chooses a safe moment.
 class Outbox {
 public:
     using Completions = std::vector<Callback<>>;

@@ -1,3 +1,5 @@
+// Drives a fabric from the loop: by its descriptor where that will do, else by a timer that backs off, and without
+// a pause if the loop is busy polling.
 #pragma once
 
 #include <functional>
@@ -9,8 +11,6 @@
 
 namespace pmix_custom::fabric {
 
-// Drives a fabric from the loop: by its descriptor where that will do, else by a timer that backs off, and without
-// a pause if the loop is busy polling.
 class Poller {
 public:
     // `handle` may destroy the poller.

@@ -1,3 +1,5 @@
+// Both libraries take some of their settings only from the environment. This lends it to them while they start.
+// No other thread may be using the environment.
 #pragma once
 
 #include <cstdlib>
@@ -7,8 +9,6 @@
 
 namespace pmix_custom::fabric {
 
-// Both libraries take some of their settings only from the environment. This lends it to them while they start.
-// No other thread may be using the environment.
 class ScopedEnvironment {
 public:
     ScopedEnvironment() = default;

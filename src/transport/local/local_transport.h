@@ -1,3 +1,5 @@
+// Abstract Unix sockets between the processes of one user on one host. The kernel attests the uid at both ends, so the
+// handshake needs no secret here. Root may dial anyone, if it asks to.
 #pragma once
 
 #include <optional>
@@ -9,8 +11,6 @@
 
 namespace pmix_custom {
 
-// Abstract Unix sockets between the processes of one user on one host. The kernel attests the uid at both ends, so the
-// handshake needs no secret here. Root may dial anyone, if it asks to.
 class LocalTransport final : public Transport {
 public:
     explicit LocalTransport(EventLoop& loop, bool dial_any_user = false) : loop_(loop), dial_any_user_(dial_any_user) {}

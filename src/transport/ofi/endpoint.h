@@ -1,3 +1,4 @@
+// One enabled FI_EP_RDM endpoint, and all that libfabric needs around it.
 #pragma once
 
 #include <rdma/fi_domain.h>
@@ -13,7 +14,6 @@
 
 namespace pmix_custom::ofi {
 
-// One enabled FI_EP_RDM endpoint, and all that libfabric needs around it.
 class Endpoint {
 public:
     struct Options {

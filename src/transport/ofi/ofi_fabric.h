@@ -1,3 +1,4 @@
+// Packets are plain messages, between buffers of a pool. Blocks are tagged ones, between their own buffers.
 #pragma once
 
 #include <deque>
@@ -12,7 +13,6 @@
 
 namespace pmix_custom::ofi {
 
-// Packets are plain messages, between buffers of a pool. Blocks are tagged ones, between their own buffers.
 class OfiFabric final : public fabric::Fabric {
 public:
     static Result<std::unique_ptr<Fabric>> open(const TransportRequest& request);

@@ -1,3 +1,4 @@
+// A fixed number of buffers for packets, in one registered region. All peers share them.
 #pragma once
 
 #include <vector>
@@ -7,7 +8,6 @@
 
 namespace pmix_custom::ofi {
 
-// A fixed number of buffers for packets, in one registered region. All peers share them.
 class PacketPool {
 public:
     struct GiveBack {

@@ -1,3 +1,4 @@
+// Chooses libfabric's provider.
 #pragma once
 
 #include <string>

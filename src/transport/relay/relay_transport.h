@@ -1,3 +1,5 @@
+// Byte streams tunnelled through a third party, for nodes that can't accept connections. A tunnel has at most one
+// window in flight, which bounds what the third party has to hold.
 #pragma once
 
 #include <functional>
@@ -6,27 +8,11 @@
 
 #include "io/loop.h"
 #include "job/ids.h"
+#include "protocol/relay.h"
 #include "transport/link.h"
 
 namespace pmix_custom {
 
-struct RelayPacket {
-    enum class Kind : uint8_t { open, data, credit, finish, reset };
-
-    Kind kind = Kind::data;
-    uint32_t tunnel = 0;  // numbered by the side that dialled
-    bool from_dialler = false;
-    uint32_t credit_bytes = 0;
-    Bytes data;
-
-    // What a carrier returns for a packet that it can't deliver.
-    RelayPacket bounce() const { return {Kind::reset, tunnel, !from_dialler, 0, {}}; }
-
-    static auto fields(auto& m) { return std::tie(m.kind, m.tunnel, m.from_dialler, m.credit_bytes, m.data); }
-};
-
-// Byte streams tunnelled through a third party, for nodes that can't accept connections. A tunnel has at most one
-// window in flight, which bounds what the third party has to hold.
 class RelayTransport final : public Transport {
 public:
     static constexpr uint32_t window_bytes = 512U << 10U;

@@ -45,9 +45,8 @@ Result<Fd> listen_on(uint16_t port, int backlog) {
 
 Result<Fd> listen_within(PortRange ports, int backlog) {
     // Steps that start together would otherwise fight over each port in turn.
-    const crypto::Nonce random = crypto::random_nonce();
-    const unsigned start = random[0] * 256U + random[1];
     const unsigned count = ports.last - ports.first + 1U;
+    const unsigned start = crypto::random_below(count);
     for (unsigned i = 0; i < count; ++i) {
         auto socket = listen_on(static_cast<uint16_t>(ports.first + (start + i) % count), backlog);
         if (socket || socket.error().code != Errc::exists) return socket;

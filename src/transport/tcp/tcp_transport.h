@@ -1,3 +1,4 @@
+// Links over TCP.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// Packets are eager active messages. Blocks are rendezvous ones, which UCX moves from buffer to buffer.
 #pragma once
 
 #include <list>
@@ -8,7 +9,6 @@
 
 namespace pmix_custom::ucx {
 
-// Packets are eager active messages. Blocks are rendezvous ones, which UCX moves from buffer to buffer.
 class UcxFabric final : public fabric::Fabric {
 public:
     static Result<std::unique_ptr<Fabric>> open(const TransportRequest& request);

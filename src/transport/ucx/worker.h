@@ -1,3 +1,4 @@
+// A UCP worker that is set up as the site and the job ask, and the context that it lives in.
 #pragma once
 
 #include <ucp/api/ucp.h>
@@ -9,7 +10,6 @@
 
 namespace pmix_custom::ucx {
 
-// A UCP worker that is set up as the site and the job ask, and the context that it lives in.
 struct Worker {
     std::unique_ptr<ucp_context, void (*)(ucp_context_h)> context{nullptr, ucp_cleanup};
     std::unique_ptr<ucp_worker, void (*)(ucp_worker_h)> handle{nullptr, ucp_worker_destroy};

@@ -9,7 +9,8 @@
 //   publish=NAME/PORT, lookup=NAME, unpublish=NAME
 //   facts                 print what init said
 //   ring                  print its place in the ring, and its neighbours' ranks
-//   spawn=COUNT/ACTION    start copies of itself that do init, ACTION and finalize, and bequeath them the key "gift"
+//   spawn=COUNT/ACTION    start copies of itself that do init, ACTION and finalize, and publish_preput them the key
+//   "gift"
 //
 // What fails or finds nothing prints "RANK: KEY failed" or "RANK: KEY unset"; where no test expects that, it exits.
 #include <slurm/pmi2.h>
@@ -116,10 +117,10 @@ static void spawn(const struct action* action) {
     char value[32];
     snprintf(value, sizeof value, "round %ld", action->round);
     const struct MPID_Info gift = {.key = "gift", .value = value};
-    const struct MPID_Info* bequest[] = {&gift};
+    const struct MPID_Info* preput[] = {&gift};
     char job[PMI2_MAX_VALLEN] = "";
     int errors[64];
-    const int status = PMI2_Job_Spawn(1, &program, &argument_count, argument_lists, &count, NULL, NULL, 1, bequest, job,
+    const int status = PMI2_Job_Spawn(1, &program, &argument_count, argument_lists, &count, NULL, NULL, 1, preput, job,
                                       sizeof job, errors);
     must(status == PMI2_SUCCESS && job[0], action);
 }

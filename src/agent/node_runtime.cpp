@@ -1,0 +1,93 @@
+#include "agent/node_runtime.h"
+
+#include "agent/programs.h"
+#include "agent/slurmd_log.h"
+#include "pmix/client_gate.h"
+#include "protocol/services.h"
+
+namespace pmix_custom {
+namespace {
+
+// Omni-Path's PSM2 wants one key that all ranks share and no other step has. It gives away nothing of the secret.
+std::string transport_key(const crypto::Secret& secret) {
+    const crypto::Proof bits = crypto::prove(secret, "transport key");
+    const char* raw = reinterpret_cast<const char*>(bits.data());
+    return fmt::format("{:016x}-{:016x}", wire::load<uint64_t>(raw), wire::load<uint64_t>(raw + sizeof(uint64_t)));
+}
+
+}  // namespace
+
+NodeRuntime::NodeRuntime(Parts parts)
+    : parts_(std::move(parts)),
+      network_(std::make_unique<PeerNetwork>(parts_.loop, parts_.clock, parts_.step, parts_.secret, parts_.uplink,
+                                             std::move(parts_.transport))),
+      tasks_(parts_.loop, [this](Rank rank, std::optional<int> status) { task_ended(rank, status); }),
+      node_({parts_.loop, parts_.clock, parts_.step, parts_.uplink, *network_, tasks_, parts_.traced,
+             slurmd_log::tell_user}),
+      pmi_(parts_.loop, node_),
+      tasks_left_(parts_.step.local_ranks().size()) {
+    parts_.uplink.messenger().on<service::Signal>([this](PeerId, const service::Signal& order) {
+        tasks_.signal(order.ranks, order.signal, order.then_kill ? std::optional(timing::term_to_kill) : std::nullopt);
+    });
+}
+
+Result<> NodeRuntime::start(pmix::Server::Options options) {
+    const Step& step = parts_.step;
+    for (const Rank rank : step.programs.empty() ? std::span<const Rank>() : step.local_ranks()) {
+        if (auto found = find_executable(step.programs.at(step.layout.app_of(rank))); !found) return failure_of(found);
+    }
+    auto server = pmix::Server::start(parts_.loop, node_, std::move(options));
+    if (!server) return fail("{}. Ask the administrator to check the slurmd log", server.error().message);
+    pmix_ = std::move(*server);
+
+    node_.timeline.add(control::Span::Kind::agent_start, parts_.began);
+    node_.join(pmix::Server::series());
+    return {};
+}
+
+Result<launch::TaskReply> NodeRuntime::reply_for(Rank rank) const {
+    auto environment = pmix_->environment(rank);
+    if (!environment) return failure_of(environment);
+    launch::TaskReply reply{std::move(*environment), pmi::Server::defaults(), {}};
+    reply.set.merge(pmi_.environment(rank));
+    reply.set_if_unset.merge(pmix_->defaults());
+    reply.set["OMPI_UNIVERSE_SIZE"] = std::to_string(parts_.step.universe_size);
+    reply.set["OMPI_MCA_orte_precondition_transports"] = transport_key(parts_.secret);
+    for (const auto& [name, value] : parts_.step.settings.task_environment) reply.set[name] = value;
+    // Whatever the parent passes on, the rank's identity is ours to give.
+    if (!parts_.step.programs.empty()) {
+        reply.set.merge(environment_for(parts_.step.programs.at(parts_.step.layout.app_of(rank))));
+    }
+    return reply;
+}
+
+void NodeRuntime::admit(const Hook& hook) {
+    const Rank rank = hook.call.rank;
+    if (node_.local_ranks.find(rank) == nullptr)
+        return hook.refuse("srun and slurmstepd disagree on the ranks of this node");
+    const auto reply = reply_for(rank);
+    if (!reply) return hook.refuse(reply.error().message);
+    const auto pmi_socket = pmi_.open(rank);
+    if (!pmi_socket) return hook.refuse(pmi_socket.error().message);
+
+    // If the hook is still there to be answered, its pid was still its own a moment before.
+    node_.local_ranks.started(rank, static_cast<uint32_t>(hook.task.pid));
+    tasks_.watch(rank, hook.task.pid);
+    if (hook.answer(*reply, *pmi_socket)) return;
+    tasks_.forget(rank);
+    task_ended(rank, std::nullopt);
+}
+
+void NodeRuntime::task_ended(Rank rank, std::optional<int> wait_status) {
+    node_.local_ranks.ended(rank, wait_status, pmix::last_refused_uid());
+    if (--tasks_left_ == 0) parts_.all_tasks_ended();
+}
+
+void NodeRuntime::leave(Action done) {
+    node_.leave([this, done = std::move(done)] {
+        if (!pmix_ || !node_.local_ranks.in_use()) return done();
+        pmix_->clean_up(done);
+    });
+}
+
+}  // namespace pmix_custom

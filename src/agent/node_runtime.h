@@ -1,0 +1,56 @@
+// Everything that serves the ranks, once the step is known: the node, its tasks' processes and both bridges.
+#pragma once
+
+#include <memory>
+
+#include "agent/hook.h"
+#include "agent/tasks.h"
+#include "pmi/server.h"
+#include "pmix/server.h"
+
+namespace pmix_custom {
+
+// Once started it must never be destroyed, since libpmix's thread holds on to it.
+class NodeRuntime {
+public:
+    struct Parts {
+        EventLoop& loop;
+        JobClock& clock;
+        Uplink& uplink;
+        const Step& step;
+        std::unique_ptr<Transport> transport;
+        crypto::Secret secret{};
+        bool traced = false;
+        TimePoint began;
+        Action all_tasks_ended;
+    };
+
+    explicit NodeRuntime(Parts parts);
+
+    // Starts libpmix, and joins the step.
+    Result<> start(pmix::Server::Options options);
+
+    // Answers the hook with its rank's environment, and watches the task from then on.
+    void admit(const Hook& hook);
+
+    Tasks& tasks() { return tasks_; }
+
+    // Passes on what others still need from this node, and has libpmix remove its clients' files.
+    void leave(Action done);
+    // Only once the loop has stopped for good.
+    void close_network() { network_.reset(); }
+
+private:
+    Result<launch::TaskReply> reply_for(Rank rank) const;
+    void task_ended(Rank rank, std::optional<int> wait_status);
+
+    Parts parts_;
+    std::unique_ptr<PeerNetwork> network_;
+    Tasks tasks_;
+    Node node_;
+    pmi::Server pmi_;
+    std::unique_ptr<pmix::Server> pmix_;
+    size_t tasks_left_;
+};
+
+}  // namespace pmix_custom

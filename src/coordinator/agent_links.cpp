@@ -1,0 +1,20 @@
+#include "coordinator/agent_links.h"
+
+namespace pmix_custom {
+
+void AgentLinks::inspect(std::function<void(const Statuses&)> done) {
+    struct Poll {
+        Statuses statuses;
+        uint32_t pending = 0;
+        std::function<void(const Statuses&)> done;
+    };
+    const auto poll = std::make_shared<Poll>(Poll{{}, layout_.node_count(), std::move(done)});
+    for (NodeId node = 0; node < layout_.node_count(); ++node) {
+        ask(node, control::Inspect{}, timing::inspection, [poll, node](Result<control::NodeStatus> status) {
+            if (status) poll->statuses.emplace(node, std::move(*status));
+            if (--poll->pending == 0) poll->done(poll->statuses);
+        });
+    }
+}
+
+}  // namespace pmix_custom

@@ -1,0 +1,104 @@
+#include "coordinator/job/name_service.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace pmix_custom {
+namespace {
+
+using service::Found;
+using service::Lookup;
+using service::Scope;
+
+constexpr size_t max_searches = size_t{1} << 20U;
+
+bool crosses_steps(Scope scope) {
+    return scope == Scope::job || scope == Scope::node;
+}
+
+}  // namespace
+
+NameService::NameService(Loop& loop, Coordinator& coordinator, Siblings& siblings)
+    : loop_(loop),
+      coordinator_(coordinator),
+      siblings_(siblings),
+      store_(coordinator.plan().step, coordinator.plan().layout) {
+    AgentLinks& agents = coordinator.agents();
+    agents.serve<service::Publish>(
+        [this](NodeId, const auto& request, auto reply) { publish(request, std::move(reply)); });
+    agents.serve<Lookup>([this](NodeId, Lookup request, Callback<std::vector<Found>> reply) {
+        begin(std::move(request), std::move(reply));
+    });
+    agents.serve<service::Unpublish>([this](NodeId, const auto& request, const auto& reply) {
+        reply(store_.unpublish(request).map([] { return Empty{}; }));
+    });
+    siblings.messenger().serve<Lookup>(
+        [this](PeerId, const Lookup& request, const auto& reply) { reply(store_.find(request)); });
+    coordinator.arbiter().on_rank_ended([this](const RankState& state) { store_.publisher_ended(state.rank); });
+}
+
+void NameService::publish(const service::Publish& request, Callback<Empty> reply) {
+    const auto store = [this, request, reply = std::move(reply)](const std::vector<std::vector<Found>>& clashes) {
+        for (const std::vector<Found>& clash : clashes) {
+            if (!clash.empty())
+                return reply(fail(Errc::exists, "{} is published already", printable(clash[0].key, 100)));
+        }
+        reply(store_.publish(request).map([] { return Empty{}; }));
+        for (Search& search : searches_) {
+            if (search.retry->running()) search.retry->start({});
+        }
+    };
+    const Coordinator::Plan& plan = coordinator_.plan();
+    if (!crosses_steps(request.scope) || request.publisher >= plan.layout.size()) return store({});
+
+    Lookup clashes;
+    clashes.seeker = {plan.step, request.publisher};
+    clashes.node_name = plan.layout.name_of(plan.layout.node_of(request.publisher));
+    clashes.scope = request.scope;
+    clashes.only_clashes = true;
+    for (const auto& [key, value] : request.entries) clashes.keys.push_back(key);
+    siblings_.ask_all(clashes, store);
+}
+
+void NameService::begin(Lookup request, Callback<std::vector<Found>> reply) {
+    if (searches_.size() >= max_searches) return reply(fail(Errc::too_large, "too many lookups are waiting"));
+    const auto search = searches_.emplace(searches_.end());
+    search->due = loop_.now() + std::chrono::seconds(request.wait_seconds);
+    search->request = std::move(request);
+    search->reply = std::move(reply);
+    search->retry = loop_.timer([this, search] { look(search); });
+    look(search);
+}
+
+void NameService::look(Place search) {
+    note(*search, store_.find(search->request));
+    if (search->request.keys.empty() || !crosses_steps(search->request.scope)) return conclude_or_wait(search);
+    siblings_.ask_all(search->request, [this, search](std::vector<std::vector<Found>> replies) {
+        for (std::vector<Found>& found : replies) note(*search, std::move(found));
+        conclude_or_wait(search);
+    });
+}
+
+void NameService::note(Search& search, std::vector<Found> found) {
+    for (Found& name : found) {
+        if (std::erase(search.request.keys, name.key) > 0) search.found.push_back(std::move(name));
+    }
+}
+
+void NameService::conclude_or_wait(Place search) {
+    const bool enough = search->request.keys.empty() || search->found.size() >= search->request.wait_for;
+    if (!enough && loop_.now() < search->due) {
+        search->pause = std::min<Duration>(2 * search->pause, 200ms);
+        return search->retry->start(search->pause);
+    }
+    // What has been read may be gone from its store, so even a search that ran out of time returns it.
+    if (!search->found.empty()) {
+        search->reply(std::move(search->found));
+    } else {
+        search->reply(fail(enough ? Errc::not_found : Errc::timed_out, "no such name has been published"));
+    }
+    searches_.erase(search);
+}
+
+}  // namespace pmix_custom

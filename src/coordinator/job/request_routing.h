@@ -1,0 +1,12 @@
+// Passes requests on, between ranks, steps and the user.
+#pragma once
+
+#include "coordinator/coordinator.h"
+#include "peer/siblings.h"
+
+namespace pmix_custom {
+
+// Serves the requests that need no state of their own: each is passed on to the agents, the other steps or the user.
+void route_requests(Coordinator& coordinator, Siblings& siblings, Srun& srun);
+
+}  // namespace pmix_custom

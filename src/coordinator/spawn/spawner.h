@@ -1,0 +1,50 @@
+// Starts the steps that our ranks spawn, and ties their fate to ours.
+#pragma once
+
+#include <map>
+
+#include "coordinator/coordinator.h"
+#include "coordinator/spawn/srun_command.h"
+#include "peer/siblings.h"
+#include "protocol/services.h"
+
+namespace pmix_custom {
+
+class Spawner {
+public:
+    Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun& srun, SrunContext context);
+
+    // Runs `done` once no spawned step is left.
+    void await_children(Action done);
+
+private:
+    struct Child {
+        pid_t srun = 0;
+        Rank parent = 0;
+        std::vector<std::string> hosts;
+        Callback<StepId> started;  // until it has, or has failed to
+        bool settled = false;      // its failure has been told, or we are ending it
+    };
+
+    void spawn(service::Spawn request, const Callback<StepId>& reply);
+    Result<Child> start(const SpawnOrder& order, const std::vector<Bytes>& other_layouts) const;
+    void on_report(PeerId step, const SpawnReport& report);
+    void reap();
+    void ended(Child& child, int wait_status);
+    void stop_children();
+
+    Coordinator& coordinator_;
+    Siblings& siblings_;
+    Srun& srun_;
+    SrunContext context_;
+    std::map<uint32_t, Child> children_;
+    uint32_t last_number_ = 0;
+    std::unique_ptr<Timer> reap_timer_;
+    std::unique_ptr<Timer> kill_timer_;
+    Action all_gone_;
+};
+
+// The other end: reports to the parent's Spawner, and fails this step if that srun goes.
+void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnOrder& order);
+
+}  // namespace pmix_custom

@@ -1,0 +1,35 @@
+#include "launch/variables.h"
+
+#include <algorithm>
+#include <array>
+
+namespace pmix_custom::launch {
+
+bool passes_to_libraries(std::string_view name) {
+    constexpr auto exact = std::to_array<std::string_view>({
+        "FI_PROVIDER",
+        "FI_TCP_IFACE",
+        "FI_VERBS_IFACE",
+        "FI_VERBS_DEVICE_NAME",
+        "FI_EFA_IFACE",
+        "FI_CXI_DEVICE_NAME",
+        "FI_CXI_DEFAULT_VNI",
+        "FI_OPX_UUID",
+        "FI_PSM2_UUID",
+        "UCX_IB_GID_INDEX",
+        "UCX_IB_PKEY",
+        "UCX_IB_SL",
+        "UCX_IB_TRAFFIC_CLASS",
+        "UCX_IB_ADDR_TYPE",
+        "UCX_IB_ROCE_LOCAL_SUBNET",
+        "FI_PSM3_UUID",
+    });
+    return name.starts_with("SLINGSHOT_") || std::find(exact.begin(), exact.end(), name) != exact.end();
+}
+
+bool concerns_agent(std::string_view name) {
+    return name.starts_with("SLURM_PMIX_") || name == "PMIX_DEBUG" || name == "OMPI_MCA_mpi_ft_enable" ||
+           name == "UCX_NET_DEVICES" || name == "UCX_TLS" || passes_to_libraries(name);
+}
+
+}  // namespace pmix_custom::launch

@@ -1,0 +1,58 @@
+#include "node/peer_network.h"
+
+#include "base/log.h"
+#include "transport/relay/relay_transport.h"
+
+namespace pmix_custom {
+namespace {
+
+// A message's own fields, of which a set of ranks can be the largest.
+constexpr uint32_t envelope_bytes = 96U << 20U;
+
+PeerTable::Options peer_options(const Step& step, const crypto::Secret& secret, Uplink& uplink) {
+    PeerTable::Options options;
+    options.self = {step.id, peer_for_node(step.self), secret};
+    options.peer_count = step.layout.node_count();
+    options.limits = Limits::for_payloads_of(step.settings.max_fence_bytes + envelope_bytes);
+    // A peer that is reachable but slow to answer is late, and the watchdog explains that better.
+    options.connect_timeout = step.settings.timeout + timing::after_watchdog;
+    options.locate = [&uplink, timeout = step.settings.timeout](PeerId peer, Callback<std::vector<Address>> found) {
+        uplink.ask(control::Locate{node_of_peer(peer)}, timeout, std::move(found));
+    };
+    options.name_of = [&step](PeerId peer) { return step.layout.name_of(node_of_peer(peer)); };
+    return options;
+}
+
+}  // namespace
+
+std::unique_ptr<Transport> open_relay(Loop& loop, NodeId self, Uplink& uplink) {
+    auto relay = std::make_unique<RelayTransport>(loop, self, [&uplink](NodeId to, const RelayPacket& packet) {
+        uplink.tell(control::Relayed{to, packet});
+    });
+    uplink.messenger().on<control::Relayed>([relay = relay.get()](PeerId, const control::Relayed& message) {
+        relay->receive(message.node, message.packet);
+    });
+    return relay;
+}
+
+PeerNetwork::PeerNetwork(Loop& loop, const Clock& clock, const Step& step, const crypto::Secret& secret, Uplink& uplink,
+                         std::unique_ptr<Transport> transport)
+    : kind_(step.settings.transport),
+      transport_(std::move(transport)),
+      table_(loop, *transport_, peer_options(step, secret, uplink)),
+      messenger_(loop, clock, table_) {}
+
+void PeerNetwork::leave(Action done) {
+    LinkStatus total;
+    size_t used = 0;
+    for (const LinkStatus& link : status()) {
+        total.sent_bytes += link.sent_bytes;
+        total.received_bytes += link.received_bytes;
+        used += link.sent_bytes + link.received_bytes > 0 ? 1 : 0;
+    }
+    log::debug("transport {}: sent {} bytes, received {} bytes, {} links", to_string(kind_), total.sent_bytes,
+               total.received_bytes, used);
+    table_.leave(timing::goodbye_to_peers, std::move(done));
+}
+
+}  // namespace pmix_custom

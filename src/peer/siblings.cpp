@@ -1,0 +1,77 @@
+#include "peer/siblings.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "protocol/control.h"
+
+namespace pmix_custom {
+namespace {
+
+constexpr uint32_t first_visitor = 1U << 31U;
+
+// With the dialect in the name, sruns of different releases don't see each other.
+std::string name_prefix(uint32_t job) {
+    return fmt::format("pmix_custom/{}/{}.", our_dialect, job);
+}
+
+Address socket_name(StepId step) {
+    return name_prefix(step.job) + std::to_string(step.step);
+}
+
+PeerTable::Options table_options(StepId self) {
+    PeerTable::Options options;
+    options.self = {{self.job, 0}, peer_for_step(self), {}};
+    options.peer_count = UINT32_MAX;
+    options.limits = Limits::for_payloads_of(control::max_payload_bytes);
+    options.connect_timeout = no_deadline;  // requests have their own deadlines, and srun may be stopped
+    options.locate = [self](PeerId step, const Callback<std::vector<Address>>& found) {
+        found(std::vector{socket_name(step_of_peer(self.job, step))});
+    };
+    options.name_of = [self](PeerId step) { return "step " + to_string(step_of_peer(self.job, step)); };
+    return options;
+}
+
+}  // namespace
+
+Siblings::Siblings(EventLoop& loop, StepId self)
+    : self_(self),
+      transport_(loop, self.step >= first_visitor && geteuid() == 0),
+      table_(loop, transport_, table_options(self)),
+      messenger_(loop, loop, table_) {
+    if (self.step >= first_visitor) return;
+    // No error for the user: only a step that spawns, connects or shares names has to be found.
+    if (auto listening = transport_.listen(socket_name(self)); !listening) {
+        log::debug("other steps will not find this one: {}", listening.error().message);
+    }
+}
+
+StepId Siblings::visitor_of(uint32_t job) {
+    return {job, first_visitor + crypto::random_below(first_visitor / 2)};
+}
+
+std::vector<StepId> Siblings::on_this_host(uint32_t job) {
+    const std::string prefix = name_prefix(job);
+    std::set<StepId> steps;
+    for (const Address& name : LocalTransport::names_starting(prefix)) {
+        if (const auto step = parse_number<uint32_t>(name.substr(prefix.size()))) steps.insert({job, *step});
+    }
+    return {steps.begin(), steps.end()};
+}
+
+std::vector<StepId> Siblings::all() {
+    std::vector<StepId> steps = on_this_host(self_.job);
+    std::erase_if(steps, [this](StepId step) { return !reach(step); });
+    return steps;
+}
+
+// The table gives up on a peer for good, so it must not be sent after a step that has yet to start.
+Result<> Siblings::reach(StepId step) {
+    if (step.job != self_.job || step == self_) return fail(Errc::not_found, "no such step");
+    if (messenger_.fate_of(peer_for_step(step))) return fail(Errc::left, "step {} has ended", to_string(step));
+    if (reached_.contains(step)) return {};
+    auto probed = transport_.probe(socket_name(step));
+    if (probed) reached_.insert(step);
+    return probed;
+}
+
+}  // namespace pmix_custom

@@ -1,0 +1,56 @@
+#include "pmi/local_barrier.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace pmix_custom::pmi {
+
+LocalBarrier::LocalBarrier(Node& node, std::string label, Contribute contribute, Conclude conclude)
+    : node_(node),
+      id_{Activity::pmi_barrier, RankSet::all(node.step.layout.size()), std::move(label)},
+      contribute_(std::move(contribute)),
+      conclude_(std::move(conclude)) {
+    node.local_ranks.listen([this](const RankState& state) {
+        if (state.died()) proceed();
+    });
+}
+
+bool LocalBarrier::admit(Rank rank, const Reply& reply) {
+    if (!joined_ && waiting_.try_emplace(rank, reply).second) return true;
+    reply.refuse({Errc::exists, "the rank is in that barrier already"});
+    return false;
+}
+
+// A step that survives a death goes on without the dead.
+bool LocalBarrier::complete() const {
+    const auto ranks = node_.step.local_ranks();
+    if (!node_.step.settings.fault_tolerant) return waiting_.size() == ranks.size();
+    return std::all_of(ranks.begin(), ranks.end(),
+                       [&](Rank rank) { return waiting_.contains(rank) || node_.local_ranks.find(rank)->died(); });
+}
+
+void LocalBarrier::proceed() {
+    if (joined_ || waiting_.empty() || !complete()) return;
+    joined_ = true;
+    node_.join_collective(id_, contribute_(), [this](const Result<Bytes>& all) { finish(all); });
+}
+
+void LocalBarrier::finish(const Result<Bytes>& all) {
+    const Waiting waiting = std::exchange(waiting_, {});
+    joined_ = false;
+    ++round_;
+    const Result<> concluded = all.and_then([&](const Bytes& data) { return conclude_(data, waiting); });
+    if (concluded) return;
+    if (all) node_.reporter.call_failed(concluded.error());
+    for (const auto& [rank, reply] : waiting) reply.refuse(concluded.error());
+}
+
+std::optional<LocalWait> LocalBarrier::local_wait() const {
+    if (joined_ || waiting_.empty()) return std::nullopt;
+    const RankSet arrived =
+        node_.local_ranks.select(id_.ranks, [&](const auto& r) { return waiting_.contains(r.rank); });
+    // A ring is a PMI barrier too, so the instance has to tell the two apart.
+    return LocalWait{id_.kind, id_.ranks, arrived, 2 * round_ + (id_.label.empty() ? 0 : 1)};
+}
+
+}  // namespace pmix_custom::pmi

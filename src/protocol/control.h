@@ -1,0 +1,179 @@
+// What an agent and its coordinator say to each other about the life of the step.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/activity.h"
+#include "job/rank_set.h"
+#include "job/rank_state.h"
+#include "job/settings.h"
+#include "protocol/link_status.h"
+#include "protocol/message_type.h"
+#include "protocol/relay.h"
+#include "protocol/timing.h"
+
+namespace pmix_custom::control {
+
+inline constexpr uint32_t max_payload_bytes = 256U << 20U;
+
+// Something that ranks are waiting for, as one node sees it.
+struct Wait {
+    Activity activity{};
+    RankSet ranks;         // whose arrival would end it
+    RankSet missing_here;  // those on this node that have not arrived
+    uint32_t waited_ms = 0;
+
+    static auto fields(auto& m) { return std::tie(m.activity, m.ranks, m.missing_here, m.waited_ms); }
+};
+
+struct NodeStatus {
+    std::vector<RankState> ranks;
+    std::vector<Wait> waits;
+    std::vector<LinkStatus> links;
+    TransportKind transport{};
+
+    static auto fields(auto& m) { return std::tie(m.ranks, m.waits, m.links, m.transport); }
+};
+
+// For a layout that did not fit the ticket, or that of a heterogeneous step.
+struct GetLayout : Empty {
+    static constexpr auto type = MessageType::get_layout;
+    using Reply = Bytes;
+};
+
+struct Join {
+    static constexpr auto type = MessageType::join;
+    std::vector<Address> addresses;
+    TransportKind transport{};
+    uint32_t tree_width = 0;
+    std::string pmix_version;  // its series: fence data changes form between them
+    bool fault_tolerant = false;
+
+    static auto fields(auto& m) {
+        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant);
+    }
+};
+
+// Answered once that node has joined, or refused once it has gone.
+struct Locate {
+    static constexpr auto type = MessageType::locate;
+    using Reply = std::vector<Address>;
+    NodeId node = 0;
+
+    static auto fields(auto& m) { return std::tie(m.node); }
+};
+
+// The node's first client has connected. Until one does, the step is none of our business.
+struct InUse : Empty {
+    static constexpr auto type = MessageType::in_use;
+    static constexpr auto priority = Priority::urgent;
+};
+
+// Up: these ranks have ended. Down, in a fault-tolerant step: these have died.
+struct Ended {
+    static constexpr auto type = MessageType::ended;
+    static constexpr auto priority = Priority::urgent;
+    static constexpr size_t max_ranks_each = 1024;
+    std::vector<RankState> ranks;
+
+    static auto fields(auto& m) { return std::tie(m.ranks); }
+};
+
+// Others are waiting for a rank that has ended.
+struct Stranded {
+    static constexpr auto type = MessageType::stranded;
+    static constexpr auto priority = Priority::urgent;
+    using Reply = Empty;  // once the coordinator knows how it ended
+    Rank rank = 0;
+    Activity activity{};
+    bool harmless_if_finalized = false;
+
+    static auto fields(auto& m) { return std::tie(m.rank, m.activity, m.harmless_if_finalized); }
+};
+
+struct LinkLost {
+    static constexpr auto type = MessageType::link_lost;
+    static constexpr auto priority = Priority::urgent;
+    NodeId peer = 0;
+    std::string reason;
+
+    static auto fields(auto& m) { return std::tie(m.peer, m.reason); }
+};
+
+// A failure that the node can explain by itself, an abort included.
+struct Failed {
+    static constexpr auto type = MessageType::failed;
+    static constexpr auto priority = Priority::urgent;
+    using Reply = Empty;
+    std::string message;  // empty if the user has been told already
+    int32_t exit_code = 1;
+    bool stepd_lost = false;  // so Slurm will never hear that this node's tasks have ended
+    std::optional<Rank> aborter = {};
+
+    static auto fields(auto& m) { return std::tie(m.message, m.exit_code, m.stepd_lost, m.aborter); }
+};
+
+// A time limit that somebody set on a wait.
+struct Limit {
+    enum class Kind : uint8_t { setting, program };  // PMIxTimeout, or the call's own PMIX_TIMEOUT
+
+    Kind kind = Kind::setting;
+    uint32_t seconds = 0;
+
+    static auto fields(auto& m) { return std::tie(m.kind, m.seconds); }
+};
+
+// A wait has gone on for long. If it has passed a limit, the step fails.
+struct Overdue {
+    static constexpr auto type = MessageType::overdue;
+    using Reply = Empty;  // once the user has been told
+    Wait wait;
+    std::optional<Limit> expired;
+
+    static auto fields(auto& m) { return std::tie(m.wait, m.expired); }
+};
+
+struct Inspect : Empty {
+    static constexpr auto type = MessageType::inspect;
+    using Reply = NodeStatus;
+};
+
+// The step has failed: end your tasks.
+struct Terminate : Empty {
+    static constexpr auto type = MessageType::terminate;
+    static constexpr auto priority = Priority::urgent;
+};
+
+struct Span {
+    enum class Kind : uint8_t { agent_start, rank_connect, collective };
+
+    Kind kind = Kind::agent_start;
+    int64_t start_us = 0;  // by the node's wall clock
+    int64_t duration_us = 0;
+    uint64_t detail = 0;  // the rank, or the collective's bytes
+    Activity activity{};
+
+    static auto fields(auto& m) { return std::tie(m.kind, m.start_us, m.duration_us, m.detail, m.activity); }
+};
+
+// A node's timeline, as it leaves.
+struct Trace {
+    static constexpr auto type = MessageType::trace;
+    static constexpr size_t max_spans = 10000;
+    std::vector<Span> spans;
+
+    static auto fields(auto& m) { return std::tie(m.spans); }
+};
+
+// `node` is the destination on the way up, and the source on the way down.
+struct Relayed {
+    static constexpr auto type = MessageType::relayed;
+    NodeId node = 0;
+    RelayPacket packet;
+
+    static auto fields(auto& m) { return std::tie(m.node, m.packet); }
+};
+
+}  // namespace pmix_custom::control

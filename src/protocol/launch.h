@@ -1,0 +1,72 @@
+// What the plugin in slurmstepd and its agent say to each other.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/log.h"
+#include "base/result.h"
+#include "job/ids.h"
+#include "job/network.h"
+
+namespace pmix_custom::launch {
+
+// The agent's descriptors. Its standard output and error are a socket to the slurmd log.
+inline constexpr int calls_fd = 3;     // SiteInfo, then one TaskCall per task
+inline constexpr int lifeline_fd = 4;  // one byte and its end from fini(); just its end if slurmstepd dies
+
+// A line on the agent's standard error that starts with this is a log entry, and the next character is '0' + its level.
+// Any other line is from a library.
+inline constexpr char log_marker = '\x01';
+
+// Above the levels: the user is to see the line too, because the coordinator can't be told.
+inline constexpr char for_the_user = 'U';
+
+// From slurmstepd itself, before any task exists. Nothing in it comes from the user.
+struct SiteInfo {
+    std::string node_name;
+    std::string node_address;  // numeric, or empty if Slurm does not know it
+    std::string srun_host;
+    std::string spool_directory;
+    std::string tmp_directory;
+    std::optional<PortRange> srun_ports;
+    KeyValues mpi_conf;
+    log::Level log_level = log::Level::info;
+
+    static auto fields(auto& m) {
+        return std::tie(m.node_name, m.node_address, m.srun_host, m.spool_directory, m.tmp_directory, m.srun_ports,
+                        m.mpi_conf, m.log_level);
+    }
+};
+
+// From a task hook, with a reply socket and its mount namespace. It holds only what slurmstepd decided, because the
+// agent reads the first one as root.
+struct TaskCall {
+    StepId step;
+    Rank rank = 0;
+    uint32_t local_tasks = 0;
+    std::vector<uint32_t> groups;
+
+    static auto fields(auto& m) { return std::tie(m.step, m.rank, m.local_tasks, m.groups); }
+};
+
+// On the reply socket, sent before the call. It holds the user's own words, and is read only after root is dropped.
+struct TaskHello {
+    std::string ticket;
+    Environment environment;
+    std::vector<uint32_t> cpus;
+
+    static auto fields(auto& m) { return std::tie(m.ticket, m.environment, m.cpus); }
+};
+
+// It comes with the task's end of a PMI socket. It is the hook that tells the coordinator of a failure.
+struct TaskReply {
+    Environment set;
+    Environment set_if_unset;
+    std::optional<std::string> failure;
+
+    static auto fields(auto& m) { return std::tie(m.set, m.set_if_unset, m.failure); }
+};
+
+}  // namespace pmix_custom::launch

@@ -1,0 +1,85 @@
+// The numbers of all messages, and the way from a message to a frame and back.
+#pragma once
+
+#include <cstdint>
+
+#include "base/wire.h"
+#include "io/frame.h"
+
+namespace pmix_custom {
+
+// Covers the handshake and the `failed` request, with which a node of another release can still say what is wrong.
+inline constexpr uint16_t protocol_version = 1;
+// Covers all other messages. tests/unit/dialect_test.cpp fails if one of them changes and this does not.
+inline constexpr uint32_t our_dialect = 2;
+
+// Every frame type, as doc/protocol.md lists them. A message is a wire record with a static `type`.
+enum class MessageType : uint16_t {
+    // Any link
+    greeting = 1,
+    hello = 2,
+    answer = 3,
+    goodbye = 4,
+    reply = 5,
+    refusal = 6,
+
+    // Between agents
+    offer = 16,
+    ready = 17,
+    contribution = 18,
+    outcome = 19,
+    piece = 20,
+    probe = 21,
+    broken = 22,
+    fetch = 23,
+
+    // Between an agent and its coordinator: the step's life
+    get_layout = 32,
+    join = 33,
+    locate = 34,
+    in_use = 35,
+    ended = 36,
+    stranded = 37,
+    link_lost = 38,
+    failed = 39,
+    overdue = 40,
+    inspect = 41,
+    terminate = 42,
+    relayed = 43,
+    trace = 44,
+
+    // NodeRuntime of a coordinator, to its agents and to the job's other coordinators
+    publish = 64,
+    lookup = 65,
+    unpublish = 66,
+    describe_step = 67,
+    exchange = 68,
+    spawn = 69,
+    event = 70,
+    signal = 71,
+    say = 72,
+    survey = 73,
+    spawn_report = 74,
+    list_processes = 75,
+    get_status = 76,
+};
+
+template <class Message>
+Frame frame_of(const Message& message, uint32_t tag = 0) {
+    return {static_cast<uint16_t>(Message::type), tag, wire::encode(message)};
+}
+
+template <class Message>
+Result<Message> message_in(const Frame& frame) {
+    if (frame.type != static_cast<uint16_t>(Message::type)) {
+        return Failure(Error{Errc::malformed, "unexpected message"});
+    }
+    return wire::decode<Message>(frame.payload);
+}
+
+// The body of a message or reply that has nothing to say.
+struct Empty {
+    static auto fields(auto& /*m*/) { return std::tie(); }
+};
+
+}  // namespace pmix_custom

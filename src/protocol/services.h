@@ -1,0 +1,175 @@
+// What a coordinator does for its ranks beyond their own step. The coordinators of one job use the same messages
+// among themselves.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/program.h"
+#include "job/rank_set.h"
+#include "job/rank_state.h"
+#include "protocol/message_type.h"
+
+namespace pmix_custom::service {
+
+// Who may see a name or an event.
+enum class Scope : uint8_t { process, node, step, job };
+
+// How long a name lasts. None outlasts its publisher's srun.
+enum class Persistence : uint8_t { first_read, process, step };
+
+struct Value {
+    bool is_text = true;  // or else packed by libpmix
+    Bytes content;
+
+    static auto fields(auto& m) { return std::tie(m.is_text, m.content); }
+};
+
+// Refused with `exists` if a key is taken in that scope.
+struct Publish {
+    static constexpr auto type = MessageType::publish;
+    using Reply = Empty;
+    Rank publisher = 0;
+    Scope scope = Scope::job;
+    Persistence persistence = Persistence::step;
+    std::map<std::string, Value> entries;
+
+    static auto fields(auto& m) { return std::tie(m.publisher, m.scope, m.persistence, m.entries); }
+};
+
+struct Found {
+    std::string key;
+    Value value;
+    ProcessId publisher;
+
+    static auto fields(auto& m) { return std::tie(m.key, m.value, m.publisher); }
+};
+
+// Refused with `not_found` if no key is there, or with `timed_out` if none came while it waited for `wait_for`.
+struct Lookup {
+    static constexpr auto type = MessageType::lookup;
+    using Reply = std::vector<Found>;
+    ProcessId seeker;
+    std::string node_name;
+    Scope scope = Scope::job;
+    std::vector<std::string> keys;
+    uint32_t wait_for = 0;
+    uint32_t wait_seconds = 0;
+    bool only_clashes = false;  // between coordinators: who has these keys in just this scope?
+
+    static auto fields(auto& m) {
+        return std::tie(m.seeker, m.node_name, m.scope, m.keys, m.wait_for, m.wait_seconds, m.only_clashes);
+    }
+};
+
+// No keys means all of the publisher's. Refused with `not_found` if it has none of those given.
+struct Unpublish {
+    static constexpr auto type = MessageType::unpublish;
+    using Reply = Empty;
+    Rank publisher = 0;
+    std::vector<std::string> keys;
+
+    static auto fields(auto& m) { return std::tie(m.publisher, m.keys); }
+};
+
+// What a rank has committed. It goes straight to the rank's node, or to another step by way of the coordinators.
+struct Fetch {
+    static constexpr auto type = MessageType::fetch;
+    using Reply = Bytes;
+    ProcessId process;
+
+    static auto fields(auto& m) { return std::tie(m.process); }
+};
+
+// Answered once every new rank has started its program.
+struct Spawn {
+    static constexpr auto type = MessageType::spawn;
+    using Reply = StepId;
+    Rank parent = 0;
+    std::vector<Program> programs;
+
+    static auto fields(auto& m) { return std::tie(m.parent, m.programs); }
+};
+
+// The reply is its encoded layout.
+struct DescribeStep {
+    static constexpr auto type = MessageType::describe_step;
+    using Reply = Bytes;
+    StepId step;
+
+    static auto fields(auto& m) { return std::tie(m.step); }
+};
+
+// From the root of a step's part in a collective of several steps. The reply is all their data, in the order of
+// `steps`. Between coordinators it is a notice.
+struct Exchange {
+    static constexpr auto type = MessageType::exchange;
+    using Reply = Bytes;
+    std::string key;  // the same in every step
+    std::vector<StepId> steps;
+    Bytes data;
+
+    static auto fields(auto& m) { return std::tie(m.key, m.steps, m.data); }
+};
+
+// Passed on to every other node in its scope.
+struct Event {
+    static constexpr auto type = MessageType::event;
+    int32_t code = 0;
+    ProcessId source;
+    Scope scope = Scope::step;
+    uint8_t range = 0;  // this and the details are libpmix's
+    Bytes details;
+
+    static auto fields(auto& m) { return std::tie(m.code, m.source, m.scope, m.range, m.details); }
+};
+
+// Passed on to the nodes of those ranks.
+struct Signal {
+    static constexpr auto type = MessageType::signal;
+    RankSet ranks;
+    int32_t signal = 0;
+    bool then_kill = false;
+
+    static auto fields(auto& m) { return std::tie(m.ranks, m.signal, m.then_kill); }
+};
+
+// A rank's own output, for srun's.
+struct Say {
+    static constexpr auto type = MessageType::say;
+    using Reply = Empty;
+    std::string text;
+    bool is_error = false;
+
+    static auto fields(auto& m) { return std::tie(m.text, m.is_error); }
+};
+
+struct Survey {
+    static constexpr auto type = MessageType::survey;
+    struct Reply {
+        std::vector<StepId> steps;
+        std::optional<uint32_t> seconds_left;
+
+        static auto fields(auto& m) { return std::tie(m.steps, m.seconds_left); }
+    };
+    bool wants_time = false;  // which costs a call to slurmctld
+
+    static auto fields(auto& m) { return std::tie(m.wants_time); }
+};
+
+struct ListProcesses {
+    static constexpr auto type = MessageType::list_processes;
+    struct Reply {
+        Bytes layout;
+        std::vector<RankState> ranks;  // by rank
+
+        static auto fields(auto& m) { return std::tie(m.layout, m.ranks); }
+    };
+    StepId step;
+
+    static auto fields(auto& m) { return std::tie(m.step); }
+};
+
+}  // namespace pmix_custom::service

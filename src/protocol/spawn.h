@@ -1,0 +1,36 @@
+// A spawned step is an ordinary one, started by a second srun. This is what the two sruns say to each other.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "job/program.h"
+#include "protocol/message_type.h"
+
+namespace pmix_custom {
+
+// From the parent, in the new srun's environment.
+struct SpawnOrder {
+    static constexpr const char* variable = "SLURM_PMIX_CUSTOM_SPAWN";
+
+    // It has to fit the ticket too, beside the layout.
+    static constexpr size_t max_bytes = size_t{56} << 10U;
+
+    ProcessId parent;
+    uint32_t number = 0;  // among the parent step's spawns
+    std::vector<Program> programs;
+
+    std::vector<uint32_t> app_of_each_rank() const;
+    static auto fields(auto& m) { return std::tie(m.parent, m.number, m.programs); }
+};
+
+// From the child: once when its ranks have started, and once if it fails, which it has then explained to the user.
+struct SpawnReport {
+    static constexpr auto type = MessageType::spawn_report;
+    uint32_t number = 0;
+    std::optional<int32_t> failure_code;
+
+    static auto fields(auto& m) { return std::tie(m.number, m.failure_code); }
+};
+
+}  // namespace pmix_custom

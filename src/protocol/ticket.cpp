@@ -1,0 +1,33 @@
+#include "protocol/ticket.h"
+
+#include "base/text.h"
+#include "base/wire_text.h"
+
+namespace pmix_custom {
+
+void Ticket::set_details(Details details) {
+    if (details.layout && details.layout->size() > max_layout_bytes) details.layout.reset();
+    encoded_details = wire::encode(details).flatten();
+}
+
+Result<Ticket::Details> Ticket::details() const {
+    if (dialect != our_dialect) {
+        return fail(
+            Errc::unsupported,
+            "srun has pmix_custom {} (dialect {}) and this node has {} (dialect {}). Install one release on both",
+            printable(release, 40), dialect, PACKAGE_VERSION, our_dialect);
+    }
+    return wire::decode<Details>(encoded_details);
+}
+
+std::string Ticket::to_text() const {
+    return wire::to_text(*this);
+}
+
+Result<Ticket> Ticket::from_text(std::string_view text) {
+    auto ticket = wire::from_text<Ticket>(text);
+    if (!ticket) return fail(Errc::malformed, "srun sent no valid {}. Start the step with srun", variable);
+    return ticket;
+}
+
+}  // namespace pmix_custom

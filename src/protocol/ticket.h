@@ -1,0 +1,55 @@
+// What srun tells every node of a step, in one launch variable that no task sees.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/crypto.h"
+#include "job/network.h"
+#include "job/program.h"
+#include "protocol/message_type.h"
+
+namespace pmix_custom {
+
+struct Ticket {
+    static constexpr const char* variable = "SLURM_PMIX_CUSTOM_TICKET";
+
+    // Linux and Slurm limit a variable to 128 KiB. A larger layout is fetched from the coordinator.
+    static constexpr size_t max_layout_bytes = size_t{32} << 10U;
+
+    // These keep their form in every release: they are enough to report that the rest is unreadable.
+    uint32_t dialect = our_dialect;
+    std::string release = PACKAGE_VERSION;
+    StepId step;
+    uint16_t port = 0;
+    crypto::Secret secret{};
+    uint32_t ranks = 0;
+
+    struct Details {
+        std::optional<Bytes> layout;
+        uint32_t universe_size = 0;
+        std::optional<ProcessId> parent;  // of a spawned step
+        std::vector<Program> programs;    // likewise
+        std::optional<PortRange> srun_ports;
+        bool traced = false;
+
+        static auto fields(auto& m) {
+            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced);
+        }
+    };
+    Bytes encoded_details;
+
+    void set_details(Details details);
+    Result<Details> details() const;
+
+    std::string to_text() const;
+    static Result<Ticket> from_text(std::string_view text);
+
+    static auto fields(auto& m) {
+        return std::tie(m.dialect, m.release, m.step, m.port, m.secret, m.ranks, m.encoded_details);
+    }
+};
+
+}  // namespace pmix_custom

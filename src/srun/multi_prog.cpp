@@ -1,0 +1,164 @@
+#include "srun/multi_prog.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace pmix_custom {
+namespace {
+
+using std::string_view;
+
+// Whether an option takes the next argument as its value. Only what comes before the program is srun's, so this decides
+// where to stop. Those that don't are listed, since they are the fewer.
+bool takes_next_argument(string_view option) {
+    if (!option.starts_with("--")) {
+        constexpr string_view with_value = "AabBCcDdeFGiJLMmNnopqrSTtWwx";
+        constexpr string_view with_attached_value = "IKk";
+        for (size_t i = 1; i < option.size() && with_attached_value.find(option[i]) == string_view::npos; ++i) {
+            if (with_value.find(option[i]) != string_view::npos) return i + 1 == option.size();
+        }
+        return false;
+    }
+    constexpr auto flags = std::to_array<string_view>({
+        "--async",
+        "--bcast",
+        "--compress",
+        "--consolidate-segments",
+        "--contiguous",
+        "--disable-status",
+        "--exact",
+        "--exclusive",
+        "--external-launcher",
+        "--hold",
+        "--immediate",
+        "--interactive",
+        "--kill-on-bad-exit",
+        "--label",
+        "--multi-prog",
+        "--nice",
+        "--no-allocate",
+        "--no-kill",
+        "--oom-kill-step",
+        "--overcommit",
+        "--overlap",
+        "--oversubscribe",
+        "--pmix-debug",
+        "--preserve-env",
+        "--propagate",
+        "--pty",
+        "--quiet",
+        "--quit-on-interrupt",
+        "--reboot",
+        "--resv-ports",
+        "--send-libs",
+        "--spread-job",
+        "--spread-segments",
+        "--stepmgr",
+        "--test-only",
+        "--unbuffered",
+        "--use-min-nodes",
+        "--verbose",
+        "--wait-for-children",
+        "--whole",
+        "--x11",
+    });
+    const auto abbreviates = [&](string_view flag) { return flag.starts_with(option); };
+    // These are whole options, though they look like abbreviations of flags.
+    const bool whole = option == "--wait" || option == "--exclude";
+    return option.find('=') == string_view::npos && (whole || std::none_of(flags.begin(), flags.end(), abbreviates));
+}
+
+std::optional<std::string> multi_prog_file(std::span<const std::string> arguments) {
+    bool multi_prog = false;
+    size_t at = 0;
+    for (; at < arguments.size() && arguments[at].starts_with('-'); ++at) {
+        const string_view option = arguments[at];
+        if (option == "--") {
+            ++at;
+            break;
+        }
+        multi_prog |= option.starts_with("--mu") && string_view("--multi-prog").starts_with(option);
+        // A plugin's option may be a flag that we don't know. No value of srun's own starts with two dashes.
+        if (takes_next_argument(option) && at + 1 < arguments.size() && !arguments[at + 1].starts_with("--")) ++at;
+    }
+    return multi_prog && at < arguments.size() ? std::optional(arguments[at]) : std::nullopt;
+}
+
+constexpr uint32_t unassigned = UINT32_MAX;
+
+// Gives `app` the ranks in "0,2-3" or "*" that have none yet, and returns how many those were.
+Result<size_t> assign(string_view ranks, uint32_t app, std::vector<uint32_t>& apps) {
+    size_t assigned = 0;
+    for (const string_view range : split(ranks, ",")) {
+        const size_t dash = range.find('-');
+        const auto first = range == "*" ? 0 : parse_number<uint32_t>(range.substr(0, dash));
+        const auto last = range == "*"                ? UINT32_MAX
+                          : dash == string_view::npos ? first
+                                                      : parse_number<uint32_t>(range.substr(dash + 1));
+        if (!first || !last) return fail(Errc::malformed, "{} is not a list of ranks", printable(ranks, 60));
+        for (size_t rank = *first; rank <= *last && rank < apps.size(); ++rank) {
+            if (apps[rank] != unassigned) continue;
+            apps[rank] = app;
+            ++assigned;
+        }
+    }
+    return assigned;
+}
+
+}  // namespace
+
+std::vector<std::optional<std::string>> multi_prog_files(const std::vector<std::string>& arguments) {
+    std::vector<std::optional<std::string>> files;
+    for (auto start = arguments.begin();;) {
+        const auto end = std::find(start, arguments.end(), ":");
+        files.push_back(multi_prog_file({start, end}));
+        if (end == arguments.end()) return files;
+        start = end + 1;
+    }
+}
+
+Result<std::vector<uint32_t>> parse_multi_prog(string_view file, uint32_t ranks) {
+    std::vector<uint32_t> apps(ranks, unassigned);
+    uint32_t app = 0;
+    bool continued = false;
+    while (!file.empty()) {
+        const string_view line = file.substr(0, file.find('\n'));
+        file.remove_prefix(std::min(line.size() + 1, file.size()));
+        const auto words = split(line, " \t\r");
+        if (std::exchange(continued, line.ends_with('\\')) || words.empty() || words[0].starts_with('#')) continue;
+        const auto assigned = assign(words[0], app, apps);
+        if (!assigned) return failure_of(assigned);
+        if (*assigned > 0) ++app;
+    }
+    if (std::count(apps.begin(), apps.end(), unassigned) > 0) return fail(Errc::malformed, "a rank has no program");
+    return apps;
+}
+
+std::vector<uint32_t> assign_apps(const std::vector<std::string>& arguments, const std::vector<uint32_t>& offsets,
+                                  uint32_t ranks, const FileReader& read) {
+    const auto files = multi_prog_files(arguments);
+    std::vector<uint32_t> apps;
+    uint32_t next_app = 0;
+    for (size_t component = 0; component < offsets.size(); ++component) {
+        const uint32_t size = (component + 1 < offsets.size() ? offsets[component + 1] : ranks) - offsets[component];
+        std::vector<uint32_t> own(size, 0);
+        // --het-group=0,1 makes several components of one stretch of the command line.
+        if (const auto& file = files[std::min(component, files.size() - 1)]) {
+            auto parsed = read(*file).and_then([&](const std::string& text) { return parse_multi_prog(text, size); });
+            if (parsed) {
+                own = std::move(*parsed);
+            } else {
+                log::error("MPI_APPNUM will not follow {}: {}", printable(*file), parsed.error().message);
+            }
+        }
+        for (const uint32_t app : own) apps.push_back(next_app + app);
+        if (size > 0) next_app += *std::max_element(own.begin(), own.end()) + 1;
+    }
+    return apps;
+}
+
+}  // namespace pmix_custom

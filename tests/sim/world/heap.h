@@ -1,0 +1,12 @@
+// Counts allocations, so that a leak fails its seed.
+#pragma once
+
+#include <cstddef>
+
+namespace pmix_custom::sim {
+
+// What operator new has handed out and not got back. A program that calls these gets a counting operator new.
+size_t live_allocations();
+size_t live_bytes();
+
+}  // namespace pmix_custom::sim
