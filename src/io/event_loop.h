@@ -59,6 +59,7 @@ private:
     void run_deferred();
     void run_posted();
 
+    std::atomic<std::thread::id> runner_{};  // while run() lasts; first, since making a watch reads it
     std::unique_ptr<event_base, FreeBase> base_;
     Fd doorbell_;
     std::unique_ptr<Watch> doorbell_watch_;
@@ -66,7 +67,6 @@ private:
     std::mutex posted_mutex_;
     std::vector<Action> posted_;
     Result<> outcome_;
-    std::atomic<std::thread::id> runner_{};  // while run() lasts
     bool stopping_ = false;
     bool busy_polling_ = false;
 };
