@@ -1,6 +1,8 @@
 #include "agent_process.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -56,17 +58,33 @@ Result<std::unique_ptr<AgentProcess>> AgentProcess::start() {
     const int on = 1;
     if (setsockopt((*calls)[1].get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0) return fail_errno("SO_PASSCRED");
 
-    static_assert(launch::calls_fd == 3 && launch::lifeline_fd == 4);
+    std::unique_ptr<AgentProcess> agent(new AgentProcess);
+    std::array<int, 2> exits{-1, -1};
+    if (pipe2(exits.data(), O_CLOEXEC | O_NONBLOCK) != 0) return fail_errno("pipe");
+    agent->exits_reader_.reset(exits[0]);
+    agent->exits_.reset(exits[1]);
+    agent->ticket_.reset(memfd_create("ticket", MFD_CLOEXEC));
+    if (!agent->ticket_) return fail_errno("memfd_create");
+
+    static_assert(launch::calls_fd == 3 && launch::lifeline_fd == 4 && launch::exits_fd == 5 && launch::ticket_fd == 6);
     const int log_fd = (*log)[1].get();
     const auto pid =
-        start_process({AGENT_PATH, {AGENT_PATH}, {}, {-1, log_fd, log_fd, (*calls)[1].get(), (*lifeline)[1].get()}});
+        start_process({AGENT_PATH,
+                       {AGENT_PATH},
+                       {},
+                       {-1, log_fd, log_fd, (*calls)[1].get(), (*lifeline)[1].get(), exits[0], agent->ticket_.get()}});
     if (!pid) return failure_of(pid);
-    return std::unique_ptr<AgentProcess>(
-        new AgentProcess(*pid, std::move((*calls)[0]), std::move((*lifeline)[0]), std::move((*log)[0])));
+    agent->starter_ = *pid;
+    agent->calls_ = std::move((*calls)[0]);
+    agent->lifeline_ = std::move((*lifeline)[0]);
+    agent->log_ = std::move((*log)[0]);
+    return agent;
 }
 
-AgentProcess::AgentProcess(pid_t starter, Fd calls, Fd lifeline, Fd log)
-    : starter_(starter), calls_(std::move(calls)), lifeline_(std::move(lifeline)), log_(std::move(log)) {}
+// It never waits. An agent that has stopped reading does without.
+void AgentProcess::task_reaped(const launch::TaskExit& exit) const {
+    static_cast<void>(write_all(exits_, wire::encode(exit).flatten().view()));
+}
 
 Result<> AgentProcess::await_greeting() {
     const auto greeting = launch::receive_datagram(calls_.get(), start_timeout);
@@ -83,7 +101,8 @@ Result<> AgentProcess::await_greeting() {
     return fail("{}", printable(trim({last_words.data(), static_cast<size_t>(size)})));
 }
 
-Result<> AgentProcess::introduce(const launch::SiteInfo& site) {
+Result<> AgentProcess::introduce(const launch::SiteInfo& site, const std::string& ticket) {
+    if (auto written = write_all(std::exchange(ticket_, {}), ticket); !written) return written;
     if (auto greeted = await_greeting(); !greeted) return greeted;
     log_thread_ = thread_without_signals([this] {
         try {
@@ -122,7 +141,8 @@ AgentProcess::~AgentProcess() {
 
     // The keeper holds the log open until it has removed the step's directories.
     if (!launch::await(log_.get(), POLLRDHUP, timing::slurmstepd_patience)) {
-        slurm_info("error: pmix_custom: the agent has not ended; leaving it to its keeper");
+        slurm_info(
+            "error: pmix_custom: the agent has not ended, or is waiting out an outage; leaving it to its keeper");
     }
     shutdown(log_.get(), SHUT_RDWR);
     log_thread_.join();

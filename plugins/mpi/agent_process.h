@@ -19,20 +19,24 @@ public:
     ~AgentProcess();
 
     // Waits until the agent runs, and tells it about the node. The error holds its last words.
-    Result<> introduce(const launch::SiteInfo& site);
+    Result<> introduce(const launch::SiteInfo& site, const std::string& ticket);
+    void task_reaped(const launch::TaskExit& exit) const;
 
     // For the task hooks.
     int calls_socket() const { return calls_.get(); }
 
 private:
-    AgentProcess(pid_t starter, Fd calls, Fd lifeline, Fd log);
+    AgentProcess() = default;
     Result<> await_greeting();
     void copy_log();
 
-    pid_t starter_;  // exits as soon as it has forked the real thing out of our process tree
+    pid_t starter_ = 0;  // exits as soon as it has forked the real thing out of our process tree
     Fd calls_;
     Fd lifeline_;
     Fd log_;
+    Fd ticket_;
+    Fd exits_;
+    Fd exits_reader_;  // so that a write never raises SIGPIPE
     std::thread log_thread_;
 };
 

@@ -6,6 +6,7 @@
 #include <exception>
 #include <string_view>
 
+#include "plugins/companion.h"
 #include "site_config.h"
 #include "slurm_support.h"
 #include "srun_step.h"
@@ -29,6 +30,23 @@ T guarded(T on_failure, Body body) noexcept {
         slurm_error("pmix_custom: %s", error.what());
         return on_failure;
     }
+}
+
+void task_reaped(uint32_t local_rank, int wait_status) noexcept {
+    guarded(false, [&] {
+        if (stepd_step != nullptr) stepd_step->task_reaped({local_rank, wait_status});
+        return true;
+    });
+}
+
+// False if the site has not listed the companion in plugstack.conf.
+bool subscribe_to_exits() {
+    void* library = dlopen(companion::library, RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) return false;
+    const auto subscribe = reinterpret_cast<companion::Subscribe>(dlsym(library, companion::subscribe_symbol));
+    if (subscribe != nullptr) subscribe(task_reaped);
+    dlclose(library);
+    return subscribe != nullptr;
 }
 
 }  // namespace
@@ -73,7 +91,7 @@ int mpi_p_client_fini(void* state) {
 int mpi_p_slurmstepd_prefork(const void* /*step*/, char*** environment) {
     return guarded(SLURM_ERROR, [&] {
         if (stepd_step == nullptr) return SLURM_ERROR;
-        stepd_step->prefork(mpi_conf, environment);
+        stepd_step->prefork(mpi_conf, subscribe_to_exits(), environment);
         return SLURM_SUCCESS;
     });
 }

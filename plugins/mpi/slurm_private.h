@@ -95,10 +95,9 @@ void* slurm_xcalloc(size_t count, size_t size, bool clear, bool may_fail, const 
                     const char* function);
 void slurm_xfree(void** pointer);
 
-#if SLURM_AT_LEAST(26, 5)
 // src/common/slurm_opt.h
 bool slurm_option_isset(void* options, const char* name);
-#endif
+char* slurm_option_get(void* options, const char* name);
 }
 
 // Reads a file into `table`, and skips the keys that it does not declare.
@@ -113,14 +112,17 @@ inline int parse_known_keys(OptionTable* table, char* path) {
 #endif
 }
 
-// Whether this process is an srun that was given --async. src/srun/opt.c defines both variables.
+// srun's options, from its command line and its environment; null in any other program. src/srun/opt.c defines both.
+inline void* srun_options() {
+    return dlsym(RTLD_DEFAULT, "sropt") == nullptr ? nullptr : dlsym(RTLD_DEFAULT, "opt");
+}
+
+inline bool srun_was_given(const char* option) {
+    return srun_options() != nullptr && slurm_option_isset(srun_options(), option);
+}
+
 inline bool is_async_srun() {
-#if SLURM_AT_LEAST(26, 5)
-    void* options = dlsym(RTLD_DEFAULT, "opt");
-    return options != nullptr && dlsym(RTLD_DEFAULT, "sropt") != nullptr && slurm_option_isset(options, "async");
-#else
-    return false;
-#endif
+    return SLURM_AT_LEAST(26, 5) && srun_was_given("async");
 }
 
 // How public calls name a job. In 26.05 they are also macros for C, which parentheses around the name avoid.
@@ -135,7 +137,24 @@ inline auto job_argument(uint32_t job) {
 #endif
 }
 
-// Public, but its form has changed twice.
+inline uint32_t id_of(const job_info_t& job) {
+#if SLURM_AT_LEAST(26, 5)
+    return job.step_id.job_id;
+#else
+    return job.job_id;
+#endif
+}
+
+// Public, but its form has changed.
+inline int get_step(slurm_step_id_t step, job_step_info_response_msg_t** answer) {
+#if SLURM_AT_LEAST(25, 11)
+    return (slurm_get_job_steps)(&step, answer, SHOW_ALL);
+#else
+    return slurm_get_job_steps(0, step.job_id, step.step_id, answer, SHOW_ALL);
+#endif
+}
+
+// Likewise, twice.
 inline int kill_step(slurm_step_id_t step, uint16_t signal) {
 #if SLURM_AT_LEAST(25, 11)
     return slurm_kill_job_step(&step, signal, 0);

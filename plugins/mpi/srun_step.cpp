@@ -1,6 +1,5 @@
 #include "srun_step.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -79,15 +78,15 @@ Result<SrunStep*> SrunStep::enter(const slurm::StepInfo& info, char*** environme
     if (!step) step.reset(new SrunStep(id));
     {
         const std::lock_guard lock(step->mutex_);
-        step->components_.push_back(info.step_id);
+        step->srun_->add_component(info.step_id);
         step->offsets_.insert(info.het_job_task_offset == NO_VAL ? 0 : info.het_job_task_offset);
     }
     if (!step->coordinator_) {
         if (auto started = step->start(info); !started) {
             // After an error srun would wait out KillWait, for tasks that it never launched.
-            step->print(started.error().message + ".");
-            step->kill_step();
-            step->abandon_step(1);
+            step->srun_->print(started.error().message + ".");
+            step->srun_->signal_step(SIGKILL);
+            step->srun_->abandon_step(1);
         }
     }
     slurm::slurm_env_array_overwrite(environment, Ticket::variable, step->coordinator_->ticket().c_str());
@@ -122,14 +121,18 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
     auto settings = resolve_settings(site_config::read_file(), environment);
     if (!settings) settings = resolve_settings({}, {});
 
-    CoordinatorThread::Options options{{id_, crypto::random_secret(), std::move(*layout), {}},
-                                       settings.value(),
+    CoordinatorThread::Options options{{id_,
+                                        crypto::random_secret(),
+                                        std::move(*layout),
+                                        settings.value(),
+                                        ending_rules(ranks, order.has_value()),
+                                        {}},
                                        slurm::srun_port_range(),
                                        cpus_of_job(environment),
                                        {own_link("exe"), own_link("cwd"), environment, cluster_binds_cpus()},
                                        std::move(order)};
     if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };
-    auto coordinator = CoordinatorThread::start(*this, std::move(options));
+    auto coordinator = CoordinatorThread::start(srun_, std::move(options));
     if (!coordinator) return failure_of(coordinator);
     coordinator_ = std::move(*coordinator);
     return {};
@@ -148,50 +151,9 @@ int SrunStep::leave(SrunStep* step) {
         if (--step->running_components_ > 0) return 0;
         last = std::move(steps().extract(step->id_).mapped());
     }
-    return last->coordinator_->finish();
-}
-
-void SrunStep::print(const std::string& message) {
-    slurm::tell_user(message);
-}
-
-void SrunStep::pass_on_output(const std::string& text, bool is_error) {
-    const Fd stream(fcntl(is_error ? STDERR_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-    static_cast<void>(write_all(stream, text.ends_with('\n') ? text : text + '\n'));
-}
-
-std::optional<uint32_t> SrunStep::seconds_left() {
-    const long seconds = (slurm_get_rem_time)(slurm::job_argument(id_.job));
-    return seconds < 0 ? std::nullopt : std::optional(static_cast<uint32_t>(std::min<long>(seconds, UINT32_MAX)));
-}
-
-Result<Allocation> SrunStep::allocation() {
-    resource_allocation_response_msg_t* job = nullptr;
-    if ((slurm_allocation_lookup)(slurm::job_argument(id_.job), &job) != SLURM_SUCCESS) {
-        return fail("Slurm does not say what the job has: {}", slurm_strerror(errno));
-    }
-    const std::unique_ptr<resource_allocation_response_msg_t, void (*)(resource_allocation_response_msg_t*)> owner(
-        job, slurm_free_resource_allocation_response_msg);
-    const std::vector<std::string> names = slurm::expand_hostlist(job->node_list == nullptr ? "" : job->node_list);
-    Allocation allocation;
-    for (uint32_t group = 0; group < job->num_cpu_groups; ++group) {
-        for (uint32_t i = 0; i < job->cpu_count_reps[group] && allocation.hosts.size() < names.size(); ++i) {
-            allocation.hosts.push_back({names[allocation.hosts.size()], job->cpus_per_node[group]});
-        }
-    }
-    return allocation;
-}
-
-void SrunStep::kill_step() {
-    std::unique_lock lock(mutex_);
-    const std::vector<slurm_step_id_t> components = components_;
-    lock.unlock();
-    for (const slurm_step_id_t& component : components) slurm::kill_step(component, SIGKILL);
-}
-
-// srun's shepherd process sees it go, and releases an allocation that srun made.
-void SrunStep::abandon_step(int exit_code) {
-    _exit(exit_code);
+    const ExitCode exit = last->coordinator_->finish();
+    if (exit.must_fail) forbid_success();
+    return exit.code;
 }
 
 }  // namespace pmix_custom

@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "coordinator/coordinator_thread.h"
-#include "slurm_private.h"
+#include "real_srun.h"
 
 namespace pmix_custom {
 
-class SrunStep final : private Srun {
+class SrunStep {
 public:
     static constexpr std::string_view async_refusal =
         "srun --async is not supported: srun has to stay and coordinate the step. Run it in the background, or add "
@@ -24,21 +24,14 @@ public:
     static int leave(SrunStep* step);
 
 private:
-    explicit SrunStep(StepId id) : id_(id) {}
+    explicit SrunStep(StepId id) : id_(id), srun_(std::make_shared<RealSrun>(id)) {}
     Result<> start(const slurm::StepInfo& info);
     std::vector<uint32_t> app_of_each_rank(uint32_t ranks);
 
-    void print(const std::string& message) override;
-    void pass_on_output(const std::string& text, bool is_error) override;
-    std::optional<uint32_t> seconds_left() override;
-    Result<Allocation> allocation() override;
-    void kill_step() override;
-    void abandon_step(int exit_code) override;
-
     StepId id_;
     size_t running_components_ = 0;
-    std::mutex mutex_;  // for the next two, which the coordinator's thread reads
-    std::vector<slurm_step_id_t> components_;
+    std::shared_ptr<RealSrun> srun_;
+    std::mutex mutex_;  // for the offsets, which the coordinator's thread reads
     std::set<uint32_t> offsets_;
     std::unique_ptr<CoordinatorThread> coordinator_;
 };

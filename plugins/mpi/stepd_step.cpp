@@ -58,8 +58,9 @@ bool is_inherited_identity(std::string_view name) {
     return starts_with_any(name, prefixes);
 }
 
+// The code says that every task of the node has this failure.
 Failure broken_agent(const Error& cause) {
-    return fail("the agent failed: {}. Ask the administrator to check the installation and the slurmd log",
+    return fail(Errc::lost, "the agent failed: {}. Ask the administrator to check the installation and the slurmd log",
                 cause.message);
 }
 
@@ -67,7 +68,7 @@ Failure broken_agent(const Error& cause) {
 
 StepdStep::StepdStep() : agent_(AgentProcess::start()) {}
 
-void StepdStep::prefork(const KeyValues& mpi_conf, char*** environment) {
+void StepdStep::prefork(const KeyValues& mpi_conf, bool reports_exits, char*** environment) {
     const Environment job = environment_of(*environment);
     ticket_ = value_of(job, Ticket::variable);
     slurm::slurm_unsetenvp(*environment, Ticket::variable);
@@ -86,8 +87,14 @@ void StepdStep::prefork(const KeyValues& mpi_conf, char*** environment) {
     site_.mpi_conf = mpi_conf;
     site_.log_level = slurm::log_level();
 
-    introduced_ = agent_ ? (*agent_)->introduce(site_) : failure_of(agent_);
+    site_.slurmstepd_pid = static_cast<uint32_t>(getpid());
+    site_.reports_exits = reports_exits;
+    introduced_ = agent_ ? (*agent_)->introduce(site_, ticket_) : failure_of(agent_);
     if (!introduced_) slurm::write_to_log(log::Level::error, "the agent did not start: " + introduced_.error().message);
+}
+
+void StepdStep::task_reaped(const launch::TaskExit& exit) const {
+    if (agent_) (*agent_)->task_reaped(exit);
 }
 
 bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) const {
@@ -102,7 +109,7 @@ bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) c
 
     const Result<> prepared =
         introduced_ ? call_agent(task, job, patience, environment) : broken_agent(introduced_.error());
-    if (!prepared && task.ltaskid == 0) {
+    if (!prepared && (task.ltaskid == 0 || prepared.error().code != Errc::lost)) {
         report(task, fmt::format("can't start on {}: {}.", site_.node_name, prepared.error().message));
     }
     return prepared.has_value();
@@ -128,7 +135,7 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
     if (!answer) return broken_agent(answer.error());
     const auto reply = wire::decode<launch::TaskReply>(answer->content);
     if (!reply) return broken_agent(reply.error());
-    if (reply->failure) return fail("{}", *reply->failure);
+    if (reply->failure) return fail(Errc::lost, "{}", *reply->failure);
 
     Environment additions = reply->set;
     const Environment present = environment_of(*environment);
@@ -152,13 +159,15 @@ void StepdStep::report(const slurm::TaskInfo& task, const std::string& message) 
     const auto loop = EventLoop::create();
     bool heard = false;
     if (ticket && loop) {
-        TcpTransport transport(**loop, 4s);
+        TcpTransport transport(**loop, timing::report_link_timeout);
         const Address srun = tcp::endpoint_text(site_.srun_host, ticket->port);
-        Uplink uplink(**loop, **loop, transport, *ticket, {srun, peer_for_hook(task.gtaskid, ticket->ranks), 30s});
+        Uplink uplink(**loop, **loop, transport, *ticket, {srun, peer_for_hook(task.gtaskid, ticket->ranks), {}});
         uplink.report({message}, [&](const Result<>& outcome) {
-            heard = outcome.has_value();
+            heard = outcome.has_value() || outcome.error().code == Errc::refused;
             (*loop)->stop();
         });
+        const auto patience = (*loop)->timer([&] { (*loop)->stop(); });
+        patience->start(30s);
         if (!(*loop)->run()) heard = false;
     }
     if (!heard) slurm::tell_user(printable(message, 2000));

@@ -16,7 +16,8 @@ public:
     StepdStep();
 
     // As root. It never fails: a task hook can tell the coordinator why the agent is missing, and root dials nobody.
-    void prefork(const KeyValues& mpi_conf, char*** environment);
+    void prefork(const KeyValues& mpi_conf, bool reports_exits, char*** environment);
+    void task_reaped(const launch::TaskExit& exit) const;
 
     // In the task's process, as the user. False if the task must not run.
     bool prepare_task(const slurm::TaskInfo& task, char*** environment) const;

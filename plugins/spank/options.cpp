@@ -25,7 +25,8 @@ struct SrunOption {
 
 constexpr auto srun_options = std::to_array<SrunOption>({
     {"pmix-transport", "NAME", "SLURM_PMIX_TRANSPORT", "Carry PMIx data between nodes over tcp, ucx, ofi or relay."},
-    {"pmix-timeout", "SECONDS", "SLURM_PMIX_TIMEOUT", "Fail the step when a PMIx operation has waited this long."},
+    {"pmix-timeout", "SECONDS", "SLURM_PMIX_TIMEOUT",
+     "Fail the step when a PMIx operation has waited this long (default: never)."},
     {"pmix-debug", nullptr, "SLURM_PMIX_DEBUG", "End with a summary of where start-up time went."},
     {"pmix-trace", "FILE", "SLURM_PMIX_TRACE", "Write a timeline of all nodes to FILE, in Chrome's trace format."},
 });

@@ -14,7 +14,7 @@
 namespace pmix_custom {
 namespace {
 
-// A task can die before its hook, and then nothing tells us.
+// A task that is slow to reach its hook holds up the others for this long. It is still served when it comes.
 constexpr Duration straggler_timeout = 5s;
 
 // We run outside the job's limits. A fence is held by us, by libpmix's store and by its reply to the clients.
@@ -36,24 +36,30 @@ Agent::Agent(EventLoop& loop, launch::SiteInfo site, std::string machine_xml, st
       began_(loop.now()),
       calls_watch_(loop.when_readable(launch::calls_fd, [this] { on_call(); })),
       lifeline_watch_(loop.when_readable(launch::lifeline_fd, [this] { on_lifeline(); })),
+      exits_watch_(loop.when_readable(launch::exits_fd, [this] { on_exits(); })),
       straggler_timer_(loop.timer([this] {
           stragglers_given_up_ = true;
           start_if_ready();
       })) {}
 
-void Agent::run(Hook first) {
+Result<> Agent::run(Hook first) {
+    // Its exits name local ranks, which mean nothing until we have the layout.
+    exits_watch_->enable(false);
+    missing_tasks_.emplace(loop_, site_.slurmstepd_pid, first.call.local_tasks, [this] {
+        no_more_hooks_ = stragglers_given_up_ = true;
+        runtime_ ? runtime_->no_more_hooks() : start_if_ready();
+    });
     take(std::move(first));
-    if (const Result<> outcome = loop_.run(); !outcome) {
-        // The coordinator will see us go.
-        log::error("the agent failed: {}", outcome.error().message);
-        return;
-    }
+    // On an error the keeper tells srun, and cleans up.
+    if (Result<> outcome = loop_.run(); !outcome) return outcome;
     // Slurm's switch plugins take the fabric back before fini().
     if (runtime_) runtime_->close_network();
-
     // Until then, a task's stray children may still be making files.
     pollfd lifeline{launch::lifeline_fd, POLLRDHUP, 0};
     TEMP_FAILURE_RETRY(poll(&lifeline, 1, -1));
+    remove_step_files(directory_);
+    remove_orphaned_segments();
+    return {};
 }
 
 void Agent::on_call() {
@@ -65,6 +71,7 @@ void Agent::on_call() {
 
 void Agent::take(Hook hook) {
     hook.mounts.reset();
+    missing_tasks_->called(hook.task.pid);
     if (failure_) return hook.refuse(*failure_);
     auto hello = hook.read_hello();
     if (runtime_) return runtime_->admit(hook);
@@ -75,7 +82,7 @@ void Agent::take(Hook hook) {
     straggler_timer_->start(straggler_timeout);
     if (!uplink_) {
         if (auto read = read_instructions(*hello, waiting_.back()); !read) return refuse_all(read.error().message);
-        details_.layout ? set_layout(*details_.layout) : fetch_layout({});
+        details_.layout ? set_layout(*details_.layout) : fetch_layout();
     }
     start_if_ready();
 }
@@ -103,35 +110,45 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& ho
     if (!tmp_directory) return failure_of(tmp_directory);
     tmp_directory_ = std::move(*tmp_directory);
 
-    control_transport_.emplace(loop_, settings_.silence_limit);
-    // srun may be stopped for as long as its user likes, and the ranks can do much without it.
+    control_transport_.emplace(loop_, settings_.link_timeout());
     uplink_ = std::make_unique<Uplink>(loop_, clock_, *control_transport_, ticket_,
                                        Uplink::Options{tcp::endpoint_text(site_.srun_host, ticket_.port),
-                                                       peer_for_agent(first_call_.rank), no_deadline});
+                                                       peer_for_agent(first_call_.rank), settings_.link_timeout()});
     return {};
 }
 
 // A heterogeneous step's layout comes only when every node has asked for it, so this is a wait for the others.
-void Agent::fetch_layout(Duration waited) {
-    const Duration until =
-        waited < timing::first_notice ? std::min<Duration>(timing::first_notice, settings_.timeout) : settings_.timeout;
-    uplink_->ask(control::GetLayout{}, until - waited, [this, until](const Result<Bytes>& layout) {
-        if (layout) {
-            set_layout(*layout);
-            return start_if_ready();
+void Agent::fetch_layout() {
+    uplink_->ask(control::GetLayout{}, no_deadline, [this](const Result<Bytes>& layout) {
+        layout_timer_.reset();
+        if (!layout) return refuse_all("can't reach srun: " + layout.error().message);
+        set_layout(*layout);
+        start_if_ready();
+    });
+    layout_timer_ = loop_.timer([this, since = loop_.now(), next_notice = timing::first_notice]() mutable {
+        const Duration waited = loop_.now() - since;
+        const auto outage = uplink_->outage();
+        if (outage && outage->last_failure - outage->since >= settings_.silence_limit) {
+            return refuse_all("can't reach srun: " + outage->reason);
         }
-        if (layout.error().code != Errc::timed_out) return refuse_all("can't reach srun: " + layout.error().message);
+        if (waited >= settings_.timeout) return tell_of_late_layout(waited);
+        if (waited >= next_notice) {
+            next_notice *= 2;
+            tell_of_late_layout(waited);
+        }
+        layout_timer_->start(timing::look_when_busy);
+    });
+    layout_timer_->start(timing::look_when_busy);
+}
 
-        const bool expired = until == settings_.timeout;
-        const std::string limit = fmt::format("PMIxTimeout={}", settings_.timeout.count());
-        const control::Wait wait{
-            Activity::launch, RankSet::all(ticket_.ranks), {}, static_cast<uint32_t>(milliseconds(until))};
-        const control::Limit setting{control::Limit::Kind::setting, static_cast<uint32_t>(settings_.timeout.count())};
-        uplink_->ask(control::Overdue{wait, expired ? std::optional(setting) : std::nullopt}, 5s,
-                     [this, expired, limit](const Result<Empty>&) {
-                         if (expired) refuse_all("the step's other nodes did not start within " + limit);
-                     });
-        if (!expired) fetch_layout(until);
+void Agent::tell_of_late_layout(Duration waited) {
+    const auto waited_ms = static_cast<uint32_t>(std::min<int64_t>(waited / 1ms, UINT32_MAX));
+    control::Overdue overdue{{Activity::launch, RankSet::all(ticket_.ranks), {}, waited_ms}, {}};
+    const auto limit = static_cast<uint32_t>(settings_.timeout.count());
+    if (waited >= settings_.timeout) overdue.expired = {control::Limit::Kind::setting, limit};
+    uplink_->ask(overdue, timing::after_watchdog, [this, overdue, limit](const Result<Empty>&) {
+        if (overdue.expired)
+            refuse_all(fmt::format("the step's other nodes did not start within PMIxTimeout={}", limit));
     });
 }
 
@@ -141,7 +158,7 @@ void Agent::set_layout(const Bytes& encoded) {
     // Slurm numbers the nodes of a heterogeneous step in two different ways, but the ranks in only one.
     const NodeId self = layout->node_of(first_call_.rank);
     step_.emplace(Step{ticket_.step, std::move(*layout), settings_, self, details_.universe_size, details_.parent,
-                       details_.programs});
+                       details_.programs, details_.ending});
 }
 
 // Locality needs every local task's CPUs.
@@ -150,6 +167,9 @@ void Agent::start_if_ready() {
     straggler_timer_->cancel();
     if (auto started = start(); !started) return refuse_all(started.error().message);
     for (const Hook& hook : std::exchange(waiting_, {})) runtime_->admit(hook);
+    on_exits();
+    exits_watch_->enable(true);
+    if (no_more_hooks_) runtime_->no_more_hooks();
     log::debug("wire-up of step {}: node {} of {}, with {} of {} ranks, over {}, ready in {:.1f} ms",
                to_string(step_->id), step_->self, step_->layout.node_count(), step_->local_ranks().size(),
                step_->layout.size(), to_string(settings_.transport), milliseconds(loop_.now() - began_));
@@ -162,9 +182,9 @@ Result<> Agent::start() {
     auto transport = open_transport(loop_, *step_, site_, *uplink_);
     if (!transport) return failure_of(transport);
 
-    runtime_ =
-        std::make_unique<NodeRuntime>(NodeRuntime::Parts{loop_, clock_, *uplink_, *step_, std::move(*transport),
-                                                         ticket_.secret, details_.traced, began_, [this] { leave(); }});
+    runtime_ = std::make_unique<NodeRuntime>(NodeRuntime::Parts{loop_, clock_, *uplink_, *step_, std::move(*transport),
+                                                                ticket_.secret, details_.traced, site_.reports_exits,
+                                                                began_, [this] { leave(); }});
     return runtime_->start({directory_, tmp_directory_, std::move(*topology), std::move(cpus_)});
 }
 
@@ -173,6 +193,17 @@ void Agent::refuse_all(const std::string& reason) {
     if (!failure_) log::error("can't start the step: {}", reason);
     failure_ = failure_.value_or(reason);
     for (const Hook& hook : std::exchange(waiting_, {})) hook.refuse(*failure_);
+}
+
+void Agent::on_exits() {
+    // Each is written whole, and a pipe keeps it so.
+    std::array<char, launch::TaskExit::encoded_bytes> record{};
+    ssize_t size = 0;
+    while ((size = read(launch::exits_fd, record.data(), record.size())) > 0) {
+        const auto exit = wire::decode<launch::TaskExit>(Bytes(std::string(record.data(), static_cast<size_t>(size))));
+        if (exit) runtime_->task_reaped(*exit);
+    }
+    if (size == 0) exits_watch_->enable(false);
 }
 
 void Agent::on_lifeline() {
@@ -187,7 +218,9 @@ void Agent::on_lifeline() {
         // Nobody else will.
         if (runtime_) runtime_->tasks().signal_all(SIGKILL);
     } else if (runtime_) {
+        on_exits();
         runtime_->tasks().all_reaped();
+        runtime_->no_more_hooks();
     }
     // Behind the tasks' ends, which the coordinator must hear of before our goodbye.
     loop_.post([this] { leave(); });
@@ -195,11 +228,9 @@ void Agent::on_lifeline() {
 
 void Agent::leave() {
     if (std::exchange(leaving_, true)) return;
-    const auto hang_up = [this] {
-        if (!uplink_) return loop_.stop();
-        uplink_->leave(timing::goodbye_to_coordinator, [this] { loop_.stop(); });
-    };
-    runtime_ ? runtime_->leave(hang_up) : hang_up();
+    const auto stop = [this] { loop_.stop(); };
+    if (runtime_) return runtime_->leave(stop);
+    uplink_ ? uplink_->leave(timing::brief_goodbye, stop) : stop();
 }
 
 }  // namespace pmix_custom

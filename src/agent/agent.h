@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/missing_tasks.h"
 #include "agent/node_runtime.h"
 #include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
@@ -16,18 +17,20 @@ public:
     Agent(EventLoop& loop, launch::SiteInfo site, std::string machine_xml, std::string directory);
 
     // Returns when slurmstepd has finished with the step, and the step's files are gone.
-    void run(Hook first);
+    Result<> run(Hook first);
 
 private:
     Result<> read_instructions(const launch::TaskHello& hello, const Hook& hook);
     void take(Hook hook);
     void on_call();
-    void fetch_layout(Duration waited);
+    void fetch_layout();
+    void tell_of_late_layout(Duration waited);
     void set_layout(const Bytes& encoded);
     void start_if_ready();
     Result<> start();
     void refuse_all(const std::string& reason);
 
+    void on_exits();
     void on_lifeline();
     void leave();
 
@@ -55,8 +58,12 @@ private:
 
     std::unique_ptr<Watch> calls_watch_;
     std::unique_ptr<Watch> lifeline_watch_;
+    std::unique_ptr<Watch> exits_watch_;
+    std::optional<MissingTasks> missing_tasks_;
+    std::unique_ptr<Timer> layout_timer_;
     std::unique_ptr<Timer> straggler_timer_;
     bool stragglers_given_up_ = false;
+    bool no_more_hooks_ = false;
     bool leaving_ = false;
 };
 

@@ -9,11 +9,11 @@
 #include <cstring>
 
 #include "agent/agent.h"
-#include "agent/directories.h"
 #include "agent/keeper.h"
 #include "agent/root_phase.h"
 #include "agent/slurmd_log.h"
 #include "agent/topology_cache.h"
+#include "agent/witness.h"
 #include "launch/datagram.h"
 
 namespace pmix_custom {
@@ -29,9 +29,8 @@ Result<> leave_process_tree() {
 }
 
 void prepare_process() {
-    close_from(launch::lifeline_fd + 1);
-    fcntl(launch::calls_fd, F_SETFD, FD_CLOEXEC);
-    fcntl(launch::lifeline_fd, F_SETFD, FD_CLOEXEC);
+    close_from(launch::first_free_fd);
+    for (int fd = launch::calls_fd; fd < launch::first_free_fd; ++fd) fcntl(fd, F_SETFD, FD_CLOEXEC);
     signal(SIGPIPE, SIG_IGN);
     umask(077);
     keep_freed_buffers();
@@ -63,6 +62,14 @@ int refuse_every_task(Result<Hook> hook, const Error& cause) {
     return 1;
 }
 
+// Slurm has given the step up on this node, as when it can't open a task's output. We never learn whose step it was.
+int report_no_task(const launch::SiteInfo& site) {
+    constexpr uid_t nobody = 65534;
+    run_as(geteuid() == 0 ? User{nobody, nobody, {}} : User{geteuid(), getegid(), {}},
+           [&] { report_agent_ended(site, std::nullopt); });
+    return 0;
+}
+
 int run(std::span<char> title) {
     if (auto left = leave_process_tree(); !left) throw std::runtime_error(left.error().message);
     prepare_process();
@@ -73,7 +80,7 @@ int run(std::span<char> title) {
     // This overlaps slurmstepd's setting up of the tasks.
     auto machine = cached_topology(site->spool_directory);
     auto first = Hook::receive(no_deadline);
-    if (!first) return 0;
+    if (!first) return report_no_task(*site);
     if (!machine) return refuse_every_task(std::move(first), machine.error());
     const auto directory = leave_root(*site, *first, title);
     if (!directory) return refuse_every_task(std::move(first), directory.error());
@@ -82,18 +89,17 @@ int run(std::span<char> title) {
     if (!loop) return refuse_every_task(std::move(first), loop.error());
     // Neither is destroyed, even by an exception: libpmix's thread uses them until the process exits.
     auto* agent = new Agent(*loop->release(), std::move(*site), std::move(*machine), *directory);
-    agent->run(std::move(*first));
-    remove_step_files(*directory);
-    remove_orphaned_segments();
+    const Result<> served = agent->run(std::move(*first));
+    if (!served) log::error("the agent failed: {}", served.error().message);
     // libpmix's thread is still running, and finalizing it would only take time.
-    _exit(0);
+    _exit(served ? 0 : 1);
 }
 
 }  // namespace
 }  // namespace pmix_custom
 
 int main(int argc, char** argv) {
-    if (argc != 1 || fcntl(pmix_custom::launch::lifeline_fd, F_GETFD) < 0) {
+    if (argc != 1 || fcntl(pmix_custom::launch::ticket_fd, F_GETFD) < 0) {
         std::fputs("pmix-custom-agent " PACKAGE_VERSION " is started by slurmstepd. Use: srun --mpi=pmix_custom\n",
                    stderr);
         return 2;

@@ -21,13 +21,15 @@ NodeRuntime::NodeRuntime(Parts parts)
     : parts_(std::move(parts)),
       network_(std::make_unique<PeerNetwork>(parts_.loop, parts_.clock, parts_.step, parts_.secret, parts_.uplink,
                                              std::move(parts_.transport))),
-      tasks_(parts_.loop, [this](Rank rank, std::optional<int> status) { task_ended(rank, status); }),
+      tasks_(parts_.loop, parts_.slurm_reports_exits,
+             [this](Rank rank, std::optional<int> status) { task_ended(rank, status); }),
       node_({parts_.loop, parts_.clock, parts_.step, parts_.uplink, *network_, tasks_, parts_.traced,
              slurmd_log::tell_user}),
       pmi_(parts_.loop, node_),
       tasks_left_(parts_.step.local_ranks().size()) {
     parts_.uplink.messenger().on<service::Signal>([this](PeerId, const service::Signal& order) {
-        tasks_.signal(order.ranks, order.signal, order.then_kill ? std::optional(timing::term_to_kill) : std::nullopt);
+        tasks_.signal(order.ranks, order.signal,
+                      order.then_kill ? std::optional(parts_.step.ending.kill_wait()) : std::nullopt);
     });
 }
 
@@ -64,29 +66,53 @@ Result<launch::TaskReply> NodeRuntime::reply_for(Rank rank) const {
 void NodeRuntime::admit(const Hook& hook) {
     const Rank rank = hook.call.rank;
     if (node_.local_ranks.find(rank) == nullptr)
-        return hook.refuse("srun and slurmstepd disagree on the ranks of this node");
+        return refuse(hook, "srun and slurmstepd disagree on the ranks of this node");
     const auto reply = reply_for(rank);
-    if (!reply) return hook.refuse(reply.error().message);
+    if (!reply) return refuse(hook, reply.error().message);
     const auto pmi_socket = pmi_.open(rank);
-    if (!pmi_socket) return hook.refuse(pmi_socket.error().message);
+    if (!pmi_socket) return refuse(hook, pmi_socket.error().message);
 
     // If the hook is still there to be answered, its pid was still its own a moment before.
     node_.local_ranks.started(rank, static_cast<uint32_t>(hook.task.pid));
+    pmix_->task_started(rank, hook.task.pid);
     tasks_.watch(rank, hook.task.pid);
     if (hook.answer(*reply, *pmi_socket)) return;
     tasks_.forget(rank);
     task_ended(rank, std::nullopt);
 }
 
+void NodeRuntime::refuse(const Hook& hook, const std::string& reason) {
+    parts_.uplink.report(
+        {fmt::format("can't start rank {} on {}: {}.", hook.call.rank, parts_.step.node_name(), reason)});
+    hook.refuse(reason);
+    task_ended(hook.call.rank, std::nullopt);
+}
+
+void NodeRuntime::task_reaped(const launch::TaskExit& exit) {
+    const auto ranks = parts_.step.local_ranks();
+    if (exit.local_rank >= ranks.size()) return;
+    const Rank rank = ranks[exit.local_rank];
+    if (node_.local_ranks.find(rank)->pid == 0) return task_ended(rank, exit.wait_status);
+    tasks_.reaped(rank, exit.wait_status);
+}
+
+void NodeRuntime::no_more_hooks() {
+    for (const RankState& state : node_.local_ranks.all()) {
+        if (state.pid == 0) task_ended(state.rank, std::nullopt);
+    }
+}
+
 void NodeRuntime::task_ended(Rank rank, std::optional<int> wait_status) {
+    const RankState* state = node_.local_ranks.find(rank);
+    if (state == nullptr || state->ended) return;
     node_.local_ranks.ended(rank, wait_status, pmix::last_refused_uid());
     if (--tasks_left_ == 0) parts_.all_tasks_ended();
 }
 
 void NodeRuntime::leave(Action done) {
-    node_.leave([this, done = std::move(done)] {
-        if (!pmix_ || !node_.local_ranks.in_use()) return done();
-        pmix_->clean_up(done);
+    node_.leave_peers([this, done = std::move(done)] {
+        const auto hang_up = [this, done] { node_.leave_coordinator(done); };
+        pmix_&& node_.local_ranks.in_use() ? pmix_->clean_up(hang_up) : hang_up();
     });
 }
 

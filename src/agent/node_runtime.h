@@ -21,6 +21,7 @@ public:
         std::unique_ptr<Transport> transport;
         crypto::Secret secret{};
         bool traced = false;
+        bool slurm_reports_exits = false;
         TimePoint began;
         Action all_tasks_ended;
     };
@@ -33,6 +34,10 @@ public:
     // Answers the hook with its rank's environment, and watches the task from then on.
     void admit(const Hook& hook);
 
+    void task_reaped(const launch::TaskExit& exit);
+    // The tasks that have not called have ended.
+    void no_more_hooks();
+
     Tasks& tasks() { return tasks_; }
 
     // Passes on what others still need from this node, and has libpmix remove its clients' files.
@@ -42,6 +47,7 @@ public:
 
 private:
     Result<launch::TaskReply> reply_for(Rank rank) const;
+    void refuse(const Hook& hook, const std::string& reason);
     void task_ended(Rank rank, std::optional<int> wait_status);
 
     Parts parts_;

@@ -20,7 +20,7 @@ Result<std::unique_ptr<Transport>> open_transport(EventLoop& loop, const Step& s
         return open_transport_module(MODULE_DIRECTORY, {loop, settings, step.layout.node_count(), std::move(*hosts)});
     }
 
-    auto tcp = std::make_unique<TcpTransport>(loop, settings.silence_limit);
+    auto tcp = std::make_unique<TcpTransport>(loop, settings.link_timeout());
     if (step.layout.node_count() == 1) return tcp;
     const auto port = tcp->listen(settings.port_range, step.layout.node_count(), std::move(*hosts));
     if (port) return tcp;

@@ -54,7 +54,7 @@ Result<std::string> leave_root(const launch::SiteInfo& site, const Hook& first, 
         rmdir(directory.c_str());
         return reason;
     }
-    if (agent > 0) keep(agent, directory, user, title);
+    if (agent > 0) keep(agent, site, directory, user, title);
 
     volunteer_for_oom_killer();
     if (auto dropped = become(user); !dropped) return failure_of(dropped);

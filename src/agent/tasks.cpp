@@ -5,11 +5,13 @@
 #include <set>
 
 #include "base/process_state.h"
+#include "protocol/timing.h"
 
 namespace pmix_custom {
 
-Tasks::Tasks(EventLoop& loop, EndHandler on_end)
+Tasks::Tasks(EventLoop& loop, bool slurm_reports, EndHandler on_end)
     : loop_(loop),
+      slurm_reports_(slurm_reports),
       on_end_(std::move(on_end)),
       poll_timer_(loop.timer([this] { poll_without_pidfd(); })),
       term_timer_(loop.timer([this] { signal_all(SIGTERM); })),
@@ -40,12 +42,24 @@ void Tasks::poll_without_pidfd() {
 void Tasks::exited(Rank rank) {
     const auto task = running_.extract(rank);
     const auto status = process_state::wait_status(task.mapped().pid, task.mapped().pidfd);
+    if (status || !slurm_reports_) return report(rank, status);
+    auto& timer = awaiting_status_[rank] = loop_.timer([this, rank] { report(rank, std::nullopt); });
+    timer->start(timing::status_from_slurm);
+}
+
+void Tasks::report(Rank rank, std::optional<int> wait_status) {
+    awaiting_status_.erase(rank);
     // Through the queue that libpmix's upcalls take, so that it comes after the task's finalize.
-    loop_.post([this, rank, status] { on_end_(rank, status); });
+    loop_.post([this, rank, wait_status] { on_end_(rank, wait_status); });
+}
+
+void Tasks::reaped(Rank rank, int wait_status) {
+    if (running_.erase(rank) > 0 || awaiting_status_.contains(rank)) report(rank, wait_status);
 }
 
 void Tasks::all_reaped() {
     while (!running_.empty()) exited(running_.begin()->first);
+    while (!awaiting_status_.empty()) report(awaiting_status_.begin()->first, std::nullopt);
 }
 
 void Tasks::signal(const RankSet& ranks, int signal, std::optional<Duration> grace) {
@@ -67,15 +81,15 @@ void Tasks::signal_all(int signal) const {
     for (const pid_t target : targets) kill(target, signal);
 }
 
-void Tasks::terminate(Duration drain, Duration grace) {
+void Tasks::terminate(Duration drain, Duration grace, bool ask_first) {
     if (std::exchange(terminating_, true)) return;
-    term_timer_->start(drain);
+    if (ask_first) term_timer_->start(drain);
     kill_timer_->start(drain + grace);
 }
 
-bool Tasks::any_running() const {
-    return std::any_of(running_.begin(), running_.end(),
-                       [](const auto& entry) { return !process_state::has_exited(entry.second.pid); });
+bool Tasks::is_running(Rank rank) const {
+    const auto task = running_.find(rank);
+    return task != running_.end() && !process_state::has_exited(task->second.pid);
 }
 
 bool Tasks::all_stopped() const {

@@ -1,4 +1,4 @@
-// The processes of this node's ranks: sees them end, and can end them.
+// The processes of this node's ranks: sees them end, learns how, and can end them.
 #pragma once
 
 #include <sys/types.h>
@@ -17,24 +17,25 @@ class Tasks final : public TaskControl {
 public:
     using EndHandler = std::function<void(Rank, std::optional<int> wait_status)>;
 
-    Tasks(EventLoop& loop, EndHandler on_end);
+    // With `slurm_reports`, an end whose status the kernel won't tell us waits a moment for reaped().
+    Tasks(EventLoop& loop, bool slurm_reports, EndHandler on_end);
 
     void watch(Rank rank, pid_t pid);
-
     // Stops watching a task that has gone from its hook, so that its pid means nothing.
     void forget(Rank rank);
 
+    // slurmstepd has reaped the task.
+    void reaped(Rank rank, int wait_status);
+    // It has reaped them all. Reports those whose end we have yet to notice.
+    void all_reaped();
+
     // With `grace`, SIGKILL follows after it.
     void signal(const RankSet& ranks, int signal, std::optional<Duration> grace);
-
     // Their children too, as far as those have stayed in the tasks' process groups.
     void signal_all(int signal) const;
 
-    // slurmstepd has reaped every task. Reports those whose end we have yet to notice.
-    void all_reaped();
-
-    void terminate(Duration drain, Duration grace) override;
-    bool any_running() const override;
+    void terminate(Duration drain, Duration grace, bool ask_first) override;
+    bool is_running(Rank rank) const override;
     bool all_stopped() const override;
 
 private:
@@ -46,11 +47,14 @@ private:
     };
 
     void exited(Rank rank);
+    void report(Rank rank, std::optional<int> wait_status);
     void poll_without_pidfd();
 
     EventLoop& loop_;
+    bool slurm_reports_;
     EndHandler on_end_;
     std::map<Rank, Task> running_;
+    std::map<Rank, std::unique_ptr<Timer>> awaiting_status_;
     std::unique_ptr<Timer> poll_timer_;
     std::unique_ptr<Timer> term_timer_;
     std::unique_ptr<Timer> kill_timer_;

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
 
 #include "base/text.h"
 
@@ -35,6 +36,14 @@ std::optional<int> status_of_reaped(const Fd& pidfd) {
     if (ioctl(pidfd.get(), _IOWR(0xFF, 11, PidfdInfo), &info) != 0 || (info.mask & exit_wanted) == 0)
         return std::nullopt;
     return info.exit_code;
+}
+
+// Otherwise we may not trace it, and /proc shows 0 whatever its status is.
+bool has_our_credentials(pid_t pid) {
+    const std::string status = read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or("");
+    const auto says = [&](const std::string& line) { return status.find(line) != std::string::npos; };
+    return says(fmt::format("\nUid:\t{0}\t{0}\t{0}\t", geteuid())) &&
+           says(fmt::format("\nGid:\t{0}\t{0}\t{0}\t", getegid())) && says("\nCapPrm:\t0000000000000000\n");
 }
 
 bool is_frozen(pid_t pid) {
@@ -69,10 +78,31 @@ bool has_exited(pid_t pid) {
 }
 
 std::optional<int> wait_status(pid_t pid, const Fd& pidfd) {
-    // /proc shows 0 to a reader who may not trace the process, so believe that only from the pidfd, if it will say.
-    const auto of_zombie = parse_number<int>(stat_field(pid, 52));
+    auto of_zombie = parse_number<int>(stat_field(pid, 52));
+    if (of_zombie == 0 && !has_our_credentials(pid)) of_zombie.reset();
     const auto of_reaped = status_of_reaped(pidfd);
     return of_reaped ? of_reaped : of_zombie;
+}
+
+std::optional<std::vector<pid_t>> children_of(pid_t pid) {
+    const auto list = read_file(fmt::format("/proc/{0}/task/{0}/children", pid), 16 * max_proc_bytes);
+    if (!list) return std::nullopt;
+    std::vector<pid_t> children;
+    for (const std::string_view word : split(*list, " \n")) children.push_back(parse_number<pid_t>(word).value_or(0));
+    return children;
+}
+
+std::vector<uint64_t> sockets_of(pid_t pid) {
+    std::vector<uint64_t> inodes;
+    std::error_code error;
+    for (std::filesystem::directory_iterator at(fmt::format("/proc/{}/fd", pid), error);
+         !error && at != std::filesystem::directory_iterator(); at.increment(error)) {
+        std::error_code closed_meanwhile;
+        const std::string target = std::filesystem::read_symlink(at->path(), closed_meanwhile);
+        const auto words = split(target, ":[]");
+        if (words.size() == 2 && words[0] == "socket") inodes.push_back(parse_number<uint64_t>(words[1]).value_or(0));
+    }
+    return inodes;
 }
 
 bool is_stopped(pid_t pid) {

@@ -131,10 +131,10 @@ Result<int> Child::finish(TimePoint deadline) {
 
 std::string Output::complaint() const {
     constexpr size_t most_lines = 3;
-    // The plugin's own message says it all.
-    for (const std::string& line : error_lines) {
-        if (line.starts_with("pmix_custom: ") && !line.ends_with("up to PMIxTimeout.")) return printable(line, 2000);
-    }
+    // The plugin's last message says it all. Earlier ones only tell who was waited for.
+    const auto own = std::find_if(error_lines.rbegin(), error_lines.rend(),
+                                  [](const std::string& line) { return line.starts_with("pmix_custom: "); });
+    if (own != error_lines.rend()) return printable(*own, 2000);
     std::vector<std::string> shown;
     for (const std::string& line : error_lines) {
         const bool routine = line.starts_with("srun: job ") && line.ends_with(" resources");

@@ -50,8 +50,9 @@ Finding check_settings(const KeyValues& config) {
         return {"settings", Outcome::warning, "slurmctld has not loaded the plugin, so it can't show the settings",
                 "Install pmix_custom on the controller, and restart slurmctld."};
     }
-    return {"settings", Outcome::ok,
-            fmt::format("transport {}, timeout {} s", to_string(settings->transport), settings->timeout.count())};
+    const std::string timeout =
+        settings->timeout == no_deadline ? "no timeout" : fmt::format("timeout {} s", settings->timeout.count());
+    return {"settings", Outcome::ok, fmt::format("transport {}, {}", to_string(settings->transport), timeout)};
 }
 
 // The keys of a line of mpi.conf.

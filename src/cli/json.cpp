@@ -53,7 +53,7 @@ Json json_of(const StepReport& step, NodeId id) {
     Json links = Json::array();
     for (const LinkStatus& link : node.links) {
         links.push_back({{"peer", step.nodes[node_of_peer(link.peer)].name},
-                         {"state", link.state},
+                         {"state", name_of(link.state)},
                          {"queued_bytes", link.queued_bytes},
                          {"sent_bytes", link.sent_bytes},
                          {"received_bytes", link.received_bytes}});

@@ -7,7 +7,8 @@ namespace {
 
 std::string_view state_of(const RankState& rank) {
     if (rank.stage == Stage::finalized) return "finalized";
-    if (rank.stage == Stage::connected) return rank.ended ? "died" : "connected";
+    if (rank.died()) return "died";
+    if (rank.stage == Stage::connected) return "connected";
     return rank.ended ? "exited" : "launched";
 }
 
@@ -18,7 +19,6 @@ bool add_running_node(StepReport& report, NodeId id, const control::NodeStatus& 
     node.transport = to_string(status.transport);
     for (LinkStatus link : status.links) {
         if (node_of_peer(link.peer) >= report.nodes.size()) return false;
-        link.state = printable(link.state, 40);
         node.links.push_back(std::move(link));
     }
     for (const RankState& rank : status.ranks) {

@@ -77,9 +77,10 @@ std::string links(const StepReport& step, bool all) {
     std::vector<Row> healthy;
     for (const StepReport::Node& node : step.nodes) {
         for (const LinkStatus& link : node.links) {
-            const bool fine = link.queued_bytes == 0 && (link.state == "connected" || link.state == "left");
+            using enum LinkStatus::State;
+            const bool fine = link.queued_bytes == 0 && (link.state == connected || link.state == left);
             (fine ? healthy : troubled)
-                .push_back({node.name, step.nodes[node_of_peer(link.peer)].name, link.state,
+                .push_back({node.name, step.nodes[node_of_peer(link.peer)].name, name_of(link.state),
                             std::string(node.transport), std::to_string(link.queued_bytes),
                             std::to_string(link.sent_bytes), std::to_string(link.received_bytes)});
         }

@@ -54,7 +54,9 @@ template <class Step>
 Result<> Collectives::with_queue(const CollectiveId& id, Step step) {
     auto found = queues_.find(id);
     if (found == queues_.end()) {
-        if (queues_.size() >= max_queues) return fail(Errc::too_large, "over {} collectives are open", max_queues);
+        if (queues_.size() >= max_queues)
+            return fail(Errc::too_large, "over {} collectives are open. Wait for some before starting more",
+                        max_queues);
         auto trees = trees_for(id.ranks);
         if (!trees) return fail(Errc::malformed, "this node has no part in a collective of {}", id.ranks.describe());
         found = queues_.try_emplace(id, context_, id, std::move(*trees)).first;

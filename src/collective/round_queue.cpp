@@ -52,7 +52,8 @@ RoundQueue::Round& RoundQueue::undecided() {
 
 void RoundQueue::join(const Bytes& data, Callback<Bytes> done) {
     auto delivery = std::make_shared<Delivery>(context_.loop, std::move(done));
-    if (rounds_.size() >= max_queued_rounds) fail({Errc::too_large, "too many rounds of one collective are open"});
+    if (rounds_.size() >= max_queued_rounds)
+        fail({Errc::too_large, "too many rounds of one collective are open. Wait for some before starting more"});
     if (broken_) return delivery->complete(Failure(*broken_));
 
     const auto unjoined = std::find_if(rounds_.begin(), rounds_.end(), [](const Round& r) { return !r.delivery; });
@@ -67,8 +68,9 @@ bool RoundQueue::admit(Round& round, size_t bytes) {
     round.promised_bytes += bytes;
     if (round.promised_bytes <= context_.tuning.max_bytes) return true;
     fail({Errc::too_large,
-          fmt::format("a {} of {} carries at least {} bytes, and PMIxMaxFenceBytes is {}", name_of(id_.kind),
-                      id_.ranks.describe(), round.promised_bytes, context_.tuning.max_bytes)});
+          fmt::format("a {} of {} carries at least {} bytes, and PMIxMaxFenceBytes is {}. Put less data, or have the "
+                      "site raise that setting in mpi.conf",
+                      name_of(id_.kind), id_.ranks.describe(), round.promised_bytes, context_.tuning.max_bytes)});
     return false;
 }
 

@@ -10,10 +10,11 @@ void AgentLinks::inspect(std::function<void(const Statuses&)> done) {
     };
     const auto poll = std::make_shared<Poll>(Poll{{}, layout_.node_count(), std::move(done)});
     for (NodeId node = 0; node < layout_.node_count(); ++node) {
-        ask(node, control::Inspect{}, timing::inspection, [poll, node](Result<control::NodeStatus> status) {
+        const auto note = [poll, node](Result<control::NodeStatus> status) {
             if (status) poll->statuses.emplace(node, std::move(*status));
             if (--poll->pending == 0) poll->done(poll->statuses);
-        });
+        };
+        outage_of(node) ? note(fail("it is cut off")) : ask(node, control::Inspect{}, timing::inspection, note);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "coordinator/step_state.h"
 #include "peer/messenger.h"
+#include "peer/peer_table.h"
 
 namespace pmix_custom {
 
@@ -13,8 +14,8 @@ class AgentLinks {
 public:
     using Statuses = std::map<NodeId, control::NodeStatus>;
 
-    AgentLinks(const Layout& layout, StepState& state, Messenger& links)
-        : layout_(layout), state_(state), links_(links) {}
+    AgentLinks(const Layout& layout, StepState& state, const PeerTable& table, Messenger& links)
+        : layout_(layout), state_(state), table_(table), links_(links) {}
 
     template <class Notice>
     void on(std::function<void(NodeId node, Notice)> handler) {
@@ -51,16 +52,22 @@ public:
         links_.ask(*state_.node(node).link, request, timeout, std::move(done));
     }
 
+    // Since when that node's agent has been without a connection to us, if it is.
+    std::optional<Outage> outage_of(NodeId node) const {
+        return state_.node(node).link ? table_.outage_of(*state_.node(node).link) : std::nullopt;
+    }
+
     // The status of each node that answers in time.
     void inspect(std::function<void(const Statuses&)> done);
 
 private:
     bool ready(NodeId node) const {
-        return node < layout_.node_count() && state_.node(node).join && state_.node(node).reachable();
+        return node < layout_.node_count() && state_.node(node).join && state_.node(node).has_agent();
     }
 
     const Layout& layout_;
     StepState& state_;
+    const PeerTable& table_;
     Messenger& links_;
 };
 

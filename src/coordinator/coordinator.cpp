@@ -6,12 +6,14 @@ namespace {
 PeerTable::Options table_options(const Coordinator::Plan& plan) {
     PeerTable::Options options;
     options.self = {plan.step, coordinator_peer, plan.secret};
-    options.peer_count = 2 * plan.layout.size();
+    options.peer_count = UINT32_MAX;
+    options.policy = PeerTable::Policy::always;
+    options.link_timeout = plan.settings.link_timeout();
     // Every node may dial at the same moment.
     options.max_strangers += plan.layout.node_count();
     options.limits = Limits::for_payloads_of(control::max_payload_bytes);
     options.name_of = [&layout = plan.layout](PeerId link) {
-        return layout.name_of(layout.node_of(number_of(link) % layout.size()));
+        return number_of(link) < layout.size() ? layout.name_of(layout.node_of(number_of(link))) : "a node's reporter";
     };
     return options;
 }
@@ -24,41 +26,49 @@ Coordinator::Coordinator(Loop& loop, Transport& transport, Srun& srun, Plan plan
       table_(loop, transport, table_options(plan_)),
       links_(loop, loop, table_),
       state_(plan_.layout),
-      agents_(plan_.layout, state_, links_),
-      termination_(loop, plan_.layout, state_, agents_, srun),
-      arbiter_(loop, plan_.layout, state_, links_, agents_, termination_, srun) {
-    agents_.serve<control::GetLayout>(
-        [this](NodeId, control::GetLayout, auto reply) { send_layout(std::move(reply)); });
+      agents_(plan_.layout, state_, table_, links_),
+      arbiter_({loop, plan_.step, plan_.layout, plan_.settings, plan_.ending, state_, table_, links_, agents_, srun}) {
+    agents_.serve<control::GetLayout>([this](NodeId, control::GetLayout, Callback<Bytes> reply) {
+        awaiting_layout_.push_back(std::move(reply));
+        send_layout_if_known();
+    });
     agents_.serve<control::Locate>(
         [this](NodeId, control::Locate request, auto found) { state_.locate(request.node, std::move(found)); });
     agents_.on<control::Relayed>([this](NodeId from, const control::Relayed& message) { relay(from, message); });
-    links_.on_gone([this](PeerId, const Error&) { check_finished(); });
+    arbiter_.on_node_gone([this] {
+        send_layout_if_known();
+        check_finished();
+    });
 }
 
-void Coordinator::send_layout(Callback<Bytes> reply) {
-    awaiting_layout_.push_back(std::move(reply));
+void Coordinator::send_layout_if_known() {
+    if (awaiting_layout_.empty()) return;
     if (plan_.app_of_each_rank) {
         if (state_.heard_count() < plan_.layout.node_count()) return;
         auto complete = Layout::make(plan_.layout.node_names(), plan_.layout.node_of_each_rank(),
                                      std::exchange(plan_.app_of_each_rank, {})());
-        if (!complete) return termination_.fail({complete.error().message});
+        if (!complete) return arbiter_.selector().propose(CauseSelector::Precedence::proof, {complete.error().message});
         plan_.layout = std::move(*complete);
     }
     if (encoded_layout_.empty()) encoded_layout_ = plan_.layout.encode();
     for (const Callback<Bytes>& waiting : std::exchange(awaiting_layout_, {})) waiting(encoded_layout_);
 }
 
+// The sender is told of a node that we can't reach, as a network would tell it. What it has sent is still passed on, or
+// the tunnel would have a hole if that node came back at once.
 void Coordinator::relay(NodeId from, const control::Relayed& message) {
-    if (agents_.tell(message.node, control::Relayed{from, message.packet})) return;
-    if (message.packet.kind != RelayPacket::Kind::reset) {
+    const bool cut_off = message.node < plan_.layout.node_count() && agents_.outage_of(message.node);
+    const bool passed_on = !(cut_off && message.packet.kind == RelayPacket::Kind::open) &&
+                           agents_.tell(message.node, control::Relayed{from, message.packet});
+    if ((cut_off || !passed_on) && message.packet.kind != RelayPacket::Kind::reset) {
         agents_.tell(from, control::Relayed{message.node, message.packet.bounce()});
     }
 }
 
 void Coordinator::finish(Action done) {
     finish_timer_ = loop_.timer([this, done = std::move(done)] {
-        arbiter_.conclude();
-        done();
+        // The goodbye lets an agent go that is still waiting for a peer to confirm its last frames.
+        arbiter_.conclude([this, done] { table_.leave({}, done); });
     });
     finish_timer_->start(timing::last_reports);
     check_finished();

@@ -15,7 +15,8 @@ public:
         StepId step;
         crypto::Secret secret{};
         Layout layout;
-
+        Settings settings;
+        EndingRules ending;
         // For a heterogeneous step, whose apps srun knows only once it has launched every component.
         std::function<std::vector<uint32_t>()> app_of_each_rank;
     };
@@ -29,11 +30,10 @@ public:
     const Plan& plan() const { return plan_; }
     const StepState& state() const { return state_; }
     AgentLinks& agents() { return agents_; }
-    StepTermination& termination() { return termination_; }
     FailureArbiter& arbiter() { return arbiter_; }
 
 private:
-    void send_layout(Callback<Bytes> reply);
+    void send_layout_if_known();
     void relay(NodeId from, const control::Relayed& message);
     void check_finished();
 
@@ -43,7 +43,6 @@ private:
     Messenger links_;
     StepState state_;
     AgentLinks agents_;
-    StepTermination termination_;
     FailureArbiter arbiter_;
     std::vector<Callback<Bytes>> awaiting_layout_;
     Bytes encoded_layout_;

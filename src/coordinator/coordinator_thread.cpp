@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <csignal>
+
 #include "base/text.h"
 #include "base/thread.h"
 #include "coordinator/job/request_routing.h"
@@ -34,28 +36,30 @@ bool wants_summary(const Environment& environment) {
 
 }  // namespace
 
-Result<std::unique_ptr<CoordinatorThread>> CoordinatorThread::start(Srun& srun, Options options) {
+Result<std::unique_ptr<CoordinatorThread>> CoordinatorThread::start(std::shared_ptr<BlockingSrun> srun,
+                                                                    Options options) {
     if (auto enough = ensure_descriptors(options.plan.layout.node_count()); !enough) return failure_of(enough);
     auto loop = EventLoop::create();
     if (!loop) return failure_of(loop);
-    std::unique_ptr<CoordinatorThread> self(new CoordinatorThread(std::move(*loop), srun, options));
+    std::unique_ptr<CoordinatorThread> self(new CoordinatorThread(std::move(*loop), std::move(srun), options));
     if (auto opened = self->open(options); !opened) return failure_of(opened);
     self->thread_ = thread_without_signals([thread = self.get()] { thread->run(); });
     return self;
 }
 
-CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun, Options& options)
+CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, std::shared_ptr<BlockingSrun> srun,
+                                     Options& options)
     : loop_(std::move(loop)),
-      srun_(srun),
-      transport_(*loop_, options.settings.silence_limit),
-      coordinator_(*loop_, transport_, srun, std::move(options.plan)),
+      srun_(*loop_, std::move(srun)),
+      transport_(*loop_, options.plan.settings.link_timeout()),
+      coordinator_(*loop_, transport_, srun_, std::move(options.plan)),
       siblings_(*loop_, coordinator_.plan().step),
       names_(*loop_, coordinator_, siblings_),
       cross_step_collectives_(coordinator_, siblings_),
-      spawner_(*loop_, coordinator_, siblings_, srun, options.srun),
+      spawner_(*loop_, coordinator_, siblings_, srun_, options.srun),
       trace_(coordinator_.plan().layout, wall_clock_us()),
       summarise_(wants_summary(options.srun.environment)) {
-    route_requests(coordinator_, siblings_, srun);
+    route_requests(coordinator_, siblings_, srun_);
     serve_status(coordinator_, siblings_);
     coordinator_.agents().on<control::Trace>(
         [this](NodeId node, control::Trace trace) { trace_.add(node, std::move(trace)); });
@@ -70,7 +74,7 @@ Result<> CoordinatorThread::open(const Options& options) {
         if (!trace_file_) return fail_errno("SLURM_PMIX_TRACE=" + printable(path) + " can't be written");
     }
     // SrunPortRange is the one that a site has opened on this host.
-    const auto port = transport_.listen(options.srun_ports ? options.srun_ports : options.settings.port_range,
+    const auto port = transport_.listen(options.srun_ports ? options.srun_ports : plan.settings.port_range,
                                         plan.layout.node_count(), {});
     if (!port) return fail("srun has {}. Widen SrunPortRange or PMIxPortRange", port.error().message);
 
@@ -79,6 +83,7 @@ Result<> CoordinatorThread::open(const Options& options) {
     details.universe_size = std::max(options.job_cpus, plan.layout.size());
     details.srun_ports = options.srun_ports;
     details.traced = summarise_ || trace_file_;
+    details.ending = plan.ending;
     if (options.order) {
         details.parent = options.order->parent;
         details.programs = options.order->programs;
@@ -104,17 +109,18 @@ void CoordinatorThread::run() {
     if (outcome) return;
     crashed_ = true;
     srun_.print("srun's coordinator failed: " + outcome.error().message + ". Check srun's memory and file limits.");
-    srun_.kill_step();
+    srun_.signal_step(SIGKILL);
 }
 
-int CoordinatorThread::finish() {
+ExitCode CoordinatorThread::finish() {
     loop_->post([this] {
         coordinator_.finish(
             [this] { spawner_.await_children([this] { siblings_.leave([this] { loop_->stop(); }); }); });
     });
     thread_.join();
     report_trace();
-    return crashed_ ? 1 : coordinator_.termination().exit_code();
+    srun_.flush();
+    return crashed_ ? ExitCode{1} : coordinator_.arbiter().exit_code();
 }
 
 void CoordinatorThread::report_trace() {

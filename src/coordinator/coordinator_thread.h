@@ -8,6 +8,7 @@
 #include "coordinator/job/cross_step_collectives.h"
 #include "coordinator/job/name_service.h"
 #include "coordinator/spawn/spawner.h"
+#include "coordinator/threaded_srun.h"
 #include "coordinator/trace.h"
 #include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
@@ -18,30 +19,29 @@ class CoordinatorThread {
 public:
     struct Options {
         Coordinator::Plan plan;
-        Settings settings;
         std::optional<PortRange> srun_ports;
         uint32_t job_cpus = 0;
         SrunContext srun;
         std::optional<SpawnOrder> order;  // if the step is spawned
     };
 
-    static Result<std::unique_ptr<CoordinatorThread>> start(Srun& srun, Options options);
+    static Result<std::unique_ptr<CoordinatorThread>> start(std::shared_ptr<BlockingSrun> srun, Options options);
     ~CoordinatorThread();
 
     const std::string& ticket() const { return ticket_; }
 
-    // For when Slurm has seen every task end. Returns srun's exit code, or 0 to leave that to Slurm. It takes a moment
-    // at most, unless steps that this one spawned are still running.
-    int finish();
+    // For when Slurm has seen every task end. It takes a moment at most, unless steps that this one spawned are still
+    // running.
+    ExitCode finish();
 
 private:
-    CoordinatorThread(std::unique_ptr<EventLoop> loop, Srun& srun, Options& options);
+    CoordinatorThread(std::unique_ptr<EventLoop> loop, std::shared_ptr<BlockingSrun> srun, Options& options);
     Result<> open(const Options& options);
     void run();
     void report_trace();
 
     std::unique_ptr<EventLoop> loop_;
-    Srun& srun_;
+    ThreadedSrun srun_;
     TcpTransport transport_;
     Coordinator coordinator_;
     Siblings siblings_;

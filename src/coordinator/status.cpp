@@ -1,6 +1,6 @@
 #include "coordinator/status.h"
 
-#include "coordinator/failure/absentees.h"
+#include "coordinator/failure/lateness.h"
 #include "protocol/status.h"
 
 namespace pmix_custom {

@@ -2,6 +2,10 @@
 
 namespace pmix_custom {
 
+StepState::StepState(const Layout& layout) : layout_(layout), nodes_(layout.node_count()), ranks_(layout.size()) {
+    for (Rank rank = 0; rank < layout.size(); ++rank) ranks_[rank].rank = rank;
+}
+
 std::optional<NodeId> StepState::node_of_link(PeerId link) const {
     if (number_of(link) >= layout_.size()) return std::nullopt;
     const NodeId node = layout_.node_of(number_of(link));
@@ -10,7 +14,7 @@ std::optional<NodeId> StepState::node_of_link(PeerId link) const {
 
 std::optional<NodeId> StepState::heard_from(PeerId link) {
     const auto node = node_of_link(link);
-    if (node && !std::exchange(nodes_[*node].link, link)) ++heard_count_;
+    if (node && !std::exchange(nodes_[*node].link, link) && !nodes_[*node].fate) ++heard_count_;
     return node;
 }
 
@@ -20,15 +24,17 @@ void StepState::joined(NodeId node, control::Join join) {
 }
 
 void StepState::gone(NodeId node, const Error& fate) {
-    if (!std::exchange(nodes_.at(node).fate, fate)) ++gone_count_;
+    if (nodes_.at(node).fate) return;
+    nodes_[node].fate = fate;
+    ++gone_count_;
+    if (!nodes_[node].link) ++heard_count_;
     answer_waiters(node);
 }
 
-bool StepState::rank_ended(NodeId node, const RankState& state) {
+bool StepState::update(NodeId node, const RankState& state) {
     if (state.rank >= layout_.size() || layout_.node_of(state.rank) != node || ranks_[state.rank].ended) return false;
     ranks_[state.rank] = state;
-    ranks_[state.rank].ended = true;
-    ++nodes_[node].ranks_ended;
+    if (state.ended) ++nodes_[node].ranks_ended;
     return true;
 }
 
@@ -50,9 +56,20 @@ void StepState::answer_waiters(NodeId node) {
     }
 }
 
-RankSet StepState::ranks_of(NodeId node) const {
-    const auto ranks = layout_.ranks_on(node);
-    return RankSet::of({ranks.begin(), ranks.end()});
+RankSet StepState::ranks_where(const std::function<bool(const RankState&)>& test) const {
+    std::vector<Rank> chosen;
+    for (const RankState& state : ranks_) {
+        if (test(state)) chosen.push_back(state.rank);
+    }
+    return RankSet::of(std::move(chosen));
+}
+
+RankSet StepState::unfinished_on(NodeId node) const {
+    std::vector<Rank> chosen;
+    for (const Rank rank : layout_.ranks_on(node)) {
+        if (!ranks_[rank].finished()) chosen.push_back(rank);
+    }
+    return RankSet::of(std::move(chosen));
 }
 
 }  // namespace pmix_custom

@@ -10,14 +10,19 @@
 
 namespace pmix_custom {
 
-struct Frame {
-    uint16_t type = 0;
-    uint32_t tag = 0;  // pairs a reply with its request
-    Rope payload;      // of one part at most, when received
-};
-
 // Urgent frames overtake normal ones. Each kind keeps its own order.
 enum class Priority : uint8_t { normal, urgent };
+
+struct Frame {
+    uint16_t type = 0;
+    uint32_t tag = 0;                     // pairs a reply with its request
+    Rope payload;                         // of one part at most, when received
+    Priority came_as = Priority::normal;  // set by the link that received it
+};
+
+constexpr Priority urgent_if(bool urgent) {
+    return urgent ? Priority::urgent : Priority::normal;
+}
 
 enum class CloseMode : uint8_t {
     soft,  // send what is queued, then wait for the other side to close

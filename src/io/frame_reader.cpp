@@ -21,7 +21,7 @@ FrameReader::Parsed FrameReader::advance(size_t bytes) {
         if (auto begun = begin_chunk(); !begun) return failure_of(begun);
     }
     if (current()->filled < current()->payload.size()) return std::nullopt;
-    Frame frame{current()->header.type, current()->header.tag, current()->payload.share()};
+    Frame frame{current()->header.type, current()->header.tag, current()->payload.share(), urgent_if(in_urgent_)};
     current().reset();
     return frame;
 }

@@ -17,7 +17,7 @@ msghdr message_of(std::span<const iovec> vectors) {
 Result<size_t> bytes_moved(ssize_t outcome) {
     if (outcome >= 0) return static_cast<size_t>(outcome);
     if (errno == EAGAIN || errno == EINTR) return 0;
-    const Errc code = errno == ETIMEDOUT ? Errc::timed_out : Errc::failed;
+    const Errc code = errno == ETIMEDOUT ? Errc::timed_out : errno == ECONNREFUSED ? Errc::refused : Errc::failed;
     return fail(code, "{}", errno_text());
 }
 

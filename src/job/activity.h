@@ -6,7 +6,22 @@
 namespace pmix_custom {
 
 // The numbers travel between nodes. The first five are collectives.
-enum class Activity : uint8_t { fence, connect, disconnect, group, pmi_barrier, get, node_attribute, launch, spawn };
+enum class Activity : uint8_t {
+    fence,
+    connect,
+    disconnect,
+    group,
+    pmi_barrier,
+    get,
+    node_attribute,
+    launch,
+    spawn,
+    lookup,
+    request
+};
+
+// What a collective of the whole step is to an MPI program, going by its place among them.
+enum class MpiCall : uint8_t { unknown, init, finalize };
 
 // "fence"
 constexpr const char* name_of(Activity activity) {
@@ -29,6 +44,10 @@ constexpr const char* name_of(Activity activity) {
             return "launch";
         case Activity::spawn:
             return "spawn";
+        case Activity::lookup:
+            return "lookup";
+        case Activity::request:
+            return "request to srun";
     }
     return "wait";
 }

@@ -8,18 +8,27 @@
 
 namespace pmix_custom {
 
-// How far a rank has come with PMIx or PMI.
-enum class Stage : uint8_t { launched, connected, finalized };
+// How far a rank has come with PMIx or PMI. A task may run one client after another, and so come round again.
+enum class Stage : uint8_t {
+    launched,
+    connected,
+    finalized,
+    lost,  // its client has gone without finalizing, while its task was still there
+};
 
 struct RankState {
     Rank rank = 0;
     Stage stage = Stage::launched;
-    bool ended = false;
-    std::optional<int32_t> wait_status;  // of a task that has ended, where the kernel tells us
-    uint32_t pid = 0;
+    bool ended = false;                        // its task has
+    std::optional<int32_t> wait_status;        // of that task, if the kernel or Slurm has told us
+    uint32_t pid = 0;                          // 0 until the task has reached its hook
     std::optional<uint32_t> refused_uid = {};  // of a client on its node, if the rank ended without connecting
 
-    bool died() const { return ended && stage == Stage::connected; }
+    bool died() const { return stage == Stage::lost || (ended && stage == Stage::connected); }
+    // It will join nothing any more, unless its task starts another client.
+    bool gone() const { return ended || stage == Stage::lost; }
+    bool finished() const { return gone() || stage == Stage::finalized; }
+
     static auto fields(auto& m) { return std::tie(m.rank, m.stage, m.ended, m.wait_status, m.pid, m.refused_uid); }
 };
 

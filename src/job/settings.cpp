@@ -60,6 +60,12 @@ bool switch_transport(Settings& settings, string_view value) {
     return true;
 }
 
+bool set_timeout(Settings& settings, string_view value) {
+    settings.timeout = no_deadline;
+    return parse_number<uint32_t>(value) == 0U || is_one_of(value, {"unlimited", "infinite"}) ||
+           set_number<&Settings::timeout, 1, 31536000>(settings, value);
+}
+
 bool set_transport(Settings& settings, string_view value) {
     for (size_t i = 0; i < transport_names.size(); ++i) {
         if (!equal_ignoring_case(value, transport_names[i])) continue;
@@ -166,9 +172,8 @@ std::span<const SettingDefinition> setting_definitions() {
          switch_transport<TransportKind::ucx, true>},
         {"PMIxDirectConn", {"SLURM_PMIX_DIRECT_CONN"}, "yes", yes_or_no, switch_transport<TransportKind::relay, false>},
         {"PMIxTransport", {"SLURM_PMIX_TRANSPORT"}, "tcp", "tcp, ucx, ofi or relay", set_transport},
-        {"PMIxTimeout", {"SLURM_PMIX_TIMEOUT"}, "300", "1 to 31536000 seconds",
-         set_number<&Settings::timeout, 1, 31536000>},
-        {"PMIxSilenceTimeout", {"SLURM_PMIX_SILENCE_TIMEOUT"}, "60", "2 to 86400 seconds",
+        {"PMIxTimeout", {"SLURM_PMIX_TIMEOUT"}, "unlimited", "1 to 31536000 seconds, or 0 or unlimited", set_timeout},
+        {"PMIxSilenceTimeout", {"SLURM_PMIX_SILENCE_TIMEOUT"}, "300", "2 to 86400 seconds",
          set_number<&Settings::silence_limit, 2, 86400>},
         {"PMIxTreeWidth", {"SLURM_PMIX_TREE_WIDTH"}, "32", "2 to 1024", set_number<&Settings::tree_width, 2, 1024>},
         {"PMIxMaxFenceBytes", {}, "2G", "1 to 3G bytes, with K, M or G if you like", set_max_fence_bytes},

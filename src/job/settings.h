@@ -1,6 +1,7 @@
 // What a site sets in mpi.conf and a job in its environment. Slurm reads the file; we judge the values.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "job/ids.h"
 #include "job/network.h"
 
@@ -21,7 +23,7 @@ std::string_view to_string(TransportKind kind);
 // The defaults are those of setting_definitions(): make one with resolve_settings().
 struct Settings {
     TransportKind transport{};
-    std::chrono::seconds timeout{};
+    std::chrono::seconds timeout{};  // no_deadline unless somebody has set one
     std::chrono::seconds silence_limit{};
     uint32_t tree_width{};
     uint32_t max_fence_bytes{};
@@ -37,6 +39,9 @@ struct Settings {
     bool fault_tolerant{};
     bool busy_poll{};
     bool debug{};
+
+    // After this much silence a connection is given up and dialled again. At least half of the limit is left for that.
+    std::chrono::seconds link_timeout() const { return std::clamp(silence_limit / 2, 1s, 30s); }
 };
 
 struct SettingDefinition {

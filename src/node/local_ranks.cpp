@@ -1,69 +1,92 @@
 #include "node/local_ranks.h"
 
+#include <algorithm>
+
 #include "protocol/timing.h"
 
 namespace pmix_custom {
 
-LocalRanks::LocalRanks(Loop& loop, std::span<const Rank> ranks) : loop_(loop) {
-    for (const Rank rank : ranks) ranks_[rank].rank = rank;
+LocalRanks::LocalRanks(Loop& loop, std::span<const Rank> ranks, const TaskControl& tasks)
+    : loop_(loop), tasks_(tasks), unfinished_(ranks.size()) {
+    for (const Rank rank : ranks) ranks_[rank].state.rank = rank;
+}
+
+LocalRanks::Entry* LocalRanks::running(Rank rank) {
+    const auto found = ranks_.find(rank);
+    return found == ranks_.end() || found->second.state.ended ? nullptr : &found->second;
 }
 
 void LocalRanks::started(Rank rank, uint32_t pid) {
-    if (const auto found = ranks_.find(rank); found != ranks_.end()) found->second.pid = pid;
+    if (Entry* entry = running(rank)) entry->state.pid = pid;
 }
 
-void LocalRanks::connected(Rank rank) {
-    change(rank, [this](RankState& state) {
-        state.stage = Stage::connected;
-        in_use_ = true;
-    });
+void LocalRanks::connected(Rank rank, bool under_shell) {
+    Entry* entry = running(rank);
+    if (entry == nullptr) return;
+    in_use_ = true;
+    entry->loss_timer.reset();
+    if (entry->clients++ > 0) return;
+    entry->under_shell = under_shell;
+    change(*entry, [](RankState& state) { state.stage = Stage::connected; });
 }
 
 void LocalRanks::finalized(Rank rank) {
-    change(rank, [](RankState& state) { state.stage = Stage::finalized; });
+    Entry* entry = running(rank);
+    if (entry == nullptr || entry->clients == 0 || --entry->clients > 0) return;
+    change(*entry, [](RankState& state) { state.stage = Stage::finalized; });
 }
 
 void LocalRanks::client_lost(Rank rank) {
-    if (find(rank) == nullptr) return;
-    auto& timer = loss_timers_[rank] = loop_.timer([this, rank] {
-        if (find(rank)->stage == Stage::connected) ended(rank, std::nullopt);
+    Entry* entry = running(rank);
+    if (entry == nullptr || entry->clients == 0 || --entry->clients > 0) return;
+    if (entry->under_shell) return change(*entry, [](RankState& state) { state.stage = Stage::launched; });
+    entry->loss_timer = loop_.timer([this, entry, rank] {
+        if (tasks_.is_running(rank)) change(*entry, [](RankState& state) { state.stage = Stage::lost; });
     });
-    timer->start(timing::status_after_loss);
+    entry->loss_timer->start(timing::status_after_loss);
 }
 
 void LocalRanks::ended(Rank rank, std::optional<int32_t> wait_status, std::optional<uint32_t> refused_uid) {
-    change(rank, [&](RankState& state) {
+    Entry* entry = running(rank);
+    if (entry == nullptr) return;
+    entry->loss_timer.reset();
+    change(*entry, [&](RankState& state) {
         state.ended = true;
         state.wait_status = wait_status;
         if (state.stage == Stage::launched) state.refused_uid = refused_uid;
+        if (state.stage == Stage::connected && entry->under_shell) state.stage = Stage::launched;
     });
 }
 
-void LocalRanks::change(Rank rank, const std::function<void(RankState&)>& edit) {
-    const auto found = ranks_.find(rank);
-    if (found == ranks_.end() || found->second.ended) return;
-    edit(found->second);
-    for (const Listener& listener : listeners_) listener(found->second);
+void LocalRanks::change(Entry& entry, const std::function<void(RankState&)>& edit) {
+    unfinished_ -= entry.state.finished() ? 0 : 1;
+    edit(entry.state);
+    unfinished_ += entry.state.finished() ? 0 : 1;
+    for (const Listener& listener : listeners_) listener(entry.state);
 }
 
 const RankState* LocalRanks::find(Rank rank) const {
     const auto found = ranks_.find(rank);
-    return found == ranks_.end() ? nullptr : &found->second;
+    return found == ranks_.end() ? nullptr : &found->second.state;
 }
 
 std::vector<RankState> LocalRanks::all() const {
     std::vector<RankState> states;
     states.reserve(ranks_.size());
-    for (const auto& [rank, state] : ranks_) states.push_back(state);
+    for (const auto& [rank, entry] : ranks_) states.push_back(entry.state);
     return states;
 }
 
 RankSet LocalRanks::select(const RankSet& ranks, const std::function<bool(const RankState&)>& test) const {
     std::vector<Rank> chosen;
-    for (const auto& [rank, state] : ranks_) {
-        if (ranks.contains(rank) && test(state)) chosen.push_back(rank);
+    for (const auto& [rank, entry] : ranks_) {
+        if (ranks.contains(rank) && test(entry.state)) chosen.push_back(rank);
     }
     return RankSet::of(std::move(chosen));
+}
+
+bool LocalRanks::any_under_shell() const {
+    return std::any_of(ranks_.begin(), ranks_.end(), [](const auto& entry) { return entry.second.under_shell; });
 }
 
 }  // namespace pmix_custom

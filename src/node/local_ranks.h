@@ -9,6 +9,7 @@
 #include "io/loop.h"
 #include "job/rank_set.h"
 #include "job/rank_state.h"
+#include "node/task_control.h"
 
 namespace pmix_custom {
 
@@ -16,13 +17,15 @@ class LocalRanks {
 public:
     using Listener = std::function<void(const RankState&)>;
 
-    LocalRanks(Loop& loop, std::span<const Rank> ranks);
+    LocalRanks(Loop& loop, std::span<const Rank> ranks, const TaskControl& tasks);
 
-    // Each ignores a rank that is not ours, or that has ended. A task may run one client after another.
+    // Each ignores a rank that is not ours, or whose task has ended.
     void started(Rank rank, uint32_t pid);
-    void connected(Rank rank);
+    // A client is `under_shell` if it is not the task itself, in a step where the shell decides. If it dies or aborts,
+    // the rank is as if it had never connected.
+    void connected(Rank rank, bool under_shell = false);
     void finalized(Rank rank);
-    // Its client has gone. Unless it had finalized, or the task's own end follows in a moment, that is the rank's end.
+    // A client has gone without finalizing. That becomes the rank's stage in a moment, unless its task ends first.
     void client_lost(Rank rank);
     void ended(Rank rank, std::optional<int32_t> wait_status, std::optional<uint32_t> refused_uid = {});
 
@@ -31,19 +34,29 @@ public:
 
     const RankState* find(Rank rank) const;
     std::vector<RankState> all() const;
-
     // Those of `ranks` that are on this node and pass `test`.
     RankSet select(const RankSet& ranks, const std::function<bool(const RankState&)>& test) const;
-
     bool in_use() const { return in_use_; }
+    bool all_finished() const { return unfinished_ == 0; }
+    bool is_under_shell(Rank rank) const { return find(rank) != nullptr && ranks_.at(rank).under_shell; }
+    bool any_under_shell() const;
 
 private:
-    void change(Rank rank, const std::function<void(RankState&)>& edit);
+    struct Entry {
+        RankState state;
+        uint32_t clients = 0;  // a program may run another, which then claims the same rank
+        bool under_shell = false;
+        std::unique_ptr<Timer> loss_timer;
+    };
+
+    Entry* running(Rank rank);
+    void change(Entry& entry, const std::function<void(RankState&)>& edit);
 
     Loop& loop_;
-    std::map<Rank, RankState> ranks_;
-    std::map<Rank, std::unique_ptr<Timer>> loss_timers_;
+    const TaskControl& tasks_;
+    std::map<Rank, Entry> ranks_;
     std::vector<Listener> listeners_;
+    size_t unfinished_;
     bool in_use_ = false;
 };
 

@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 
+#include <algorithm>
+
 namespace pmix_custom {
 namespace {
 
@@ -19,33 +21,36 @@ Node::Node(Parts parts)
       loop(parts.loop),
       peers(parts.network.messenger()),
       uplink(parts.uplink),
-      local_ranks(loop, step.local_ranks()),
+      local_ranks(loop, step.local_ranks(), parts.tasks),
       collectives(loop, parts.clock, peers, step.layout, step.self, tuning_for(step.settings)),
-      reporter(loop, step, local_ranks, peers, collectives, uplink),
+      reporter(loop, step, local_ranks, uplink),
       watchdog(loop, parts.clock, step, local_ranks, collectives, reporter, uplink,
-               [&tasks = parts.tasks] { return tasks.all_stopped(); }),
+               {[&tasks = parts.tasks] { return tasks.all_stopped(); }, std::bind_front(&Node::mpi_call_of, this),
+                std::bind_front(&Node::waiting_on, this)}),
       timeline(parts.traced),
       parts_(std::move(parts)) {
+    collectives.on_desertion(std::bind_front(&Node::on_desertion, this));
     local_ranks.listen([this](const RankState& state) {
+        if (!state.ended && local_ranks.all_finished()) world_rounds_ = 0;
         if (state.ended || state.stage != Stage::connected) return;
         // It will soon fence, and it has more start-up to do while the link is made.
         collectives.warm_up();
         timeline.add(control::Span::Kind::rank_connect, ready_, state.rank);
-        end_without_coordinator();
+        if (const auto fate = uplink.messenger().fate_of(coordinator_peer)) on_coordinator_gone(*fate);
     });
 
     Messenger& coordinator = uplink.messenger();
-    coordinator.on<control::Terminate>([this](PeerId, control::Terminate) { terminate(); });
+    coordinator.on<control::Terminate>([this](PeerId, const control::Terminate& order) {
+        if (!order.message.empty()) log::error("{}", order.message);
+        terminate(!order.slurm_signals);
+    });
     coordinator.serve<control::Inspect>([this](PeerId, control::Inspect, const Callback<control::NodeStatus>& reply) {
         watchdog.list([this, reply](std::vector<control::Wait> waits) {
             reply(control::NodeStatus{local_ranks.all(), std::move(waits), parts_.network.status(),
                                       step.settings.transport});
         });
     });
-    coordinator.on_gone([this](PeerId, const Error& reason) {
-        coordinator_gone_ = reason;
-        end_without_coordinator();
-    });
+    coordinator.on_gone([this](PeerId, const Error& reason) { on_coordinator_gone(reason); });
 }
 
 void Node::join(std::string pmix_series) {
@@ -59,10 +64,13 @@ void Node::join_collective(const CollectiveId& id, const Bytes& data, Callback<B
     const TimePoint began = loop.now();
     collectives.join(id, data, [this, id, began, brought = data.size(), done = std::move(done)](Result<Bytes> result) {
         if (!result) {
-            log::error("a {} of {} failed: {}", name_of(id.kind), id.ranks.describe(), result.error().message);
+            log::info("a {} of {} failed: {}", name_of(id.kind), id.ranks.describe(), result.error().message);
             reporter.call_failed(result.error());
-            return reporter.ends_step(result.error()) ? hold_until_terminated(done) : done(std::move(result));
+            if (!reporter.ends_step(result.error())) return done(std::move(result));
+            reporter.await_verdict();
+            return hold_until_terminated(done);
         }
+        if (id.ranks.size() == step.layout.size()) ++world_rounds_;
         timeline.add(control::Span::Kind::collective, began, result->size(), id.kind);
         if (log::enabled(log::Level::debug)) {
             log::debug("{} of {}: {} bytes from here, {} bytes in all, {:.3f} ms", name_of(id.kind),
@@ -72,28 +80,109 @@ void Node::join_collective(const CollectiveId& id, const Bytes& data, Callback<B
     });
 }
 
-void Node::terminate() {
-    reporter.step_is_ending();
-    parts_.tasks.terminate(timing::output_drain, timing::term_to_kill);
+// The coordinator can't see a suspension, so it is asked again for the time that one has taken.
+void Node::look_up(service::Lookup request, Callback<service::Lookup::Reply> done) {
+    const std::chrono::seconds wait(request.wait_seconds);
+    const TimePoint due = parts_.clock.now() + wait;
+    ask_coordinator(Activity::lookup, request, wait + step.settings.timeout,
+                    [this, request, due, done = std::move(done)](Result<service::Lookup::Reply> found) mutable {
+                        const auto left = whole_seconds(due - parts_.clock.now() + 500ms);
+                        const bool wants_more =
+                            found ? found->size() < request.wait_for : found.error().code == Errc::timed_out;
+                        if (!wants_more || left <= 0) return done(std::move(found));
+
+                        const service::Lookup::Reply so_far = found.value_or(service::Lookup::Reply());
+                        for (const service::Found& name : so_far) std::erase(request.keys, name.key);
+                        request.wait_for -= static_cast<uint32_t>(so_far.size());
+                        request.wait_seconds = static_cast<uint32_t>(left);
+                        look_up(request, [so_far, done](Result<service::Lookup::Reply> more) {
+                            if (more) more->insert(more->end(), so_far.begin(), so_far.end());
+                            done(more || so_far.empty() ? std::move(more) : so_far);
+                        });
+                    });
 }
 
-// Nobody is left to explain a failure or to end the step, so ranks that depend on others must not go on.
-void Node::end_without_coordinator() {
-    if (!coordinator_gone_ || !local_ranks.in_use() || leaving_ || !parts_.tasks.any_running()) return;
+// Open MPI fences twice in MPI_Init and once in MPI_Finalize. MPICH starts with a barrier, and has no fixed count.
+MpiCall Node::mpi_call_of(Activity activity, const RankSet& ranks) const {
+    const bool is_fence = activity == Activity::fence;
+    if (ranks.size() != step.layout.size() || (!is_fence && activity != Activity::pmi_barrier)) return MpiCall::unknown;
+    if (world_rounds_ < (is_fence ? 2U : 1U)) return MpiCall::init;
+    return is_fence && world_rounds_ == 2 ? MpiCall::finalize : MpiCall::unknown;
+}
+
+void Node::on_desertion(const CollectiveId& id, NodeId node, const Error& reason) {
+    if (reason.code != Errc::left) return reporter.link_lost(node, reason.message);
+    if (step.settings.fault_tolerant) return;
+    const auto there = step.layout.ranks_on(node);
+    const auto member = std::find_if(there.begin(), there.end(), [&](Rank rank) { return id.ranks.contains(rank); });
+    if (member != there.end()) reporter.stranded({*member, id.kind, mpi_call_of(id.kind, id.ranks)});
+}
+
+// A link is a failure once a dial has failed after both the outage and the wait had lasted for the limit.
+void Node::waiting_on(PeerId peer, Duration age) {
+    if (ending_ || leaving_since_) return;
+    const auto too_long = [&](const std::optional<Outage>& outage) {
+        return outage && std::min(outage->last_failure - outage->since, age - (loop.now() - outage->last_failure)) >=
+                             step.settings.silence_limit;
+    };
+    if (peer != coordinator_peer) parts_.network.keep_in_touch(peer);
+    if (peer == coordinator_peer || parts_.network.needs_coordinator(peer)) {
+        // No peer is to blame while the way to it is cut.
+        if (const auto outage = uplink.outage())
+            return too_long(outage) ? end_without_coordinator(outage->reason) : void();
+    }
+    if (const auto outage = parts_.network.outage_of(peer); too_long(outage)) {
+        reporter.link_lost(node_of_peer(peer), outage->reason);
+        // The limit has passed already, so a node that is cut off from srun as well does not wait for it again.
+        if (too_long(uplink.outage())) end_without_coordinator(uplink.outage()->reason);
+    }
+}
+
+// srun has ended, so nobody needs what we have yet to send, and nobody is left to end the step if it fails.
+void Node::on_coordinator_gone(const Error& reason) {
+    parts_.network.stop_lingering();
+    if (reason.code != Errc::left && local_ranks.in_use() && !local_ranks.all_finished()) {
+        end_without_coordinator(reason.message);
+    }
+}
+
+void Node::end_without_coordinator(const std::string& reason) {
+    if (ending_ || leaving_since_) return;
     const std::string message = fmt::format(
         "{} has no contact with srun at {} ({}), and is ending its tasks. Check the network, and that "
         "the firewall opens SrunPortRange.",
-        step.node_name(), uplink.address(), std::exchange(coordinator_gone_, {})->message);
-    // Otherwise srun sees the link end too, and it is srun that tells the user.
-    uplink.was_connected() ? log::error("{}", message) : parts_.tell_user(message);
-    terminate();
+        step.node_name(), uplink.address(), reason);
+    // Otherwise srun has seen the link break, and it is srun that tells the user.
+    if (!uplink.was_connected()) parts_.tell_user(message);
+    uplink.report({message});
+    terminate(true);
 }
 
-void Node::leave(Action done) {
-    leaving_ = true;
+void Node::terminate(bool ask_first) {
+    ending_ = true;
+    reporter.step_is_ending();
+    parts_.network.stop_lingering();
+    parts_.tasks.terminate(timing::output_drain, step.ending.kill_wait(), ask_first);
+}
+
+Duration Node::linger() const {
+    const Duration longest = std::min<Duration>(step.settings.silence_limit, timing::longest_goodbye);
+    const bool worth_it = !ending_ && local_ranks.in_use() && !uplink.messenger().fate_of(coordinator_peer);
+    return std::max(worth_it ? longest - (loop.now() - *leaving_since_) : Duration(), timing::brief_goodbye);
+}
+
+void Node::leave_peers(Action done) {
+    leaving_since_ = loop.now();
     reporter.flush();
     if (parts_.traced) uplink.tell(timeline.trace());
-    parts_.network.leave(std::move(done));
+    // Slurm's switch plugins take a fabric back as soon as the tasks have ended.
+    const bool on_fabric =
+        step.settings.transport == TransportKind::ucx || step.settings.transport == TransportKind::ofi;
+    parts_.network.leave(on_fabric ? timing::brief_goodbye : linger(), std::move(done));
+}
+
+void Node::leave_coordinator(Action done) {
+    uplink.leave(linger(), std::move(done));
 }
 
 }  // namespace pmix_custom

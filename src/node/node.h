@@ -10,6 +10,7 @@
 #include "node/timeline.h"
 #include "node/uplink.h"
 #include "node/watchdog.h"
+#include "protocol/services.h"
 
 namespace pmix_custom {
 
@@ -37,8 +38,26 @@ public:
     // nodes' data, or an error that the ranks are to hear of. It never runs if the failure ends the step.
     void join_collective(const CollectiveId& id, const Bytes& data, Callback<Bytes> done);
 
-    // Passes on what others still need from this node, and says goodbye to its peers.
-    void leave(Action done);
+    // A rank's request to the coordinator. The watchdog sees it, and its time does not run while the job is suspended.
+    template <class Request>
+    void ask_coordinator(Activity activity, const Request& request, Duration timeout,
+                         Callback<typename Request::Reply> done) {
+        uplink.ask(request, timeout,
+                   [token = watchdog.watch({activity, {}, coordinator_peer}), done = std::move(done)](auto reply) {
+                       done(std::move(reply));
+                   });
+    }
+    template <class Request>
+    void ask_coordinator(const Request& request, Callback<typename Request::Reply> done) {
+        ask_coordinator(Activity::request, request, step.settings.timeout, std::move(done));
+    }
+    // Likewise, with the lookup's own wait on the job's clock.
+    void look_up(service::Lookup request, Callback<service::Lookup::Reply> done);
+
+    // Says goodbye to the peers, and waits until they have all that we sent.
+    void leave_peers(Action done);
+    // Likewise for the coordinator, which takes that to mean that we have left them.
+    void leave_coordinator(Action done);
 
     const Step& step;
     Loop& loop;
@@ -51,13 +70,19 @@ public:
     Timeline timeline;
 
 private:
-    void terminate();
-    void end_without_coordinator();
+    MpiCall mpi_call_of(Activity activity, const RankSet& ranks) const;
+    void on_desertion(const CollectiveId& id, NodeId node, const Error& reason);
+    void waiting_on(PeerId peer, Duration age);
+    void on_coordinator_gone(const Error& reason);
+    void end_without_coordinator(const std::string& reason);
+    void terminate(bool ask_first);
+    Duration linger() const;
 
     Parts parts_;
     TimePoint ready_;
-    std::optional<Error> coordinator_gone_;  // until the step turns out to use us
-    bool leaving_ = false;
+    uint32_t world_rounds_ = 0;  // completed since the present program began
+    std::optional<TimePoint> leaving_since_;
+    bool ending_ = false;
 };
 
 // Never answers a rank's call, because the step is ending and any answer would only make the rank add complaints of

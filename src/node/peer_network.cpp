@@ -14,10 +14,14 @@ PeerTable::Options peer_options(const Step& step, const crypto::Secret& secret, 
     options.self = {step.id, peer_for_node(step.self), secret};
     options.peer_count = step.layout.node_count();
     options.limits = Limits::for_payloads_of(step.settings.max_fence_bytes + envelope_bytes);
-    // A peer that is reachable but slow to answer is late, and the watchdog explains that better.
-    options.connect_timeout = step.settings.timeout + timing::after_watchdog;
-    options.locate = [&uplink, timeout = step.settings.timeout](PeerId peer, Callback<std::vector<Address>> found) {
-        uplink.ask(control::Locate{node_of_peer(peer)}, timeout, std::move(found));
+    options.policy = PeerTable::Policy::on_demand;
+    options.link_timeout = step.settings.link_timeout();
+    options.locate = [&uplink](PeerId peer, Callback<std::vector<Address>> found) {
+        uplink.ask(control::Locate{node_of_peer(peer)}, no_deadline,
+                   [&uplink, found = std::move(found)](auto addresses) {
+                       // The coordinator's own end says nothing of the peer.
+                       if (addresses || !uplink.messenger().fate_of(coordinator_peer)) found(std::move(addresses));
+                   });
     };
     options.name_of = [&step](PeerId peer) { return step.layout.name_of(node_of_peer(peer)); };
     return options;
@@ -42,7 +46,7 @@ PeerNetwork::PeerNetwork(Loop& loop, const Clock& clock, const Step& step, const
       table_(loop, *transport_, peer_options(step, secret, uplink)),
       messenger_(loop, clock, table_) {}
 
-void PeerNetwork::leave(Action done) {
+void PeerNetwork::leave(Duration linger, Action done) {
     LinkStatus total;
     size_t used = 0;
     for (const LinkStatus& link : status()) {
@@ -52,7 +56,7 @@ void PeerNetwork::leave(Action done) {
     }
     log::debug("transport {}: sent {} bytes, received {} bytes, {} links", to_string(kind_), total.sent_bytes,
                total.received_bytes, used);
-    table_.leave(timing::goodbye_to_peers, std::move(done));
+    table_.leave(linger, std::move(done));
 }
 
 }  // namespace pmix_custom

@@ -18,8 +18,14 @@ public:
     std::vector<Address> addresses() const { return transport_->addresses(); }
     std::vector<LinkStatus> status() const { return table_.status(); }
 
+    void keep_in_touch(PeerId peer) { table_.keep_in_touch(peer); }
+    std::optional<Outage> outage_of(PeerId peer) const { return table_.outage_of(peer); }
+    // Whether reaching the peer takes the control link too.
+    bool needs_coordinator(PeerId peer) const { return kind_ == TransportKind::relay || table_.is_locating(peer); }
+
     // Says goodbye to every peer, and logs what the transport carried.
-    void leave(Action done);
+    void leave(Duration linger, Action done);
+    void stop_lingering() { table_.stop_lingering(); }
 
 private:
     TransportKind kind_;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "job/ending_rules.h"
 #include "job/layout.h"
 #include "job/program.h"
 #include "job/settings.h"
@@ -18,6 +19,7 @@ struct Step {
     uint32_t universe_size = 0;
     std::optional<ProcessId> parent;  // if it was spawned
     std::vector<Program> programs;    // likewise: one for each app
+    EndingRules ending;
 
     const std::string& node_name() const { return layout.name_of(self); }
     std::span<const Rank> local_ranks() const { return layout.ranks_on(self); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/time.h"
+#include "job/ids.h"
 
 namespace pmix_custom {
 
@@ -9,9 +10,10 @@ class TaskControl {
 public:
     virtual ~TaskControl() = default;
 
-    // After `drain` asks the tasks to end, and after `grace` more makes them.
-    virtual void terminate(Duration drain, Duration grace) = 0;
-    virtual bool any_running() const = 0;
+    // After `drain` asks the tasks to end, unless somebody else will, and after `grace` more makes them.
+    virtual void terminate(Duration drain, Duration grace, bool ask_first) = 0;
+    // False from the moment that the task exits, which may be a while before its end is reported.
+    virtual bool is_running(Rank rank) const = 0;
     // Whether the job is suspended, as far as this node can tell.
     virtual bool all_stopped() const = 0;
 };

@@ -10,7 +10,10 @@ PeerTable::Options table_options(const Ticket& ticket, const Uplink::Options& up
     PeerTable::Options options;
     options.self = {ticket.step, uplink.self, ticket.secret};
     options.limits = Limits::for_payloads_of(control::max_payload_bytes);
-    options.connect_timeout = uplink.patience;
+    if (uplink.link_timeout) {
+        options.policy = PeerTable::Policy::always;
+        options.link_timeout = *uplink.link_timeout;
+    }
     options.locate = [address](PeerId, const Callback<std::vector<Address>>& found) { found(std::vector{address}); };
     options.name_of = [address](PeerId) { return "srun at " + address; };
     return options;
@@ -25,7 +28,7 @@ Uplink::Uplink(Loop& loop, const Clock& clock, Transport& transport, const Ticke
 
 void Uplink::report(const control::Failed& failure, Callback<> heard) {
     log::error("{}", failure.message);
-    ask(failure, options_.patience, [heard = std::move(heard)](const Result<Empty>& reply) {
+    ask(failure, no_deadline, [heard = std::move(heard)](const Result<Empty>& reply) {
         if (heard) heard(reply.map([](Empty) {}));
     });
 }

@@ -14,7 +14,9 @@ public:
     struct Options {
         Address srun;
         PeerId self{};
-        Duration patience{};  // with an srun that is reachable but stopped
+        // If given, a connection that breaks is made again. A task's hook tries once, as it may
+        // be speaking to an srun of another release.
+        std::optional<Duration> link_timeout;
     };
 
     Uplink(Loop& loop, const Clock& clock, Transport& transport, const Ticket& ticket, const Options& options);
@@ -30,11 +32,12 @@ public:
     // For what the coordinator sends us, and for its end.
     Messenger& messenger() { return messenger_; }
 
-    // Has the step ended with this message. `heard` runs once the coordinator has it, or can't be told.
+    // Has the step ended with this message. `heard` runs once the coordinator has decided, or can't be told.
     void report(const control::Failed& failure, Callback<> heard = {});
 
     const Address& address() const { return options_.srun; }
     bool was_connected() const { return table_.status().front().sent_bytes > 0; }
+    std::optional<Outage> outage() const { return table_.outage_of(coordinator_peer); }
     void leave(Duration linger, Action done) { table_.leave(linger, std::move(done)); }
 
 private:

@@ -7,7 +7,7 @@
 namespace pmix_custom {
 
 Watchdog::Watchdog(Loop& loop, JobClock& clock, const Step& step, LocalRanks& local_ranks, Collectives& collectives,
-                   Reporter& reporter, Uplink& uplink, std::function<bool()> tasks_suspended)
+                   Reporter& reporter, Uplink& uplink, Hooks hooks)
     : loop_(loop),
       clock_(clock),
       step_(step),
@@ -15,17 +15,17 @@ Watchdog::Watchdog(Loop& loop, JobClock& clock, const Step& step, LocalRanks& lo
       collectives_(collectives),
       reporter_(reporter),
       uplink_(uplink),
-      tasks_suspended_(std::move(tasks_suspended)),
-      timer_(loop.timer([this] { tick(); })) {
+      hooks_(std::move(hooks)),
+      timer_(loop.timer([this] { look(); })) {
     local_ranks.listen([this](const RankState&) {
-        if (last_tick_) return;
-        last_tick_ = loop_.now();
+        if (last_look_) return;
+        last_look_ = loop_.now();
         timer_->start(timing::probe_after);
     });
 }
 
-Watchdog::Token Watchdog::watch(Activity activity, RankSet ranks, std::optional<Limit> limit) {
-    const auto place = watched_->insert(watched_->end(), {activity, std::move(ranks), clock_.now(), std::move(limit)});
+Watchdog::Token Watchdog::watch(Watched wait) {
+    const auto place = watched_->emplace(watched_->end(), std::move(wait), clock_.now());
     return {nullptr, [list = watched_, place](void*) { list->erase(place); }};
 }
 
@@ -41,18 +41,29 @@ void Watchdog::collect(size_t source, std::vector<LocalWait> found, std::functio
     });
 }
 
-void Watchdog::tick() {
-    // Whatever these ranks asked for before they ended, the sources will have seen by the time they answer.
-    const RankSet ended = local_ranks_.select(RankSet::all(step_.layout.size()), [](const auto& r) { return r.ended; });
-    collect(0, {}, [this, ended](const std::vector<LocalWait>& local) {
-        const bool busy = !local.empty() || !watched_->empty() || !collectives_.open_rounds().empty();
-        const Duration elapsed = loop_.now() - std::exchange(*last_tick_, loop_.now());
-        if (busy && tasks_suspended_()) clock_.discount(elapsed);
-        timer_->start(busy ? timing::look_when_busy : timing::look_when_idle);
+void Watchdog::look() {
+    const bool busy = !first_seen_.empty() || !watched_->empty() || !collectives_.open_rounds().empty();
+    const Duration elapsed = loop_.now() - std::exchange(*last_look_, loop_.now());
+    if (busy && hooks_.tasks_suspended()) clock_.discount(elapsed);
+    timer_->start(busy ? timing::look_when_busy : timing::look_when_idle);
 
-        collectives_.probe(timing::probe_after);
-        check_stranded(local, ended);
-        check_limits(merge(local));
+    collectives_.probe(timing::probe_after);
+    check_links();
+    check_own_limits();
+
+    // A source that is stuck hides its own waits, but must not hide the others or be asked without end.
+    if (asked_sources_at_) {
+        if (loop_.now() - *asked_sources_at_ > timing::first_notice) check_ages(merge({}));
+        return;
+    }
+    asked_sources_at_ = loop_.now();
+    // Whatever these ranks asked for before they went, the sources will have seen by the time they answer.
+    const RankSet gone = local_ranks_.select(RankSet::all(step_.layout.size()), &RankState::gone);
+    collect(0, {}, [this, gone, busy](const std::vector<LocalWait>& local) {
+        asked_sources_at_.reset();
+        if (!busy && !local.empty()) timer_->start(timing::look_when_busy);
+        check_stranded(local, gone);
+        check_ages(merge(local));
     });
 }
 
@@ -64,11 +75,14 @@ uint32_t Watchdog::waited_ms(TimePoint since) const {
 std::vector<control::Wait> Watchdog::merge(const std::vector<LocalWait>& local) {
     std::map<std::pair<Activity, RankSet>, control::Wait> waits;
     const auto note = [&](Activity activity, const RankSet& ranks, TimePoint since) -> control::Wait& {
-        control::Wait& wait = waits.try_emplace({activity, ranks}, control::Wait{activity, ranks, {}, 0}).first->second;
+        control::Wait& wait =
+            waits
+                .try_emplace({activity, ranks}, control::Wait{activity, ranks, {}, 0, hooks_.mpi_call(activity, ranks)})
+                .first->second;
         wait.waited_ms = std::max(wait.waited_ms, waited_ms(since));
         return wait;
     };
-    for (const Watched& wait : *watched_) note(wait.activity, wait.ranks, wait.since);
+    for (const auto& [wait, since] : *watched_) note(wait.activity, wait.ranks, since);
     for (const auto& round : collectives_.open_rounds()) {
         const bool ranks_are_here = round.joined || waits.contains({round.id.kind, round.id.ranks});
         control::Wait& wait = note(round.id.kind, round.id.ranks, round.since);
@@ -89,60 +103,90 @@ std::vector<control::Wait> Watchdog::merge(const std::vector<LocalWait>& local) 
     return merged;
 }
 
-void Watchdog::check_stranded(const std::vector<LocalWait>& local, const RankSet& ended) {
-    if (ended.empty() || gave_up_) return;
-    // A death has been reported already. If the step survives it, libpmix stops counting that rank.
-    const auto report = [&](Activity activity, const RankSet& ranks, const RankSet& arrived) {
-        const RankSet never = local_ranks_.select(ranks, [&](const auto& state) {
-            return ended.contains(state.rank) && !state.died() && !arrived.contains(state.rank);
-        });
-        if (!never.empty() && !std::exchange(gave_up_, true)) reporter_.stranded({never.ranges()[0].first, activity});
+void Watchdog::check_stranded(const std::vector<LocalWait>& local, const RankSet& gone) {
+    const auto report = [&](Activity activity, const RankSet& ranks,
+                            const std::function<bool(const RankState&)>& test) {
+        const RankSet never = local_ranks_.select(ranks, test);
+        if (never.empty() || std::exchange(told_stranded_, true)) return;
+        reporter_.stranded({never.ranges()[0].first, activity, hooks_.mpi_call(activity, ranks)});
     };
-    for (const LocalWait& wait : local) report(wait.activity, wait.ranks, wait.arrived);
+    for (const auto& [wait, since] : *watched_) {
+        if (wait.lacks_local_rank) report(wait.activity, wait.ranks, &RankState::finished);
+    }
+    if (gone.empty()) return;
 
+    // A fault-tolerant step goes on without the dead.
+    const bool tolerant = step_.settings.fault_tolerant;
+    const auto report_gone = [&](Activity activity, const RankSet& ranks, const RankSet& arrived) {
+        report(activity, ranks, [&](const RankState& state) {
+            return gone.contains(state.rank) && state.gone() && !(tolerant && state.died()) &&
+                   !arrived.contains(state.rank);
+        });
+    };
+    for (const LocalWait& wait : local) report_gone(wait.activity, wait.ranks, wait.arrived);
     for (const auto& round : collectives_.open_rounds()) {
         const auto same = [&](const LocalWait& wait) { return wait.ranks == round.id.ranks; };
         if (round.joined || std::any_of(local.begin(), local.end(), same)) continue;
-        report(round.id.kind, round.id.ranks, {});
-        const bool all_died =
-            local_ranks_.select(round.id.ranks, [](const auto& state) { return !state.died(); }).empty();
-        if (all_died && step_.settings.fault_tolerant) collectives_.join(round.id, {}, [](const Result<Bytes>&) {});
+        report_gone(round.id.kind, round.id.ranks, {});
+        const bool all_died = local_ranks_.select(round.id.ranks, std::not_fn(&RankState::died)).empty();
+        if (all_died && tolerant) collectives_.join(round.id, {}, [](const Result<Bytes>&) {});
     }
 }
 
-void Watchdog::check_limits(const std::vector<control::Wait>& waits) {
-    const auto report = [&](const control::Wait& wait, std::optional<control::Limit> expired, const Action& then) {
-        log::info("a {} of {} has been open for {} s; missing here: {}", name_of(wait.activity), wait.ranks.describe(),
-                  wait.waited_ms / 1000, wait.missing_here.describe());
-        uplink_.ask(control::Overdue{wait, expired}, step_.settings.timeout, [then](const Result<Empty>&) {
-            if (then) then();
-        });
-    };
+void Watchdog::check_links() {
+    std::map<PeerId, Duration> longest;
+    const auto note = [&](PeerId peer, Duration age) { longest[peer] = std::max(longest[peer], age); };
+    for (const auto& [wait, since] : *watched_) {
+        if (wait.via) note(*wait.via, clock_.now() - since);
+    }
+    for (const auto& round : collectives_.open_rounds()) {
+        for (const NodeId node : round.awaited) note(peer_for_node(node), clock_.now() - round.since);
+    }
+    if (const auto since = reporter_.awaits_verdict_since()) note(coordinator_peer, loop_.now() - *since);
+    for (const auto& [peer, age] : longest) {
+        if (age >= timing::probe_after) hooks_.waiting_on(peer, age);
+    }
+}
 
+void Watchdog::check_own_limits() {
     // Reporting may complete at once, and so end other waits.
-    std::vector<Watched> expired;
-    for (Watched& wait : *watched_) {
-        if (!wait.limit || clock_.now() - wait.since < wait.limit->duration) continue;
-        expired.push_back(wait);
-        wait.limit.reset();
+    std::vector<std::pair<control::Wait, Limit>> expired;
+    for (auto& [wait, since] : *watched_) {
+        if (!wait.limit || clock_.now() - since < wait.limit->duration) continue;
+        expired.emplace_back(
+            control::Wait{wait.activity, wait.ranks, {}, waited_ms(since), hooks_.mpi_call(wait.activity, wait.ranks)},
+            *std::exchange(wait.limit, {}));
     }
-    for (const Watched& wait : expired) {
-        report(
-            {wait.activity, wait.ranks, {}, waited_ms(wait.since)},
-            control::Limit{control::Limit::Kind::program, static_cast<uint32_t>(whole_seconds(wait.limit->duration))},
-            wait.limit->expired);
+    for (const auto& [wait, limit] : expired) {
+        const auto seconds = static_cast<uint32_t>(whole_seconds(limit.duration));
+        report_overdue(wait, control::Limit{control::Limit::Kind::program, seconds}, limit.expired);
+    }
+}
+
+void Watchdog::check_ages(const std::vector<control::Wait>& waits) {
+    const control::Wait* oldest = nullptr;
+    for (const control::Wait& wait : waits) {
+        if (oldest == nullptr || wait.waited_ms > oldest->waited_ms) oldest = &wait;
+        if (wait.ranks.empty() || std::chrono::milliseconds(wait.waited_ms) < step_.settings.timeout) continue;
+        if (std::exchange(told_timeout_, true)) continue;
+        const auto seconds = static_cast<uint32_t>(step_.settings.timeout.count());
+        report_overdue(wait, control::Limit{control::Limit::Kind::setting, seconds});
     }
 
-    for (const control::Wait& wait : waits) {
-        const std::chrono::milliseconds waited(wait.waited_ms);
-        if (waited >= step_.settings.timeout && !std::exchange(gave_up_, true)) {
-            report(wait,
-                   control::Limit{control::Limit::Kind::setting, static_cast<uint32_t>(step_.settings.timeout.count())},
-                   {});
-        } else if (waited >= timing::first_notice && !gave_up_ && !std::exchange(noticed_, true)) {
-            report(wait, {}, {});
-        }
-    }
+    const Duration age = std::chrono::milliseconds(oldest == nullptr ? 0 : oldest->waited_ms);
+    if (age < next_notice_ / 2) next_notice_ = timing::first_notice;
+    if (oldest == nullptr || age < next_notice_ || told_timeout_ || reporter_.awaits_verdict_since()) return;
+    while (next_notice_ <= age) next_notice_ *= 2;
+    report_overdue(*oldest, {});
+}
+
+void Watchdog::report_overdue(const control::Wait& wait, std::optional<control::Limit> expired, const Action& told) {
+    log::info("a {} of {} has been open for {} s; missing here: {}", name_of(wait.activity), wait.ranks.describe(),
+              wait.waited_ms / 1000, wait.missing_here.describe());
+    if (expired) reporter_.await_verdict();
+    uplink_.ask(control::Overdue{wait, expired}, step_.settings.timeout, [told](const Result<Empty>&) {
+        if (told) told();
+    });
 }
 
 }  // namespace pmix_custom

@@ -1,5 +1,5 @@
-// Sees every wait of this node's ranks, and makes sure that none lasts for ever. It looks once a second, more often
-// while something is open, and not at all while the node's tasks make no use of us.
+// Sees the waits of this node's ranks, and reports those that last long or can never end. It looks once a second, more
+// often while something is open, and not at all while the node's tasks make no use of us.
 #pragma once
 
 #include <functional>
@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "collective/collectives.h"
 #include "node/job_clock.h"
 #include "node/reporter.h"
 
@@ -25,40 +26,46 @@ class Watchdog {
 public:
     // Answers, at once or later, with a bridge's present local waits.
     using Source = std::function<void(std::function<void(std::vector<LocalWait>)>)>;
-
     // The wait lasts as long as its token does.
     using Token = std::shared_ptr<void>;
-
     // The client's own limit. `expired` runs once the user has been told.
     struct Limit {
         Duration duration{};
         Action expired;
     };
+    // A wait that is no open round of a collective, or that has a limit of its own.
+    struct Watched {
+        Activity activity{};
+        RankSet ranks;                   // none for a request to the coordinator, which has a deadline of its own
+        std::optional<PeerId> via = {};  // the link on which the answer is to come
+        std::optional<Limit> limit = {};
+        bool lacks_local_rank = false;  // libpmix has stopped counting one that has gone
+    };
+    struct Hooks {
+        std::function<bool()> tasks_suspended;
+        std::function<MpiCall(Activity, const RankSet&)> mpi_call;
+        // Called at each look for each link that is waited on, with the age of the wait.
+        std::function<void(PeerId, Duration)> waiting_on;
+    };
 
     Watchdog(Loop& loop, JobClock& clock, const Step& step, LocalRanks& local_ranks, Collectives& collectives,
-             Reporter& reporter, Uplink& uplink, std::function<bool()> tasks_suspended);
+             Reporter& reporter, Uplink& uplink, Hooks hooks);
 
     void add_source(Source source) { sources_.push_back(std::move(source)); }
-
-    // For a wait that is no open round of a collective, or that has a limit of its own.
-    Token watch(Activity activity, RankSet ranks, std::optional<Limit> limit = {});
+    Token watch(Watched wait);
 
     // With the state of this moment, after every source has answered.
     void list(std::function<void(std::vector<control::Wait>)> done);
 
 private:
-    struct Watched {
-        Activity activity{};
-        RankSet ranks;
-        TimePoint since;
-        std::optional<Limit> limit;
-    };
-
-    void tick();
+    void look();
     void collect(size_t source, std::vector<LocalWait> found, std::function<void(std::vector<LocalWait>)> done);
     std::vector<control::Wait> merge(const std::vector<LocalWait>& local);
-    void check_stranded(const std::vector<LocalWait>& local, const RankSet& ended);
-    void check_limits(const std::vector<control::Wait>& waits);
+    void check_stranded(const std::vector<LocalWait>& local, const RankSet& gone);
+    void check_links();
+    void check_own_limits();
+    void check_ages(const std::vector<control::Wait>& waits);
+    void report_overdue(const control::Wait& wait, std::optional<control::Limit> expired, const Action& told = {});
     uint32_t waited_ms(TimePoint since) const;
 
     Loop& loop_;
@@ -68,14 +75,17 @@ private:
     Collectives& collectives_;
     Reporter& reporter_;
     Uplink& uplink_;
-    std::function<bool()> tasks_suspended_;
+    Hooks hooks_;
     std::vector<Source> sources_;
-    std::shared_ptr<std::list<Watched>> watched_ = std::make_shared<std::list<Watched>>();
+    using WatchedList = std::list<std::pair<Watched, TimePoint>>;
+    std::shared_ptr<WatchedList> watched_ = std::make_shared<WatchedList>();
     std::map<std::pair<Activity, uint64_t>, TimePoint> first_seen_;  // of local waits
     std::unique_ptr<Timer> timer_;
-    std::optional<TimePoint> last_tick_;
-    bool noticed_ = false;
-    bool gave_up_ = false;
+    std::optional<TimePoint> last_look_;
+    std::optional<TimePoint> asked_sources_at_;  // until they have all answered
+    Duration next_notice_ = timing::first_notice;
+    bool told_stranded_ = false;
+    bool told_timeout_ = false;
 };
 
 }  // namespace pmix_custom

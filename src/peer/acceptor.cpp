@@ -50,7 +50,7 @@ void Acceptor::hear(Stranger& stranger, const Frame& frame) {
     if (stranger.answered) return refuse(stranger, "it went on after our answer");
     const auto hello = handshake::check_hello(self_, stranger.greeting, frame);
     if (!hello) return refuse(stranger, hello.error().message);
-    const auto decision = decide_(hello->peer);
+    const auto decision = decide_(hello->peer, stranger.due - deadline);
     if (!decision) return refuse(stranger, decision.error().message);
 
     // Urgent, so that the peer's first urgent frame can't overtake it.

@@ -17,7 +17,7 @@ class Acceptor {
 public:
     static constexpr Duration deadline = 5s;
 
-    using Decide = std::function<Result<handshake::Decision>(PeerId)>;
+    using Decide = std::function<Result<handshake::Decision>(PeerId, TimePoint greeted)>;
     using Admit = std::function<void(PeerId, std::unique_ptr<Link>)>;  // must attach the link or destroy it
 
     Acceptor(Loop& loop, const Identity& self, size_t max_strangers, Decide decide, Admit admit);

@@ -19,9 +19,16 @@ constexpr Duration longest_failing = 2s;
 struct Dialler::Attempt final : FrameReceiver {
     Attempt(Dialler& owner, Address where) : dialler(owner), address(std::move(where)) {}
 
+    ~Attempt() override { hang_up(); }
+    // By a reset: the peer may count it as our link already, and would take an orderly close for our end.
+    void hang_up() {
+        if (link && hello) link->close(CloseMode::hard);
+        link.reset();
+    }
+
     void on_frame(Frame frame) override { dialler.hear(*this, frame); }
     void on_closed(const Error& reason) override {
-        dialler.retry(*this, hello ? Error{Errc::refused, "it refused our handshake"} : reason);
+        dialler.retry(*this, hello ? Error{Errc::failed, "it refused our handshake"} : reason);
     }
     bool spent() const { return failures >= max_failures; }
 
@@ -32,18 +39,18 @@ struct Dialler::Attempt final : FrameReceiver {
     handshake::Greeting greeting;
     std::optional<handshake::Hello> hello;
     unsigned failures = 0;
-    std::string last_failure = "no answer";
+    Error last_failure{Errc::failed, "no answer"};
 };
 
 Dialler::Dialler(Loop& loop, Transport& transport, const Identity& self, PeerId peer,
-                 const std::vector<Address>& addresses, Duration deadline, Done done)
+                 const std::vector<Address>& addresses, Done done)
     : clock_(loop),
       transport_(transport),
       self_(self),
       peer_(peer),
       done_(std::move(done)),
       jitter_(number_of(self.peer) * 65537U + number_of(peer) + 1),
-      deadline_(loop.timer([this] { give_up(); })) {
+      no_address_(loop.timer([this] { give_up(); })) {
     Duration delay{};
     for (const Address& address : addresses) {
         Attempt& attempt = attempts_.emplace_back(*this, address);
@@ -51,7 +58,7 @@ Dialler::Dialler(Loop& loop, Transport& transport, const Identity& self, PeerId 
         attempt.timer->start(delay);
         delay += head_start;
     }
-    deadline_->start(addresses.empty() ? Duration{} : deadline);
+    if (addresses.empty()) no_address_->start({});
 }
 
 Dialler::~Dialler() = default;
@@ -85,13 +92,13 @@ void Dialler::hear(Attempt& attempt, const Frame& frame) {
 }
 
 void Dialler::retry(Attempt& attempt, const Error& reason) {
-    attempt.last_failure = reason.message;
+    attempt.last_failure = reason;
     // Silence has already been waited out, and a version will not change.
     const bool final = reason.code == Errc::timed_out || reason.code == Errc::unsupported;
     attempt.failures = final ? max_failures : attempt.failures + 1;
     // A peer that greeted us is there, however slow it is.
+    attempt.hang_up();
     const bool greeted = std::exchange(attempt.hello, {}).has_value();
-    attempt.link.reset();
     first_failure_ = greeted ? std::nullopt : std::optional(first_failure_.value_or(clock_.now()));
     const bool overdue = first_failure_ && clock_.now() - *first_failure_ >= longest_failing;
     const auto hopeless = [&](const Attempt& a) { return a.spent() || (overdue && a.failures > 0); };
@@ -107,13 +114,14 @@ void Dialler::retry(Attempt& attempt, const Error& reason) {
 void Dialler::give_up() {
     std::vector<std::string> reasons;
     for (const Attempt& attempt : attempts_) {
-        if (reasons.size() < 3) reasons.push_back(printable(attempt.address, 60) + ": " + attempt.last_failure);
+        if (reasons.size() < 3) reasons.push_back(printable(attempt.address, 60) + ": " + attempt.last_failure.message);
     }
-    finish(fail(Errc::lost, "{}", attempts_.empty() ? "it has no address" : list_some(reasons, attempts_.size())));
+    const bool refused = !attempts_.empty() && attempts_.front().last_failure.code == Errc::refused;
+    finish(fail(refused ? Errc::refused : Errc::lost, "{}",
+                attempts_.empty() ? "it has no address" : list_some(reasons, attempts_.size())));
 }
 
 void Dialler::finish(Result<std::unique_ptr<Link>> outcome) {
-    deadline_->cancel();
     attempts_.clear();
     std::exchange(done_, {})(std::move(outcome));
 }

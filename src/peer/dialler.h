@@ -17,11 +17,12 @@ namespace pmix_custom {
 class Dialler {
 public:
     // Runs from the loop, and may destroy the dialler. It must attach the link or destroy it.
-    // The error is `exists` if the peer's own dial won, and `left` if the peer is leaving.
+    // The error is `exists` if the peer's own dial won, `left` if the peer is leaving, `refused` if it is not at its
+    // best address, and otherwise `lost`. A peer that is reachable is waited for, however slow it is to answer.
     using Done = Callback<std::unique_ptr<Link>>;
 
     Dialler(Loop& loop, Transport& transport, const Identity& self, PeerId peer, const std::vector<Address>& addresses,
-            Duration deadline, Done done);
+            Done done);
     ~Dialler();
 
 private:
@@ -41,7 +42,7 @@ private:
     std::minstd_rand jitter_;
     std::list<Attempt> attempts_;
     std::optional<TimePoint> first_failure_;
-    std::unique_ptr<Timer> deadline_;
+    std::unique_ptr<Timer> no_address_;
 };
 
 }  // namespace pmix_custom

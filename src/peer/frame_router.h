@@ -23,7 +23,7 @@ public:
     virtual ~FrameRouter() = default;
     virtual void deliver_to(Recipient& recipient) = 0;
 
-    // As Link::send. It connects if need be.
+    // As Link::send. It connects if need be. A frame that is kept until an outage is over counts as sent.
     virtual void send(PeerId to, const Frame& frame, Priority priority, Callback<> done) = 0;
 
     // Makes the link ahead of need, or so as to learn of the peer's end.
@@ -32,7 +32,7 @@ public:
     // What on_gone said of the peer, if it has been called.
     virtual std::optional<Error> fate_of(PeerId peer) const = 0;
 
-    // Ends the link to a peer that broke the protocol. It counts as lost.
+    // Ends the link to a peer that broke the protocol, or is known to have gone. It counts as lost, unless it `left`.
     virtual void drop(PeerId peer, const Error& reason) = 0;
 };
 

@@ -1,5 +1,7 @@
-// At most one link to each peer, made when first needed. A link that ends is not made again: frames may have been
-// lost with it, and the step's failure is easier to explain than their absence.
+// One link to each peer, made when first needed, and made again when its connection breaks.
+//
+// The table never gives up on a peer for its silence. It keeps what is to be sent, goes on dialling while there is
+// any, and tells its owner how long that has lasted.
 #pragma once
 
 #include <functional>
@@ -15,19 +17,36 @@
 
 namespace pmix_custom {
 
+// A time in which a peer could not be reached.
+struct Outage {
+    TimePoint since;
+    // The last proof of it. A stopped process fails no dial, since its kernel answers.
+    TimePoint last_failure;
+    std::string reason;
+};
+
 class PeerTable final : public FrameRouter {
 public:
-    // Finds a peer's addresses. The error is `left` if it has finished; after `timed_out` we ask again while there is
-    // something to send, since the waits that depend on it have deadlines of their own.
+    // Finds a peer's addresses, however long that takes. The error is `left` or `lost` if the peer has gone.
     using Locator = std::function<void(PeerId, Callback<std::vector<Address>>)>;
+
+    enum class Policy : uint8_t {
+        // The first failure is the peer's end. For links within a host, and for a single report.
+        once,
+        // Resumed when there is a need. Only the locator can say that a peer has gone.
+        on_demand,
+        // Resumed at once. An orderly close without a goodbye is the peer's end, unless it is back in a moment.
+        always,
+    };
 
     struct Options {
         Identity self;
         uint32_t peer_count = 0;  // only peers numbered below this may dial us
         size_t max_strangers = 256;
-        Limits limits;
-        Duration connect_timeout = 60s;
-        Locator locate;  // if empty, we never dial
+        Limits limits;  // max_queued_bytes also bounds what is kept for each peer
+        Policy policy = Policy::once;
+        Duration link_timeout = 30s;  // after which the transport gives a silent connection up
+        Locator locate;               // if empty, we never dial
         std::function<std::string(PeerId)> name_of = [](PeerId peer) { return std::to_string(number_of(peer)); };
     };
 
@@ -40,28 +59,33 @@ public:
     std::optional<Error> fate_of(PeerId peer) const override;
     void drop(PeerId peer, const Error& reason) override;
 
-    // Sends what is queued, says goodbye to everyone and waits, for at most `linger`, until they have heard it.
+    // As connect(), for a peer that somebody waits for. An idle connection is put to the test now and then, since not
+    // every transport notices silence by itself.
+    void keep_in_touch(PeerId peer);
+    std::optional<Outage> outage_of(PeerId peer) const;
+    bool is_locating(PeerId peer) const;
+    // Told when a connection breaks.
+    void on_break(Action action) { on_break_ = std::move(action); }
+
+    // Says goodbye to everyone and waits, for at most `linger`, until they have all that we sent.
     void leave(Duration linger, Action done);
+    void stop_lingering();
 
     std::vector<LinkStatus> status() const;
 
 private:
-    struct Peer;
+    class Peer;
 
     Peer& entry(PeerId id);
-    void locate(Peer& peer);
-    void dial(Peer& peer, const std::vector<Address>& addresses);
-    void dial_failed(Peer& peer, const Error& reason);
-    Result<handshake::Decision> decide(PeerId caller) const;
-    void establish(Peer& peer, std::unique_ptr<Link> link);
-    void hear(Peer& peer, Frame frame);
-    void part(Peer& peer, const Error& reason);
+    const Peer* find(PeerId id) const;
+    Result<handshake::Decision> decide(PeerId caller, TimePoint greeted) const;
     void check_left();
 
     Loop& loop_;
     Transport& transport_;
     Options options_;
     Recipient* recipient_ = nullptr;
+    Action on_break_;
     std::map<PeerId, std::unique_ptr<Peer>> peers_;  // entries are never removed
     size_t engaged_ = 0;                             // peers that are neither idle nor gone
     Acceptor acceptor_;

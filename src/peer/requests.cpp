@@ -6,7 +6,7 @@ namespace pmix_custom {
 
 std::optional<uint32_t> Requests::open(PeerId peer, Duration timeout, Callback<Rope> done) {
     if (open_.size() >= max_open) {
-        done(fail(Errc::too_large, "over {} requests are open", max_open));
+        done(fail(Errc::too_large, "over {} requests are open. Wait for some before starting more", max_open));
         return std::nullopt;
     }
     do {

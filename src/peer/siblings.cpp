@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "protocol/control.h"
+#include "protocol/services.h"
 
 namespace pmix_custom {
 namespace {
@@ -23,7 +24,6 @@ PeerTable::Options table_options(StepId self) {
     options.self = {{self.job, 0}, peer_for_step(self), {}};
     options.peer_count = UINT32_MAX;
     options.limits = Limits::for_payloads_of(control::max_payload_bytes);
-    options.connect_timeout = no_deadline;  // requests have their own deadlines, and srun may be stopped
     options.locate = [self](PeerId step, const Callback<std::vector<Address>>& found) {
         found(std::vector{socket_name(step_of_peer(self.job, step))});
     };
@@ -34,10 +34,12 @@ PeerTable::Options table_options(StepId self) {
 }  // namespace
 
 Siblings::Siblings(EventLoop& loop, StepId self)
-    : self_(self),
+    : loop_(loop),
+      self_(self),
       transport_(loop, self.step >= first_visitor && geteuid() == 0),
       table_(loop, transport_, table_options(self)),
-      messenger_(loop, loop, table_) {
+      messenger_(loop, loop, table_),
+      scan_timer_(loop.timer([this] { scan(); })) {
     if (self.step >= first_visitor) return;
     // No error for the user: only a step that spawns, connects or shares names has to be found.
     if (auto listening = transport_.listen(socket_name(self)); !listening) {
@@ -58,10 +60,23 @@ std::vector<StepId> Siblings::on_this_host(uint32_t job) {
     return {steps.begin(), steps.end()};
 }
 
-std::vector<StepId> Siblings::all() {
+void Siblings::list(std::function<void(const std::vector<StepId>&)> done) {
+    listers_.push_back(std::move(done));
+    if (!scan_timer_->running()) scan_timer_->start(std::max(next_scan_ - loop_.now(), Duration()));
+}
+
+void Siblings::scan() {
+    const TimePoint began = loop_.now();
     std::vector<StepId> steps = on_this_host(self_.job);
     std::erase_if(steps, [this](StepId step) { return !reach(step); });
-    return steps;
+    // However large the table, reading it takes a tenth of the thread's time at most.
+    next_scan_ = began + 10 * (loop_.now() - began);
+    for (const auto& done : std::exchange(listers_, {})) done(steps);
+}
+
+void Siblings::mark_stalled(StepId step) {
+    if (!stalled_.insert(step).second) return;
+    ask(step, service::DescribeStep{step}, no_deadline, [this, step](const Result<Bytes>&) { stalled_.erase(step); });
 }
 
 // The table gives up on a peer for good, so it must not be sent after a step that has yet to start.

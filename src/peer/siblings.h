@@ -20,8 +20,9 @@ public:
     // The steps of `job` that have a coordinator on this host, whoever runs them.
     static std::vector<StepId> on_this_host(uint32_t job);
 
-    // Those that we can reach now.
-    std::vector<StepId> all();
+    // Those that we can reach, as of a moment after this call. Finding them takes a read of the host's whole table of
+    // sockets, so calls that come close together share one.
+    void list(std::function<void(const std::vector<StepId>&)> done);
 
     // The error is `not_found`, `refused` or `left`.
     Result<> reach(StepId step);
@@ -32,22 +33,25 @@ public:
         messenger_.ask(peer_for_step(step), request, timeout, std::move(done));
     }
 
-    // `done` gets the replies of those that gave one.
+    // `done` gets the replies of those that gave one. A stopped srun delays only the requests that find it out.
     template <class Request>
     void ask_all(const Request& request, std::function<void(std::vector<typename Request::Reply>)> done) {
         struct Poll {
             std::vector<typename Request::Reply> replies;
             size_t pending = 0;
         };
-        const std::vector<StepId> steps = all();
-        if (steps.empty()) return done({});
-        const auto poll = std::make_shared<Poll>(Poll{{}, steps.size()});
-        for (const StepId step : steps) {
-            ask(step, request, reply_timeout, [poll, done](auto reply) {
-                if (reply) poll->replies.push_back(std::move(*reply));
-                if (--poll->pending == 0) done(std::move(poll->replies));
-            });
-        }
+        list([this, request, done = std::move(done)](std::vector<StepId> steps) {
+            std::erase_if(steps, [this](StepId step) { return stalled_.contains(step); });
+            if (steps.empty()) return done({});
+            const auto poll = std::make_shared<Poll>(Poll{{}, steps.size()});
+            for (const StepId step : steps) {
+                ask(step, request, reply_timeout, [this, step, poll, done](auto reply) {
+                    if (reply) poll->replies.push_back(std::move(*reply));
+                    if (!reply && reply.error().code == Errc::timed_out) mark_stalled(step);
+                    if (--poll->pending == 0) done(std::move(poll->replies));
+                });
+            }
+        });
     }
 
     Messenger& messenger() { return messenger_; }
@@ -57,11 +61,19 @@ public:
     static constexpr Duration reply_timeout = 10s;
 
 private:
+    void scan();
+    void mark_stalled(StepId step);
+
+    Loop& loop_;
     StepId self_;
     LocalTransport transport_;
     PeerTable table_;
     Messenger messenger_;
     std::set<StepId> reached_;
+    std::set<StepId> stalled_;  // those whose srun is stopped, until it answers again
+    std::vector<std::function<void(const std::vector<StepId>&)>> listers_;
+    std::unique_ptr<Timer> scan_timer_;
+    TimePoint next_scan_;
 };
 
 }  // namespace pmix_custom

@@ -78,8 +78,13 @@ void Client::serve(const request::Init& init, const Reply& reply) {
     const Fields version = {number("pmi_version", init.version == 1 ? 1 : 2),
                             number("pmi_subversion", init.version == 1 ? 1 : 0)};
     if (init.version != 1 && init.version != 2) return reply.refuse({Errc::unsupported, "no such version"}, version);
-    if (!std::exchange(initialized_, true)) watch_sender();
-    node_.local_ranks.connected(rank_);
+    if (!std::exchange(initialized_, true)) {
+        const bool is_task = static_cast<uint32_t>(session_.sender()) == node_.local_ranks.find(rank_)->pid;
+        node_.local_ranks.connected(rank_, node_.step.ending.shell_decides && !is_task);
+        watch_sender();
+    } else if (session_.sender() != program_) {
+        node_.reporter.second_client(rank_);
+    }
     reply.succeed(version);
 }
 
@@ -107,10 +112,12 @@ void Client::serve(const request::Abort& abort, const Reply& /*reply*/) {
 }
 
 void Client::on_fault(const Error& reason) {
-    node_.uplink.report({fmt::format("{} broke the PMI protocol: {}. Check that only its MPI library writes to the "
-                                     "descriptor in PMI_FD.",
-                                     node_.step.layout.describe(rank_), reason.message)},
-                        hold_until_terminated());
+    node_.reporter.client_failed(
+        rank_,
+        fmt::format("{} broke the PMI protocol: {}. Check that only its MPI library writes to the "
+                    "descriptor in PMI_FD.",
+                    node_.step.layout.describe(rank_), reason.message),
+        hold_until_terminated());
 }
 
 // Any answer, or none, would only make the client add complaints of its own. What it sends is of no more interest:
@@ -125,7 +132,8 @@ Callback<> Client::hold_until_terminated() {
 // A wrapper script keeps the socket open after its program has died. Before Linux 5.3, we learn of it when that ends.
 void Client::watch_sender() {
     process_watch_.reset();
-    process_ = process_state::open_pidfd(session_.sender());
+    program_ = session_.sender();
+    process_ = process_state::open_pidfd(program_);
     if (process_) {
         process_watch_ = loop_.when_readable(process_.get(), [this] { on_gone(); });
     } else if (errno == ESRCH) {
@@ -135,7 +143,7 @@ void Client::watch_sender() {
 
 void Client::on_gone() {
     process_watch_.reset();
-    if (initialized_) node_.local_ranks.client_lost(rank_);
+    if (std::exchange(initialized_, false)) node_.local_ranks.client_lost(rank_);
 }
 
 }  // namespace pmix_custom::pmi

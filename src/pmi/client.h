@@ -42,6 +42,7 @@ private:
     Shared& shared_;
     Rank rank_;
     bool initialized_ = false;
+    pid_t program_ = 0;
     Fd process_;
     std::unique_ptr<Watch> process_watch_;
     Session session_;

@@ -15,7 +15,7 @@ void publish(Node& node, Rank rank, const request::Publish& request, const Reply
     service::Publish message;
     message.publisher = rank;
     message.entries[request.name] = {true, Bytes(request.port)};
-    node.uplink.ask(message, node.step.settings.timeout, acknowledge(reply));
+    node.ask_coordinator(message, acknowledge(reply));
 }
 
 void look_up(Node& node, Rank rank, const request::Lookup& request, const Reply& reply) {
@@ -23,7 +23,7 @@ void look_up(Node& node, Rank rank, const request::Lookup& request, const Reply&
     message.seeker = {node.step.id, rank};
     message.node_name = node.step.node_name();
     message.keys = {request.name};
-    node.uplink.ask(message, node.step.settings.timeout, [reply](const Result<service::Lookup::Reply>& found) {
+    node.ask_coordinator(message, [reply](const Result<service::Lookup::Reply>& found) {
         if (!found) return reply.refuse(found.error());
         if (found->empty() || !found->front().value.is_text) return reply.refuse({Errc::not_found, "no such port"});
         const std::string port(found->front().value.content.view());
@@ -37,7 +37,7 @@ void unpublish(Node& node, Rank rank, const request::Unpublish& request, const R
     service::Unpublish message;
     message.publisher = rank;
     message.keys = {request.name};
-    node.uplink.ask(message, node.step.settings.timeout, acknowledge(reply));
+    node.ask_coordinator(message, acknowledge(reply));
 }
 
 }  // namespace pmix_custom::pmi

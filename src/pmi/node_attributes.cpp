@@ -35,10 +35,12 @@ std::vector<LocalWait> NodeAttributes::local_waits() const {
     std::vector<LocalWait> waits;
     for (const auto& entry : awaited_) {
         const Awaited& awaited = entry.second;
-        const auto waits_here = [&](const auto& state) { return !state.ended && awaited.waiting.contains(state.rank); };
+        const auto waits_here = [&](const auto& state) {
+            return !state.gone() && awaited.waiting.contains(state.rank);
+        };
         const RankSet arrived = node_.local_ranks.select(world, waits_here);
         if (arrived.empty()) continue;
-        RankSet ranks = node_.local_ranks.select(world, [](const auto& state) { return !state.ended; });
+        RankSet ranks = node_.local_ranks.select(world, [](const auto& state) { return !state.gone(); });
         if (ranks == arrived) ranks = node_.local_ranks.select(world, [](const auto&) { return true; });
         waits.push_back({Activity::node_attribute, std::move(ranks), arrived, awaited.instance});
     }

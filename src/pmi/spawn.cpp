@@ -25,7 +25,7 @@ void publish_preput(Node& node, Rank parent, StepId children, const Bytes& prepu
     service::Publish message;
     message.publisher = parent;
     message.entries[preput_name(children)] = {false, preput};
-    node.uplink.ask(message, node.step.settings.timeout, [parent, children, reply](const Result<Empty>& published) {
+    node.ask_coordinator(message, [parent, children, reply](const Result<Empty>& published) {
         if (!published) return refuse(parent, reply, published.error());
         Fields fields;
         if (!reply.is_pmi1()) fields.push_back({"jobid", to_string(children)});
@@ -40,9 +40,11 @@ void spawn(Node& node, Rank parent, const request::Spawn& request, const Reply& 
     message.parent = parent;
     message.programs = request.programs;
     const Bytes preput = wire::encode(request.preput).flatten();
-    node.uplink.ask(message, node.step.settings.timeout, [&node, parent, preput, reply](const Result<StepId>& step) {
-        step ? publish_preput(node, parent, *step, preput, reply) : refuse(parent, reply, step.error());
-    });
+    node.ask_coordinator(Activity::spawn, message, node.step.settings.timeout,
+                         [&node, parent, preput, reply](const Result<StepId>& step) {
+                             step ? publish_preput(node, parent, *step, preput, reply)
+                                  : refuse(parent, reply, step.error());
+                         });
 }
 
 void fetch_preput(Node& node, Callback<Pairs> done) {
@@ -52,8 +54,7 @@ void fetch_preput(Node& node, Callback<Pairs> done) {
     message.keys = {preput_name(node.step.id)};
     message.wait_for = 1;
     message.wait_seconds = preput_patience.count();
-    const Duration timeout = preput_patience + node.step.settings.timeout;
-    node.uplink.ask(message, timeout, [done = std::move(done)](const Result<service::Lookup::Reply>& found) {
+    node.look_up(message, [done = std::move(done)](const Result<service::Lookup::Reply>& found) {
         if (!found) return done(failure_of(found));
         done(wire::decode<Pairs>(found->empty() ? Bytes() : found->front().value.content));
     });

@@ -19,7 +19,10 @@ Result<> Store::keep(const std::string& key, const std::string& value) {
     const std::string* old = find(key);
     const size_t bytes = (old != nullptr ? bytes_ - old->size() : bytes_ + key.size() + entry_overhead) + value.size();
     if (bytes > max_bytes_) {
-        return fail(Errc::too_large, "the step's PMI keys and values exceed PMIxMaxFenceBytes={}", max_bytes_);
+        return fail(Errc::too_large,
+                    "the step's PMI keys and values exceed PMIxMaxFenceBytes={}. Put less data, or have the site raise "
+                    "that setting in mpi.conf",
+                    max_bytes_);
     }
     bytes_ = bytes;
     entries_[key] = value;

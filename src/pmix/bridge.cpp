@@ -39,6 +39,10 @@ bool sees_inside_libpmix() {
     return the_bridge->sees_inside_libpmix;
 }
 
+Clients& clients() {
+    return the_bridge->clients;
+}
+
 uint32_t next_group_number() {
     return ++the_bridge->groups_proposed;
 }

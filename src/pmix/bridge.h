@@ -13,11 +13,12 @@
 
 #include "io/event_loop.h"
 #include "node/node.h"
+#include "pmix/clients.h"
 #include "pmix/info.h"
 
 namespace pmix_custom::pmix {
 
-// All the state of the bridge. It belongs to the loop's thread, but for the last two members.
+// All the state of the bridge. It belongs to the loop's thread, but for the last three members.
 struct Bridge {
     // libpmix is one per process, and its upcalls carry no context. So they find the one that was made last.
     Bridge(EventLoop& its_loop, Node& its_node);
@@ -30,7 +31,8 @@ struct Bridge {
     std::map<StepId, uint32_t> step_sizes;                      // of those that libpmix knows; MaxStepCount bounds them
     std::map<StepId, std::vector<Callback<>>> step_waiters;     // until it does
     Watchdog::Token held_collective;                            // shows the watchdog ranks that we have left waiting
-    const bool sees_inside_libpmix;                             // see internals.h
+    Clients clients;
+    const bool sees_inside_libpmix;  // see internals.h
     std::atomic<uint32_t> groups_proposed = 0;
 };
 
@@ -40,6 +42,7 @@ Node& node();
 // These are for any thread.
 const Step& own_step();
 bool sees_inside_libpmix();
+Clients& clients();
 uint32_t next_group_number();
 
 // Logs it, and returns the status for the client.

@@ -7,12 +7,15 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <deque>
 #include <mutex>
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/process_state.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -48,8 +51,13 @@ bool listens_on_loopback(int listener) {
     return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
-// The owner of the socket at the far end of a TCP connection within this network namespace.
-Result<uid_t> owner_of_peer(int connection) {
+struct FarEnd {
+    uid_t owner = 0;
+    uint64_t inode = 0;
+};
+
+// Of a TCP connection within this network namespace.
+Result<FarEnd> far_end_of(int connection) {
     const auto ours = address_of(connection, getsockname);
     const auto theirs = address_of(connection, getpeername);
     if (!ours || !theirs) return fail("it has already gone");
@@ -82,23 +90,32 @@ Result<uid_t> owner_of_peer(int connection) {
         reply.body.idiag_inode == 0) {
         return fail("the kernel knows no owner for it (it has gone, or the tcp_diag module is missing)");
     }
-    return reply.body.idiag_uid;
+    return FarEnd{reply.body.idiag_uid, reply.body.idiag_inode};
 }
 
-std::mutex refusals_mutex;
-log::Throttle refusals;
-std::optional<uid_t> refused_uid;
+// accept() has no context, and may be called before there is a bridge.
+struct Gate {
+    static constexpr size_t remembered = 4096;
+
+    std::mutex mutex;
+    log::Throttle refusals;
+    std::optional<uid_t> refused_uid;
+    std::deque<uint64_t> admitted;  // inodes
+} gate;
 
 bool admits(int connection) {
-    const Result<uid_t> owner = owner_of_peer(connection);
-    if (owner && *owner == geteuid()) return true;
-
-    const std::lock_guard lock(refusals_mutex);
-    if (owner) refused_uid = *owner;
-    if (refusals.admit()) {
+    const Result<FarEnd> peer = far_end_of(connection);
+    const std::lock_guard lock(gate.mutex);
+    if (peer && peer->owner == geteuid()) {
+        if (gate.admitted.size() == Gate::remembered) gate.admitted.pop_front();
+        gate.admitted.push_back(peer->inode);
+        return true;
+    }
+    if (peer) gate.refused_uid = peer->owner;
+    if (gate.refusals.admit()) {
         log::info(
-            "refused a PMIx client ({} so far): {}", refusals.count(),
-            owner ? fmt::format("it runs as uid {}, and the job as {}", *owner, geteuid()) : owner.error().message);
+            "refused a PMIx client ({} so far): {}", gate.refusals.count(),
+            peer ? fmt::format("it runs as uid {}, and the job as {}", peer->owner, geteuid()) : peer.error().message);
     }
     return false;
 }
@@ -106,8 +123,14 @@ bool admits(int connection) {
 }  // namespace
 
 std::optional<uid_t> last_refused_uid() {
-    const std::lock_guard lock(refusals_mutex);
-    return refused_uid;
+    const std::lock_guard lock(gate.mutex);
+    return gate.refused_uid;
+}
+
+bool holds_client_socket(pid_t pid) {
+    const std::vector<uint64_t> held = process_state::sockets_of(pid);
+    const std::lock_guard lock(gate.mutex);
+    return std::find_first_of(held.begin(), held.end(), gate.admitted.begin(), gate.admitted.end()) != held.end();
 }
 
 }  // namespace pmix_custom::pmix

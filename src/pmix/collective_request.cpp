@@ -11,15 +11,6 @@
 namespace pmix_custom::pmix {
 namespace {
 
-// libpmix counts a client that finalizes as lost to the collectives that are open at that moment.
-void report_absent_rank(const CollectiveId& id) {
-    // A rank that died is reported by other means, and the step ends. Should it not, the watchdog has the last word.
-    if (!bridge().held_collective) bridge().held_collective = node().watchdog.watch(id.kind, id.ranks);
-    const RankSet gone =
-        node().local_ranks.select(id.ranks, [](const auto& state) { return state.stage == Stage::finalized; });
-    if (!gone.empty()) node().reporter.stranded({gone.ranges().front().first, id.kind});
-}
-
 bool lacks_a_local_rank(const RankSet& ranks, const void* upcall_context) {
     const int arrived = sees_inside_libpmix() ? pmix_custom_count_arrivals(upcall_context) : -1;
     const auto here = own_step().local_ranks();
@@ -45,15 +36,16 @@ void exchange_with_others(CollectiveId id, const std::map<StepId, RankSet>& ever
     node().join_collective(id, data, [id, exchange, done = std::move(done)](const Result<Bytes>& ours) mutable {
         if (!ours) return done(ours);
         // Also tells the watchdog that it is not our own ranks who are missing.
-        const auto spread = [id, done, token = node().watchdog.watch(id.kind, id.ranks)](const Bytes& result) {
-            node().join_collective(id, result, [done, token](const Result<Bytes>& heard) {
-                done(heard.and_then(wire::decode<CrossStepResult>)
-                         .and_then([](const CrossStepResult& told) -> Result<Bytes> {
-                             if (told.error) return Failure(*told.error);
-                             return told.data;
-                         }));
-            });
-        };
+        const auto spread =
+            [id, done, token = node().watchdog.watch({id.kind, id.ranks, coordinator_peer})](const Bytes& result) {
+                node().join_collective(id, result, [done, token](const Result<Bytes>& heard) {
+                    done(heard.and_then(wire::decode<CrossStepResult>)
+                             .and_then([](const CrossStepResult& told) -> Result<Bytes> {
+                                 if (told.error) return Failure(*told.error);
+                                 return told.data;
+                             }));
+                });
+            };
         const Step& step = own_step();
         if (step.layout.nodes_of(id.ranks).front() != step.self) return spread({});
         exchange.data = *ours;
@@ -91,7 +83,7 @@ Callback<Bytes> with_time_limit(const CollectiveId& id, Duration limit, Callback
         if (first) first(std::move(result));
     };
     const auto expire = [finish] { finish(fail(Errc::timed_out, "PMIX_TIMEOUT")); };
-    pending->token = node().watchdog.watch(id.kind, id.ranks, Watchdog::Limit{limit, expire});
+    pending->token = node().watchdog.watch({id.kind, id.ranks, {}, Watchdog::Limit{limit, expire}});
     return finish;
 }
 
@@ -134,8 +126,13 @@ Result<CollectiveRequest> CollectiveRequest::from(Activity kind, const pmix_proc
 void join_collective(const Result<CollectiveRequest>& request, Callback<Bytes> done) {
     if (!request) return done(failure_of(request));
     const CollectiveId id{request->kind, request->participants.own, request->label};
-    if (request->incomplete && !own_step().settings.fault_tolerant) {
-        report_absent_rank(id);
+    // libpmix stops counting a client that dies, and one that finalizes while the collective is open.
+    const bool incomplete = request->incomplete || !node().local_ranks.select(id.ranks, &RankState::died).empty();
+    if (incomplete && !own_step().settings.fault_tolerant) {
+        if (node().local_ranks.any_under_shell() || own_step().layout.size() == 1)
+            return done(fail(Errc::left, "a rank has gone"));
+        if (!bridge().held_collective)
+            bridge().held_collective = node().watchdog.watch({id.kind, id.ranks, {}, {}, true});
         return hold_until_terminated(done);
     }
     if (request->timeout) done = with_time_limit(id, *request->timeout, std::move(done));

@@ -17,10 +17,10 @@ void answer(Rank rank, const Result<Bytes>& data) {
 // its thread gets to this.
 void give_up_if_gone(Rank rank) {
     const RankState* state = node().local_ranks.find(rank);
-    if (!bridge().data_waiters.contains(rank) || (!state->ended && state->stage != Stage::finalized)) return;
+    if (!bridge().data_waiters.contains(rank) || !state->finished()) return;
     on_progress_thread([rank] {
         on_loop([rank] {
-            const Errc code = node().local_ranks.find(rank)->ended ? Errc::left : Errc::not_found;
+            const Errc code = node().local_ranks.find(rank)->gone() ? Errc::left : Errc::not_found;
             answer(rank, fail(code, "rank {} has finished without a commit", rank));
         });
     });
@@ -50,23 +50,26 @@ void serve(const service::Fetch& request, Callback<Bytes> reply) {
 void fetch(Rank rank, std::optional<std::chrono::seconds> timeout, Callback<Bytes> done) {
     const Step& step = own_step();
     if (rank >= step.layout.size()) return done(fail(Errc::not_found, "no such rank"));
+    const NodeId home = step.layout.node_of(rank);
+    const auto via = home == step.self ? std::nullopt : std::optional(peer_for_node(home));
     const auto finish = [=, done = std::move(done), began = node().loop.now(),
-                         token = node().watchdog.watch(Activity::get, RankSet::of({rank}))](Result<Bytes> data) {
-        if (!data && data.error().code == Errc::left) {
-            // If that is the step's failure, the client's reaction must not be taken for it.
-            return node().reporter.stranded({rank, Activity::get, true},
-                                            [done] { done(fail(Errc::not_found, "it has finished")); });
-        }
-        if (data)
+                         token = node().watchdog.watch({Activity::get, RankSet::of({rank}), via})](Result<Bytes> data) {
+        if (data) {
             log::debug("get from rank {}: {} bytes, {:.3f} ms", rank, data->size(),
                        milliseconds(node().loop.now() - began));
-        if (!data) node().reporter.call_failed(data.error());
-        const bool step_ends = !data && !own_step().settings.fault_tolerant && node().reporter.ends_step(data.error());
-        step_ends ? hold_until_terminated(done) : done(data);
+            return done(data);
+        }
+        if (data.error().code == Errc::left) {
+            // If that is the step's failure, the client's reaction must not be taken for it.
+            return node().reporter.stranded({rank, Activity::get},
+                                            [done] { done(fail(Errc::not_found, "it has finished")); });
+        }
+        node().reporter.call_failed(data.error());
+        if (data.error().code == Errc::lost) node().reporter.link_lost(home, data.error().message);
+        node().reporter.ends_step(data.error()) ? hold_until_terminated(done) : done(data);
     };
-    // Without a limit of the client's, it is the watchdog that ends the wait, with an explanation.
+    // Without a limit of the client's, it is the watchdog that speaks of a long wait.
     const service::Fetch request{{step.id, rank}};
-    const NodeId home = step.layout.node_of(rank);
     if (home == step.self) return serve(request, finish);
     node().peers.ask(peer_for_node(home), request, timeout.value_or(step.settings.timeout + timing::after_watchdog),
                      finish);
@@ -77,7 +80,8 @@ void fetch_from_other_step(ProcessId process, std::optional<std::chrono::seconds
     learn_of({process.step}, [=, done = std::move(done)](const auto& known) {
         if (!known) return done(failure_of(known));
         if (process.rank == PMIX_RANK_WILDCARD) return done(Bytes());
-        node().uplink.ask(service::Fetch{process}, timeout.value_or(own_step().settings.timeout), done);
+        node().ask_coordinator(Activity::get, service::Fetch{process}, timeout.value_or(own_step().settings.timeout),
+                               done);
     });
 }
 

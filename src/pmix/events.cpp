@@ -59,7 +59,7 @@ void serve_events(pmix_server_module_t& module) {
     module.notify_event = notify;
     Messenger& coordinator = node().uplink.messenger();
     coordinator.on<service::Event>([](PeerId, const service::Event& event) { deliver(event); });
-    coordinator.on<control::Ended>([](PeerId, const control::Ended& dead) {
+    coordinator.on<control::Progress>([](PeerId, const control::Progress& dead) {
         for (const RankState& rank : dead.ranks) announce_death(rank);
     });
 }

@@ -1,21 +1,43 @@
 // A client's init, finalize, abort and loss.
 #include "pmix/bridge.h"
+#include "pmix/client_gate.h"
 
 namespace pmix_custom::pmix {
 namespace {
 
-// The loop hears of these before it hears of anything that the client does next, its exit included.
-template <void (LocalRanks::*change)(Rank)>
-pmix_status_t note(const pmix_proc_t* proc, void* /*object*/, pmix_op_cbfunc_t /*callback*/, void* /*context*/) {
+void count_local_ranks(size_t count) {
+    auto* info = new InfoList();
+    info->add_flag(PMIX_REGISTER_NODATA, true);
+    const auto release = [](pmix_status_t, void* owned) { delete static_cast<InfoList*>(owned); };
+    const pmix_status_t status = PMIx_server_register_nspace(
+        proc_of({own_step().id, 0}).nspace, static_cast<int>(count), info->data(), info->size(), release, info);
+    if (status != PMIX_SUCCESS) release(status, info);
+}
+
+// The client is still in PMIx_Init, and the loop hears of this before it hears of anything that it does next.
+pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* /*info*/, size_t /*count*/,
+                        pmix_op_cbfunc_t /*callback*/, void* /*context*/) {
     return upcall([&] {
-        on_loop([rank = proc->rank] { (node().local_ranks.*change)(rank); });
+        const Clients::Arrival client = clients().connected(proc->rank);
+        if (client.still_lost) count_local_ranks(own_step().local_ranks().size() - *client.still_lost);
+        const bool under_shell = own_step().ending.shell_decides && !holds_client_socket(client.task);
+        on_loop([rank = proc->rank, client, under_shell] {
+            node().local_ranks.connected(rank, under_shell);
+            if (client.is_second && !under_shell) node().reporter.second_client(rank);
+        });
         return PMIX_OPERATION_SUCCEEDED;
     });
 }
 
-pmix_status_t connected(const pmix_proc_t* proc, void* object, pmix_info_t* /*info*/, size_t /*count*/,
-                        pmix_op_cbfunc_t callback, void* context) {
-    return note<&LocalRanks::connected>(proc, object, callback, context);
+// The client waits until the coordinator is being told, so that it never takes a later loss of this agent for harm.
+pmix_status_t finalized(const pmix_proc_t* proc, void* /*object*/, pmix_op_cbfunc_t callback, void* context) {
+    return upcall([&] {
+        clients().finalized(proc->rank);
+        return on_loop([=, rank = proc->rank] {
+            node().local_ranks.finalized(rank);
+            complete(callback, context, PMIX_SUCCESS);
+        });
+    });
 }
 
 // An MPI job can't lose only some of its ranks, so the list of victims does not matter.
@@ -33,13 +55,15 @@ pmix_status_t abort(const pmix_proc_t* proc, void* /*object*/, int code, const c
 void lost(size_t /*handler*/, pmix_status_t /*code*/, const pmix_proc_t* source, pmix_info_t* info, size_t count,
           pmix_info_t* /*results*/, size_t /*result_count*/, pmix_event_notification_cbfunc_fn_t done, void* context) {
     upcall([&] {
-        std::vector<const pmix_proc_t*> clients{source};
+        std::vector<const pmix_proc_t*> losses{source};
         for (const pmix_info_t& item : InfoView(info, count)) {
-            if (item.value.type == PMIX_PROC) clients.push_back(item.value.data.proc);
+            if (item.value.type == PMIX_PROC) losses.push_back(item.value.data.proc);
         }
-        for (const pmix_proc_t* client : clients) {
+        for (const pmix_proc_t* client : losses) {
             const auto process = client == nullptr ? std::nullopt : process_of(*client);
-            if (process) on_loop([rank = process->rank] { node().local_ranks.client_lost(rank); });
+            if (!process || process->step != own_step().id) continue;
+            clients().lost(process->rank);
+            on_loop([rank = process->rank] { node().local_ranks.client_lost(rank); });
         }
         return PMIX_SUCCESS;
     });
@@ -56,7 +80,7 @@ void watch_lost_clients() {
 
 void serve_lifecycle(pmix_server_module_t& module) {
     module.client_connected2 = connected;
-    module.client_finalized = note<&LocalRanks::finalized>;
+    module.client_finalized = finalized;
     module.abort = abort;
 }
 

@@ -53,25 +53,12 @@ void look_inside(Report report) {
     });
 }
 
-// MPI_Init starts with a fence of the whole step. So if one rank is connected and its neighbour has never been, assume
-// that the first is waiting for the second.
-void guess(const Report& report) {
-    const RankSet world = RankSet::all(own_step().layout.size());
-    const auto at = [&](Stage stage) {
-        return node().local_ranks.select(world, [stage](const auto& state) { return state.stage == stage; });
-    };
-    const RankSet connected = at(Stage::connected);
-    if (connected.empty() || at(Stage::launched).empty()) return report({});
-    report({{Activity::fence, world, connected, 0}});
-}
-
 }  // namespace
 
 void watch_local_waits() {
     if (sees_inside_libpmix()) return node().watchdog.add_source(look_inside);
-    log::info("built against another libpmix than {}, so waits within the node can only be guessed; rebuild the plugin",
+    log::info("built against another libpmix than {}, so waits within the node are not seen; rebuild the plugin",
               PMIx_Get_version());
-    node().watchdog.add_source(guess);
 }
 
 }  // namespace pmix_custom::pmix

@@ -11,8 +11,8 @@ void say(std::vector<service::Say> texts, pmix_op_cbfunc_t callback, void* conte
     // They keep their order, so the last reply stands for all.
     for (const service::Say& text : texts) {
         const pmix_op_cbfunc_t after_last = &text == &texts.back() ? callback : nullptr;
-        node().uplink.ask(text, own_step().settings.timeout,
-                          [=](const Result<Empty>& said) { complete(after_last, context, status_of(said)); });
+        node().ask_coordinator(text,
+                               [=](const Result<Empty>& said) { complete(after_last, context, status_of(said)); });
     }
 }
 

@@ -41,8 +41,8 @@ Result<service::Value> value_of(const pmix_info_t& item) {
 template <class Request>
 pmix_status_t ask_coordinator(Request request, pmix_op_cbfunc_t callback, void* context) {
     return on_loop([=, request = std::move(request)] {
-        node().uplink.ask(request, own_step().settings.timeout,
-                          [=](const Result<Empty>& reply) { complete(callback, context, status_of(reply)); });
+        node().ask_coordinator(request,
+                               [=](const Result<Empty>& reply) { complete(callback, context, status_of(reply)); });
     });
 }
 
@@ -101,10 +101,9 @@ pmix_status_t lookup(const pmix_proc_t* proc, char** keys, const pmix_info_t* in
             request.wait_for =
                 static_cast<uint32_t>(*wait > 0 ? std::min<size_t>(*wait, request.keys.size()) : request.keys.size());
         request.wait_seconds = static_cast<uint32_t>(limit.count());
-        return on_loop([=, &step] {
-            node().uplink.ask(request, limit + step.settings.timeout, [=](const auto& found) {
-                on_progress_thread([=] { deliver(found, callback, context); });
-            });
+        return on_loop([=] {
+            node().look_up(request,
+                           [=](const auto& found) { on_progress_thread([=] { deliver(found, callback, context); }); });
         });
     });
 }

@@ -36,7 +36,7 @@ void learn_of_one(StepId step, Callback<> done) {
     std::vector<Callback<>>& waiting = bridge().step_waiters[step];
     waiting.push_back(std::move(done));
     if (waiting.size() > 1) return;
-    node().uplink.ask(service::DescribeStep{step}, own_step().settings.timeout, [step](const Result<Bytes>& encoded) {
+    node().ask_coordinator(service::DescribeStep{step}, [step](const Result<Bytes>& encoded) {
         const auto layout = encoded.and_then(Layout::decode);
         layout ? register_step(step, *layout) : learnt(step, failure_of(layout));
     });

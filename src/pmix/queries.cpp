@@ -38,17 +38,17 @@ void answer_psets(const Question& question, InfoList& answers, const Action& nex
 
 void answer_of_job(const Question& question, InfoList& answers, const Action& next) {
     const bool wants_time = question.key == PMIX_TIME_REMAINING;
-    node().uplink.ask(service::Survey{wants_time}, own_step().settings.timeout,
-                      [&answers, wants_time, next](const Result<service::Survey::Reply>& job) {
-                          if (job && wants_time && job->seconds_left)
-                              answers.add_u32(PMIX_TIME_REMAINING, *job->seconds_left);
-                          if (job && !wants_time) {
-                              std::vector<std::string> names;
-                              for (const StepId step : job->steps) names.push_back(namespace_of(step));
-                              answers.add_text(PMIX_QUERY_NAMESPACES, join(names, ","));
-                          }
-                          next();
-                      });
+    node().ask_coordinator(service::Survey{wants_time},
+                           [&answers, wants_time, next](const Result<service::Survey::Reply>& job) {
+                               if (job && wants_time && job->seconds_left)
+                                   answers.add_u32(PMIX_TIME_REMAINING, *job->seconds_left);
+                               if (job && !wants_time) {
+                                   std::vector<std::string> names;
+                                   for (const StepId step : job->steps) names.push_back(namespace_of(step));
+                                   answers.add_text(PMIX_QUERY_NAMESPACES, join(names, ","));
+                               }
+                               next();
+                           });
 }
 
 pmix_proc_state_t state_of(const RankState& rank) {
@@ -79,11 +79,10 @@ void add_table(const Question& question, StepId step, const service::ListProcess
 void answer_table(const Question& question, InfoList& answers, const Action& next) {
     const auto step = question.nspace ? step_of_namespace(*question.nspace) : own_step().id;
     if (!step) return next();
-    node().uplink.ask(service::ListProcesses{*step}, own_step().settings.timeout,
-                      [&answers, question, step, next](const auto& list) {
-                          if (list) add_table(question, *step, *list, answers);
-                          next();
-                      });
+    node().ask_coordinator(service::ListProcesses{*step}, [&answers, question, step, next](const auto& list) {
+        if (list) add_table(question, *step, *list, answers);
+        next();
+    });
 }
 
 Answerer answerer_for(std::string_view key) {

@@ -58,6 +58,8 @@ Result<> Server::initialise() {
     setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native,none", 1);
     // Or a fence within one node would succeed without a rank that has died, and leave no line in the log.
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
+    // Or a task's next program could connect before we have heard that its last one died.
+    setenv("PMIX_MCA_pmix_event_caching_window", "0", 1);
     // Its other channels would write to the agent's own streams and the system log.
     setenv("PMIX_MCA_plog", "default", 1);
     if (!step_.settings.shared_store) setenv("PMIX_MCA_gds", "hash", 1);
@@ -118,6 +120,10 @@ Result<Environment> Server::environment(Rank rank) const {
     std::free(static_cast<void*>(entries));
     if (!made) return failure_of(made);
     return environment;
+}
+
+void Server::task_started(Rank rank, pid_t pid) {
+    bridge_->clients.task_started(rank, pid);
 }
 
 Environment Server::defaults() const {

@@ -32,6 +32,7 @@ public:
     // What a task needs to find the server.
     Result<Environment> environment(Rank rank) const;
 
+    void task_started(Rank rank, pid_t pid);
     // To be set only where the user has not.
     Environment defaults() const;
 

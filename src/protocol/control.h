@@ -24,8 +24,9 @@ struct Wait {
     RankSet ranks;         // whose arrival would end it
     RankSet missing_here;  // those on this node that have not arrived
     uint32_t waited_ms = 0;
+    MpiCall mpi_call{};
 
-    static auto fields(auto& m) { return std::tie(m.activity, m.ranks, m.missing_here, m.waited_ms); }
+    static auto fields(auto& m) { return std::tie(m.activity, m.ranks, m.missing_here, m.waited_ms, m.mpi_call); }
 };
 
 struct NodeStatus {
@@ -66,14 +67,17 @@ struct Locate {
 };
 
 // The node's first client has connected. Until one does, the step is none of our business.
-struct InUse : Empty {
+struct InUse {
     static constexpr auto type = MessageType::in_use;
     static constexpr auto priority = Priority::urgent;
+    bool under_shell = false;  // sent again if that is so of a later one; see LocalRanks::connected
+
+    static auto fields(auto& m) { return std::tie(m.under_shell); }
 };
 
-// Up: these ranks have ended. Down, in a fault-tolerant step: these have died.
-struct Ended {
-    static constexpr auto type = MessageType::ended;
+// Up: these ranks have finished, or have connected again since. Down, in a fault-tolerant step: these have died.
+struct Progress {
+    static constexpr auto type = MessageType::progress;
     static constexpr auto priority = Priority::urgent;
     static constexpr size_t max_ranks_each = 1024;
     std::vector<RankState> ranks;
@@ -81,18 +85,19 @@ struct Ended {
     static auto fields(auto& m) { return std::tie(m.ranks); }
 };
 
-// Others are waiting for a rank that has ended.
+// Others are waiting for a rank that has finished, or whose agent has gone.
 struct Stranded {
     static constexpr auto type = MessageType::stranded;
     static constexpr auto priority = Priority::urgent;
-    using Reply = Empty;  // once the coordinator knows how it ended
+    using Reply = Empty;  // once the coordinator has weighed it
     Rank rank = 0;
     Activity activity{};
-    bool harmless_if_finalized = false;
+    MpiCall mpi_call{};
 
-    static auto fields(auto& m) { return std::tie(m.rank, m.activity, m.harmless_if_finalized); }
+    static auto fields(auto& m) { return std::tie(m.rank, m.activity, m.mpi_call); }
 };
 
+// Ranks need a peer that has been unreachable for PMIxSilenceTimeout, or that has broken the protocol.
 struct LinkLost {
     static constexpr auto type = MessageType::link_lost;
     static constexpr auto priority = Priority::urgent;
@@ -102,12 +107,30 @@ struct LinkLost {
     static auto fields(auto& m) { return std::tie(m.peer, m.reason); }
 };
 
+// A line for the user, about something that does not end the step.
+struct Notice {
+    static constexpr auto type = MessageType::notice;
+    std::string message;
+
+    static auto fields(auto& m) { return std::tie(m.message); }
+};
+
+// From a process that outlives a node's agent. A dead link alone can't tell a death from an outage.
+struct AgentEnded {
+    static constexpr auto type = MessageType::agent_ended;
+    using Reply = std::string;  // the line that ended the step, if it names this node
+    std::string node_name;
+    std::optional<int32_t> wait_status;  // nothing if the step ended there before any task had called the agent
+
+    static auto fields(auto& m) { return std::tie(m.node_name, m.wait_status); }
+};
+
 // A failure that the node can explain by itself, an abort included.
 struct Failed {
     static constexpr auto type = MessageType::failed;
     static constexpr auto priority = Priority::urgent;
-    using Reply = Empty;
-    std::string message;  // empty if the user has been told already
+    using Reply = Empty;  // refused if we are not going to end the step
+    std::string message;
     int32_t exit_code = 1;
     bool stepd_lost = false;  // so Slurm will never hear that this node's tasks have ended
     std::optional<Rank> aborter = {};
@@ -140,10 +163,14 @@ struct Inspect : Empty {
     using Reply = NodeStatus;
 };
 
-// The step has failed: end your tasks.
-struct Terminate : Empty {
+// The step has failed, and is ending.
+struct Terminate {
     static constexpr auto type = MessageType::terminate;
     static constexpr auto priority = Priority::urgent;
+    std::string message;         // for the log of a node that it names
+    bool slurm_signals = false;  // or else each agent signals its own tasks
+
+    static auto fields(auto& m) { return std::tie(m.message, m.slurm_signals); }
 };
 
 struct Span {

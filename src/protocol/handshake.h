@@ -48,9 +48,4 @@ struct Answer {
     static auto fields(auto& m) { return std::tie(m.decision, m.proof); }
 };
 
-// The last frame of a peer that has finished.
-struct Goodbye : Empty {
-    static constexpr auto type = MessageType::goodbye;
-};
-
 }  // namespace pmix_custom::handshake

@@ -15,6 +15,9 @@ namespace pmix_custom::launch {
 // The agent's descriptors. Its standard output and error are a socket to the slurmd log.
 inline constexpr int calls_fd = 3;     // SiteInfo, then one TaskCall per task
 inline constexpr int lifeline_fd = 4;  // one byte and its end from fini(); just its end if slurmstepd dies
+inline constexpr int exits_fd = 5;     // a pipe of TaskExit
+inline constexpr int ticket_fd = 6;    // a file with the ticket, which is not to be read as root
+inline constexpr int first_free_fd = 7;
 
 // A line on the agent's standard error that starts with this is a log entry, and the next character is '0' + its level.
 // Any other line is from a library.
@@ -33,10 +36,12 @@ struct SiteInfo {
     std::optional<PortRange> srun_ports;
     KeyValues mpi_conf;
     log::Level log_level = log::Level::info;
+    uint32_t slurmstepd_pid = 0;
+    bool reports_exits = false;  // the SPANK companion is loaded
 
     static auto fields(auto& m) {
         return std::tie(m.node_name, m.node_address, m.srun_host, m.spool_directory, m.tmp_directory, m.srun_ports,
-                        m.mpi_conf, m.log_level);
+                        m.mpi_conf, m.log_level, m.slurmstepd_pid, m.reports_exits);
     }
 };
 
@@ -58,6 +63,15 @@ struct TaskHello {
     std::vector<uint32_t> cpus;
 
     static auto fields(auto& m) { return std::tie(m.ticket, m.environment, m.cpus); }
+};
+
+// From slurmstepd, when it has reaped a task.
+struct TaskExit {
+    static constexpr size_t encoded_bytes = 8;
+    uint32_t local_rank = 0;
+    int32_t wait_status = 0;
+
+    static auto fields(auto& m) { return std::tie(m.local_rank, m.wait_status); }
 };
 
 // It comes with the task's end of a PMI socket. It is the hook that tells the coordinator of a failure.

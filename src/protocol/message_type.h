@@ -22,6 +22,8 @@ enum class MessageType : uint16_t {
     goodbye = 4,
     reply = 5,
     refusal = 6,
+    received = 7,
+    resume = 8,
 
     // Between agents
     offer = 16,
@@ -38,7 +40,7 @@ enum class MessageType : uint16_t {
     join = 33,
     locate = 34,
     in_use = 35,
-    ended = 36,
+    progress = 36,
     stranded = 37,
     link_lost = 38,
     failed = 39,
@@ -47,6 +49,8 @@ enum class MessageType : uint16_t {
     terminate = 42,
     relayed = 43,
     trace = 44,
+    notice = 45,
+    agent_ended = 46,
 
     // NodeRuntime of a coordinator, to its agents and to the job's other coordinators
     publish = 64,
@@ -62,6 +66,7 @@ enum class MessageType : uint16_t {
     spawn_report = 74,
     list_processes = 75,
     get_status = 76,
+    parent_ending = 77,
 };
 
 template <class Message>

@@ -26,8 +26,8 @@ constexpr NodeId node_of_peer(PeerId peer) {
     return number_of(peer);
 }
 
-// On a control link an agent goes by one of its ranks, which it knows before it has the layout. A task's hook, which
-// dials only to report a failure, adds the step's size.
+// On a control link an agent goes by one of its ranks, which it knows before it has the layout. A process that dials
+// only to report a failure takes a number from the step's size up: a task's hook by its rank, and any other at random.
 inline constexpr PeerId coordinator_peer{UINT32_MAX};
 constexpr PeerId peer_for_agent(Rank any_of_its_ranks) {
     return PeerId{any_of_its_ranks};

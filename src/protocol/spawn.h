@@ -24,13 +24,19 @@ struct SpawnOrder {
     static auto fields(auto& m) { return std::tie(m.parent, m.number, m.programs); }
 };
 
-// From the child: once when its ranks have started, and once if it fails, which it has then explained to the user.
+// From the child: once when its ranks have started, and once if it fails.
 struct SpawnReport {
     static constexpr auto type = MessageType::spawn_report;
     uint32_t number = 0;
     std::optional<int32_t> failure_code;
+    std::string untold = {};  // the cause, if the child took it for a cancellation and so has not told the user
 
-    static auto fields(auto& m) { return std::tie(m.number, m.failure_code); }
+    static auto fields(auto& m) { return std::tie(m.number, m.failure_code, m.untold); }
+};
+
+// From the parent: my step is ending, and so must yours. The user has been told why.
+struct ParentEnding : Empty {
+    static constexpr auto type = MessageType::parent_ending;
 };
 
 }  // namespace pmix_custom

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/crypto.h"
+#include "job/ending_rules.h"
 #include "job/network.h"
 #include "job/program.h"
 #include "protocol/message_type.h"
@@ -34,9 +35,10 @@ struct Ticket {
         std::vector<Program> programs;    // likewise
         std::optional<PortRange> srun_ports;
         bool traced = false;
+        EndingRules ending;
 
         static auto fields(auto& m) {
-            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced);
+            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced, m.ending);
         }
     };
     Bytes encoded_details;

@@ -5,43 +5,65 @@
 
 namespace pmix_custom::timing {
 
-// An agent collects orderly ends for this long before it reports them. A death goes at once.
+// An agent collects its ranks' orderly ends for this long before it reports them. A death goes at once.
 inline constexpr Duration ends_batched = 100ms;
 // A dying process closes its sockets just before its exit status can be had, and the status makes the better message.
 inline constexpr Duration status_after_loss = 200ms;
+// The SPANK companion passes a task's status on only after the task's epilog.
+inline constexpr Duration status_from_slurm = 2s;
 // The coordinator holds a report that may be the echo of another failure for this long.
 inline constexpr Duration better_cause = 500ms;
-// An agent waits this long for the coordinator to weigh a stranded wait, before it lets the client react.
-inline constexpr Duration stranded_answer = 2s;
-static_assert(ends_batched < better_cause && status_after_loss < better_cause && better_cause < stranded_answer);
+static_assert(ends_batched < better_cause && status_after_loss < better_cause);
+// Before it blames anyone it asks slurmctld whether Slurm is ending the step, and waits this long for the answer.
+inline constexpr Duration slurm_answer = 1500ms;
+// A report of a wait for a rank is held this long for that of the rank's own node, whose link may have been reset.
+inline constexpr Duration own_report = 3s;
+// An agent waits this long for the coordinator to weigh a stranded get, before it lets the client react.
+inline constexpr Duration stranded_answer = 6s;
+static_assert(own_report + better_cause + slurm_answer < stranded_answer);
 
 // The watchdog's periods, and the age at which a round is made known to the nodes that hold it up.
 inline constexpr Duration look_when_idle = 1s;
 inline constexpr Duration look_when_busy = 250ms;
 inline constexpr Duration probe_after = 500ms;
 inline constexpr Duration first_notice = 30s;
+// The warning about a rank that never finalized is held until a wait for that rank would have ended the step.
+inline constexpr Duration death_warning = 3s;
+static_assert(look_when_idle + probe_after + 2 * look_when_busy + better_cause < death_warning);
 // How long the coordinator waits for the agents to describe themselves.
 inline constexpr Duration inspection = 1500ms;
 // What a deadline adds to PMIxTimeout, so that the watchdog's explanation comes first.
 inline constexpr std::chrono::seconds after_watchdog = 30s;
-static_assert(look_when_idle + inspection < after_watchdog);
+static_assert(look_when_idle + inspection + slurm_answer < after_watchdog);
 
-// Ending a step: output drains, the agents send SIGTERM and then SIGKILL, and Slurm kills what is left.
+// A link's receiver confirms what it has got after this long at most.
+inline constexpr Duration confirm_frames = 1s;
+// The pause between two dials doubles from the first of these to the second.
+inline constexpr Duration first_redial_pause = 100ms;
+inline constexpr Duration longest_redial_pause = 2s;
+// A process that closes a control link in good order without a goodbye has died, unless it is back within this time.
+inline constexpr Duration return_after_close = 2s;
+static_assert(first_redial_pause < return_after_close && longest_redial_pause < own_report);
+
+// The link timeout of a process that dials only to report, and has no settings to go by.
+inline constexpr std::chrono::seconds report_link_timeout = 4s;
+
+// Ending a step: output drains, the tasks get SIGTERM and after KillWait SIGKILL, and then Slurm kills what is left.
 inline constexpr Duration output_drain = 200ms;
-inline constexpr Duration term_to_kill = 1s;
-inline constexpr Duration until_slurm_kills = output_drain + term_to_kill + 300ms;
+inline constexpr Duration slurm_kills_later = 300ms;
 // srun then gives up on the tasks. One can be slow to die while it dumps core or frees a device, but one on a lost node
 // will never be reported.
 inline constexpr Duration abandon_lost_tasks = 1500ms;
 inline constexpr Duration abandon_slow_tasks = 120s;
 
-// An agent's end: it says goodbye to its peers and then to its coordinator. Its keeper bounds both, and then the sweep
-// of its files, and slurmstepd waits for the keeper.
-inline constexpr Duration goodbye_to_peers = 2s;
-inline constexpr Duration goodbye_to_coordinator = 1s;
+// An agent's end. It stays until its peers and then its coordinator have all that it sent: briefly if the step has
+// failed or a fabric must be given back, and otherwise for up to PMIxSilenceTimeout, though no longer than this.
+inline constexpr Duration brief_goodbye = 2s;
+inline constexpr Duration longest_goodbye = 300s;
+// The keeper allows this much more, and as much for each helper. slurmstepd does not wait out a long goodbye.
 inline constexpr Duration keeper_patience = 5s;
 inline constexpr Duration slurmstepd_patience = 12s;
-static_assert(goodbye_to_peers + goodbye_to_coordinator < keeper_patience && 2 * keeper_patience < slurmstepd_patience);
+static_assert(2 * brief_goodbye < keeper_patience && 2 * keeper_patience < slurmstepd_patience);
 // Slurm can tell srun of the last task's exit before the agents' last reports are in.
 inline constexpr Duration last_reports = 1s;
 

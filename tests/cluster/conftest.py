@@ -11,7 +11,7 @@ import os
 
 import pytest
 
-from harness import MPI_TYPE, Cluster, Config
+from harness import COMPANION, MPI_TYPE, Cluster, Config
 
 STAGE = os.environ.get("PMIX_CUSTOM_STAGE")
 USED_CLUSTERS = pytest.StashKey[list]()
@@ -104,6 +104,13 @@ def clusters(request, running_clusters, stage):
 def cluster(clusters):
     """Four nodes, n1 to n4, of eight CPUs each, with default settings."""
     return clusters()
+
+
+@pytest.fixture(params=[{}, {"kernel": "4.18", "files": COMPANION}, {"kernel": "4.18"}],
+                ids=["this kernel", "old kernel with the companion", "old kernel"])
+def cluster_on_each_kernel(request, clusters):
+    """They differ in where a task's exit status comes from: the kernel, Slurm, or mostly nowhere."""
+    return clusters(**request.param)
 
 
 @pytest.fixture

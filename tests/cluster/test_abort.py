@@ -56,6 +56,7 @@ def test_others_get_sigterm_and_then_sigkill(cluster, record_delays):
     step.fails_with("rank 2 on n3")
     assert {f"{rank}: caught {signal.SIGTERM:d}" for rank in (0, 1, 3)} <= set(step.lines)
     assert step.returncode == 3
+    assert step.ended >= step.await_output("aborting") + 5, "they get all of KillWait"
     record_delays(step, step.await_output("aborting"))
 
 
@@ -64,3 +65,30 @@ def test_text_stays_text(cluster):
     message = step.fails_with("%s%n first")
     assert "forged" in message and "\x1b" not in step.stderr
     assert not any(line.startswith("forged") for line in cluster.log("n2").splitlines())
+
+
+def test_a_full_pipe_does_not_hold_up_the_end(cluster):
+    cluster.run("mkfifo errors").ok()
+    reader = cluster.start("exec 3<errors; pmix_script await=read; cat <&3 | tail -c 300")
+    step = cluster.start_srun("-N2 pmix_script init fence say=ready await=go 1:raise=11 hang 2>errors")
+    step.await_output("ready", 2)
+    cluster.run("dd if=/dev/zero of=errors oflag=nonblock bs=1 2>&1")  # until it is full
+    cluster.release()
+    cluster.await_gone("pmix_script", "n1", "n2")
+    cluster.release("read")
+    assert step.wait().returncode == 128 + signal.SIGSEGV
+    assert "rank 1 on n2 was killed by signal 11" in reader.wait().stdout
+
+
+def test_the_line_is_in_the_log_of_the_node_that_it_names(cluster):
+    message = cluster.srun("-N2 pmix_script init fence 1:raise=11 hang").fails_with("rank 1 on n2")
+    cluster.await_idle()
+    assert f"error: {message}" in cluster.log("n2") and message not in cluster.log("n1")
+
+
+def test_a_second_client_of_one_rank_is_named(cluster):
+    cluster.install("mpi_hello")
+    step = cluster.start_srun("-N2 mpi_script init barrier 0:system=mpi_hello finalize")
+    step.await_output("rank 0 on n1 has a second client")
+    cluster.run("scancel --user=mpiuser").ok()
+    assert step.wait().returncode != 0

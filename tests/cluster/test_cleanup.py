@@ -23,16 +23,9 @@ def test_scancel_at_a_random_moment(cluster, times):
             assert time.monotonic() < step.started + 60, step
             time.sleep(0.05)
         assert step.returncode != 0
-        assert len(step.messages) <= 1, step
+        assert not step.messages, step
         cluster.await_idle()
     check_usable(cluster)
-
-
-def test_cancelled_step_blames_no_rank(cluster):
-    step = start_paused(cluster, "-N4", 8)
-    cluster.run(f"scancel {cluster.job_id()}").ok()
-    assert step.wait().returncode != 0
-    assert not step.messages
 
 
 def test_srun_terminated(cluster):

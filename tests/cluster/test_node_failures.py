@@ -31,7 +31,26 @@ def test_agent_killed(cluster, record_delays, script, host):
     killed = time.monotonic()
     check_blames(step, host)
     record_delays(step, killed)
+    assert step.messages[0].text.removeprefix("pmix_custom: ") in cluster.log(host)
     check_usable(cluster)
+
+
+def test_agent_and_keeper_killed(clusters):
+    cluster = clusters(private=True)
+    step = start_running(cluster, "hang")
+    for name in (KEEPER, AGENT):
+        cluster.process(name, "n3").signal(signal.SIGKILL)
+    check_blames(step, "n3", "lost the agent")
+
+
+def test_agent_killed_before_it_has_reached_srun(clusters):
+    cluster = clusters(private=True)
+    cluster.firewall("n3", outgoing=f"meta skuid {cluster.UID} ip daddr 10.77.0.1 drop")
+    step = cluster.start_srun("-N4 pmix_script init say=ready fence")
+    step.await_output("ready", 4)
+    cluster.process(AGENT, "n3").signal(signal.SIGKILL)
+    cluster.firewall("n3")
+    check_blames(step, "n3", "lost the agent", "signal 9")
 
 
 @pytest.mark.parametrize("script", STATES.values(), ids=STATES)
@@ -51,7 +70,7 @@ def test_stopped_agent_does_not_hold_up_the_end(cluster):
     step.await_output("finalized", 2)
     cluster.process(AGENT, "n2").signal(signal.SIGSTOP)
     cluster.release("stopped")
-    assert len(step.wait().messages) <= 1
+    step.ok()
     check_usable(cluster)
 
 
@@ -61,33 +80,30 @@ def test_srun_killed(cluster):
     check_usable(cluster)
 
 
-def test_link_between_agents_reset(clusters, record_delays):
+def test_link_between_agents_rejected_for_good(clusters, record_delays):
     cluster = clusters(private=True)
-    step = start_running(cluster, FENCE_FOR_EVER)
+    step = start_running(cluster, FENCE_FOR_EVER, env={"SLURM_PMIX_SILENCE_TIMEOUT": 2})
     cluster.firewall("n3", incoming="ip saddr != 10.77.0.1 meta l4proto tcp reject with tcp reset")
-    reset = time.monotonic()
+    knowable = time.monotonic() + 2
     step.fails_with("n3")
-    record_delays(step, reset)
+    record_delays(step, knowable)
     cluster.firewall("n3")
     check_usable(cluster)
 
 
-def test_link_to_srun_reset(clusters, record_delays):
+def test_no_node_is_blamed_when_sruns_port_is_blocked(clusters):
     cluster = clusters(private=True)
-    step = start_running(cluster, "hang", env={"SLURM_PMIX_SILENCE_TIMEOUT": 2})
-    (link,) = (link for link in cluster.sockets(AGENT, "n3", "established") if link.peer_address == "10.77.0.1")
-    cluster.firewall("n3", incoming=f"tcp dport {link.port} reject with tcp reset")
-    reset = time.monotonic()
-    check_blames(step, "n3")
-    record_delays(step, reset)
-    cluster.firewall("n3")
-    check_usable(cluster)
+    env = {"SLURM_PMIX_SILENCE_TIMEOUT": 2, "SLURM_PMIX_TRANSPORT": "relay"}
+    step = start_running(cluster, FENCE_FOR_EVER, env=env)
+    port = cluster.sockets(AGENT, "n3", "established")[0].peer_port
+    cluster.firewall("head", incoming=f"tcp dport {port} drop")
+    assert not re.search(r"\bn\d\b", step.fails_with("no contact with any node", "srun's host"))
 
 
-@pytest.mark.parametrize("script", STATES.values(), ids=STATES)
-def test_node_cut_off(clusters, record_delays, script):
+@pytest.mark.parametrize("transport", ["tcp", "relay"])
+def test_node_cut_off(clusters, record_delays, transport):
     cluster = clusters(private=True, mpi_conf="PMIxSilenceTimeout=2\n", slurm_conf="KillWait=1")
-    step = start_running(cluster, script)
+    step = start_running(cluster, FENCE_FOR_EVER, env={"SLURM_PMIX_TRANSPORT": transport})
     cluster.firewall("n3", incoming="drop", outgoing="drop")
     knowable = time.monotonic() + 2
     step.fails_with("n3", "PMIxSilenceTimeout")

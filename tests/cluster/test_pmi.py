@@ -156,8 +156,8 @@ def test_abort_from_a_client_that_exits_at_once(cluster):
 @pytest.mark.parametrize("script", [
     "2:say=fault 2:exit=0 init {0}",
     "init {0} 2:say=fault 2:raise=9 hang",
-    "init {0} 2:say=fault 2:exit=0 hang",
-], ids=["exit before init", "killed", "exit without finalize"])
+    "init {0} 2:say=fault 2:exit=4 hang",
+], ids=["exit before init", "killed", "exit 4 without finalize"])
 def test_missing_rank(cluster, record_delays, client, script):
     program, barrier = CLIENTS[client]
     step = cluster.srun(f"-N2 --ntasks-per-node=2 {program} {script.format(barrier)} say=survived")
@@ -183,7 +183,8 @@ def test_client_dies_under_a_wrapper_that_lives_on(cluster, record_delays):
 
 def test_client_closes_its_socket_and_lives_on(cluster):
     task = f'echo {INIT} >&$PMI_FD; read -u $PMI_FD; exec {{PMI_FD}}>&-; pmi2_script hang'
-    cluster.srun(f"-N1 bash -c '{task}'").fails_with("rank 0 on n1")
+    step = cluster.srun(f"-N1 bash -c '{task}' : -N1 pmi2_script init fence")
+    step.fails_with("the program of rank 0 on n1 ended", "PMI barrier")
 
 
 @pytest.mark.parametrize("script", ["3:hang init fence", "init 3:hang ring", "init 2:node_wait=key hang"],

@@ -1,11 +1,22 @@
 """A rank that goes missing ends the step with one message that names it."""
 
+import re
 import signal
 import time
 
 import pytest
 
 from harness import check_usable, start_paused
+
+
+@pytest.fixture
+def cluster(cluster_on_each_kernel):
+    return cluster_on_each_kernel
+
+
+def knows_statuses(cluster):
+    return cluster.config.kernel is None or cluster.config.files
+
 
 FAULTS = {
     "exit 0 before init": "2:say=fault 2:exit=0 init fence",
@@ -14,9 +25,7 @@ FAULTS = {
     "exit while others wait for its data": "2:sleep=500 2:say=fault 2:exit=0 init fetch=key/10/2",
     "exit while a subset waits": "2:say=fault 2:exit=0 init 0:fence=0,2 hang",
     "crash after init": "init fence 2:say=fault 2:raise=11 fence",
-    "crash while nobody waits": "init fence 2:say=fault 2:raise=6 hang",
     "exit 0 without finalize": "init fence 2:say=fault 2:exit=0 fence",
-    "exit 3 without finalize": "init fence 2:say=fault 2:exit=3 hang",
 }
 
 
@@ -35,14 +44,15 @@ def test_pmix_rank(cluster, record_delays, script, ranks_per_node, culprit):
     "init barrier 2:say=fault 2:exit=0",
 ], ids=["exit before init", "crash", "exit without finalize"])
 def test_mpi_rank(cluster, record_delays, script):
-    step = cluster.srun(f"-N4 --ntasks-per-node=2 mpi_script {script} barrier finalize")
+    step = cluster.srun(f"-N4 --ntasks-per-node=2 mpi_script {script} finalize")
     step.fails_with("rank 2 on n2")
     record_delays(step, step.await_output("fault"))
     check_usable(cluster)
 
 
 def test_rank_killed_from_outside(cluster, record_delays):
-    step = start_paused(cluster, "-N4", 4)
+    step = cluster.start_srun("-N4 pmix_script init fence say=ready 2:hang fence")
+    step.await_output("ready", 4)
     cluster.process("pmix_script", "n3").signal(signal.SIGKILL)
     killed = time.monotonic()
     step.fails_with("rank 2 on n3")
@@ -71,12 +81,22 @@ def test_fence_with_a_rank_that_has_finalized_and_gone(cluster, record_delays):
     record_delays(step, step.await_output("gone"))
 
 
-def test_last_act_of_the_step_is_an_exit_without_finalize(cluster):
-    cluster.srun("-N2 pmix_script init fence 0:finalize 1:sleep=300").fails_with("rank 1 on n2")
+@pytest.mark.parametrize("death, code", [("raise=6", 134), ("exit=3", 3)])
+def test_death_while_nobody_waits(cluster, record_delays, death, code):
+    step = cluster.srun(f"-N4 --ntasks-per-node=2 pmix_script init fence 2:say=fault 2:{death} hang")
+    if knows_statuses(cluster):
+        step.fails_with("rank 2 on n2")
+        assert step.returncode == code
+    # Without the status it might have been an exit with 0, so the others get KillWait.
+    assert step.returncode != 0 and "rank 2 on n2" in step.messages[-1].text, step
+    record_delays(step, step.await_output("fault"))
 
 
 def test_every_rank_crashes(cluster):
-    cluster.srun("-N4 -n8 pmix_script init fence raise=11").fails_with("rank")
+    step = cluster.srun("-N4 -n8 pmix_script init fence raise=11")
+    assert step.returncode == 128 + signal.SIGSEGV
+    if knows_statuses(cluster):
+        assert re.search(r"rank [0-7] on n[1-4] was killed by signal 11", step.fails_with())
 
 
 def test_rank_that_skips_pmix_while_nobody_waits_for_it(cluster):

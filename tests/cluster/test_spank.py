@@ -5,15 +5,14 @@ import re
 
 import pytest
 
-from harness import Cluster, check_done
+from harness import COMPANION, Cluster, check_done
 
-PLUGSTACK = (("plugstack.conf", "required spank_pmix_custom.so\n"),)
 STEP = "-N2 -n4 pmix_script init fence put=key/1000 collect finalize say=done"
 
 
 @pytest.fixture
 def cluster(clusters):
-    return clusters(nodes=3, files=PLUGSTACK)
+    return clusters(nodes=3, files=COMPANION)
 
 
 def test_listed_in_help(cluster):
@@ -45,7 +44,7 @@ def test_timeout(cluster):
 @pytest.mark.parametrize("option, fragments", [
     ("--pmix-transport=pigeon", ["--pmix-transport", "pigeon", "relay"]),
     ("--pmix-transport=%n%s", ["--pmix-transport", "%n%s"]),
-    ("--pmix-timeout=0", ["--pmix-timeout", "seconds"]),
+    ("--pmix-timeout=-1", ["--pmix-timeout", "seconds"]),
     ("--pmix-trace=", ["--pmix-trace", "needs a value"]),
     ("--pmix-trace=/absent/trace.json", ["/absent/trace.json", "No such file or directory"]),
 ])

@@ -105,8 +105,22 @@ def test_cancelling_cleans_up_the_children(cluster, cancel):
     cluster.await_gone("slurmstepd", *cluster.hosts)
     cluster.await_gone("srun", "head")
     cluster.release()
-    job.wait()
+    job.says()
     check_usable(cluster)
+
+
+def test_crash_of_a_parent_with_children_of_one_rank_gets_one_line(cluster):
+    spawn = """mpi4py_spawn.py '[{"args": ["hang"], "info": {"host": "n2"}}]'"""
+    job = cluster.start_salloc(ALLOCATION, f"{SRUN} -N1 -n1 -w n1 {spawn}")
+    job.await_output("hanging")
+    cluster.process("mpi4py_spawn.py", "n1").signal(signal.SIGSEGV)
+    job.fails_with("rank 0 on n1 was killed by signal 11")
+    check_usable(cluster)
+
+
+def test_spawn_whose_step_slurm_refuses(clusters):
+    job = start(clusters(slurm_conf="MaxStepCount=1"), {}, parents=1)
+    job.says("rank 0 on n1 can't spawn: srun could not start the step")
 
 
 def test_pool_executor(cluster):

@@ -61,3 +61,22 @@ def test_no_free_port(clusters, record_delays, host, named):
     cluster.release()
     holder.ok()
     check_usable(cluster)
+
+
+def test_output_that_one_node_cannot_open(cluster, record_delays):
+    cluster.run("mkdir 0 1 3").ok()
+    step = cluster.srun("-N4 --output=%t/out pmix_script init fence")
+    step.fails_with("rank 2 on n3 never started", "MPI_Init")
+    record_delays(step, step.started)
+
+
+@pytest.mark.parametrize("companion", ["", "required spank_pmix_custom.so"], ids=["alone", "with the companion"])
+@pytest.mark.parametrize("options, culprit", [("-N4", "rank 3 on n4"), ("-N2 -n4", "rank 3 on n2")])
+def test_task_that_a_spank_plugin_fails(clusters, record_delays, companion, options, culprit):
+    # Slurm reads the stack anew for each step, so the plugin can be added once the cluster has a place for it.
+    cluster = clusters(files=(("plugstack.conf", f"include /run/cluster/programs/*.spank\n{companion}\n"),))
+    plugin = cluster.install_library("spank_fail_task")
+    cluster.path(f"{plugin}.spank").write_text(f"required {plugin}\n")
+    step = cluster.srun(f"{options} pmix_script init fence", env={"FAIL_TASK": 3})
+    step.fails_with(f"{culprit} never started")
+    record_delays(step, step.started)

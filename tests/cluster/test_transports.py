@@ -106,6 +106,14 @@ def test_fabric_that_falls_silent(cluster_for, transport):
     step.fails_with("n3")
 
 
+def test_fabric_that_comes_back(cluster_for, transport):
+    cluster = cluster_for(transport, private=True)
+    step = start_paused(cluster, "-N4", 4, env=over(transport))
+    cluster.reset_links("n3", "not dst 10.77.0.1")
+    cluster.release()
+    check_done(step, 4)
+
+
 def test_port_range_and_network_are_honoured(cluster_for, transport):
     cluster = cluster_for(transport, private=True, flags="-2",
                           mpi_conf="PMIxNetwork=eth1\nPMIxPortRange=21000-21001\n")

@@ -95,10 +95,7 @@ def test_agent_of_another_release(clusters):
 
 def test_srun_of_another_dialect(clusters):
     cluster = clusters(nodes=2)
-    source = Path(__file__).parent / "programs" / "preload" / "other_dialect.c"
-    library = f"{Cluster.SHARED}/preload.so"
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", cluster.path(library)], check=True)
-    step = cluster.srun(STEP, env={"LD_PRELOAD": library})
+    step = cluster.srun(STEP, env={"LD_PRELOAD": cluster.install_library("other_dialect")})
     message = step.fails_with("srun", release(cluster), "Install one release")
     theirs, ours = map(int, re.findall(r"dialect (\d+)", message))
     assert theirs == ours + 256

@@ -29,12 +29,13 @@ T must(Result<T> result) {
     if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
-class NoSrun final : public Srun {
+class NoSrun final : public BlockingSrun {
     void print(const std::string& message) override { std::fprintf(stderr, "%s\n", message.c_str()); }
     void pass_on_output(const std::string& /*text*/, bool /*is_error*/) override {}
     std::optional<uint32_t> seconds_left() override { return std::nullopt; }
     Result<Allocation> allocation() override { return fail("there is no Slurm"); }
-    void kill_step() override {}
+    SlurmState state() override { return SlurmState::running; }
+    void signal_step(int /*signal*/) override {}
     void abandon_step(int exit_code) override { _exit(exit_code); }
 };
 
@@ -108,18 +109,20 @@ double time_a_rank(const Environment& environment, uint32_t ranks) {
 
 void measure(const std::string& agent_path, const std::string& directory, uint32_t ranks) {
     const StepId step{static_cast<uint32_t>(getpid()), ranks};
-    NoSrun srun;
     const auto coordinator = must(CoordinatorThread::start(
-        srun,
-        {{step, crypto::random_secret(), block_layout(ranks), {}}, must(resolve_settings({}, {})), {}, 0, {}, {}}));
+        std::make_shared<NoSrun>(),
+        {{step, crypto::random_secret(), block_layout(ranks), must(resolve_settings({}, {})), {}, {}}, {}, 0, {}, {}}));
 
     const auto calls = must(launch::socket_pair(SOCK_SEQPACKET));
     auto lifeline = must(launch::socket_pair(SOCK_STREAM));
+    const auto exits = must(launch::socket_pair(SOCK_STREAM | SOCK_NONBLOCK));
     const int on = 1;
     setsockopt(calls[1].get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
     const TimePoint began = std::chrono::steady_clock::now();
-    must(start_process(
-        {agent_path, {agent_path}, {}, {-1, STDERR_FILENO, STDERR_FILENO, calls[1].get(), lifeline[1].get()}}));
+    must(start_process({agent_path,
+                        {agent_path},
+                        {},
+                        {-1, STDERR_FILENO, STDERR_FILENO, calls[1].get(), lifeline[1].get(), exits[1].get(), -1}}));
     lifeline[1].reset();
     must(launch::receive_datagram(calls[0].get(), patience));
     const launch::SiteInfo site{

@@ -21,13 +21,14 @@ struct Puppet {
           transport(network.transport(loop, node)),
           table(loop, *transport, table_options(ranks.front())),
           messenger(loop, loop, table) {
-        messenger.on<control::Terminate>([this](PeerId, control::Terminate) { ++terminations; });
+        messenger.on<control::Terminate>([this](PeerId, const control::Terminate&) { ++terminations; });
         messenger.serve<control::Inspect>([this](PeerId, control::Inspect, const auto& reply) { reply(status); });
     }
 
     static PeerTable::Options table_options(Rank id) {
         PeerTable::Options options;
         options.self = {step_id, peer_for_agent(id), step_secret};
+        options.policy = PeerTable::Policy::always;
         options.limits = Limits::for_payloads_of(1U << 20U);
         options.locate = [](PeerId, const auto& done) { done(std::vector{Network::address_of(srun_host)}); };
         return options;
@@ -51,8 +52,8 @@ struct Puppet {
     }
 
     void end_ranks(Stage stage, int wait_status) {
-        control::Ended ended;
-        for (const Rank rank : ranks) ended.ranks.push_back({rank, stage, true, wait_status, 0});
+        control::Progress ended;
+        for (const Rank rank : ranks) ended.ranks.push_back({rank, stage, true, wait_status, 100});
         tell(ended);
     }
 
@@ -77,7 +78,7 @@ struct Launch {
     // What srun exits with if Slurm now reports that every task has ended.
     int finish() {
         std::optional<int> exit_code;
-        coordinator.finish([&] { exit_code = coordinator.termination().exit_code(); });
+        coordinator.finish([&] { exit_code = coordinator.arbiter().exit_code().code; });
         scheduler.run_for(2s);
         return MUST(exit_code);
     }
@@ -92,9 +93,10 @@ struct Launch {
     Network network{scheduler, random, {}};
     SimLoop loop{scheduler};
     Layout layout;
-    test::FakeSrun terminal;
+    test::FakeSrun terminal{loop};
     std::unique_ptr<Transport> transport = network.transport(loop, srun_host);
-    Coordinator coordinator{loop, *transport, terminal, {step_id, step_secret, layout, {}}};
+    Coordinator coordinator{
+        loop, *transport, terminal, {step_id, step_secret, layout, MUST(resolve_settings({}, {})), {1}, {}}};
     std::vector<std::unique_ptr<Puppet>> agents;
 };
 
@@ -116,7 +118,8 @@ Work work_for(uint32_t nodes, bool failing) {
     launch.scheduler.run_for(10ms);
     CHECK_EQ(located, nodes);
 
-    for (const auto& agent : launch.agents) agent->end_ranks(failing ? Stage::connected : Stage::finalized, 0);
+    for (const auto& agent : launch.agents)
+        agent->end_ranks(failing ? Stage::connected : Stage::finalized, failing ? 1 << 8 : 0);
     launch.scheduler.run_for(10ms);
     for (const auto& agent : launch.agents) {
         CHECK_EQ(agent->terminations, failing ? 1 : 0);
@@ -141,14 +144,14 @@ LARGE_TEST(the_coordinators_work_is_linear_in_nodes) {
 TEST(a_crash_is_named_and_not_its_echoes) {
     Launch launch(4, 1);
     launch.agents[0]->tell(control::LinkLost{2, "Connection reset by peer"});
-    launch.agents[1]->ask(control::Stranded{2, Activity::fence, false});
+    launch.agents[1]->ask(control::Stranded{2, Activity::fence});
     launch.scheduler.run_for(100ms);
     launch.agents[2]->end_ranks(Stage::connected, SIGSEGV);
     launch.scheduler.run_for(1ms);
     launch.agents[3]->ask(control::Failed{"a consequence", 9, false});
     launch.scheduler.run_for(5s);
     CHECK_CONTAINS(launch.only_line(), "rank 2 on n2 was killed by signal 11");
-    CHECK_EQ(launch.terminal.kills, 1);
+    CHECK_EQ(launch.terminal.signals, std::vector{SIGKILL});
     CHECK_EQ(launch.finish(), 128 + SIGSEGV);
 }
 
@@ -157,7 +160,7 @@ TEST(a_rank_that_ends_before_init_fails_only_a_step_that_waits_for_it) {
     launch.agents[3]->end_ranks(Stage::launched, 0);
     launch.scheduler.run_for(1min);
     CHECK(launch.terminal.lines.empty());
-    launch.agents[3]->ask(control::Stranded{7, Activity::fence, false});
+    launch.agents[3]->ask(control::Stranded{7, Activity::fence});
     launch.scheduler.run_for(1ms);
     CHECK_CONTAINS(launch.only_line(), "rank 7 on n3 exited with code 0 before PMIx init");
     CHECK_EQ(launch.finish(), 1);
@@ -175,7 +178,7 @@ TEST(a_lost_agent_ends_the_step_and_srun_within_5_s_once_the_step_uses_pmix) {
     Launch launch(3, 2, false);
     launch.agents[1].reset();
     launch.scheduler.run_for(1h);
-    CHECK(launch.terminal.lines.empty() && launch.terminal.kills == 0);
+    CHECK(launch.terminal.lines.empty() && launch.terminal.signals.empty());
     launch.agents[0]->tell(control::InUse{});
     launch.scheduler.run_for(5s);
     CHECK_CONTAINS(launch.only_line(), "lost the agent of ranks 2-3 on n1");
@@ -203,10 +206,48 @@ TEST(those_who_are_late_are_named_once_and_again_on_expiry) {
     CHECK_EQ(launch.agents[0]->terminations, 1);
 }
 
+TEST(a_lost_agent_whose_ranks_have_finalized_fails_only_those_who_need_its_data) {
+    Launch launch(3, 1);
+    launch.agents[1]->tell(control::Progress{{{1, Stage::finalized, false, {}, 100}}});
+    launch.scheduler.run_for(1s);
+    launch.agents[1].reset();
+    launch.scheduler.run_for(1h);
+    CHECK(launch.terminal.lines.empty());
+
+    launch.agents[0]->tell(control::LinkLost{1, "the connection was closed"});
+    launch.scheduler.run_for(1s);
+    CHECK_CONTAINS(launch.only_line(), "lost the agent of rank 1 on n1");
+}
+
+TEST(nodes_must_agree_on_fault_tolerance) {
+    Launch launch(2, 1);
+    control::Join tolerant;
+    tolerant.fault_tolerant = true;
+    launch.agents[1]->tell(tolerant);
+    launch.scheduler.run_for(1s);
+    CHECK_CONTAINS(launch.only_line(), "the nodes disagree on PMIxFaultTolerance: n0 has no and n1 has yes");
+}
+
+TEST(each_report_is_logged_with_what_became_of_it) {
+    static std::string logged;
+    log::direct_to([](log::Level, std::string_view line) { logged.append(line).append("\n"); }, log::Level::debug);
+    Launch launch(3, 1);
+    launch.agents[0]->tell(control::LinkLost{2, "no route"});
+    launch.scheduler.run_for(1ms);
+    launch.agents[2]->end_ranks(Stage::connected, SIGSEGV);
+    launch.scheduler.run_for(1ms);
+    launch.agents[1]->ask(control::Failed{"a consequence"});
+    launch.scheduler.run_for(1ms);
+    CHECK_CONTAINS(logged, "report from n0: no link to n2: no route\ncause is the candidate: no route\n");
+    CHECK_CONTAINS(logged, "cause supersedes the candidate: rank 2 on n2 was killed by signal 11");
+    CHECK_CONTAINS(logged, "cause taken: rank 2 on n2 was killed by signal 11");
+    CHECK_CONTAINS(logged, "cause dropped, since the step is ending: a consequence");
+}
+
 TEST(a_node_speaks_only_for_its_own_ranks) {
     Launch launch(2, 1);
-    launch.agents[0]->tell(control::Ended{{{1, Stage::connected, true, 0, 0}, {99, Stage::connected, true, 0, 0}}});
-    launch.agents[0]->ask(control::Stranded{99, Activity::fence, false});
+    launch.agents[0]->tell(control::Progress{{{1, Stage::connected, true, 0, 0}, {99, Stage::connected, true, 0, 0}}});
+    launch.agents[0]->ask(control::Stranded{99, Activity::fence});
     launch.agents[0]->tell(control::LinkLost{99, ""});
     std::optional<Error> refusal;
     launch.agents[0]->ask(control::Locate{99}, [&](const auto& addresses) { refusal = ERROR_OF(addresses); });

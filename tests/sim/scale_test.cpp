@@ -1,8 +1,8 @@
 // 10,000 nodes of 128 ranks, each with the real collectives, peer table, handshake and engine.
 #include <algorithm>
 
+#include "sim/collective_step.h"
 #include "sim/world/workload.h"
-#include "step.h"
 #include "support/check.h"
 
 namespace pmix_custom::sim {
@@ -48,7 +48,7 @@ struct LargeStep {
     Scheduler scheduler;
     Random random{1};
     Layout layout = block_layout(node_count, 128);
-    Step step{scheduler, random, layout, {}};
+    CollectiveStep step{scheduler, random, layout, {}};
     Bytes result;
 };
 
@@ -78,9 +78,9 @@ TEST(a_collective_with_a_name_too_long_for_an_urgent_frame_can_break) {
     Scheduler scheduler;
     Random random(1);
     const Layout layout = block_layout(2, 20'000);
-    Step::Options options;
+    CollectiveStep::Options options;
     options.tuning.max_bytes = 1 << 20;
-    Step step(scheduler, random, layout, options);
+    CollectiveStep step(scheduler, random, layout, options);
     std::vector<Rank> even_ranks;
     for (Rank rank = 0; rank < layout.size(); rank += 2) even_ranks.push_back(rank);
     const CollectiveId id{Activity::fence, RankSet::of(even_ranks), ""};

@@ -1,4 +1,4 @@
-// Notes what the coordinator asks of srun.
+// Notes what the coordinator asks of srun, and answers as the test has said.
 #pragma once
 
 #include <vector>
@@ -8,15 +8,33 @@
 namespace pmix_custom::test {
 
 struct FakeSrun final : Srun {
+    explicit FakeSrun(Loop& its_loop) : loop(its_loop) {}
+
     void print(const std::string& message) override { lines.push_back(message); }
-    void pass_on_output(const std::string& text, bool /*is_error*/) override { lines.push_back(text); }
-    std::optional<uint32_t> seconds_left() override { return std::nullopt; }
-    Result<Allocation> allocation() override { return Allocation{}; }
-    void kill_step() override { ++kills; }
+    void pass_on_output(const std::string& text, bool /*is_error*/, Action done) override {
+        lines.push_back(text);
+        loop.defer(std::move(done));
+    }
+    void seconds_left(std::function<void(std::optional<uint32_t>)> done) override {
+        loop.defer([done] { done(std::nullopt); });
+    }
+    void allocation(Callback<Allocation> done) override {
+        loop.defer([done] { done(Allocation{}); });
+    }
+    void state(std::function<void(SlurmState)> done) override {
+        if (slurm) loop.defer([done, answer = *slurm] { done(answer); });
+    }
+    void signal_step(int signal) override {
+        signals.push_back(signal);
+        if (on_signal) on_signal(signal);
+    }
     void abandon_step(int exit_code) override { abandoned_with = exit_code; }
 
+    Loop& loop;
+    std::optional<SlurmState> slurm = SlurmState::running;  // nothing if slurmctld is down
+    std::function<void(int)> on_signal;
     std::vector<std::string> lines;
-    int kills = 0;
+    std::vector<int> signals;
     std::optional<int> abandoned_with;
 };
 

@@ -39,7 +39,8 @@ Hook start_task(Rank rank, std::string_view script) {
 
 // Exits with the number of tasks that failed. ThreadSanitizer's own exit code is 66.
 [[noreturn]] void be_node(NodeId self, const Ticket& ticket, const std::string& directory, std::string_view script) {
-    const Step step{ticket.step, two_by_two(), MUST(resolve_settings({{"PMIxNetwork", "lo"}}, {})), self, 4, {}, {}};
+    const Step step{ticket.step, two_by_two(), MUST(resolve_settings({{"PMIxNetwork", "lo"}}, {})), self, 4, {},
+                    {},          {1}};
     std::vector<Hook> hooks;
     for (const Rank rank : step.local_ranks()) hooks.push_back(start_task(rank, script));
 
@@ -49,11 +50,11 @@ Hook start_task(Rank rank, std::string_view script) {
     site.node_address = "127.0.0.1";
     TcpTransport control(*loop, 60s);
     Uplink uplink(*loop, clock, control, ticket,
-                  {fmt::format("127.0.0.1:{}", ticket.port), peer_for_agent(step.local_ranks().front()), 60s});
+                  {fmt::format("127.0.0.1:{}", ticket.port), peer_for_agent(step.local_ranks().front()), 30s});
     Action leave;
     NodeRuntime runtime({*loop, clock, uplink, step, MUST(open_transport(*loop, step, site, uplink)), ticket.secret,
-                         true, loop->now(), [&] { leave(); }});
-    leave = [&] { runtime.leave([&] { uplink.leave(10s, [&] { loop->stop(); }); }); };
+                         true, false, loop->now(), [&] { leave(); }});
+    leave = [&] { runtime.leave([&] { loop->stop(); }); };
 
     std::filesystem::create_directory(directory);
     auto topology = MUST(pmix::Topology::for_task(MUST(pmix::Topology::discover()), getpid()));
@@ -73,8 +74,9 @@ std::string run_step(std::string_view script, int most_failures_per_node) {
     Ticket ticket;
     ticket.secret = crypto::random_secret();
     ticket.port = MUST(transport.listen({}, 2, {}));
-    test::FakeSrun terminal;
-    const Coordinator coordinator(*loop, transport, terminal, {ticket.step, ticket.secret, two_by_two(), {}});
+    test::FakeSrun terminal(*loop);
+    const Coordinator coordinator(*loop, transport, terminal,
+                                  {ticket.step, ticket.secret, two_by_two(), MUST(resolve_settings({}, {})), {1}, {}});
 
     std::string directory = std::filesystem::temp_directory_path() / "upcall_test.XXXXXX";
     CHECK(mkdtemp(directory.data()) != nullptr);

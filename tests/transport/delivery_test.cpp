@@ -154,7 +154,7 @@ TEST(an_urgent_frame_that_is_too_large_fails_alone) {
 
 TEST(a_receiver_that_does_not_read_holds_the_sender_back) {
     Rig rig;
-    rig.settings.silence_limit = 10s;
+    rig.settings.silence_limit = 20s;
     for (const size_t size : {4 * KiB, MiB}) {
         End a, b;
         rig.dial(a, b);

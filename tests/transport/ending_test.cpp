@@ -187,7 +187,7 @@ TEST(a_link_that_nobody_accepts_ends) {
 // One death, met in each state that a link can be in.
 TEST(a_killed_peer_is_noticed) {
     Rig rig;
-    rig.settings.silence_limit = 2s;
+    rig.settings.silence_limit = 4s;
     const Address address = rig.start_echo();
     Transport& transport = rig.open();
     End busy, quiet, late;
@@ -221,7 +221,7 @@ TEST(a_killed_peer_is_noticed) {
 
 TEST(a_peer_that_is_only_slow_to_read_is_not_lost) {
     Rig rig;
-    rig.settings.silence_limit = 2s;
+    rig.settings.silence_limit = 4s;
     End a, b;
     rig.dial(a, b);
     a.attach();

@@ -1,6 +1,7 @@
 // The handshake and the peer table, on top of each transport.
 #include <deque>
 #include <map>
+#include <set>
 
 #include "peer/peer_table.h"
 #include "rig.h"
@@ -10,6 +11,57 @@ namespace {
 
 constexpr uint16_t test_type = 0x7000;
 
+// Passes everything on, and can reset the links that it has made.
+class Resettable final : public Transport {
+public:
+    explicit Resettable(Transport& real) : real_(real) {}
+
+    std::vector<Address> addresses() const override { return real_.addresses(); }
+    void on_accept(AcceptHandler handler) override {
+        if (!handler) return real_.on_accept({});
+        real_.on_accept(
+            [this, handler](std::unique_ptr<Link> link) { handler(std::make_unique<Tapped>(*this, std::move(link))); });
+    }
+    Result<std::unique_ptr<Link>> dial(const Address& address) override {
+        return real_.dial(address).map([this](std::unique_ptr<Link> link) -> std::unique_ptr<Link> {
+            return std::make_unique<Tapped>(*this, std::move(link));
+        });
+    }
+
+    // False if there was none.
+    bool reset_a_link() {
+        if (links_.empty()) return false;
+        (*links_.begin())->reset();
+        return true;
+    }
+
+private:
+    struct Tapped final : Link {
+        Tapped(Resettable& its_owner, std::unique_ptr<Link> link) : owner(its_owner), real(std::move(link)) {
+            owner.links_.insert(this);
+        }
+        ~Tapped() override { owner.links_.erase(this); }
+
+        void attach(FrameReceiver& to, Limits limits) override { real->attach(*(receiver = &to), limits); }
+        void send(const Frame& frame, Priority priority, Callback<> done) override {
+            real->send(frame, priority, std::move(done));
+        }
+        void close(CloseMode mode) override { real->close(mode); }
+        size_t queued_bytes() const override { return real->queued_bytes(); }
+        void reset() const {
+            real->close(CloseMode::hard);
+            receiver->on_closed({Errc::failed, "reset by the test"});
+        }
+
+        Resettable& owner;
+        std::unique_ptr<Link> real;
+        FrameReceiver* receiver = nullptr;
+    };
+
+    Transport& real_;
+    std::set<Tapped*> links_;
+};
+
 struct Node final : FrameRouter::Recipient {
     Node(Rig& rig, NodeId self, std::vector<std::vector<Address>>& directory, uint8_t secret = 1)
         : transport(rig.open()),
@@ -17,6 +69,7 @@ struct Node final : FrameRouter::Recipient {
                 {.self = {{}, peer_for_node(self), {secret}},
                  .peer_count = static_cast<uint32_t>(directory.size()),
                  .limits = generous,
+                 .policy = secret == 1 ? PeerTable::Policy::on_demand : PeerTable::Policy::once,
                  .locate = [&directory](PeerId peer, const auto& found) { found(directory[node_of_peer(peer)]); }}) {
         directory[self] = transport.addresses();
         table.deliver_to(*this);
@@ -27,7 +80,7 @@ struct Node final : FrameRouter::Recipient {
 
     std::map<NodeId, std::vector<Frame>> frames;
     std::map<NodeId, Error> gone;
-    Transport& transport;
+    Resettable transport;
     PeerTable table;
 };
 
@@ -59,6 +112,40 @@ TEST(peers_that_all_dial_each_other_at_once_lose_nothing) {
     nodes[0].table.leave(10min, [&] { left = true; });
     RUN_UNTIL(rig, left);
     for (NodeId id = 1; id < count; ++id) CHECK_EQ(nodes[id].gone.at(0).code, Errc::left);
+}
+
+TEST(a_link_that_is_reset_resumes_with_nothing_lost_doubled_or_reordered) {
+    constexpr uint32_t count = 60;
+    const auto payload = [](uint32_t tag) { return pattern(tag % 3 == 0 ? MiB + tag : tag, tag); };
+    const auto priority = [](uint32_t tag) { return urgent_if(tag % 3 == 1); };
+    Rig rig;
+    std::vector<std::vector<Address>> directory(2);
+    std::deque<Node> nodes;
+    for (const NodeId id : {0, 1}) nodes.emplace_back(rig, id, directory);
+
+    int resets = 0;
+    for (uint32_t tag = 0; tag < count; ++tag) {
+        for (const NodeId id : {0, 1}) {
+            nodes[id].table.send(peer_for_node(1 - id), {test_type, tag, payload(tag)}, priority(tag), {});
+        }
+        // With the newest frames still on their way, and by either end.
+        if (tag % 10 != 9) continue;
+        RUN_UNTIL(rig, nodes[0].frames[1].size() + 5 >= tag);
+        resets += nodes[tag / 10 % 2].transport.reset_a_link() ? 1 : 0;
+    }
+    for (const NodeId id : {0, 1}) {
+        const std::vector<Frame>& frames = nodes[id].frames[1 - id];
+        RUN_UNTIL(rig, frames.size() >= count || !nodes[id].gone.empty());
+        rig.run_for(50ms);
+        CHECK_EQ(frames.size(), count);
+        std::map<Priority, int64_t> last = {{Priority::normal, -1}, {Priority::urgent, -1}};
+        for (const Frame& frame : frames) {
+            CHECK_EQ(frame.came_as, priority(frame.tag));
+            CHECK(std::exchange(last[frame.came_as], frame.tag) < frame.tag);
+            CHECK_EQ(frame.payload.flatten(), payload(frame.tag));
+        }
+    }
+    CHECK(resets >= 4);
 }
 
 TEST(a_wrong_secret_gets_nothing_through) {

@@ -91,7 +91,7 @@ Result<std::unique_ptr<Transport>> Rig::try_open() {
     if (kind() == "ofi-strict") return open_strict_ofi(request);
 #endif
     CHECK_EQ(kind(), "tcp");
-    auto tcp = std::make_unique<TcpTransport>(*loop_, settings.silence_limit);
+    auto tcp = std::make_unique<TcpTransport>(*loop_, settings.link_timeout());
     if (auto port = tcp->listen(settings.port_range, request.node_count, request.hosts); !port) return failure_of(port);
     return tcp;
 }

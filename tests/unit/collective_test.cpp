@@ -179,9 +179,9 @@ TEST(a_result_over_the_limit_is_refused_on_every_node) {
             for (NodeId node = 0; node < 7; ++node) {
                 const Result<Bytes>& result = job.results.at(node);
                 CHECK_EQ(result ? "" : result.error().message,
-                         max_bytes == 70
-                             ? ""
-                             : "a fence of ranks 0-6 carries at least 70 bytes, and PMIxMaxFenceBytes is 69");
+                         max_bytes == 70 ? ""
+                                         : "a fence of ranks 0-6 carries at least 70 bytes, and PMIxMaxFenceBytes is "
+                                           "69. Put less data, or have the site raise that setting in mpi.conf");
             }
         }
     }
@@ -194,7 +194,8 @@ TEST(a_broken_series_fails_those_who_wait_and_those_who_come_later) {
     job.join(4, 1);
     for (const NodeId node : {3, 4}) {
         CHECK_EQ(ERROR_OF(job.results.at(node)).message,
-                 "a fence of ranks 0-6 carries at least 100001 bytes, and PMIxMaxFenceBytes is 100000");
+                 "a fence of ranks 0-6 carries at least 100001 bytes, and PMIxMaxFenceBytes is 100000. Put less data, "
+                 "or have the site raise that setting in mpi.conf");
     }
     job.play({sim::Round::random(job.random, job.layout, {Activity::fence, RankSet::all(6), ""})});
 }

@@ -2,6 +2,7 @@
 #include "inbox.h"
 #include "peer/messenger.h"
 #include "peer/peer_table.h"
+#include "protocol/timing.h"
 #include "sim/world/network.h"
 
 namespace pmix_custom {
@@ -38,6 +39,7 @@ struct World {
     sim::Random random;
     sim::Network network;
     sim::SimLoop loop{scheduler};
+    PeerTable::Policy policy = PeerTable::Policy::once;
     std::vector<Address> decoys;  // that come before each node's own address
 };
 
@@ -57,6 +59,7 @@ struct Party {
         options.self = self;
         options.peer_count = 4;
         options.limits = {1000, 10'000};
+        options.policy = world.policy;
         options.locate = [&world](PeerId node, const auto& done) {
             std::vector<Address> addresses = world.decoys;
             addresses.push_back(sim::Network::address_of(node_of_peer(node)));
@@ -291,9 +294,9 @@ TEST(what_waits_for_a_link_is_bounded) {
     World world;
     Party a(world, 0);
     for (int i = 0; i < 501; ++i) a.messenger.tell(PeerId{1}, Note{}, a.sends.next());
-    CHECK_EQ(a.sends.summary(), std::string(500, '-') + "e");
-    world.scheduler.run_for(1us);
     CHECK_EQ(a.sends.summary(), std::string(501, 'e'));
+    world.scheduler.run_for(1us);
+    CHECK_CONTAINS(a.gone.at(1).message, "too much is waiting");
 }
 
 TEST(a_completion_may_send_or_drop_while_a_link_is_made) {
@@ -309,6 +312,120 @@ TEST(a_completion_may_send_or_drop_while_a_link_is_made) {
     CHECK_EQ(b.notes, Numbers{1, 2, 3});
     CHECK_EQ(a.sends.error(0).message, "enough");
     CHECK_EQ(MUST(a.table.fate_of(PeerId{2})).code, Errc::lost);
+}
+
+struct UrgentNote : Note {
+    static constexpr auto type = MessageType{1002};
+    static constexpr auto priority = Priority::urgent;
+};
+
+TEST(resets_and_outages_lose_double_and_reorder_nothing) {
+    constexpr uint32_t count = 200;
+    for (uint64_t seed = 0; seed < 100; ++seed) {
+        test::set_context(fmt::format("seed {}", seed));
+        World world(seed, {.jitter = 200us, .window_bytes = 100, .short_percent = 20, .link_timeout = 2s});
+        world.policy = PeerTable::Policy::on_demand;
+        std::array<Party, 2> parties{{{world, 0}, {world, 1}}};
+        std::array<Numbers, 2> urgent;
+        Numbers sent;
+        for (const NodeId side : {0, 1}) {
+            parties[side].messenger.on<UrgentNote>(
+                [&, side](PeerId, UrgentNote note) { urgent[side].push_back(note.number); });
+        }
+        for (uint32_t number = 0; number < count; ++number) {
+            sent.push_back(number);
+            for (const NodeId side : {0, 1}) {
+                parties[side].messenger.tell(peer_for_node(1 - side), Note{number});
+                parties[side].messenger.tell(peer_for_node(1 - side), UrgentNote{{number}});
+            }
+            if (world.random.percent(10)) world.network.reset_any_connection();
+            if (world.random.percent(2)) world.network.unplug(0);
+            world.scheduler.run_for(world.random.up_to(world.network.is_plugged(0) ? 50ms : 10s));
+            world.network.plug(0);
+        }
+        world.scheduler.run_for(1min);
+        for (const NodeId side : {0, 1}) {
+            CHECK(parties[side].gone.empty());
+            CHECK_EQ(parties[side].notes, sent);
+            CHECK_EQ(urgent[side], sent);
+        }
+    }
+}
+
+TEST(what_is_kept_to_resend_is_let_go_once_it_has_arrived) {
+    World world;
+    world.policy = PeerTable::Policy::on_demand;
+    Party a(world, 0);
+    const Party b(world, 1);
+    // Twenty times what may be kept.
+    for (uint32_t number = 0; number < 10'000; ++number) {
+        a.messenger.tell(PeerId{1}, Note{number});
+        world.scheduler.run_for(100us);
+    }
+    world.scheduler.run_for(timing::confirm_frames + 1ms);
+    world.network.reset_any_connection();
+    world.scheduler.run_for(1s);
+    CHECK(a.gone.empty() && b.notes.size() == 10'000);
+    CHECK_EQ(a.table.status().front().queued_bytes, 0);
+    CHECK_EQ(world.network.connections_made(), 1);
+}
+
+TEST(only_a_failed_dial_proves_an_outage) {
+    World world;
+    world.policy = PeerTable::Policy::always;
+    sim::SimLoop stoppable(world.scheduler);
+    const auto transport = world.network.transport(stoppable, 1);
+    const PeerTable stopped(stoppable, *transport, Party::options(world, identity_of(1)));
+    Party a(world, 0);
+    a.messenger.connect(PeerId{1});
+    world.scheduler.run_for(1s);
+
+    stoppable.stop();
+    world.network.reset_any_connection();
+    world.scheduler.run_for(1h);
+    const Outage unproven = MUST(a.table.outage_of(PeerId{1}));
+    CHECK(unproven.last_failure == unproven.since);
+
+    world.network.unplug(1);
+    world.scheduler.run_for(2min);
+    const Outage proven = MUST(a.table.outage_of(PeerId{1}));
+    CHECK(proven.since > TimePoint(1h) && proven.last_failure - proven.since > 90s);
+
+    world.network.plug(1);
+    stoppable.resume();
+    world.scheduler.run_for(10s);
+    CHECK(!a.table.outage_of(PeerId{1}) && a.gone.empty());
+}
+
+TEST(a_peer_that_leaves_stays_until_its_last_frames_have_arrived) {
+    World world(1, {.link_timeout = 2s});
+    world.policy = PeerTable::Policy::on_demand;
+    Party a(world, 0);
+    const Party b(world, 1);
+    a.messenger.tell(PeerId{1}, Note{1});
+    world.scheduler.run_for(1s);
+    world.network.unplug(1);
+    a.messenger.tell(PeerId{1}, Note{2});
+    bool left = false;
+    a.table.leave(5min, [&] { left = true; });
+    world.scheduler.run_for(4min);
+    CHECK(!left);
+    world.network.plug(1);
+    world.scheduler.run_for(10s);
+    CHECK(left && b.gone.at(0).code == Errc::left);
+    CHECK_EQ(b.notes, Numbers{1, 2});
+}
+
+TEST(a_message_has_one_handler) {
+    World world;
+    Party a(world, 0);
+    std::string refusal;
+    try {
+        a.messenger.on<Note>([](PeerId, Note) {});
+    } catch (const std::logic_error& error) {
+        refusal = error.what();
+    }
+    CHECK_EQ(refusal, "message 1000 has a handler already");
 }
 
 TEST(a_table_that_never_dials_ignores_connect) {

@@ -16,8 +16,8 @@ Settings site_sets(const std::string& key, const std::string& value) {
 TEST(the_defaults_need_no_file) {
     const Settings settings = MUST(resolve_settings({}, {}));
     CHECK_EQ(settings.transport, TransportKind::tcp);
-    CHECK_EQ(settings.timeout, 300s);
-    CHECK_EQ(settings.silence_limit, 60s);
+    CHECK_EQ(settings.timeout, no_deadline);
+    CHECK_EQ(settings.silence_limit, 300s);
     CHECK_EQ(settings.tree_width, 32);
     CHECK_EQ(settings.max_fence_bytes, 2U << 30U);
     CHECK(!settings.port_range && settings.networks.empty() && settings.tmp_base.empty());
@@ -29,6 +29,9 @@ TEST(each_key_takes_effect) {
     CHECK_EQ(site_sets("PMIxDirectConnUCX", "true").transport, TransportKind::ucx);
     CHECK_EQ(site_sets("PMIxDirectConn", "No").transport, TransportKind::relay);
     CHECK_EQ(site_sets("PMIxTimeout", " 7\r").timeout, 7s);
+    for (const char* none : {"0", "Unlimited", "INFINITE"}) {
+        CHECK_EQ(MUST(resolve_settings({{"PMIxTimeout", "7"}}, {{"SLURM_PMIX_TIMEOUT", none}})).timeout, no_deadline);
+    }
     CHECK_EQ(site_sets("PMIxSilenceTimeout", "2").silence_limit, 2s);
     CHECK_EQ(site_sets("PMIxTreeWidth", "1024").tree_width, 1024);
     CHECK_EQ(site_sets("PMIxMaxFenceBytes", "100").max_fence_bytes, 100);
@@ -89,7 +92,7 @@ TEST(every_bad_value_is_named_with_what_is_allowed) {
 
 TEST(values_just_out_of_range_are_refused) {
     const std::map<std::string, std::vector<std::string>> bad = {
-        {"PMIxTimeout", {"0", "-1", "31536001", "1s", "4294967297"}},
+        {"PMIxTimeout", {"never", "-1", "31536001", "1s", "4294967297"}},
         {"PMIxTreeWidth", {"1", "1025"}},
         {"PMIxMaxFenceBytes", {"0", "G", "4G", "3073M", "1T", "4294967295G"}},
         {"PMIxPortRange", {"1023-2000", "2001-2000", "2000-65536", "2000-", "-"}},

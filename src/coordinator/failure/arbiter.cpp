@@ -1,163 +1,235 @@
 #include "coordinator/failure/arbiter.h"
 
-#include <csignal>
+#include <algorithm>
 
-#include "coordinator/failure/absentees.h"
-#include "coordinator/failure/diagnosis.h"
+#include "base/log.h"
+#include "base/text.h"
 
 namespace pmix_custom {
+namespace {
 
-FailureArbiter::FailureArbiter(Loop& loop, const Layout& layout, StepState& state, Messenger& links, AgentLinks& agents,
-                               StepTermination& termination, Srun& srun)
-    : layout_(layout),
-      state_(state),
-      agents_(agents),
-      termination_(termination),
-      srun_(srun),
-      casualty_timer_(loop.timer([this] { count_casualties_(); })) {
-    agents.on<control::Join>([this](NodeId node, control::Join join) { on_join(node, std::move(join)); });
-    agents.on<control::InUse>([this](NodeId, control::InUse) {
-        in_use_ = true;
-        if (held_) termination_.fail(*held_);
+using Precedence = CauseSelector::Precedence;
+
+// Every rank may have the same thing to say.
+constexpr size_t max_notices = 8;
+
+}  // namespace
+
+FailureArbiter::FailureArbiter(const Parts& parts)
+    : layout_(parts.layout),
+      rules_(parts.rules),
+      state_(parts.state),
+      links_(parts.links),
+      agents_(parts.agents),
+      termination_(parts.loop, layout_, state_, agents_, parts.srun, rules_.kill_wait()),
+      selector_(parts.loop, parts.srun, termination_),
+      deaths_(parts.loop, layout_, state_, selector_, rules_),
+      lateness_(parts.loop, parts.step, layout_, state_, agents_, selector_, parts.settings),
+      early_timer_(parts.loop.timer([this] {
+          for (const auto& [node, reports] : std::exchange(early_reports_, {})) {
+              for (const auto& weigh : reports) weigh(true);
+          }
+      })) {
+    agents_.on<control::Join>(std::bind_front(&FailureArbiter::on_join, this));
+    agents_.on<control::InUse>(std::bind_front(&FailureArbiter::on_in_use, this));
+    agents_.on<control::Progress>(std::bind_front(&FailureArbiter::on_progress, this));
+    agents_.serve<control::Stranded>([this](NodeId node, const auto& stranded, const auto& weighed) {
+        on_stranded(node, stranded, weighed, false);
     });
-    agents.on<control::Ended>([this](NodeId node, const control::Ended& ended) { on_ended(node, ended); });
-    agents.serve<control::Stranded>(
-        [this](NodeId, const control::Stranded& stranded, auto judged) { on_stranded(stranded, std::move(judged)); });
-    agents.on<control::LinkLost>([this](NodeId node, const control::LinkLost& lost) {
-        if (lost.peer >= layout_.node_count()) return;
-        termination_.suspect(diagnosis::link_lost(layout_, node, lost.peer, lost.reason));
+    agents_.on<control::LinkLost>(std::bind_front(&FailureArbiter::on_link_lost, this));
+    agents_.serve<control::Overdue>(std::bind_front(&FailureArbiter::on_overdue, this));
+    agents_.on<control::Notice>([this](NodeId node, const control::Notice& notice) {
+        log_report(node, notice.message);
+        if (is_first_time(notice.message)) selector_.remark(notice.message);
     });
-    agents.serve<control::Overdue>(
-        [this](NodeId, const control::Overdue& overdue, auto told) { on_overdue(overdue, std::move(told)); });
-    links.serve<control::Failed>(
-        [this](PeerId, const control::Failed& failure, const Callback<Empty>& heard) { on_failed(failure, heard); });
-    links.on_gone([this](PeerId link, const Error& reason) { on_gone(link, reason); });
-    termination.on_reached([this] {
-        for (const Callback<Empty>& told : std::exchange(awaiting_verdict_, {})) told(Empty{});
+    links_.serve<control::Failed>(std::bind_front(&FailureArbiter::on_failed, this));
+    links_.serve<control::AgentEnded>(
+        [this](PeerId, const control::AgentEnded& ended, const auto& reply) { on_agent_ended(ended, reply); });
+    links_.on_gone([this](PeerId link, const Error& fate) {
+        if (const auto node = state_.heard_from(link)) agent_gone(*node, fate);
     });
+    parts.table.on_break([this] { lateness_.on_break(); });
 }
 
-// Open MPI 5 aborts when a peer's socket closes, which can be before we hear that the peer has died. So an abort waits
-// a moment for such a death, and its rank waits too, lest its own exit cause more.
-void FailureArbiter::on_failed(const control::Failed& failure, const Callback<Empty>& heard) {
-    if (!failure.aborter || termination_.reached()) {
-        termination_.fail(failure);
-        return heard(Empty{});
-    }
-    aborters_.insert(*failure.aborter);
-    awaiting_verdict_.push_back(heard);
-    termination_.suspect(failure);
+void FailureArbiter::log_report(NodeId node, std::string_view what) const {
+    log::debug("report from {}: {}", layout_.name_of(node), printable(what));
 }
 
 void FailureArbiter::on_join(NodeId node, control::Join join) {
     if (first_joined_) {
-        const auto failure =
+        const auto cause =
             diagnosis::disagreement(layout_, *first_joined_, *state_.node(*first_joined_).join, node, join);
-        if (failure) fail_once_in_use(*failure);
+        if (cause) propose_once_in_use([this, cause] { selector_.propose(Precedence::proof, *cause); });
+    } else {
+        first_joined_ = node;
+        fault_tolerant_ = join.fault_tolerant;
+        if (fault_tolerant_) deaths_.tolerate();
     }
-    first_joined_ = first_joined_.value_or(node);
-    fault_tolerant_ |= join.fault_tolerant;
     state_.joined(node, std::move(join));
     if (state_.joined_count() == layout_.node_count() && all_joined_) all_joined_();
-    if (termination_.reached()) agents_.tell(node, control::Terminate{});
+    if (!tolerated_.empty()) agents_.tell(node, control::Progress{tolerated_});
+    if (selector_.is_ending()) agents_.tell(node, termination_.order_for(node));
 }
 
-void FailureArbiter::on_ended(NodeId node, const control::Ended& ended) {
-    control::Ended deaths;
-    for (const RankState& state : ended.ranks) {
-        if (!state_.rank_ended(node, state)) continue;
-        if (state.died() && fault_tolerant_) {
-            deaths.ranks.push_back(state);
-        } else if (state.died() && !aborters_.contains(state.rank)) {
-            on_death(state);
-        }
-        if (const auto reports = unexplained_.extract(state.rank)) {
-            for (const Action& judge_again : reports.mapped()) judge_again();
-        }
-        for (const auto& listener : listeners_) listener(state);
+void FailureArbiter::on_in_use(NodeId node, control::InUse use) {
+    log_report(node, use.under_shell ? "a shell's program has connected" : "a rank has connected");
+    in_use_ = true;
+    under_shell_ |= use.under_shell && rules_.shell_decides;
+    if (held_) std::exchange(held_, {})();
+}
+
+void FailureArbiter::on_progress(NodeId node, const control::Progress& progress) {
+    control::Progress deaths;
+    for (const RankState& rank : progress.ranks) {
+        const bool was_dead = rank.rank < layout_.size() && state_.rank(rank.rank).died();
+        if (!state_.update(node, rank)) continue;
+        if (rank.died()) log_report(node, diagnosis::death_of(layout_, rank));
+        if (rank.died() && !was_dead && fault_tolerant_) deaths.ranks.push_back(rank);
+        deaths_.on_report(rank);
+        if (!rank.gone()) continue;
+        for (const auto& listener : rank_listeners_) listener(rank);
     }
-    if (!deaths.ranks.empty()) agents_.tell_all(deaths);
-}
-
-// Slurm cancels a step with these signals. Naming whichever rank went first would blame it, so see who else goes.
-void FailureArbiter::on_death(const RankState& state) {
-    const int signal = diagnosis::signal_of(state).value_or(0);
-    if (signal != SIGTERM && signal != SIGKILL && signal != SIGINT)
-        return termination_.fail(diagnosis::died(layout_, state));
-    const auto say = termination_.reserve();
-    if (!say) return;
-    count_casualties_ = [this, say, state, signal] {
-        std::vector<Rank> killed;
-        for (Rank rank = 0; rank < layout_.size(); ++rank) {
-            if (diagnosis::signal_of(state_.rank(rank)) == signal) killed.push_back(rank);
-        }
-        say(killed.size() == 1 ? diagnosis::died(layout_, state)
-                               : diagnosis::killed(layout_, RankSet::of(killed), signal));
-    };
-    casualty_timer_->start(timing::better_cause);
-}
-
-void FailureArbiter::conclude() {
-    if (count_casualties_) count_casualties_();
-    termination_.settle();
-    // Only now, and only of a task that failed anyway: a stranger's knock must not end a step.
-    for (Rank rank = 0; rank < layout_.size(); ++rank) {
-        const RankState& state = state_.rank(rank);
-        if (state.refused_uid && state.wait_status.value_or(0) != 0)
-            return termination_.fail(diagnosis::refused(layout_, state));
+    if (log::enabled(log::Level::debug)) log_report(node, fmt::format("news of {} ranks", progress.ranks.size()));
+    termination_.check_progress();
+    weigh_early_reports(node);
+    if (deaths.ranks.empty()) return;
+    agents_.tell_all(deaths);
+    if (state_.joined_count() < layout_.node_count()) {
+        tolerated_.insert(tolerated_.end(), deaths.ranks.begin(), deaths.ranks.end());
     }
 }
 
-void FailureArbiter::on_stranded(const control::Stranded& stranded, Callback<Empty> judged) {
-    if (stranded.rank >= layout_.size()) return judged(fail(Errc::malformed, "no such rank"));
-    if (aborters_.contains(stranded.rank)) return awaiting_verdict_.push_back(std::move(judged));
-    RankState state = state_.rank(stranded.rank);
-    state.rank = stranded.rank;
-    const control::Failed failure = diagnosis::stranded(layout_, state, stranded.activity);
-    if (state.ended) {
-        if (!stranded.harmless_if_finalized || state.stage == Stage::launched) termination_.fail(failure);
-        return judged(Empty{});
+void FailureArbiter::on_stranded(NodeId node, const control::Stranded& stranded, const Callback<Empty>& weighed,
+                                 bool overdue) {
+    if (stranded.rank >= layout_.size()) return weighed(fail(Errc::malformed, "no such rank"));
+    log_report(node, fmt::format("a {} waits for rank {}", name_of(stranded.activity), stranded.rank));
+    const RankState& rank = state_.rank(stranded.rank);
+    const NodeId home = layout_.node_of(stranded.rank);
+    const auto& fate = state_.node(home).fate;
+
+    if (under_shell_) {
+        const Cause cause = diagnosis::stranded(layout_, rank, stranded.activity, stranded.mpi_call);
+        if (is_first_time(cause.message)) selector_.tell(cause.message);
+        return weighed(Empty{});
     }
-    // Its own node's report is probably on the way, and says more.
-    if (!stranded.harmless_if_finalized) termination_.suspect(failure);
-    unexplained_[stranded.rank].emplace_back(
-        [this, stranded, judged = std::move(judged)] { on_stranded(stranded, judged); });
+    if (!rank.finished() && !fate && !overdue) {
+        // That node's own report is on its way, and says how the rank finished.
+        early_reports_[home].emplace_back([=, this](bool late) { on_stranded(node, stranded, weighed, late); });
+        if (!early_timer_->running()) early_timer_->start(timing::own_report);
+        return;
+    }
+    if (fate && fate->code == Errc::lost && !rank.ended) {
+        propose_agent_lost(home);
+    } else if (stranded.activity == Activity::get &&
+               (rank.stage == Stage::finalized || (rank.died() && fault_tolerant_))) {
+        log::debug("that fails only the get");
+        return weighed(Empty{});
+    } else if (!deaths_.has_aborted(stranded.rank)) {
+        deaths_.on_stranded(stranded.rank, stranded.activity, stranded.mpi_call);
+    }
+    selector_.when_decided([weighed](bool) { weighed(Empty{}); });
 }
 
-void FailureArbiter::on_overdue(const control::Overdue& overdue, Callback<Empty> told) {
-    if (termination_.reached()) return told(Empty{});
-    std::function<void(const control::Failed&)> say;
-    if (!overdue.expired) {
-        told(Empty{});
-        if (std::exchange(noticed_lateness_, true)) return;
-        say = [this](const control::Failed& notice) {
-            if (!termination_.reached()) srun_.print(notice.message);
-        };
-    } else {
-        awaiting_verdict_.push_back(std::move(told));
-        say = termination_.reserve();
-        if (!say) return;
-    }
-    agents_.inspect([this, overdue, say](const AgentLinks::Statuses& statuses) {
-        say({diagnosis::lateness(layout_, overdue, find_absentees(layout_, state_, statuses, overdue.wait))});
+void FailureArbiter::on_link_lost(NodeId node, const control::LinkLost& lost) {
+    if (lost.peer >= layout_.node_count()) return;
+    log_report(node, fmt::format("no link to {}: {}", layout_.name_of(lost.peer), lost.reason));
+    const auto& fate = state_.node(lost.peer).fate;
+    if (fate && fate->code == Errc::lost) return propose_agent_lost(lost.peer);
+    selector_.propose(Precedence::echo, lost.reason, [this, node, lost] {
+        if (!agents_.outage_of(lost.peer)) return diagnosis::link_lost(layout_, node, lost.peer, lost.reason);
+        termination_.write_off(lost.peer);
+        return diagnosis::cut_off(layout_, lost.peer, lost.reason);
     });
 }
 
-void FailureArbiter::on_gone(PeerId link, const Error& reason) {
-    const auto node = state_.heard_from(link);
-    if (!node) return;
-    const bool finished = reason.code == Errc::left || state_.node(*node).ranks_ended == layout_.ranks_on(*node).size();
-    state_.gone(*node, {finished ? Errc::left : Errc::lost, reason.message});
-    if (!finished) fail_once_in_use(diagnosis::agent_lost(layout_, state_.ranks_of(*node), reason.message));
+void FailureArbiter::on_overdue(NodeId node, const control::Overdue& overdue, const Callback<Empty>& told) {
+    log_report(node, fmt::format("a {} has waited for {} ms", name_of(overdue.wait.activity), overdue.wait.waited_ms));
+    // A limit of a shell's program fails only that program's call.
+    if (overdue.expired && under_shell_ && overdue.expired->kind == control::Limit::Kind::program) return told(Empty{});
+    lateness_.on_overdue(overdue);
+    overdue.expired ? selector_.when_decided([told](bool) { told(Empty{}); }) : told(Empty{});
+}
+
+// The sender waits for the answer, lest its own exit be taken for the cause.
+void FailureArbiter::on_failed(PeerId sender, const control::Failed& failure, const Callback<Empty>& heard) {
+    log::debug("report of a failure: {}", printable(failure.message));
+    const auto node = state_.heard_from(sender);
+    if (failure.stepd_lost && node) termination_.write_off(*node);
+    if (failure.aborter) deaths_.note_abort(*failure.aborter);
+    // Its node has logged the message itself.
+    selector_.propose(failure.aborter ? Precedence::abort : Precedence::proof, failure.message, [this, failure] {
+        return deaths_.with_untold_death({failure.message, failure.exit_code}, failure.aborter);
+    });
+    selector_.when_decided(
+        [heard](bool ours) { heard(ours ? Result<Empty>(Empty{}) : fail(Errc::refused, "Slurm is ending the step")); });
+}
+
+void FailureArbiter::on_agent_ended(const control::AgentEnded& ended, const Callback<std::string>& reply) {
+    const auto& names = layout_.node_names();
+    const auto node = static_cast<NodeId>(std::find(names.begin(), names.end(), ended.node_name) - names.begin());
+    if (node == names.size()) return reply(fail(Errc::not_found, "no such node"));
+
+    Error fate{Errc::left, "none of its tasks started"};
+    if (ended.wait_status) {
+        fate = {Errc::lost, diagnosis::end_of_agent(*ended.wait_status)};
+    } else {
+        control::Progress never_started;
+        for (const Rank rank : layout_.ranks_on(node)) never_started.ranks.push_back({rank, Stage::launched, true, {}});
+        on_progress(node, never_started);
+    }
+    agent_gone(node, fate);
+    if (const auto link = state_.node(node).link) links_.drop(*link, fate);
+
+    if (!selector_.has_candidate()) return reply(std::string());
+    selector_.when_decided([this, node, reply](bool) { reply(termination_.order_for(node).message); });
+}
+
+void FailureArbiter::agent_gone(NodeId node, const Error& fate) {
+    if (state_.node(node).fate) return;
+    log_report(node, "its agent has gone: " + fate.message);
+    const bool finished = fate.code == Errc::left || state_.all_ended_on(node);
+    state_.gone(node, {finished ? Errc::left : Errc::lost, fate.message});
+    // Those who need the data of ranks that have finalized will say so.
+    if (!finished && !state_.unfinished_on(node).empty()) {
+        propose_once_in_use([this, node] {
+            if (!under_shell_) propose_agent_lost(node);
+        });
+    }
+    weigh_early_reports(node);
+    if (node_gone_) node_gone_();
+}
+
+void FailureArbiter::weigh_early_reports(NodeId node) {
+    if (const auto early = early_reports_.extract(node)) {
+        for (const auto& weigh : early.mapped()) weigh(false);
+    }
+}
+
+void FailureArbiter::propose_agent_lost(NodeId node) {
+    selector_.propose(Precedence::proof, diagnosis::agent_lost(layout_, node, state_.node(node).fate->message));
 }
 
 // A step that never uses us must run as it would without us.
-void FailureArbiter::fail_once_in_use(control::Failed failure) {
-    if (in_use_) {
-        termination_.fail(failure);
-    } else if (!held_) {
-        held_ = std::move(failure);
+void FailureArbiter::propose_once_in_use(Action proposal) {
+    if (in_use_) return proposal();
+    log::debug("that is held until a rank connects");
+    if (!held_) held_ = std::move(proposal);
+}
+
+bool FailureArbiter::is_first_time(const std::string& message) {
+    return told_.size() < max_notices && told_.insert(message).second;
+}
+
+void FailureArbiter::conclude(Action done) {
+    deaths_.conclude();
+    if (in_use_) lateness_.conclude();
+    // Only now, and only of a task that failed anyway: a stranger's knock must not end a step.
+    const RankSet refused =
+        state_.ranks_where([](const RankState& rank) { return rank.refused_uid && rank.wait_status.value_or(0) != 0; });
+    if (!refused.empty()) {
+        selector_.propose(Precedence::echo, diagnosis::refused(layout_, state_.rank(refused.ranges().front().first)));
     }
+    selector_.conclude(std::move(done));
 }
 
 }  // namespace pmix_custom

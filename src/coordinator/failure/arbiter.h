@@ -1,58 +1,89 @@
-// Weighs what the agents report, and decides whether it ends the step.
+// Takes the agents' reports, and decides which of them are grounds for ending the step.
+// doc/architecture.md has the rules.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
 
-#include "coordinator/failure/termination.h"
+#include "coordinator/failure/deaths.h"
+#include "coordinator/failure/lateness.h"
 
 namespace pmix_custom {
 
 class FailureArbiter {
 public:
-    FailureArbiter(Loop& loop, const Layout& layout, StepState& state, Messenger& links, AgentLinks& agents,
-                   StepTermination& termination, Srun& srun);
+    struct Parts {
+        Loop& loop;
+        StepId step;
+        const Layout& layout;
+        const Settings& settings;
+        EndingRules rules;
+        StepState& state;
+        PeerTable& table;
+        Messenger& links;
+        AgentLinks& agents;
+        Srun& srun;
+    };
+
+    explicit FailureArbiter(const Parts& parts);
 
     // Whether any rank has spoken PMIx or PMI.
     bool in_use() const { return in_use_; }
     bool fault_tolerant() const { return fault_tolerant_; }
+    CauseSelector& selector() { return selector_; }
+    ExitCode exit_code() const { return termination_.exit_code(); }
 
-    // Told of each rank's end, once.
-    void on_rank_ended(std::function<void(const RankState&)> listener) { listeners_.push_back(std::move(listener)); }
-
+    // Told when a rank's client or task has gone.
+    void on_rank_gone(std::function<void(const RankState&)> listener) {
+        rank_listeners_.push_back(std::move(listener));
+    }
+    void on_node_gone(Action listener) { node_gone_ = std::move(listener); }
     void on_all_joined(Action action) { all_joined_ = std::move(action); }
 
-    // No more reports will come.
-    void conclude();
+    // No more reports will come. `done` runs once all that is to be said has been.
+    void conclude(Action done);
 
 private:
-    void on_failed(const control::Failed& failure, const Callback<Empty>& heard);
     void on_join(NodeId node, control::Join join);
-    void on_ended(NodeId node, const control::Ended& ended);
-    void on_death(const RankState& state);
-    void on_stranded(const control::Stranded& stranded, Callback<Empty> judged);
-    void on_overdue(const control::Overdue& overdue, Callback<Empty> told);
-    void on_gone(PeerId link, const Error& reason);
-    void fail_once_in_use(control::Failed failure);
+    void on_in_use(NodeId node, control::InUse use);
+    void on_progress(NodeId node, const control::Progress& progress);
+    void on_stranded(NodeId node, const control::Stranded& stranded, const Callback<Empty>& weighed, bool overdue);
+    void on_link_lost(NodeId node, const control::LinkLost& lost);
+    void on_overdue(NodeId node, const control::Overdue& overdue, const Callback<Empty>& told);
+    void on_failed(PeerId sender, const control::Failed& failure, const Callback<Empty>& heard);
+    void on_agent_ended(const control::AgentEnded& ended, const Callback<std::string>& reply);
+    void agent_gone(NodeId node, const Error& fate);
+    void weigh_early_reports(NodeId node);
+    void propose_agent_lost(NodeId node);
+    void propose_once_in_use(Action proposal);
+    bool is_first_time(const std::string& message);
+    void log_report(NodeId node, std::string_view what) const;
 
     const Layout& layout_;
+    EndingRules rules_;
     StepState& state_;
+    Messenger& links_;
     AgentLinks& agents_;
-    StepTermination& termination_;
-    Srun& srun_;
-    std::vector<std::function<void(const RankState&)>> listeners_;
+    StepTermination termination_;
+    CauseSelector selector_;
+    Deaths deaths_;
+    Lateness lateness_;
+    // Reports of a wait for a rank, which have overtaken those of the rank's own node.
+    std::map<NodeId, std::vector<std::function<void(bool overdue)>>> early_reports_;
+    std::unique_ptr<Timer> early_timer_;
+
+    std::vector<std::function<void(const RankState&)>> rank_listeners_;
+    Action node_gone_;
     Action all_joined_;
     std::optional<NodeId> first_joined_;
-    std::optional<control::Failed> held_;              // until the step turns out to use us
-    std::map<Rank, std::vector<Action>> unexplained_;  // until we hear how that rank ended
-    std::vector<Callback<Empty>> awaiting_verdict_;
-    std::set<Rank> aborters_;
-    Action count_casualties_;
-    std::unique_ptr<Timer> casualty_timer_;
+    Action held_;                       // until the step turns out to use us
+    std::vector<RankState> tolerated_;  // deaths, for the nodes that join later
+    std::set<std::string> told_;
     bool in_use_ = false;
+    bool under_shell_ = false;
     bool fault_tolerant_ = false;
-    bool noticed_lateness_ = false;
 };
 
 }  // namespace pmix_custom

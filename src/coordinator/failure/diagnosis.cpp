@@ -11,96 +11,205 @@
 namespace pmix_custom::diagnosis {
 namespace {
 
-std::string manner_of_ending(const RankState& rank) {
-    if (const auto signal = signal_of(rank)) {
-        return fmt::format("was killed by signal {} ({})", *signal, strsignal(*signal));
-    }
-    return rank.wait_status ? fmt::format("exited with code {}", WEXITSTATUS(*rank.wait_status)) : "ended";
+// Above the standard signals, an exit code is more likely the program's own.
+std::optional<int> signal_by_shell(int wait_status) {
+    const int signal = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) - 128 : 0;
+    return signal > 0 && signal <= SIGSYS ? std::optional(signal) : std::nullopt;
 }
 
-// The rank's own code where it has one, as a shell would give it.
-int exit_code_for(const RankState& rank) {
-    if (const auto signal = signal_of(rank)) return 128 + *signal;
-    return rank.wait_status && WEXITSTATUS(*rank.wait_status) != 0 ? WEXITSTATUS(*rank.wait_status) : 1;
+std::string manner_of_ending(std::optional<int> wait_status) {
+    if (!wait_status) return "ended";
+    if (WIFSIGNALED(*wait_status)) {
+        return fmt::format("was killed by signal {} ({})", WTERMSIG(*wait_status), strsignal(WTERMSIG(*wait_status)));
+    }
+    std::string manner = fmt::format("exited with code {}", WEXITSTATUS(*wait_status));
+    if (const auto signal = signal_by_shell(*wait_status)) {
+        manner += fmt::format(" (a shell's word for signal {}, {})", *signal, strsignal(*signal));
+    }
+    return manner;
+}
+
+// The task's own code where it has one, as a shell would give it.
+std::optional<int> exit_code_for(std::optional<int> wait_status) {
+    if (!wait_status) return std::nullopt;
+    return WIFSIGNALED(*wait_status) ? 128 + WTERMSIG(*wait_status) : std::max(WEXITSTATUS(*wait_status), 1);
+}
+
+Cause about(const Layout& layout, const RankState& rank, std::string message) {
+    return {std::move(message), exit_code_for(rank.wait_status), {layout.node_of(rank.rank)}};
 }
 
 std::string advice_for_signal(int signal) {
-    if (signal == SIGKILL || signal == SIGTERM || signal == SIGINT) {
-        return "Unless the step was cancelled, check its memory and time limits.";
-    }
+    if (signal == SIGKILL) return "Unless somebody killed it, check its memory limit.";
+    if (signal == SIGTERM || signal == SIGINT) return "Find out who sent it.";
     return "See its output, or run it under a debugger.";
+}
+
+std::string advice_for_death(const RankState& rank) {
+    if (const auto signal = signal_of(rank)) return advice_for_signal(*signal);
+    if (rank.wait_status == 0) return "Check that every rank calls MPI_Finalize.";
+    return rank.wait_status ? "See its output." : "See its output, and what srun says of its task.";
+}
+
+// We can't see whether a program is MPI, only what the call would be if it is.
+std::string describe_call(Activity activity, MpiCall mpi_call) {
+    const char* in_mpi = mpi_call == MpiCall::init       ? "MPI_Init"
+                         : mpi_call == MpiCall::finalize ? "MPI_Finalize"
+                         : activity == Activity::connect ? "MPI_Comm_spawn, _connect or _accept"
+                         : activity == Activity::spawn   ? "MPI_Comm_spawn"
+                                                         : nullptr;
+    return fmt::format("a {}", name_of(activity)) + (in_mpi == nullptr ? "" : fmt::format(" (in MPI, {})", in_mpi));
+}
+
+std::string describe_node(const Layout& layout, NodeId node) {
+    const auto ranks = layout.ranks_on(node);
+    return layout.describe(RankSet::of({ranks.begin(), ranks.end()}));
+}
+
+std::string describe_awaited(const Layout& layout, const control::Wait& wait, const Absentees& absent) {
+    if (wait.activity == Activity::lookup) return "a name that nobody has published";
+    if (wait.ranks.empty()) return "Slurm or another step";
+    if (absent.ranks.empty() && absent.missing_link) {
+        return fmt::format("the link from {} to {}", layout.name_of(absent.missing_link->first),
+                           layout.name_of(absent.missing_link->second));
+    }
+    std::string awaited = absent.ranks.empty() ? "the network or another step" : layout.describe(absent.ranks);
+    if (!absent.silent_nodes.empty()) awaited += " (no word from " + layout.describe_nodes(absent.silent_nodes) + ")";
+    return awaited;
 }
 
 }  // namespace
 
 std::optional<int> signal_of(const RankState& rank) {
-    if (!rank.wait_status || !WIFSIGNALED(*rank.wait_status)) return std::nullopt;
-    return WTERMSIG(*rank.wait_status);
+    if (!rank.wait_status) return std::nullopt;
+    return WIFSIGNALED(*rank.wait_status) ? WTERMSIG(*rank.wait_status) : signal_by_shell(*rank.wait_status);
 }
 
-Failed killed(const Layout& layout, const RankSet& ranks, int signal) {
-    if (ranks.size() == layout.size()) return {"", 128 + signal};
+std::string death_of(const Layout& layout, const RankState& rank) {
+    const std::string who = layout.describe(rank.rank);
+    // The task's status is then its wrapper's, and says how the program ended only if it is a failure.
+    if (rank.stage == Stage::lost && rank.wait_status.value_or(0) == 0) {
+        return "the program of " + who + " ended without finalizing";
+    }
+    return who + " " + manner_of_ending(rank.wait_status) + (signal_of(rank) ? "" : " without finalizing");
+}
+
+Cause died(const Layout& layout, const RankState& rank) {
+    return about(layout, rank, death_of(layout, rank) + ". " + advice_for_death(rank));
+}
+
+Cause killed(const Layout& layout, const RankSet& ranks, int signal) {
     return {fmt::format("{} were killed by signal {} ({}). {}", layout.describe(ranks), signal, strsignal(signal),
                         advice_for_signal(signal)),
-            128 + signal};
+            128 + signal, layout.nodes_of(ranks)};
 }
 
-Failed died(const Layout& layout, const RankState& rank) {
-    const std::string cause = layout.describe(rank.rank) + " " + manner_of_ending(rank);
-    if (const auto signal = signal_of(rank)) return {cause + ". " + advice_for_signal(*signal), exit_code_for(rank)};
-    return {cause + " without finalizing. See its output, and check that every rank calls MPI_Finalize.",
-            exit_code_for(rank)};
+std::string death_warning(const Layout& layout, const RankState& rank, size_t others, std::optional<Duration> grace) {
+    std::string warning = death_of(layout, rank);
+    if (others > 0)
+        warning += fmt::format(", and {} more {} not finalize", others, others == 1 ? "rank did" : "ranks did");
+    warning += ". " + advice_for_death(rank);
+    if (grace) warning += fmt::format(" The other ranks have {} s (KillWait) to finish.", whole_seconds(*grace));
+    return warning;
 }
 
-Failed refused(const Layout& layout, const RankState& rank) {
-    return {
+Cause outlived(const Layout& layout, const RankState& rank, Duration grace) {
+    return about(layout, rank,
+                 fmt::format("{}, and other ranks are still running after {} s (KillWait). {}", death_of(layout, rank),
+                             whole_seconds(grace), advice_for_death(rank)));
+}
+
+Cause refused(const Layout& layout, const RankState& rank) {
+    return about(
+        layout, rank,
         fmt::format("{} {} before PMIx init (MPI_Init), and its node refused a client that runs as uid {} and not as "
                     "the job's {}. If that was the rank, have its container map it to the job's own uid.",
-                    layout.describe(rank.rank), manner_of_ending(rank), rank.refused_uid.value_or(0), geteuid()),
-        exit_code_for(rank)};
+                    layout.describe(rank.rank), manner_of_ending(rank.wait_status), rank.refused_uid.value_or(0),
+                    geteuid()));
 }
 
-Failed stranded(const Layout& layout, const RankState& rank, Activity activity) {
-    const std::string who = layout.describe(rank.rank);
-    const std::string others = fmt::format("while others wait for it in a {}", name_of(activity));
-    if (rank.died()) return died(layout, rank);
+Cause stranded(const Layout& layout, const RankState& rank, Activity activity, MpiCall mpi_call) {
     if (rank.refused_uid) return refused(layout, rank);
-    if (!rank.ended || rank.stage == Stage::finalized) {
-        return {fmt::format("{} has finalized, {}. Check that all ranks make the same collective calls.", who, others),
-                exit_code_for(rank)};
+    const std::string who = layout.describe(rank.rank);
+    const std::string others = "while others wait for it in " + describe_call(activity, mpi_call);
+    if (rank.died()) {
+        return about(layout, rank, fmt::format("{}, {}. {}", death_of(layout, rank), others, advice_for_death(rank)));
     }
-    return {fmt::format("{} {} before PMIx init (MPI_Init), {}. See its output, and check that the program and its "
-                        "libraries are there on that node.",
-                        who, manner_of_ending(rank), others),
-            exit_code_for(rank)};
+    if (rank.stage == Stage::finalized) {
+        Cause cause = about(
+            layout, rank,
+            fmt::format("{} has finalized, {}. Check that all ranks make the same collective calls.", who, others));
+        if (!rank.ended) cause.exit_code = 1;
+        return cause;
+    }
+    if (!rank.ended)
+        return about(layout, rank,
+                     fmt::format("{} has left the step, {}. Its node could not tell srun why; see its slurmd log.", who,
+                                 others));
+    if (rank.pid == 0) {
+        return about(layout, rank,
+                     fmt::format("{} never started, {}. See srun's errors and that node's slurmd log.", who, others));
+    }
+    return about(layout, rank,
+                 fmt::format("{} {} before PMIx init (MPI_Init), while others wait for it in a {}. See its output, and "
+                             "check that the program and its libraries are there on that node.",
+                             who, manner_of_ending(rank.wait_status), name_of(activity)));
 }
 
-Failed spawned_step_failed(const Layout& layout, Rank parent, int wait_status) {
-    RankState srun;
-    srun.wait_status = wait_status;
-    return {fmt::format("the step spawned by {} {}. See its output.", layout.describe(parent), manner_of_ending(srun)),
-            exit_code_for(srun)};
+Cause spawned_step_failed(const Layout& layout, Rank parent, int wait_status) {
+    return {fmt::format("the step spawned by {} {}. See its output.", layout.describe(parent),
+                        manner_of_ending(wait_status)),
+            exit_code_for(wait_status),
+            {layout.node_of(parent)}};
 }
 
-Failed agent_lost(const Layout& layout, const RankSet& ranks, const std::string& reason) {
-    return {
-        fmt::format("lost the agent of {} ({}). It was killed, or the node is down or has been cut off for "
-                    "PMIxSilenceTimeout. Check the node and its slurmd log.",
-                    layout.describe(ranks), printable(reason))};
+std::string end_of_agent(int wait_status) {
+    return "it " + manner_of_ending(wait_status);
 }
 
-Failed link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason) {
-    return {
-        fmt::format("the link from {} to {} failed ({}). Check the network and firewall between them; PMIxNetwork, "
-                    "PMIxPortRange or SLURM_PMIX_TRANSPORT=relay may help.",
-                    layout.name_of(from), layout.name_of(to), printable(reason))};
+Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason) {
+    return {fmt::format("lost the agent of {} ({}). Check that node's slurmd log and kernel log.",
+                        describe_node(layout, node), printable(reason)),
+            1,
+            {node}};
 }
 
-std::optional<Failed> disagreement(const Layout& layout, NodeId first, const control::Join& firsts, NodeId second,
-                                   const control::Join& seconds) {
+Cause cut_off(const Layout& layout, NodeId node, const std::string& reason) {
+    return {fmt::format("the node of {} is down or cut off ({}), and ranks have waited for it for PMIxSilenceTimeout. "
+                        "Check the node and its network.",
+                        describe_node(layout, node), printable(reason)),
+            1,
+            {node}};
+}
+
+Cause link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason) {
+    return {fmt::format("the link from {} to {} failed ({}). Check the network and firewall between them; PMIxNetwork, "
+                        "PMIxPortRange or SLURM_PMIX_TRANSPORT=relay may help.",
+                        layout.name_of(from), layout.name_of(to), printable(reason)),
+            1,
+            {from, to}};
+}
+
+Cause never_heard(const Layout& layout, const std::vector<NodeId>& nodes) {
+    return {fmt::format("ranks wait for {}, which never reached srun. Check that the firewall opens SrunPortRange.",
+                        layout.describe_nodes(nodes)),
+            1, nodes};
+}
+
+std::string out_of_contact(const Layout& layout, const std::vector<NodeId>& nodes, bool all) {
+    return fmt::format(
+        "srun has had no contact with {} for longer than PMIxSilenceTimeout. A node ends its tasks only "
+        "if they have waited for srun all that time. Check the network{}.",
+        all ? "any node of the step" : layout.describe_nodes(nodes), all ? " of srun's host" : "");
+}
+
+std::optional<Cause> disagreement(const Layout& layout, NodeId first, const control::Join& firsts, NodeId second,
+                                  const control::Join& seconds) {
     const auto differ = [&](std::string_view what, std::string_view one, std::string_view other, std::string_view fix) {
-        return Failed{fmt::format("the nodes disagree on {}: {} has {} and {} has {}. {}", what, layout.name_of(first),
-                                  printable(one, 40), layout.name_of(second), printable(other, 40), fix)};
+        return Cause{fmt::format("the nodes disagree on {}: {} has {} and {} has {}. {}", what, layout.name_of(first),
+                                 printable(one, 40), layout.name_of(second), printable(other, 40), fix),
+                     1,
+                     {first, second}};
     };
     constexpr std::string_view same_file = "Give every node the same mpi.conf, and run scontrol reconfigure.";
     if (firsts.transport != seconds.transport) {
@@ -110,24 +219,33 @@ std::optional<Failed> disagreement(const Layout& layout, NodeId first, const con
         return differ("PMIxTreeWidth", std::to_string(firsts.tree_width), std::to_string(seconds.tree_width),
                       same_file);
     }
+    if (firsts.fault_tolerant != seconds.fault_tolerant) {
+        return differ("PMIxFaultTolerance", firsts.fault_tolerant ? "yes" : "no", seconds.fault_tolerant ? "yes" : "no",
+                      "Give every node the same mpi.conf, and every component the same variables.");
+    }
     if (firsts.pmix_version != seconds.pmix_version) {
         return differ("libpmix", firsts.pmix_version, seconds.pmix_version, "Install one series on every node.");
     }
     return std::nullopt;
 }
 
-std::string lateness(const Layout& layout, const control::Overdue& overdue, const Absentees& absent) {
-    const char* activity = name_of(overdue.wait.activity);
-    std::string awaited = absent.ranks.empty() ? "the network or another step" : layout.describe(absent.ranks);
-    if (!absent.silent_nodes.empty()) awaited += " (no word from " + layout.describe_nodes(absent.silent_nodes) + ")";
-    if (!overdue.expired) {
-        return fmt::format("a {} has been waiting for {} for {} s. The step goes on waiting, up to PMIxTimeout.",
-                           activity, awaited, overdue.wait.waited_ms / 1000);
-    }
-    const bool is_setting = overdue.expired->kind == control::Limit::Kind::setting;
-    return fmt::format("a {} timed out waiting for {}, at {}={}. Find out what holds them up, or allow more time{}.",
-                       activity, awaited, is_setting ? "PMIxTimeout" : "the program's PMIX_TIMEOUT",
-                       overdue.expired->seconds, is_setting ? " with SLURM_PMIX_TIMEOUT" : "");
+std::string still_waiting(const Layout& layout, StepId step, const control::Wait& wait, const Absentees& absent,
+                          bool has_timeout) {
+    return fmt::format(
+        "{} has been waiting for {} for {} s. The step goes on waiting. Look with `pmix-custom status {}`{}.",
+        describe_call(wait.activity, wait.mpi_call), describe_awaited(layout, wait, absent), wait.waited_ms / 1000,
+        to_string(step), has_timeout ? "; PMIxTimeout is the limit" : "; SLURM_PMIX_TIMEOUT sets a limit");
+}
+
+Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees& absent, control::Limit limit) {
+    const bool is_setting = limit.kind == control::Limit::Kind::setting;
+    const char* advice = absent.ranks.empty() && absent.missing_link ? "Check the network and firewall between them"
+                                                                     : "Find out what holds them up";
+    return {fmt::format("{} timed out waiting for {}, at {}={}. {}, or allow more time{}.",
+                        describe_call(wait.activity, wait.mpi_call), describe_awaited(layout, wait, absent),
+                        is_setting ? "PMIxTimeout" : "the program's PMIX_TIMEOUT", limit.seconds, advice,
+                        is_setting ? " with SLURM_PMIX_TIMEOUT" : ""),
+            1, layout.nodes_of(absent.ranks)};
 }
 
 }  // namespace pmix_custom::diagnosis

@@ -4,42 +4,53 @@
 
 #include <string>
 
+#include "coordinator/failure/cause.h"
 #include "job/layout.h"
 #include "protocol/control.h"
 
 namespace pmix_custom::diagnosis {
 
-using control::Failed;
-
+// The signal that killed a rank's task, or its program if a shell has passed that on as 128 and more.
 std::optional<int> signal_of(const RankState& rank);
 
-// Several ranks got one signal. If all did, the step was cancelled, and Slurm has said so.
-Failed killed(const Layout& layout, const RankSet& ranks, int signal);
-
-// A rank ended between init and finalize.
-Failed died(const Layout& layout, const RankState& rank);
-
+// "rank 2 on n3 was killed by signal 11 (Segmentation fault)", for a rank that went between init and finalize.
+std::string death_of(const Layout& layout, const RankState& rank);
+Cause died(const Layout& layout, const RankState& rank);
+// Several ranks got one signal.
+Cause killed(const Layout& layout, const RankSet& ranks, int signal);
+// The warning about a death that does not end the step: for now, if there is a `grace`, or else at all.
+std::string death_warning(const Layout& layout, const RankState& rank, size_t others, std::optional<Duration> grace);
+// The other ranks have outlasted that grace.
+Cause outlived(const Layout& layout, const RankState& rank, Duration grace);
 // A rank ended without connecting, on a node that has turned away a client of another uid.
-Failed refused(const Layout& layout, const RankState& rank);
-
-// A rank has ended, or at least finalized, and others wait for it in an `activity`.
-Failed stranded(const Layout& layout, const RankState& rank, Activity activity);
-
+Cause refused(const Layout& layout, const RankState& rank);
+// A rank has finished, and others wait for it.
+Cause stranded(const Layout& layout, const RankState& rank, Activity activity, MpiCall mpi_call);
 // Its srun ended badly, without a word of ours.
-Failed spawned_step_failed(const Layout& layout, Rank parent, int wait_status);
+Cause spawned_step_failed(const Layout& layout, Rank parent, int wait_status);
 
-Failed agent_lost(const Layout& layout, const RankSet& ranks, const std::string& reason);
-Failed link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason);
+// "it was killed by signal 9 (Killed)"
+std::string end_of_agent(int wait_status);
+Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason);
+// Neither srun nor a peer that needs it can reach the node.
+Cause cut_off(const Layout& layout, NodeId node, const std::string& reason);
+Cause link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason);
+// Ranks wait for nodes whose agents have never reached srun.
+Cause never_heard(const Layout& layout, const std::vector<NodeId>& nodes);
+// The notice about nodes that srun can't hear. If those are `all`, the fault is probably with srun's own host.
+std::string out_of_contact(const Layout& layout, const std::vector<NodeId>& nodes, bool all);
 
 // Nothing if the two nodes can work together.
-std::optional<Failed> disagreement(const Layout& layout, NodeId first, const control::Join& firsts, NodeId second,
-                                   const control::Join& seconds);
+std::optional<Cause> disagreement(const Layout& layout, NodeId first, const control::Join& firsts, NodeId second,
+                                  const control::Join& seconds);
 
 struct Absentees {
     RankSet ranks;
-    std::vector<NodeId> silent_nodes;  // whose agents have not started, or do not answer
+    std::vector<NodeId> silent_nodes;                       // whose agents have not started, or do not answer
+    std::optional<std::pair<NodeId, NodeId>> missing_link;  // that one of the waiting nodes is trying to make
 };
-
-std::string lateness(const Layout& layout, const control::Overdue& overdue, const Absentees& absent);
+std::string still_waiting(const Layout& layout, StepId step, const control::Wait& wait, const Absentees& absent,
+                          bool has_timeout);
+Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees& absent, control::Limit limit);
 
 }  // namespace pmix_custom::diagnosis

@@ -1,71 +1,81 @@
 #include "coordinator/failure/termination.h"
 
-#include "base/log.h"
-#include "base/text.h"
+#include <algorithm>
+#include <csignal>
 
 namespace pmix_custom {
-namespace {
-
-void log_fate(std::string_view fate, const control::Failed& failure) {
-    log::debug("cause {}: {}", fate, printable(failure.message));
-}
-
-}  // namespace
 
 StepTermination::StepTermination(Loop& loop, const Layout& layout, const StepState& state, AgentLinks& agents,
-                                 Srun& srun)
+                                 Srun& srun, Duration kill_wait)
     : layout_(layout),
       state_(state),
       agents_(agents),
       srun_(srun),
-      suspicion_timer_(loop.timer([this] { settle(); })),
-      kill_timer_(loop.timer([this] { escalate(); })),
-      abandon_timer_(loop.timer([this] { srun_.abandon_step(std::max(exit_code(), 1)); })) {}
+      kill_wait_(kill_wait),
+      written_off_(layout.node_count()),
+      term_timer_(loop.timer([this] { srun_.signal_step(SIGTERM); })),
+      kill_timer_(loop.timer([this] { kill_the_rest(); })),
+      abandon_timer_(loop.timer([this] { srun_.abandon_step(std::max(exit_code().code, 1)); })) {}
 
-void StepTermination::fail(const control::Failed& failure) {
-    if (failure.stepd_lost) {
-        stepd_lost_ = true;
-        if (abandon_timer_->running()) abandon_timer_->start(1s);
+// Whether the node may have tasks that only Slurm can signal.
+bool StepTermination::lacks_agent(NodeId node) const {
+    const StepState::NodeState& known = state_.node(node);
+    if (written_off_[node] || state_.all_ended_on(node)) return false;
+    return known.fate ? known.fate->code == Errc::lost : agents_.outage_of(node).has_value();
+}
+
+void StepTermination::begin(const Cause& cause) {
+    cause_ = cause;
+    std::sort(cause_->nodes.begin(), cause_->nodes.end());
+    // Slurm can only signal all tasks, and none should get SIGTERM twice.
+    for (NodeId node = 0; node < layout_.node_count(); ++node) slurm_signals_ |= lacks_agent(node);
+    if (slurm_signals_) term_timer_->start(timing::output_drain);
+
+    for (NodeId node = 0; node < layout_.node_count(); ++node) agents_.tell(node, order_for(node));
+    if (!cause.message.empty()) srun_.print(cause.message);
+    kill_timer_->start(timing::output_drain + kill_wait_ + timing::slurm_kills_later);
+    check_progress();
+}
+
+control::Terminate StepTermination::order_for(NodeId node) const {
+    const bool named = cause_ && std::binary_search(cause_->nodes.begin(), cause_->nodes.end(), node);
+    // A node that joins now has started its tasks too late for Slurm's signal.
+    return {named ? cause_->message : "", slurm_signals_ && term_timer_->running()};
+}
+
+void StepTermination::write_off(NodeId node) {
+    written_off_[node] = true;
+    check_progress();
+}
+
+// With a node written off, srun ends as soon as the others have.
+void StepTermination::check_progress() {
+    if (!cause_ || first_running_ == layout_.node_count()) return;
+    while (first_running_ < layout_.node_count() &&
+           (written_off_[first_running_] || state_.all_ended_on(first_running_))) {
+        ++first_running_;
     }
-    reserved_ ? log_fate("dropped, since a cause is being put into words", failure) : pronounce(failure);
+    if (first_running_ < layout_.node_count() || std::count(written_off_.begin(), written_off_.end(), true) == 0)
+        return;
+    kill_the_rest();
 }
 
-void StepTermination::suspect(const control::Failed& failure) {
-    if (suspicion_ || reached()) return log_fate("dropped, since another came first", failure);
-    log_fate("held for a better cause", failure);
-    suspicion_ = failure;
-    suspicion_timer_->start(timing::better_cause);
-}
-
-void StepTermination::settle() {
-    if (suspicion_) fail(*suspicion_);
-}
-
-std::function<void(const control::Failed&)> StepTermination::reserve() {
-    if (reached() || std::exchange(reserved_, true)) return {};
-    return [this](const control::Failed& failure) { pronounce(failure); };
-}
-
-void StepTermination::pronounce(const control::Failed& failure) {
-    if (reached()) return log_fate("dropped, since the step is ending", failure);
-    log_fate("taken", failure);
-    exit_code_ = failure.exit_code;
-    if (!failure.message.empty()) srun_.print(prefix_ + printable(failure.message, 2000));
-    agents_.tell_all(control::Terminate{});
-    kill_timer_->start(timing::until_slurm_kills);
-    for (const Action& listener : listeners_) listener();
-}
-
-// The agents have had their chance. Slurm reaches what they could not: a task without an agent, or its stray children.
-void StepTermination::escalate() {
-    bool node_lost = stepd_lost_;
+// Slurm reaches what the agents could not: a task without an agent, or its stray children.
+void StepTermination::kill_the_rest() {
+    if (std::exchange(abandoning_, true)) return;
+    term_timer_->cancel();
+    kill_timer_->cancel();
+    bool node_lost = false;
     for (NodeId node = 0; node < layout_.node_count(); ++node) {
-        const StepState::NodeState& known = state_.node(node);
-        node_lost |= known.fate ? known.fate->code != Errc::left : !known.link;
+        node_lost |= written_off_[node] || lacks_agent(node) || !(state_.node(node).link || state_.node(node).fate);
     }
-    srun_.kill_step();
-    // A task can be slow to die while it dumps core or frees a device, but one on a lost node will never be reported.
+    srun_.signal_step(SIGKILL);
     abandon_timer_->start(node_lost ? timing::abandon_lost_tasks : timing::abandon_slow_tasks);
+}
+
+ExitCode StepTermination::exit_code() const {
+    if (!cause_) return {};
+    return {cause_->exit_code.value_or(0), !cause_->exit_code};
 }
 
 }  // namespace pmix_custom

@@ -1,57 +1,47 @@
-// The step's one failure: it takes the first that is reported, says it once, and then sees to it that the step ends.
+// Ends a step whose cause has been chosen: says it, has the tasks signalled, and sees to it that srun ends.
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "coordinator/agent_links.h"
+#include "coordinator/failure/cause.h"
 #include "coordinator/srun.h"
 
 namespace pmix_custom {
 
 class StepTermination {
 public:
-    StepTermination(Loop& loop, const Layout& layout, const StepState& state, AgentLinks& agents, Srun& srun);
+    StepTermination(Loop& loop, const Layout& layout, const StepState& state, AgentLinks& agents, Srun& srun,
+                    Duration kill_wait);
 
-    void fail(const control::Failed& failure);
+    void begin(const Cause& cause);
+    // What `node` is to be told, if it joins late or asks.
+    control::Terminate order_for(NodeId node) const;
 
-    // For what is often the echo of a better cause: a link breaks because the agent at its end was killed.
-    // It becomes the verdict unless another arrives within a moment.
-    void suspect(const control::Failed& failure);
+    // Slurm will never tell srun that this node's tasks have ended.
+    void write_off(NodeId node);
+    // For when ranks or nodes have ended.
+    void check_progress();
 
-    // Claims the verdict for a failure whose words take time to find. Later failures are its consequences.
-    // Returns how to give those words, or nothing if the step has already failed.
-    std::function<void(const control::Failed&)> reserve();
-
-    // Gives a suspicion no more time.
-    void settle();
-
-    bool reached() const { return exit_code_.has_value(); }
-    int exit_code() const { return exit_code_.value_or(0); }
-
-    // For a step whose messages would be taken for another's.
-    void set_subject(const std::string& subject) { prefix_ = subject + ": "; }
-
-    // Told once, when the verdict is reached.
-    void on_reached(Action action) { listeners_.push_back(std::move(action)); }
+    ExitCode exit_code() const;
 
 private:
-    void pronounce(const control::Failed& failure);
-    void escalate();
+    bool lacks_agent(NodeId node) const;
+    void kill_the_rest();
 
     const Layout& layout_;
     const StepState& state_;
     AgentLinks& agents_;
     Srun& srun_;
-    std::string prefix_;
-    std::vector<Action> listeners_;
-    std::optional<control::Failed> suspicion_;
-    std::unique_ptr<Timer> suspicion_timer_;
+    Duration kill_wait_;
+    std::optional<Cause> cause_;
+    bool slurm_signals_ = false;
+    std::vector<bool> written_off_;
+    NodeId first_running_ = 0;  // all before it have ended, or are written off
+    std::unique_ptr<Timer> term_timer_;
     std::unique_ptr<Timer> kill_timer_;
     std::unique_ptr<Timer> abandon_timer_;
-    std::optional<int> exit_code_;
-    bool reserved_ = false;
-    bool stepd_lost_ = false;
+    bool abandoning_ = false;
 };
 
 }  // namespace pmix_custom

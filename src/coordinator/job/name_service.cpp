@@ -12,6 +12,8 @@ using service::Lookup;
 using service::Scope;
 
 constexpr size_t max_searches = size_t{1} << 20U;
+constexpr Duration first_pause = 4ms;
+constexpr Duration longest_pause = 200ms;
 
 bool crosses_steps(Scope scope) {
     return scope == Scope::job || scope == Scope::node;
@@ -23,7 +25,8 @@ NameService::NameService(Loop& loop, Coordinator& coordinator, Siblings& sibling
     : loop_(loop),
       coordinator_(coordinator),
       siblings_(siblings),
-      store_(coordinator.plan().step, coordinator.plan().layout) {
+      store_(coordinator.plan().step, coordinator.plan().layout),
+      poll_timer_(loop.timer([this] { look_again(); })) {
     AgentLinks& agents = coordinator.agents();
     agents.serve<service::Publish>(
         [this](NodeId, const auto& request, auto reply) { publish(request, std::move(reply)); });
@@ -35,7 +38,7 @@ NameService::NameService(Loop& loop, Coordinator& coordinator, Siblings& sibling
     });
     siblings.messenger().serve<Lookup>(
         [this](PeerId, const Lookup& request, const auto& reply) { reply(store_.find(request)); });
-    coordinator.arbiter().on_rank_ended([this](const RankState& state) { store_.publisher_ended(state.rank); });
+    coordinator.arbiter().on_rank_gone([this](const RankState& state) { store_.publisher_ended(state.rank); });
 }
 
 void NameService::publish(const service::Publish& request, Callback<Empty> reply) {
@@ -45,9 +48,7 @@ void NameService::publish(const service::Publish& request, Callback<Empty> reply
                 return reply(fail(Errc::exists, "{} is published already", printable(clash[0].key, 100)));
         }
         reply(store_.publish(request).map([] { return Empty{}; }));
-        for (Search& search : searches_) {
-            if (search.retry->running()) search.retry->start({});
-        }
+        if (!waiting_.empty()) poll_timer_->start({});
     };
     const Coordinator::Plan& plan = coordinator_.plan();
     if (!crosses_steps(request.scope) || request.publisher >= plan.layout.size()) return store({});
@@ -67,7 +68,7 @@ void NameService::begin(Lookup request, Callback<std::vector<Found>> reply) {
     search->due = loop_.now() + std::chrono::seconds(request.wait_seconds);
     search->request = std::move(request);
     search->reply = std::move(reply);
-    search->retry = loop_.timer([this, search] { look(search); });
+    pause_ = first_pause;
     look(search);
 }
 
@@ -80,6 +81,11 @@ void NameService::look(Place search) {
     });
 }
 
+void NameService::look_again() {
+    pause_ = std::min(2 * pause_, longest_pause);
+    for (const Place search : std::exchange(waiting_, {})) look(search);
+}
+
 void NameService::note(Search& search, std::vector<Found> found) {
     for (Found& name : found) {
         if (std::erase(search.request.keys, name.key) > 0) search.found.push_back(std::move(name));
@@ -89,8 +95,9 @@ void NameService::note(Search& search, std::vector<Found> found) {
 void NameService::conclude_or_wait(Place search) {
     const bool enough = search->request.keys.empty() || search->found.size() >= search->request.wait_for;
     if (!enough && loop_.now() < search->due) {
-        search->pause = std::min<Duration>(2 * search->pause, 200ms);
-        return search->retry->start(search->pause);
+        waiting_.push_back(search);
+        if (!poll_timer_->running()) poll_timer_->start(pause_);
+        return;
     }
     // What has been read may be gone from its store, so even a search that ran out of time returns it.
     if (!search->found.empty()) {

@@ -1,5 +1,5 @@
 // Publish, lookup and unpublish across the job. A name stays with its publisher's coordinator, and a lookup asks them
-// all. One that waits asks again, less and less often, which also finds steps that start later.
+// all. Those that wait ask again together, less and less often, which also finds steps that start later.
 #pragma once
 
 #include <list>
@@ -20,8 +20,6 @@ private:
         Callback<std::vector<service::Found>> reply;
         std::vector<service::Found> found;
         TimePoint due;
-        Duration pause = 2ms;
-        std::unique_ptr<Timer> retry;
     };
     using Place = std::list<Search>::iterator;
 
@@ -29,6 +27,7 @@ private:
     void begin(service::Lookup request, Callback<std::vector<service::Found>> reply);
     void look(Place search);
     void conclude_or_wait(Place search);
+    void look_again();
     static void note(Search& search, std::vector<service::Found> found);
 
     Loop& loop_;
@@ -36,6 +35,9 @@ private:
     Siblings& siblings_;
     NameStore store_;
     std::list<Search> searches_;
+    std::vector<Place> waiting_;  // for the next poll
+    Duration pause_{};
+    std::unique_ptr<Timer> poll_timer_;
 };
 
 }  // namespace pmix_custom

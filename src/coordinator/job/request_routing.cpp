@@ -56,7 +56,9 @@ void route_events(Coordinator& coordinator, Siblings& siblings) {
             if (node != origin) agents.tell(node, event);
         }
         if (event.scope != service::Scope::job) return;
-        for (const StepId step : siblings.all()) siblings.messenger().tell(peer_for_step(step), event);
+        siblings.list([&siblings, event](const std::vector<StepId>& steps) {
+            for (const StepId step : steps) siblings.messenger().tell(peer_for_step(step), event);
+        });
     });
     siblings.messenger().on<service::Event>([&](PeerId, const service::Event& event) { agents.tell_all(event); });
 }
@@ -74,14 +76,19 @@ void route_requests(Coordinator& coordinator, Siblings& siblings, Srun& srun) {
         for (const NodeId node : layout.nodes_of(signal.ranks)) agents.tell(node, signal);
     });
     agents.serve<service::Say>([&](NodeId, const service::Say& say, const Callback<Empty>& reply) {
-        srun.pass_on_output(say.text, say.is_error);
-        reply(Empty{});
+        srun.pass_on_output(say.text, say.is_error, [reply] { reply(Empty{}); });
     });
-    agents.serve<service::Survey>([&](NodeId, const service::Survey& survey, const auto& reply) {
-        service::Survey::Reply job{siblings.all(), survey.wants_time ? srun.seconds_left() : std::nullopt};
-        job.steps.insert(job.steps.begin(), coordinator.plan().step);
-        reply(std::move(job));
-    });
+    agents.serve<service::Survey>(
+        [&](NodeId, const service::Survey& survey, const Callback<service::Survey::Reply>& reply) {
+            siblings.list([&, survey, reply](const std::vector<StepId>& others) {
+                std::vector<StepId> steps{coordinator.plan().step};
+                steps.insert(steps.end(), others.begin(), others.end());
+                const auto answer = [steps, reply](std::optional<uint32_t> left) {
+                    reply(service::Survey::Reply{steps, left});
+                };
+                survey.wants_time ? srun.seconds_left(answer) : answer(std::nullopt);
+            });
+        });
 }
 
 }  // namespace pmix_custom

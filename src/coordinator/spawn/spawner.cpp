@@ -13,6 +13,7 @@ namespace pmix_custom {
 namespace {
 
 constexpr size_t max_children = 1024;
+constexpr Duration start_after_doom = 2s;
 
 // A node needs to know where to look, and does not have srun's directory or PATH until the task runs.
 Result<> complete(std::vector<Program>& programs, const SrunContext& srun) {
@@ -37,36 +38,45 @@ Spawner::Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun&
       context_(std::move(context)),
       reap_timer_(loop.timer([this] { reap(); })),
       kill_timer_(loop.timer([this] {
-          for (const auto& [number, child] : children_) kill(child.srun, SIGKILL);
+          // srun answers SIGTERM by killing its tasks.
+          for (const auto& [number, child] : children_) {
+              if (!child.coordinator) kill(child.srun, SIGTERM);
+          }
       })) {
     coordinator.agents().serve<service::Spawn>(
         [this](NodeId, service::Spawn request, const Callback<StepId>& reply) { spawn(std::move(request), reply); });
     siblings.messenger().on<SpawnReport>([this](PeerId step, const SpawnReport& report) { on_report(step, report); });
-    coordinator.termination().on_reached([this] { stop_children(); });
+    coordinator.arbiter().selector().when_doomed([this] { stop_children(); });
 }
 
 void Spawner::spawn(service::Spawn request, const Callback<StepId>& reply) {
     const Coordinator::Plan& plan = coordinator_.plan();
     if (request.parent >= plan.layout.size()) return reply(fail(Errc::malformed, "no such rank"));
     SpawnOrder order{{plan.step, request.parent}, ++last_number_, std::move(request.programs)};
-    const Result<> valid = complete(order.programs, context_);
-
-    siblings_.ask_all(service::DescribeStep{}, [this, &plan, order, valid, reply](const std::vector<Bytes>& layouts) {
-        auto child = valid.and_then([&] { return start(order, layouts); });
-        if (!child) {
-            // MPI can return only a code.
-            srun_.print(
-                fmt::format("{} can't spawn: {}.", plan.layout.describe(order.parent.rank), child.error().message));
-            return reply(failure_of(child));
-        }
-        child->started = reply;
-        children_.emplace(order.number, std::move(*child));
-        reap();
+    if (const auto valid = complete(order.programs, context_); !valid) {
+        return cannot_spawn(request.parent, valid.error(), reply);
+    }
+    srun_.allocation([this, order, reply](const Result<Allocation>& allocation) {
+        siblings_.ask_all(service::DescribeStep{}, [this, order, reply, allocation](const std::vector<Bytes>& layouts) {
+            auto child = allocation.and_then([&](const Allocation& nodes) { return start(order, layouts, nodes); });
+            if (!child) return cannot_spawn(order.parent.rank, child.error(), reply);
+            child->started = reply;
+            children_.emplace(order.number, std::move(*child));
+            reap();
+        });
     });
 }
 
-Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector<Bytes>& other_layouts) const {
-    if (coordinator_.termination().reached()) return fail("the step is ending");
+// MPI can return only a code. The line comes first, since the program may abort on that.
+void Spawner::cannot_spawn(Rank parent, const Error& reason, const Callback<StepId>& reply) {
+    CauseSelector& selector = coordinator_.arbiter().selector();
+    selector.tell(fmt::format("{} can't spawn: {}.", coordinator_.plan().layout.describe(parent), reason.message));
+    selector.ask_slurm([reply, reason](SlurmState) { reply(Failure(reason)); });
+}
+
+Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector<Bytes>& other_layouts,
+                                      const Allocation& allocation) const {
+    if (stopping_) return fail("the step is ending");
     if (children_.size() >= max_children) return fail(Errc::too_large, "{} spawned steps are running", max_children);
     std::map<std::string, uint32_t> busy;
     const auto count = [&](const Layout& layout) {
@@ -80,25 +90,32 @@ Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector
         for (size_t i = 0; child.started && i < child.hosts.size(); ++i) ++busy[child.hosts[i]];
     }
 
-    auto hosts =
-        srun_.allocation().and_then([&](const Allocation& nodes) { return place(order.programs, nodes, busy); });
+    auto hosts = place(order.programs, allocation, busy);
     if (!hosts) return failure_of(hosts);
     const auto pid = start_process(srun_command(context_, order, *hosts));
     if (!pid) return failure_of(pid);
-    return Child{*pid, order.parent.rank, std::move(*hosts), {}};
+    return Child{*pid, order.parent.rank, std::move(*hosts), {}, {}};
 }
 
 void Spawner::on_report(PeerId step, const SpawnReport& report) {
     const auto found = children_.find(report.number);
-    if (found == children_.end() || found->second.settled) return;
+    if (found == children_.end()) return;
     Child& child = found->second;
+    child.coordinator = step;
+    if (stopping_) return siblings_.messenger().tell(step, ParentEnding{});
+    if (child.settled) return;
     child.settled = report.failure_code.has_value();
     if (child.started) {
         const StepId id = step_of_peer(coordinator_.plan().step.job, step);
         std::exchange(child.started, {})(child.settled ? fail("the step did not start") : Result<StepId>(id));
-    } else if (child.settled && !coordinator_.arbiter().fault_tolerant()) {
-        coordinator_.termination().fail({"", *report.failure_code});
+    } else if (child.settled) {
+        fail_step({report.untold, *report.failure_code});
     }
+}
+
+void Spawner::fail_step(const Cause& cause) {
+    if (coordinator_.arbiter().fault_tolerant()) return;
+    coordinator_.arbiter().selector().propose(CauseSelector::Precedence::proof, cause);
 }
 
 // Signals and SIGCHLD are srun's, and a pidfd needs a recent kernel.
@@ -117,47 +134,61 @@ void Spawner::reap() {
 }
 
 void Spawner::ended(Child& child, int wait_status) {
-    if (child.started) return child.started(fail("srun could not start the step"));
-    if (child.settled || wait_status == 0 || coordinator_.arbiter().fault_tolerant()) return;
-    coordinator_.termination().fail(
-        diagnosis::spawned_step_failed(coordinator_.plan().layout, child.parent, wait_status));
-}
-
-// srun answers SIGTERM by killing its tasks.
-void Spawner::stop_children() {
-    for (auto& [number, child] : children_) {
-        if (!std::exchange(child.settled, true)) kill(child.srun, SIGTERM);
+    if (child.started) {
+        return cannot_spawn(child.parent, {Errc::failed, "srun could not start the step; see its error"},
+                            child.started);
     }
-    kill_timer_->start(3s);
+    if (child.settled || wait_status == 0) return;
+    fail_step(diagnosis::spawned_step_failed(coordinator_.plan().layout, child.parent, wait_status));
 }
 
+// Each child ends its own tasks as we do ours, or leaves that to Slurm. One that has not started in time is stopped.
+void Spawner::stop_children() {
+    stopping_ = true;
+    for (auto& [number, child] : children_) {
+        child.settled = true;
+        if (child.coordinator) siblings_.messenger().tell(*child.coordinator, ParentEnding{});
+    }
+    kill_timer_->start(start_after_doom);
+}
+
+// A step that has spawned others is not over until they are, and fails with them.
 void Spawner::await_children(Action done) {
-    all_gone_ = std::move(done);
+    all_gone_ = [this, done = std::move(done)] { coordinator_.arbiter().selector().conclude(done); };
     reap();
 }
 
 void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnOrder& order) {
+    using Precedence = CauseSelector::Precedence;
     const PeerId parent = peer_for_step(order.parent.step);
-    const auto report = [&siblings, parent, number = order.number](std::optional<int32_t> failure_code) {
-        siblings.messenger().tell(parent, SpawnReport{number, failure_code});
-    };
-    StepTermination& termination = coordinator.termination();
-    termination.set_subject("spawned step " + to_string(coordinator.plan().step));
-    termination.on_reached([report, &termination] { report(std::max(termination.exit_code(), 1)); });
-    coordinator.arbiter().on_all_joined([report] { report(std::nullopt); });
+    FailureArbiter& arbiter = coordinator.arbiter();
+    CauseSelector& selector = arbiter.selector();
+    selector.set_subject("spawned step " + to_string(coordinator.plan().step));
+    selector.when_decided([&siblings, &selector, parent, number = order.number](bool) {
+        const std::optional<Cause>& cause = selector.taken();
+        if (!cause) return;
+        siblings.messenger().tell(parent, SpawnReport{number, std::max(cause->exit_code.value_or(1), 1),
+                                                      cause->looks_cancelled ? cause->message : ""});
+    });
+    arbiter.on_all_joined([&siblings, parent, number = order.number] {
+        siblings.messenger().tell(parent, SpawnReport{number, {}});
+    });
 
     siblings.messenger().connect(parent);
-    siblings.messenger().on_gone([&termination, parent](PeerId step, const Error& reason) {
-        if (step == parent && reason.code != Errc::left) termination.fail({"the srun of its parent step has gone."});
+    siblings.messenger().on<ParentEnding>(
+        [&selector](PeerId, ParentEnding) { selector.propose(Precedence::proof, Cause{}); });
+    siblings.messenger().on_gone([&selector, parent](PeerId step, const Error& reason) {
+        if (step != parent || reason.code == Errc::left) return;
+        selector.propose(Precedence::proof, {"the srun of its parent step has gone."});
     });
 
     // An MPI parent waits for its children in MPI_Comm_spawn, where we can't see it.
     const bool awaited = std::any_of(order.programs.begin(), order.programs.end(), [](const Program& program) {
         return program.environment.contains("OMPI_PARENT_PORT");
     });
-    coordinator.arbiter().on_rank_ended([&coordinator, awaited](const RankState& state) {
+    arbiter.on_rank_gone([&coordinator, &selector, awaited](const RankState& state) {
         if (!awaited || state.stage != Stage::launched) return;
-        coordinator.termination().fail(diagnosis::stranded(coordinator.plan().layout, state, Activity::spawn));
+        selector.propose(Precedence::proof, diagnosis::stranded(coordinator.plan().layout, state, Activity::spawn, {}));
     });
 }
 

@@ -22,14 +22,18 @@ private:
         pid_t srun = 0;
         Rank parent = 0;
         std::vector<std::string> hosts;
-        Callback<StepId> started;  // until it has, or has failed to
-        bool settled = false;      // its failure has been told, or we are ending it
+        std::optional<PeerId> coordinator;  // once it has reported
+        Callback<StepId> started;           // until it has, or has failed to
+        bool settled = false;               // its failure has been told, or we are ending it
     };
 
     void spawn(service::Spawn request, const Callback<StepId>& reply);
-    Result<Child> start(const SpawnOrder& order, const std::vector<Bytes>& other_layouts) const;
+    Result<Child> start(const SpawnOrder& order, const std::vector<Bytes>& other_layouts,
+                        const Allocation& allocation) const;
+    void cannot_spawn(Rank parent, const Error& reason, const Callback<StepId>& reply);
     void on_report(PeerId step, const SpawnReport& report);
     void reap();
+    void fail_step(const Cause& cause);
     void ended(Child& child, int wait_status);
     void stop_children();
 
@@ -42,6 +46,7 @@ private:
     std::unique_ptr<Timer> reap_timer_;
     std::unique_ptr<Timer> kill_timer_;
     Action all_gone_;
+    bool stopping_ = false;
 };
 
 // The other end: reports to the parent's Spawner, and fails this step if that srun goes.

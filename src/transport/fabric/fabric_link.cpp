@@ -214,7 +214,7 @@ void FabricLink::keep_watch() {
 void FabricLink::check_silence() {
     watching_ = false;
     if (error_ || !owed_an_answer()) return;
-    if (silence_ >= transport_.silence_limit()) {
+    if (silence_ >= transport_.link_timeout()) {
         return break_off({Errc::timed_out, fmt::format("no answer for {} s", whole_seconds(silence_))});
     }
     silence_ += probe_interval;

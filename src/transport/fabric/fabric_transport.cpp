@@ -21,7 +21,7 @@ uint64_t random_number() {
 
 FabricTransport::FabricTransport(const TransportRequest& request, std::unique_ptr<Fabric> fabric)
     : loop_(request.loop),
-      silence_limit_(request.settings.silence_limit),
+      link_timeout_(request.settings.link_timeout()),
       max_routes_(request.node_count + routes_for_strangers),
       fabric_(std::move(fabric)),
       poller_(loop_, *fabric_, [this](Events& events) { handle(events); }) {}

@@ -27,7 +27,7 @@ public:
     // For its links.
     Loop& loop() { return loop_; }
     Fabric& fabric() { return *fabric_; }
-    Duration silence_limit() const { return silence_limit_; }
+    Duration link_timeout() const { return link_timeout_; }
     void poll_soon() { poller_.poll_soon(); }
     void add(LinkId id, FabricLink& link) { links_[id] = &link; }
     void remove(LinkId id) { links_.erase(id); }
@@ -43,7 +43,7 @@ private:
     void break_route(const Events::BrokenRoute& broken);
 
     EventLoop& loop_;
-    Duration silence_limit_;
+    Duration link_timeout_;
     size_t max_routes_;
     std::unique_ptr<Fabric> fabric_;
     Poller poller_;

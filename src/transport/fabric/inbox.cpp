@@ -71,7 +71,8 @@ Inbox::Parsed Inbox::take(const Packet& packet) {
     if (starts_frame(header)) {
         if (auto fits = check_size(header); !fits) return failure_of(fits);
         const bool whole = !offer && packet.body.size() == header.frame_bytes;
-        if (whole && (header.urgent || normal_.empty())) return Frame{header.type, header.tag, packet.body};
+        if (whole && (header.urgent || normal_.empty()))
+            return Frame{header.type, header.tag, packet.body, urgent_if(header.urgent)};
         if (header.urgent) {
             urgent_ = {header, Buffer(header.frame_bytes)};
         } else {

@@ -46,7 +46,7 @@ private:
 
         bool announced() const { return announced_bytes == payload.size(); }
         bool complete() const { return announced() && missing_blocks == 0; }
-        Frame frame() const { return {first.type, first.tag, payload.share()}; }
+        Frame frame() const { return {first.type, first.tag, payload.share(), urgent_if(first.urgent)}; }
     };
 
     bool starts_frame(const PacketHeader& header) const;

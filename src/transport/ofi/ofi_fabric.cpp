@@ -60,7 +60,7 @@ Result<std::unique_ptr<fabric::Fabric>> OfiFabric::open_on(Handle<fi_info> provi
                                                          !request.loop.busy_polling()});
     if (!endpoint) return failure_of(endpoint);
 
-    std::unique_ptr<OfiFabric> opened(new OfiFabric(std::move(*endpoint), quotas, request.settings.silence_limit));
+    std::unique_ptr<OfiFabric> opened(new OfiFabric(std::move(*endpoint), quotas, request.settings.link_timeout()));
     if (auto ok = opened->pool_.allocate(*opened->endpoint_, quotas.sends + quotas.packet_receives); !ok) {
         return failure_of(ok);
     }
@@ -73,10 +73,10 @@ Result<std::unique_ptr<fabric::Fabric>> OfiFabric::open_on(Handle<fi_info> provi
     return opened;
 }
 
-OfiFabric::OfiFabric(std::unique_ptr<Endpoint> endpoint, Quotas quotas, Duration silence_limit)
+OfiFabric::OfiFabric(std::unique_ptr<Endpoint> endpoint, Quotas quotas, Duration link_timeout)
     : endpoint_(std::move(endpoint)),
       quotas_(quotas),
-      silence_limit_(silence_limit),
+      link_timeout_(link_timeout),
       tag_mask_(tag_mask_of(endpoint_->provider())) {}
 
 OfiFabric::~OfiFabric() {
@@ -238,7 +238,7 @@ void OfiFabric::post_sends(RouteId id, Route& route) {
     if (stalled_.insert(id).second) route.stalled_since = time;
     const Duration stalled_for = time - route.stalled_since;
     route.next_try = time + std::min<Duration>(stalled_for / 4, 500ms);
-    if (stalled_for > silence_limit_) {
+    if (stalled_for > link_timeout_) {
         break_route(
             id, {Errc::timed_out, fmt::format("libfabric could not reach it for {} s", whole_seconds(stalled_for))});
     }

@@ -82,7 +82,7 @@ private:
         static Quotas of(const fi_info& provider);
     };
 
-    OfiFabric(std::unique_ptr<Endpoint> endpoint, Quotas quotas, Duration silence_limit);
+    OfiFabric(std::unique_ptr<Endpoint> endpoint, Quotas quotas, Duration link_timeout);
 
     static Operation& begin(Operations& list, Operation::Kind kind);
     ssize_t post(Operation& operation, Operations& from);
@@ -102,7 +102,7 @@ private:
     // The endpoint is closed first of all, by the destructor, and its domain last.
     std::unique_ptr<Endpoint> endpoint_;
     Quotas quotas_;
-    Duration silence_limit_;
+    Duration link_timeout_;
     uint64_t tag_mask_;
     PacketPool pool_;
 

@@ -96,12 +96,13 @@ Result<std::unique_ptr<Link>> TcpTransport::dial(const Address& address) {
 
 void TcpTransport::tune(const Fd& socket) const {
     // The kernel applies the limit to an idle link only when a probe is due, so probe each second once one is missed.
-    constexpr long max_keepalive_idle = 32767;
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, std::clamp(silence_limit_.count() / 2, 1L, max_keepalive_idle));
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, std::max(link_timeout_.count() / 2, 1L));
     set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
-    set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, silence_limit_.count() * 1000);
+    set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, link_timeout_.count() * 1000);
     set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    // A dial gives up within seconds. The next one notices the end of an outage sooner than a long back-off would.
+    set_option(socket, IPPROTO_TCP, TCP_SYNCNT, 1);
 }
 
 std::unique_ptr<Link> TcpTransport::link_over(Fd socket) {

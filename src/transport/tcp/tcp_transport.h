@@ -15,9 +15,9 @@ namespace pmix_custom {
 
 class TcpTransport final : public Transport {
 public:
-    // A link fails once its peer's kernel has been silent for `silence_limit`. There are no heartbeats, because a
+    // A link fails once its peer's kernel has been silent for `link_timeout`. There are no heartbeats, because a
     // stopped process is not a dead one.
-    TcpTransport(EventLoop& loop, std::chrono::seconds silence_limit) : loop_(loop), silence_limit_(silence_limit) {}
+    TcpTransport(EventLoop& loop, std::chrono::seconds link_timeout) : loop_(loop), link_timeout_(link_timeout) {}
 
     // Listens on all interfaces, on a port in `ports` if given, and returns the port. `hosts` are what addresses()
     // advertises. Without this call the transport only dials.
@@ -32,7 +32,7 @@ private:
     std::unique_ptr<Link> link_over(Fd socket);
 
     EventLoop& loop_;
-    std::chrono::seconds silence_limit_;
+    std::chrono::seconds link_timeout_;
     std::vector<Address> addresses_;
     AcceptHandler accept_handler_;
     Fd listening_;

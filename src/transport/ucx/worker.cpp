@@ -72,10 +72,10 @@ void apply_settings(const Settings& settings, fabric::ScopedEnvironment& environ
     // Over TCP, an endpoint that reports errors moves a block in fragments of this size, and not by a put.
     environment.set_default("UCX_TCP_RX_SEG_SIZE", "1m");
 
-    // As on our own sockets: no heartbeats, and the kernel's keepalive within the silence limit.
+    // As on our own sockets: no heartbeats, and the kernel's keepalive within the link timeout.
     constexpr long max_keepalive_seconds = 32767;
     constexpr long probes = 8;
-    const long half = settings.silence_limit.count() / 2;
+    const long half = settings.link_timeout().count() / 2;
     environment.set_default("UCX_KEEPALIVE_INTERVAL", "inf");
     environment.set("UCX_TCP_KEEPIDLE", fmt::format("{}s", std::clamp(half, 1L, max_keepalive_seconds)));
     environment.set("UCX_TCP_KEEPINTVL", fmt::format("{}s", std::clamp(half / probes, 1L, max_keepalive_seconds)));

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 import time
@@ -12,7 +13,7 @@ from typing import Mapping, NamedTuple, Optional, Union
 from . import programs
 from .command import Command
 from .needs import OPEN_MPI_MAJOR
-from .processes import Process, processes_in
+from .processes import AGENT, Process, processes_in
 from .waiting import HANG_GUARD, wait_until
 
 SCRIPT = Path(__file__).resolve().parents[3] / "contrib" / "cluster"
@@ -20,6 +21,8 @@ SCRIPT = Path(__file__).resolve().parents[3] / "contrib" / "cluster"
 # Another type, such as Slurm's own "pmix", shows whether a test can tell the difference.
 MPI_TYPE = os.environ.get("PMIX_CUSTOM_MPI_TYPE", "pmix_custom")
 SRUN = f"srun --mpi={MPI_TYPE}"
+
+COMPANION = (("plugstack.conf", "required spank_pmix_custom.so\n"),)  # for Config.files
 
 Environment = Optional[Mapping[str, object]]
 
@@ -32,6 +35,7 @@ class Config:
     mpi_conf: Optional[str] = None
     files: tuple[tuple[str, str], ...] = ()  # name and text of further files beside slurm.conf
     flags: str = ""  # for contrib/cluster
+    kernel: Optional[str] = None  # one that programs/old_kernel.c imitates
 
     def arguments(self, scratch: Path) -> list[str]:
         arguments = ["-n", str(self.nodes), "-c", str(self.cpus), *shlex.split(self.flags)]
@@ -79,7 +83,8 @@ class Cluster:
             options = config.arguments(Path(scratch)) + (["-i", stage] if stage else [])
             # The cluster lives until `cat` sees the end of its input, so it also ends if we are killed.
             holder = 'echo "$(readlink /proc/self/ns/pid) $$ $PATH"; exec cat'
-            self._script = subprocess.Popen([str(SCRIPT), *options, "--", "sh", "-c", holder], text=True, cwd="/",
+            script = [programs.build("old_kernel"), config.kernel, SCRIPT] if config.kernel else [SCRIPT]
+            self._script = subprocess.Popen([*script, *options, "--", "sh", "-c", holder], text=True, cwd="/",
                                             env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
                                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             assert self._script.stdout
@@ -157,6 +162,12 @@ class Cluster:
         self.path(path).chmod(0o755)
         return path
 
+    def install_library(self, name: str) -> str:
+        """Builds a library of ../programs/preload, and returns its path in the cluster."""
+        path = f"/run/cluster/programs/{name}.so"
+        shutil.copy(programs.build_library(name), self.path(path))
+        return path
+
     def release(self, name: str = "go") -> None:
         """Lets ranks that are at `await=NAME` go on."""
         self.write(name)
@@ -171,6 +182,11 @@ class Cluster:
                 chain outgoing {{ type filter hook output priority 0; oif lo accept; {outgoing}
                 }}
             }}\nRULES""", host)
+
+    def reset_links(self, host: str, which: str = "") -> None:
+        """Resets the TCP connections of a host's agents, or those that also match a filter of ss."""
+        for link in self.sockets(AGENT, host, "established"):
+            self.root(f"ss -tK sport = :{link.port} dport = :{link.peer_port} {which}", host)
 
     # Looking
 

@@ -112,6 +112,12 @@ class Command:
         assert self.returncode == 0 and not self.err, f"expected a quiet success\n{self}"
         return self
 
+    def says(self, *expected: str) -> None:
+        """Checks that the command ends, having printed one message for each of `expected`, which is a part of it."""
+        self.wait()
+        assert len(self.messages) == len(expected), f"expected {len(expected)} messages\n{self}"
+        assert all(part in line.text for part, line in zip(expected, self.messages)), f"expected {expected}\n{self}"
+
     def fails_with(self, *fragments: str) -> str:
         """Checks that the command fails with exactly one message, which has each fragment as whole words."""
         self.wait()

@@ -43,6 +43,19 @@ def _compile(name: str, source: Path) -> Path:
     return binary
 
 
+def build(name: str) -> Path:
+    """For a C program that runs outside the cluster."""
+    return _compile(name, SOURCES / f"{name}.c")
+
+
+@functools.cache
+def build_library(name: str) -> Path:
+    """Builds ../programs/preload/NAME.c."""
+    library = Path(_binaries.name) / f"{name}.so"
+    subprocess.run(["cc", *FLAGS.split(), "-shared", "-fPIC", SOURCES / "preload" / f"{name}.c", "-o", library], check=True)
+    return library
+
+
 def _install(file: Path, directory: Path) -> None:
     if not (directory / file.name).exists():
         Path(shutil.copy(file, directory)).chmod(0o755)

@@ -11,6 +11,8 @@
 //   exit=CODE         exit at once
 //   raise=SIGNAL      send itself a signal, by number
 //   catch=SIGNAL      from now on, survive that signal and print "RANK: caught SIGNAL"
+//   await_signal=SIGNAL  wait until a signal that is being caught has come
+//   system=COMMAND    run a shell command, with "+" for each space, and print "RANK: status STATUS"
 //   repeat=N ... end  do the actions between them N times (no nesting)
 #pragma once
 
@@ -69,10 +71,18 @@ static inline void sleep_us(long microseconds) {
 }
 
 static char caught_text[64];
+static volatile sig_atomic_t last_caught;
 
 static inline void announce_signal(int signal_number) {
-    (void)signal_number;
+    last_caught = signal_number;
     if (write(STDOUT_FILENO, caught_text, strlen(caught_text)) < 0) _exit(script_error);
+}
+
+static inline int run_command(const char* text) {
+    char command[text_size];
+    snprintf(command, sizeof command, "%s", text);
+    for (char* plus = command; (plus = strchr(plus, '+'));) *plus = ' ';
+    return system(command);
 }
 
 static inline bool common_verb(const struct action* action) {
@@ -98,6 +108,10 @@ static inline bool common_verb(const struct action* action) {
     } else if (is(action, "catch")) {
         snprintf(caught_text, sizeof caught_text, "%u: caught %ld\n", action->rank, value);
         signal((int)value, announce_signal);
+    } else if (is(action, "await_signal")) {
+        while (last_caught != value) sleep_us(10000);
+    } else if (is(action, "system")) {
+        printf("%u: status %d\n", action->rank, run_command(argument));
     } else {
         return false;
     }

@@ -12,9 +12,14 @@ namespace pmix_custom::sim {
 namespace {
 
 constexpr NodeId no_host = UINT32_MAX;
+constexpr Duration dial_timeout = 3s;
 
 Error reset_by_peer() {
     return {Errc::failed, "Connection reset by peer"};
+}
+
+Error timed_out() {
+    return {Errc::timed_out, "Connection timed out"};
 }
 
 }  // namespace
@@ -39,6 +44,7 @@ struct Network::End {
 
 struct Network::Connection {
     std::array<End, 2> ends;  // the dialler's first
+    uint64_t outages_survived = 0;
 };
 
 class Network::Socket final : public Stream {
@@ -166,10 +172,13 @@ void Network::End::notify() const {
 
 class Network::Host final : public Transport {
 public:
-    Host(Network& network, Loop& loop, NodeId id) : network_(network), loop_(loop), id_(id) {
-        network_.listeners_[id_] = this;
+    Host(Network& network, Loop& loop, NodeId id, bool listens)
+        : network_(network), loop_(loop), id_(id), listens_(listens) {
+        if (listens_) network_.listeners_[id_] = this;
     }
-    ~Host() override { network_.listeners_.erase(id_); }
+    ~Host() override {
+        if (listens_) network_.listeners_.erase(id_);
+    }
 
     std::vector<Address> addresses() const override { return {address_of(id_)}; }
     void on_accept(AcceptHandler handler) override { accept_handler_ = std::move(handler); }
@@ -178,33 +187,49 @@ public:
     }
 
     void accept(const std::shared_ptr<Connection>& connection) {
-        auto link = std::make_unique<StreamLink>(loop_, std::make_unique<Socket>(network_, loop_, connection, 1));
-        if (accept_handler_) accept_handler_(std::move(link));
+        backlog_.push_back(
+            std::make_unique<StreamLink>(loop_, std::make_unique<Socket>(network_, loop_, connection, 1)));
+        loop_.defer(lifetime_.guard([this] {
+            auto link = std::move(backlog_.front());
+            backlog_.pop_front();
+            if (accept_handler_) accept_handler_(std::move(link));
+        }));
     }
 
 private:
     Network& network_;
     Loop& loop_;
     NodeId id_;
+    bool listens_;
     AcceptHandler accept_handler_;
+    std::deque<std::unique_ptr<Link>> backlog_;
+    Lifetime lifetime_;
 };
 
 std::unique_ptr<Transport> Network::transport(Loop& loop, NodeId host) {
-    return std::make_unique<Host>(*this, loop, host);
+    return std::make_unique<Host>(*this, loop, host, true);
+}
+
+std::unique_ptr<Transport> Network::dialling_transport(Loop& loop, NodeId host) {
+    return std::make_unique<Host>(*this, loop, host, false);
 }
 
 std::unique_ptr<Link> Network::dial(Loop& loop, NodeId from, NodeId to) {
     const auto connection = std::make_shared<Connection>();
     connections_.push_back(connection);
+    ++connections_made_;
     connection->ends[0].host = from;
     connection->ends[1].host = to;
-    if (to == no_host || unplugged_.contains(from) || unplugged_.contains(to)) {
-        time_out(connection);
+    if (to == no_host || is_cut(*connection)) {
+        scheduler_.after(dial_timeout, [connection] {
+            connection->ends[0].break_with(timed_out());
+            connection->ends[0].notify();
+        });
     } else {
         transmit(connection, 0, [this, connection](End& called) {
             const auto listener = listeners_.find(called.host);
             if (listener == listeners_.end()) {
-                return transmit(connection, 1, [](End& end) { end.break_with({Errc::failed, "Connection refused"}); });
+                return transmit(connection, 1, [](End& end) { end.break_with({Errc::refused, "Connection refused"}); });
             }
             called.connected = true;
             transmit(connection, 1, [](End& end) { end.connected = true; });
@@ -218,19 +243,29 @@ void Network::transmit(const std::shared_ptr<Connection>& connection, int from, 
     End& to = connection->ends.at(1 - from);
     to.last_arrival = std::max(to.last_arrival, scheduler_.now() + delay());
     scheduler_.at(to.last_arrival, [this, connection, &to, arrive = std::move(arrive)] {
-        if (unplugged_.contains(connection->ends[0].host) || unplugged_.contains(connection->ends[1].host)) return;
-        arrive(to);
-        to.notify();
+        const auto deliver = [&to, arrive] {
+            arrive(to);
+            to.notify();
+        };
+        if (!is_cut(*connection)) return deliver();
+        held_.emplace_back(connection, deliver);
     });
 }
 
+bool Network::is_cut(const Connection& connection) const {
+    return unplugged_.contains(connection.ends[0].host) || unplugged_.contains(connection.ends[1].host);
+}
+
+// Each end notices in its own time.
 void Network::time_out(const std::shared_ptr<Connection>& connection) {
-    scheduler_.after(weather_.silence_limit, [connection] {
-        for (End& end : connection->ends) {
-            end.break_with({Errc::timed_out, "Connection timed out"});
+    for (End& end : connection->ends) {
+        const Duration after = end.connected ? weather_.link_timeout + random_.up_to(1s) : dial_timeout;
+        scheduler_.after(after, [connection, &end, outage = connection->outages_survived] {
+            if (connection->outages_survived != outage) return;
+            end.break_with(timed_out());
             end.notify();
-        }
-    });
+        });
+    }
 }
 
 void Network::unplug(NodeId host) {
@@ -241,7 +276,22 @@ void Network::unplug(NodeId host) {
     }
 }
 
+void Network::plug(NodeId host) {
+    unplugged_.erase(host);
+    for (const auto& known : connections_) {
+        if (const auto connection = known.lock(); connection && !is_cut(*connection)) ++connection->outages_survived;
+    }
+    for (auto& [connection, deliver] : std::exchange(held_, {})) {
+        if (!is_cut(*connection)) {
+            deliver();
+        } else {
+            held_.emplace_back(connection, std::move(deliver));
+        }
+    }
+}
+
 void Network::reset_any_connection() {
+    std::erase_if(connections_, [](const auto& known) { return known.expired(); });
     const auto connection = connections_.empty() ? nullptr : connections_[random_.below(connections_.size())].lock();
     if (!connection) return;
     for (const int side : {0, 1}) {

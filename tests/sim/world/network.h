@@ -18,7 +18,7 @@ struct Weather {
     Duration jitter{};  // added at random to each segment, and to each wake-up
     size_t window_bytes = size_t{1} << 20U;
     uint32_t short_percent = 0;  // of reads and writes, which move less than they could
-    Duration silence_limit = 20s;
+    Duration link_timeout = 20s;
 };
 
 class Network {
@@ -31,15 +31,19 @@ public:
 
     // It listens at address_of(host) for as long as it exists.
     std::unique_ptr<Transport> transport(Loop& loop, NodeId host);
+    std::unique_ptr<Transport> dialling_transport(Loop& loop, NodeId host);
     static Address address_of(NodeId host) { return std::to_string(host); }
 
-    // Nothing reaches or leaves the host from now on. Its connections time out at the silence limit.
+    // Nothing reaches or leaves the host until it is plugged in again. A connection that has not timed out by then
+    // goes on, with nothing lost.
     void unplug(NodeId host);
+    void plug(NodeId host);
+    bool is_plugged(NodeId host) const { return !unplugged_.contains(host); }
     void reset_any_connection();
 
     Duration delay() { return weather_.latency + random_.up_to(weather_.jitter); }
     uint64_t sent_bytes(NodeId host) { return sent_bytes_[host]; }
-    size_t connections_made() const { return connections_.size(); }
+    size_t connections_made() const { return connections_made_; }
     size_t open_sockets() const { return open_sockets_; }
 
 private:
@@ -50,6 +54,7 @@ private:
 
     std::unique_ptr<Link> dial(Loop& loop, NodeId from, NodeId to);
     void transmit(const std::shared_ptr<Connection>& connection, int from, std::function<void(End&)> arrive);
+    bool is_cut(const Connection& connection) const;
     void time_out(const std::shared_ptr<Connection>& connection);
 
     Scheduler& scheduler_;
@@ -58,7 +63,9 @@ private:
     std::map<NodeId, Host*> listeners_;
     std::set<NodeId> unplugged_;
     std::vector<std::weak_ptr<Connection>> connections_;
+    std::vector<std::pair<std::shared_ptr<Connection>, Action>> held_;  // segments that wait for an outage to end
     std::map<NodeId, uint64_t> sent_bytes_;
+    size_t connections_made_ = 0;
     size_t open_sockets_ = 0;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "base/lifetime.h"
 #include "io/loop.h"
@@ -39,10 +40,21 @@ public:
     TimePoint now() const override { return scheduler_.now(); }
     std::unique_ptr<Timer> timer(Action action) override;
     void defer(Action action) override { after({}, std::move(action)); }
-    void after(Duration delay, Action action) { scheduler_.after(delay, lifetime_.guard(std::move(action))); }
+    void after(Duration delay, Action action);
+
+    // As SIGSTOP and SIGCONT: what falls due meanwhile runs afterwards.
+    void stop() { stopped_ = true; }
+    void resume();
+    bool is_stopped() const { return stopped_; }
 
 private:
+    class SimTimer;
+
+    void run_or_hold(Action action);
+
     Scheduler& scheduler_;
+    bool stopped_ = false;
+    std::vector<Action> held_;
     Lifetime lifetime_;
 };
 

@@ -1,4 +1,4 @@
-#include "step.h"
+#include "sim/collective_step.h"
 
 #include "peer/peer_table.h"
 
@@ -6,12 +6,11 @@ namespace pmix_custom::sim {
 namespace {
 
 constexpr Duration linger = 10s;
-constexpr Duration locate_timeout = 500ms;
 
 }  // namespace
 
-struct Step::Agent {
-    Agent(Step& step, NodeId node)
+struct CollectiveStep::Agent {
+    Agent(CollectiveStep& step, NodeId node)
         : id(node),
           loop(step.scheduler_),
           transport(step.transport_for(*this)),
@@ -20,16 +19,21 @@ struct Step::Agent {
           collectives(loop, loop, messenger, step.layout_, id, step.options_.tuning),
           prober(loop.timer([this, period = step.options_.probe_period] {
               collectives.probe(period);
+              for (const auto& round : collectives.open_rounds()) {
+                  for (const NodeId awaited : round.awaited) table.keep_in_touch(peer_for_node(awaited));
+              }
               prober->start(period);
           })) {}
 
-    PeerTable::Options table_options(Step& step) {
+    PeerTable::Options table_options(CollectiveStep& step) {
         PeerTable::Options options;
         options.self = {{7, 0}, peer_for_node(id), {1, 2, 3}};
         options.peer_count = step.layout_.node_count();
         options.limits = Limits::for_payloads_of(64U << 20U);
+        options.policy = PeerTable::Policy::on_demand;
+        options.link_timeout = step.options_.weather.link_timeout;
         options.locate = [this, &step](PeerId peer, auto done) {
-            step.locate(*this, node_of_peer(peer), std::move(done), loop.now() + locate_timeout);
+            step.locate(*this, node_of_peer(peer), std::move(done));
         };
         return options;
     }
@@ -43,7 +47,7 @@ struct Step::Agent {
     std::unique_ptr<Timer> prober;
 };
 
-Step::Step(Scheduler& scheduler, Random& random, const Layout& layout, const Options& options)
+CollectiveStep::CollectiveStep(Scheduler& scheduler, Random& random, const Layout& layout, const Options& options)
     : scheduler_(scheduler),
       random_(random),
       layout_(layout),
@@ -53,13 +57,13 @@ Step::Step(Scheduler& scheduler, Random& random, const Layout& layout, const Opt
       addresses_(layout.node_count()),
       agents_(layout.node_count()) {}
 
-Step::~Step() = default;
+CollectiveStep::~CollectiveStep() = default;
 
-Collectives& Step::collectives(NodeId node) {
+Collectives& CollectiveStep::collectives(NodeId node) {
     return agents_.at(node)->collectives;
 }
 
-void Step::start(NodeId node) {
+void CollectiveStep::start(NodeId node) {
     if (fates_.at(node) != Fate::unborn) return;
     fates_[node] = Fate::running;
     Agent& agent = *(agents_[node] = std::make_unique<Agent>(*this, node));
@@ -77,41 +81,41 @@ void Step::start(NodeId node) {
     if (options_.warm_up) agent.collectives.warm_up();
 }
 
-void Step::leave(NodeId node) {
+void CollectiveStep::leave(NodeId node) {
     if (!running(node)) return;
     fates_[node] = Fate::left;
     agents_[node]->table.leave(linger, [this, node] { kill(node); });
 }
 
-void Step::kill(NodeId node) {
+void CollectiveStep::kill(NodeId node) {
     if (fates_.at(node) == Fate::unborn || agents_[node]) ++ended_;
     if (fates_[node] != Fate::left) fates_[node] = Fate::killed;
     agents_[node].reset();
 }
 
-void Step::report(std::string complaint) {
+void CollectiveStep::report(std::string complaint) {
     if (!termination_) termination_ = std::move(complaint);
 }
 
 // The answer may be out of date when it arrives. An agent says goodbye to its peers first, and only then to us.
-void Step::locate(Agent& asker, NodeId node, Callback<std::vector<Address>> done, TimePoint due) {
-    if (fates_.at(node) == Fate::unborn && scheduler_.now() < due) {
-        return asker.loop.after(20ms, [=, this, &asker] { locate(asker, node, done, due); });
+void CollectiveStep::locate(Agent& asker, NodeId node, Callback<std::vector<Address>> done) {
+    if (fates_.at(node) == Fate::unborn) {
+        return asker.loop.after(20ms, [=, this, &asker] { locate(asker, node, done); });
     }
     Result<std::vector<Address>> answer = addresses_[node];
-    if (fates_[node] == Fate::unborn) answer = fail(Errc::timed_out, "no reply in time");
+    if (fates_[node] == Fate::killed) answer = fail(Errc::lost, "it was killed");
     if (fates_[node] == Fate::left && !agents_[node]) answer = fail(Errc::left, "it has finished");
     asker.loop.after(network_.delay() + network_.delay(), [done = std::move(done), answer] { done(answer); });
 }
 
-std::unique_ptr<Transport> Step::transport_for(Agent& agent) {
+std::unique_ptr<Transport> CollectiveStep::transport_for(Agent& agent) {
     if (!options_.relayed) return network_.transport(agent.loop, agent.id);
     return std::make_unique<RelayTransport>(
         agent.loop, agent.id,
         [this, from = agent.id](NodeId to, const RelayPacket& packet) { carry(from, to, packet); });
 }
 
-void Step::carry(NodeId from, NodeId to, const RelayPacket& packet) {
+void CollectiveStep::carry(NodeId from, NodeId to, const RelayPacket& packet) {
     TimePoint& arrival = last_relayed_[{from, to}];
     arrival = std::max(arrival, scheduler_.now() + network_.delay());
     scheduler_.at(arrival, [=, this] {

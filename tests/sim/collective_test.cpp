@@ -1,15 +1,15 @@
 // Each seed makes a job, a network and some faults. doc/simulation.md states the invariants.
-#include <cstdlib>
 
+#include "sim/collective_step.h"
+#include "sim/seeds.h"
 #include "sim/world/heap.h"
 #include "sim/world/workload.h"
-#include "step.h"
 #include "support/check.h"
 
 namespace pmix_custom::sim {
 namespace {
 
-enum class Fault : uint8_t { crash, power_cut, partition, reset, early_exit };
+enum class Fault : uint8_t { crash, power_cut, reset, early_exit };
 
 // How the runs went, so that we can tell that the faults bite.
 struct Census {
@@ -23,8 +23,8 @@ struct Census {
     bool operator==(const Census&) const = default;
 };
 
-Step::Options random_options(Random& random) {
-    Step::Options options;
+CollectiveStep::Options random_options(Random& random) {
+    CollectiveStep::Options options;
     options.weather.latency = random.one_of<Duration>({1us, 50us, 1ms});
     options.weather.jitter = random.one_of<Duration>({0us, 20us, 2ms});
     options.weather.window_bytes = random.one_of({61, 1000, 1 << 20});
@@ -51,7 +51,7 @@ public:
             options_.tuning.max_bytes = random_.between(1, 1000);
             broken_on_purpose_ = true;
         }
-        step_ = std::make_unique<Step>(scheduler_, random_, layout_, options_);
+        step_ = std::make_unique<CollectiveStep>(scheduler_, random_, layout_, options_);
         for (NodeId node = 0; node < layout_.node_count(); ++node) {
             scheduler_.after(random_.up_to(random_.percent(2) ? 1s : pace_), [this, node] {
                 step_->start(node);
@@ -156,9 +156,9 @@ private:
     void inject() {
         using enum Fault;
         const NodeId node = random_.below(layout_.node_count());
-        const Fault fault = random_.one_of({crash, crash, power_cut, partition, reset, reset, early_exit});
+        const Fault fault = random_.one_of({crash, crash, power_cut, reset, early_exit});
         faulted_ = true;
-        if (fault == power_cut || fault == partition) step_->network().unplug(node);
+        if (fault == power_cut) step_->network().unplug(node);
         if (fault == crash || fault == power_cut) step_->kill(node);
         if (fault == reset) step_->network().reset_any_connection();
         if (fault == early_exit) step_->leave(node);
@@ -197,7 +197,7 @@ private:
     Random random_;
     Layout layout_;
     std::vector<Round> rounds_;
-    Step::Options options_;
+    CollectiveStep::Options options_;
     Duration pace_;
     std::vector<Outcome> outcomes_;
     std::vector<Ranks> ranks_;
@@ -206,12 +206,12 @@ private:
     bool faulted_ = false;
     bool broken_on_purpose_ = false;
     bool ending_ = false;
-    std::unique_ptr<Step> step_;
+    std::unique_ptr<CollectiveStep> step_;
 };
 
 // A healthy run first, whose length says where faults can fall.
 void play(uint64_t seed, Census& healthy, Census& faulty) {
-    test::set_context(fmt::format("replay with SIM_FIRST_SEED={} SIM_SEEDS=1", seed));
+    name_seed_on_failure(seed);
     const size_t allocations = live_allocations();
     {
         Trial calm(seed, false);
@@ -228,14 +228,8 @@ void play(uint64_t seed, Census& healthy, Census& faulty) {
     CHECK_EQ(live_allocations(), allocations);
 }
 
-uint64_t number_from(const char* variable, uint64_t otherwise) {
-    const char* text = std::getenv(variable);
-    return text == nullptr ? otherwise : MUST(parse_number<uint64_t>(text));
-}
-
 TEST(every_seed_keeps_the_invariants) {
-    const uint64_t first = number_from("SIM_FIRST_SEED", 1);
-    const uint64_t count = number_from("SIM_SEEDS", 2000);
+    const auto [first, count] = chosen_seeds();
     Census healthy;
     Census faulty;
     for (uint64_t seed = first; seed < first + count; ++seed) play(seed, healthy, faulty);

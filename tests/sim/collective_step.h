@@ -11,7 +11,7 @@
 
 namespace pmix_custom::sim {
 
-class Step {
+class CollectiveStep {
 public:
     struct Options {
         Weather weather;
@@ -22,8 +22,8 @@ public:
         uint32_t dead_address_percent = 0;  // of nodes, whose first address leads nowhere
     };
 
-    Step(Scheduler& scheduler, Random& random, const Layout& layout, const Options& options);
-    ~Step();
+    CollectiveStep(Scheduler& scheduler, Random& random, const Layout& layout, const Options& options);
+    ~CollectiveStep();
 
     void start(NodeId node);
     void leave(NodeId node);  // in good order
@@ -44,7 +44,7 @@ private:
 
     std::unique_ptr<Transport> transport_for(Agent& agent);
     void carry(NodeId from, NodeId to, const RelayPacket& packet);
-    void locate(Agent& asker, NodeId node, Callback<std::vector<Address>> done, TimePoint due);
+    void locate(Agent& asker, NodeId node, Callback<std::vector<Address>> done);
     void report(std::string complaint);
 
     Scheduler& scheduler_;

@@ -1,0 +1,120 @@
+#include "real_srun.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <ctime>
+#include <span>
+
+#include "base/fd.h"
+#include "slurm_support.h"
+
+namespace pmix_custom {
+namespace {
+
+bool has_timed_out(slurm_step_id_t step) {
+    job_step_info_response_msg_t* answer = nullptr;
+    if (slurm::get_step(step, &answer) != SLURM_SUCCESS) return false;
+    const bool timed_out = answer->job_step_count > 0 && (answer->job_steps[0].state & JOB_STATE_BASE) == JOB_TIMEOUT;
+    slurm_free_job_step_info_response_msg(answer);
+    return timed_out;
+}
+
+// slurmctld records a job's end before it has the tasks signalled, and a preemption when its grace time begins.
+SlurmState state_of(const job_info_t& job) {
+    const uint32_t state = job.job_state & JOB_STATE_BASE;
+    if ((state != JOB_RUNNING && state != JOB_SUSPENDED) || (job.job_state & JOB_COMPLETING) != 0 ||
+        job.preempt_time != 0) {
+        return SlurmState::ending;
+    }
+    const bool lately = std::time(nullptr) - job.suspend_time <= slurm::slurm_conf.kill_wait;
+    return state == JOB_SUSPENDED || lately ? SlurmState::suspended : SlurmState::running;
+}
+
+}  // namespace
+
+EndingRules ending_rules(uint32_t ranks, bool spawned) {
+    const auto option = [](const char* name) {
+        return slurm::srun_was_given(name) ? slurm::take(slurm::slurm_option_get(slurm::srun_options(), name)) : "";
+    };
+    return {slurm::slurm_conf.kill_wait, option("no-kill") == "set" || option("kill-on-bad-exit") == "0",
+            !spawned && (ranks == 1 || slurm::srun_was_given("pty"))};
+}
+
+// Slurm lets a plugin only replace srun's code, without showing it. glibc lets an exit handler call exit() again, and
+// goes on with the other handlers.
+void forbid_success() {
+    on_exit(
+        [](int code, void*) {
+            if (code == 0) std::exit(1);
+        },
+        nullptr);
+}
+
+void RealSrun::add_component(slurm_step_id_t component) {
+    const std::lock_guard lock(mutex_);
+    components_.push_back(component);
+}
+
+std::vector<slurm_step_id_t> RealSrun::components() {
+    const std::lock_guard lock(mutex_);
+    return components_;
+}
+
+void RealSrun::print(const std::string& message) {
+    slurm::tell_user(message);
+}
+
+void RealSrun::pass_on_output(const std::string& text, bool is_error) {
+    const Fd stream(fcntl(is_error ? STDERR_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    static_cast<void>(write_all(stream, text.ends_with('\n') ? text : text + '\n'));
+}
+
+std::optional<uint32_t> RealSrun::seconds_left() {
+    const long seconds = (slurm_get_rem_time)(slurm::job_argument(id_.job));
+    return seconds < 0 ? std::nullopt : std::optional(static_cast<uint32_t>(std::min<long>(seconds, UINT32_MAX)));
+}
+
+Result<Allocation> RealSrun::allocation() {
+    resource_allocation_response_msg_t* job = nullptr;
+    if ((slurm_allocation_lookup)(slurm::job_argument(id_.job), &job) != SLURM_SUCCESS) {
+        return fail("Slurm does not say what the job has: {}", slurm_strerror(errno));
+    }
+    const std::unique_ptr<resource_allocation_response_msg_t, void (*)(resource_allocation_response_msg_t*)> owner(
+        job, slurm_free_resource_allocation_response_msg);
+    const std::vector<std::string> names = slurm::expand_hostlist(job->node_list == nullptr ? "" : job->node_list);
+    Allocation allocation;
+    for (uint32_t group = 0; group < job->num_cpu_groups; ++group) {
+        for (uint32_t i = 0; i < job->cpu_count_reps[group] && allocation.hosts.size() < names.size(); ++i) {
+            allocation.hosts.push_back({names[allocation.hosts.size()], job->cpus_per_node[group]});
+        }
+    }
+    return allocation;
+}
+
+SlurmState RealSrun::state() {
+    SlurmState state = SlurmState::running;
+    for (const slurm_step_id_t& component : components()) {
+        job_info_msg_t* answer = nullptr;
+        if ((slurm_load_job)(&answer, slurm::job_argument(component.job_id), SHOW_ALL) != SLURM_SUCCESS) continue;
+        // The first job of an array answers for all of it.
+        for (const job_info_t& job : std::span(answer->job_array, answer->record_count)) {
+            if (slurm::id_of(job) == component.job_id) state = std::max(state, state_of(job));
+        }
+        slurm_free_job_info_msg(answer);
+        if (state == SlurmState::ending || has_timed_out(component)) return SlurmState::ending;
+    }
+    return state;
+}
+
+void RealSrun::signal_step(int signal) {
+    for (const slurm_step_id_t& component : components()) slurm::kill_step(component, static_cast<uint16_t>(signal));
+}
+
+// srun's shepherd process sees it go, and releases an allocation that srun made.
+void RealSrun::abandon_step(int exit_code) {
+    _exit(exit_code);
+}
+
+}  // namespace pmix_custom

@@ -1,0 +1,84 @@
+// Chooses the one cause that a step is ended for, and makes sure that it is not Slurm who is ending it.
+//
+//     watching --propose--> weighing --a moment--> asking Slurm --+--> ending
+//                                                                 +--> leaving it to Slurm
+//
+// Until the step is ending, a cause of a higher precedence replaces the candidate. Among equals the first stays.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "coordinator/failure/termination.h"
+
+namespace pmix_custom {
+
+class CauseSelector {
+public:
+    enum class Precedence : uint8_t {
+        echo,   // a broken link, or a wait for a rank that has finalized but not ended
+        abort,  // Open MPI 5 aborts when a peer's socket closes, which can be before we hear of that peer's death
+        // The last two are equals. A cancelled step looks like a death by a signal at first, so that waits for the
+        // rest.
+        maybe_cancelled,
+        proof,
+    };
+    // Called at the last moment, when the most is known.
+    using Words = std::function<Cause()>;
+
+    CauseSelector(Loop& loop, Srun& srun, StepTermination& termination);
+
+    void propose(Precedence precedence, std::string_view report, Words words);
+    void propose(Precedence precedence, const Cause& cause);
+
+    // Tells the user of something that does not end the step, unless it is ending anyway.
+    void tell(std::string message);
+    // Likewise in a moment, or as part of the step's cause if one is taken before that.
+    void remark(const std::string& message);
+    // Slurm's answer may be `ending` for good, but is asked anew otherwise.
+    void ask_slurm(std::function<void(SlurmState)> done);
+
+    // Runs once the step is ending (true) or has been left to Slurm (false), or at once if that is so already.
+    void when_decided(std::function<void(bool ours)> action);
+    // Runs once, as soon as it is certain that the step will not go on.
+    void when_doomed(Action action) { doom_listeners_.push_back(std::move(action)); }
+    // Gives the candidate no more time. `done` runs when nothing is left to decide or to tell.
+    void conclude(Action done);
+
+    bool has_candidate() const { return state_ != State::watching; }
+    bool is_ending() const { return state_ == State::ending; }
+    const std::optional<Cause>& taken() const { return taken_; }
+
+    // For a step whose messages would be taken for another's.
+    void set_subject(const std::string& subject) { prefix_ = subject + ": "; }
+
+private:
+    enum class State : uint8_t { watching, weighing, asking, ending, left_to_slurm };
+
+    void ask();
+    void hear_slurm(SlurmState answer);
+    void decide(State outcome);
+    void announce_doom();
+    void tell_remarks();
+
+    Srun& srun_;
+    StepTermination& termination_;
+    State state_ = State::watching;
+    Precedence precedence_{};
+    Words candidate_;
+    std::unique_ptr<Timer> weighing_timer_;
+
+    std::vector<std::function<void(SlurmState)>> askers_;       // of the question that is on its way
+    std::vector<std::function<void(SlurmState)>> next_askers_;  // who came too late for it
+    uint64_t questions_ = 0;
+    std::unique_ptr<Timer> answer_timer_;
+
+    std::vector<std::function<void(bool)>> decision_listeners_;
+    std::vector<Action> doom_listeners_;
+    std::vector<std::string> remarks_;
+    std::unique_ptr<Timer> remark_timer_;
+    std::string prefix_;
+    std::optional<Cause> taken_;
+};
+
+}  // namespace pmix_custom

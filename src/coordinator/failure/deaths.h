@@ -1,0 +1,60 @@
+// What becomes of a step when one of its ranks goes between init and finalize, or others wait for one that has gone.
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "coordinator/failure/cause_selector.h"
+#include "job/ending_rules.h"
+
+namespace pmix_custom {
+
+class Deaths {
+public:
+    Deaths(Loop& loop, const Layout& layout, const StepState& state, CauseSelector& selector, EndingRules rules);
+
+    // From now on a death is only told.
+    void tolerate() { tolerated_ = true; }
+    // Its end is the abort's consequence, and no cause of its own.
+    void note_abort(Rank rank) { aborters_.insert(rank); }
+    bool has_aborted(Rank rank) const { return aborters_.contains(rank); }
+
+    // For each report of a rank, which the step's state has taken in.
+    void on_report(const RankState& rank);
+    void on_stranded(Rank rank, Activity activity, MpiCall mpi_call);
+    // Adds a death that the user has not been told of, since it may be the true cause.
+    Cause with_untold_death(Cause cause, std::optional<Rank> subject) const;
+
+    // No more reports will come.
+    void conclude();
+
+private:
+    void propose_end_of(const RankState& rank, const CauseSelector::Words& words);
+    Cause words_for_death(Rank rank) const;
+    bool all_ended() const;
+    bool any_unfinished() const;
+    void warn();
+    void end_of_grace();
+
+    const Clock& clock_;
+    const Layout& layout_;
+    const StepState& state_;
+    CauseSelector& selector_;
+    EndingRules rules_;
+    bool tolerated_;
+    std::set<Rank> aborters_;
+
+    // The first rank whose end may be a cancellation, and whether one has ended in another way since.
+    std::optional<Rank> first_signalled_;
+    bool outlived_ = false;
+
+    // The first rank whose death does not end the step by itself.
+    std::optional<Rank> first_quiet_;
+    TimePoint first_quiet_at_;
+    TimePoint last_end_at_;
+    bool warned_ = false;
+    std::unique_ptr<Timer> warning_timer_;
+    std::unique_ptr<Timer> grace_timer_;
+};
+
+}  // namespace pmix_custom

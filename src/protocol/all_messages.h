@@ -1,0 +1,37 @@
+// Everything that one of our processes says to another. The dialect's test and the fuzzer go through these lists.
+#pragma once
+
+#include "protocol/collective.h"
+#include "protocol/control.h"
+#include "protocol/handshake.h"
+#include "protocol/launch.h"
+#include "protocol/link.h"
+#include "protocol/services.h"
+#include "protocol/spawn.h"
+#include "protocol/status.h"
+#include "protocol/ticket.h"
+
+namespace pmix_custom {
+
+template <class... Messages>
+struct MessageList {
+    // Calls `visit` with an empty value of each.
+    static void for_each(auto visit) { (visit(Messages{}), ...); }
+};
+
+// These keep their form in every release, so that two releases can tell the user that they differ.
+using StableMessages = MessageList<handshake::Greeting, handshake::Hello, handshake::Answer, linking::Goodbye, Error,
+                                   control::Failed, Ticket>;
+
+using DialectMessages =
+    MessageList<linking::Received, linking::Resume, collective::Offer, collective::Ready, collective::Contribution,
+                collective::Outcome, collective::Piece, collective::Probe, collective::Broken, control::GetLayout,
+                control::Join, control::Locate, control::InUse, control::Progress, control::Stranded, control::LinkLost,
+                control::Notice, control::AgentEnded, control::Overdue, control::Inspect, control::Terminate,
+                control::Trace, control::Relayed, service::Publish, service::Lookup, service::Unpublish, service::Fetch,
+                service::Spawn, service::DescribeStep, service::Exchange, service::Event, service::Signal, service::Say,
+                service::Survey, service::ListProcesses, SpawnOrder, SpawnReport, ParentEnding, GetStatus,
+                Ticket::Details, launch::SiteInfo, launch::TaskCall, launch::TaskHello, launch::TaskReply,
+                launch::TaskExit>;
+
+}  // namespace pmix_custom

@@ -1,0 +1,264 @@
+#include "sim/whole_step.h"
+
+#include <csignal>
+#include <set>
+
+#include "node/node.h"
+#include "support/check.h"
+
+namespace pmix_custom::sim {
+namespace {
+
+Ticket whole_steps_ticket() {
+    Ticket ticket;
+    ticket.step = {7, 0};
+    ticket.secret = {1, 2, 3};
+    return ticket;
+}
+
+}  // namespace
+
+// A node's tasks, and its agent for as long as that lives.
+class WholeStep::Host {
+public:
+    struct Task {
+        size_t next = 0;
+        std::optional<int> wait_status;
+        std::optional<Duration> saves_for;
+        bool saving = false;
+    };
+
+    Host(WholeStep& whole, NodeId node) : step(whole), id(node), keeper_loop(whole.scheduler_) {
+        for (const Rank rank : step.plan_.layout.ranks_on(id)) tasks[rank] = {};
+    }
+
+    void proceed(Rank rank);
+    void proceed_after(Duration time, Rank rank) {
+        step.tasks_loop_.after(time, [this, rank] {
+            if (!tasks.at(rank).saving) proceed(rank);
+        });
+    }
+    void end_task(Rank rank, int wait_status);
+    void signal_all(int signal);
+    void report_agent_ended(std::optional<int> wait_status);
+    bool all_ended() const {
+        return std::all_of(tasks.begin(), tasks.end(), [](const auto& task) { return task.second.wait_status; });
+    }
+
+    WholeStep& step;
+    NodeId id;
+    bool started = false;
+    std::map<Rank, Task> tasks;
+    std::unique_ptr<Agent> agent;
+    SimLoop keeper_loop;
+    std::unique_ptr<Transport> witness_transport;
+    std::unique_ptr<Uplink> witness;
+};
+
+class WholeStep::Agent final : public TaskControl {
+public:
+    explicit Agent(Host& host)
+        : host_(host),
+          whole_(host.step),
+          facts_{{7, 0}, whole_.plan_.layout, whole_.plan_.settings, host.id, 0, {}, {}, whole_.plan_.ending},
+          loop_(whole_.scheduler_),
+          clock_(loop_),
+          control_(whole_.network_.dialling_transport(loop_, host.id)),
+          uplink_(loop_, clock_, *control_, whole_steps_ticket(),
+                  {Network::address_of(srun_host), peer_for_agent(facts_.local_ranks().front()),
+                   facts_.settings.link_timeout()}),
+          network_(loop_, clock_, facts_, whole_steps_ticket().secret, uplink_,
+                   facts_.settings.transport == TransportKind::relay ? open_relay(loop_, host.id, uplink_)
+                                                                     : whole_.network_.transport(loop_, host.id)),
+          node({loop_, clock_, facts_, uplink_, network_, *this, false,
+                [this](std::string_view message) { whole_.node_messages_.emplace_back(message); }}) {
+        node.watchdog.add_source([this](const auto& answer) { answer(local_waits()); });
+        for (const Rank rank : facts_.local_ranks()) node.local_ranks.started(rank, 100 + rank);
+        node.join("4.2");
+    }
+
+    void arrive(Rank rank, size_t index) {
+        const Round& round = whole_.plan_.rounds[index];
+        std::set<Rank>& here = arrivals_[index];
+        here.insert(rank);
+        if (here.size() < node.local_ranks.select(round.id.ranks, [](const auto&) { return true; }).size()) return;
+        node.join_collective(round.id, round.brought.at(host_.id),
+                             [this, &round, ranks = arrivals_.extract(index).mapped()](const Result<Bytes>& result) {
+                                 CHECK(round.is_result(MUST(result).view()));
+                                 ++whole_.rounds_checked_;
+                                 for (const Rank waiting : ranks) host_.proceed_after({}, waiting);
+                             });
+    }
+
+    void task_ended(Rank rank, int wait_status) {
+        node.local_ranks.ended(rank, whole_.plan_.statuses_known ? std::optional(wait_status) : std::nullopt);
+        if (!host_.all_ended()) return;
+        node.leave_peers([this] { node.leave_coordinator([this] { host_.agent.reset(); }); });
+    }
+
+    void terminate(Duration drain, Duration grace, bool ask_first) override {
+        const auto send = [this](int signal) {
+            whole_.signals_from_agents_ += host_.all_ended() ? 0 : 1;
+            host_.signal_all(signal);
+        };
+        if (ask_first) loop_.after(drain, [send] { send(SIGTERM); });
+        loop_.after(drain + grace, [send] { send(SIGKILL); });
+    }
+    bool is_running(Rank rank) const override { return !host_.tasks.at(rank).wait_status; }
+    bool all_stopped() const override { return whole_.tasks_loop_.is_stopped(); }
+
+private:
+    std::vector<LocalWait> local_waits() const {
+        std::vector<LocalWait> waits;
+        for (const auto& [index, ranks] : arrivals_) {
+            const CollectiveId& id = whole_.plan_.rounds[index].id;
+            waits.push_back({id.kind, id.ranks, RankSet::of({ranks.begin(), ranks.end()}), index});
+        }
+        return waits;
+    }
+
+    Host& host_;
+    WholeStep& whole_;
+    Step facts_;
+    SimLoop loop_;
+    JobClock clock_;
+    std::unique_ptr<Transport> control_;
+    Uplink uplink_;
+    PeerNetwork network_;
+    std::map<size_t, std::set<Rank>> arrivals_;  // by round
+
+public:
+    Node node;
+};
+
+void WholeStep::Host::proceed(Rank rank) {
+    Task& task = tasks.at(rank);
+    const Script& script = step.plan_.scripts[rank];
+    if (task.wait_status) return;
+    if (task.next == script.size()) return end_task(rank, 0);
+    const Deed deed = script[task.next++];
+    if (deed.kind == Deed::Kind::work) return proceed_after(deed.time, rank);
+    if (deed.kind == Deed::Kind::exit) return end_task(rank, deed.value);
+    // Without its agent, a call never returns.
+    if (!agent) return;
+    if (deed.kind == Deed::Kind::join) return agent->arrive(rank, static_cast<size_t>(deed.value));
+    if (deed.kind == Deed::Kind::abort) {
+        return agent->node.reporter.aborted(rank, deed.value, "enough", [this, rank, deed](const Result<>&) {
+            step.tasks_loop_.defer([this, rank, deed] { end_task(rank, deed.value << 8); });
+        });
+    }
+    LocalRanks& ranks = agent->node.local_ranks;
+    deed.kind == Deed::Kind::init ? ranks.connected(rank) : ranks.finalized(rank);
+    proceed_after({}, rank);
+}
+
+void WholeStep::Host::end_task(Rank rank, int wait_status) {
+    Task& task = tasks.at(rank);
+    if (task.wait_status) return;
+    task.wait_status = wait_status;
+    if (agent) agent->task_ended(rank, wait_status);
+    step.tell_srun_if_all_ended();
+}
+
+void WholeStep::Host::signal_all(int signal) {
+    for (auto& [rank, task] : tasks) {
+        if (signal != SIGTERM || !task.saves_for) {
+            end_task(rank, signal);
+        } else if (!std::exchange(task.saving, true)) {
+            step.tasks_loop_.after(*task.saves_for, [this, saver = rank] { end_task(saver, 0); });
+        }
+    }
+}
+
+void WholeStep::Host::report_agent_ended(std::optional<int> wait_status) {
+    witness_transport = step.network_.dialling_transport(keeper_loop, id);
+    const PeerId self = peer_for_hook(id, step.plan_.layout.size());
+    witness =
+        std::make_unique<Uplink>(keeper_loop, keeper_loop, *witness_transport, whole_steps_ticket(),
+                                 Uplink::Options{Network::address_of(srun_host), self, timing::report_link_timeout});
+    witness->ask(control::AgentEnded{step.plan_.layout.name_of(id), wait_status}, no_deadline, [](const auto&) {});
+}
+
+WholeStep::WholeStep(Scheduler& scheduler, Random& random, Plan plan)
+    : scheduler_(scheduler),
+      random_(random),
+      plan_(std::move(plan)),
+      network_(scheduler, random, plan_.weather),
+      srun_loop_(scheduler),
+      tasks_loop_(scheduler),
+      srun_(srun_loop_),
+      srun_transport_(network_.transport(srun_loop_, srun_host)) {
+    const Ticket ticket = whole_steps_ticket();
+    coordinator_ = std::make_unique<Coordinator>(
+        srun_loop_, *srun_transport_, srun_,
+        Coordinator::Plan{ticket.step, ticket.secret, plan_.layout, plan_.settings, plan_.ending, {}});
+    for (NodeId node = 0; node < plan_.layout.node_count(); ++node)
+        hosts_.push_back(std::make_unique<Host>(*this, node));
+    srun_.on_signal = [this](int signal) { signal_tasks(signal); };
+}
+
+WholeStep::~WholeStep() = default;
+
+void WholeStep::start(NodeId node) {
+    Host& host = *hosts_.at(node);
+    if (std::exchange(host.started, true)) return;
+    host.agent = std::make_unique<Agent>(host);
+    for (const auto& [rank, task] : host.tasks) host.proceed_after({}, rank);
+}
+
+void WholeStep::fail_to_start(NodeId node) {
+    Host& host = *hosts_.at(node);
+    host.started = true;
+    host.signal_all(SIGKILL);
+    host.report_agent_ended(std::nullopt);
+}
+
+void WholeStep::kill_agent(NodeId node) {
+    hosts_.at(node)->agent.reset();
+    hosts_[node]->report_agent_ended(SIGKILL);
+}
+
+void WholeStep::suspend(bool suspended) {
+    suspended ? tasks_loop_.stop() : tasks_loop_.resume();
+    srun_.slurm = suspended ? SlurmState::suspended : SlurmState::running;
+}
+
+void WholeStep::signal_tasks(int signal) {
+    for (const auto& host : hosts_) {
+        scheduler_.after(random_.up_to(50ms), [this, &host = *host, signal] {
+            if (!network_.is_plugged(host.id)) return;
+            if (!host.started) return fail_to_start(host.id);
+            host.signal_all(signal);
+        });
+    }
+}
+
+void WholeStep::save_on_sigterm(Rank rank, Duration time) {
+    hosts_.at(plan_.layout.node_of(rank))->tasks.at(rank).saves_for = time;
+}
+
+std::optional<int> WholeStep::wait_status(Rank rank) const {
+    return hosts_.at(plan_.layout.node_of(rank))->tasks.at(rank).wait_status;
+}
+
+// Slurm's own messages wait out an outage too.
+void WholeStep::tell_srun_if_all_ended() {
+    const auto all = [this](auto test) { return std::all_of(hosts_.begin(), hosts_.end(), test); };
+    if (finishing_ || !all([](const auto& host) { return host->all_ended(); })) return;
+    if (!network_.is_plugged(srun_host) || !all([this](const auto& host) { return network_.is_plugged(host->id); })) {
+        return srun_loop_.after(500ms, [this] { tell_srun_if_all_ended(); });
+    }
+    finishing_ = true;
+    srun_loop_.after(network_.delay(),
+                     [this] { coordinator_->finish([this] { exit_code_ = coordinator_->arbiter().exit_code(); }); });
+}
+
+bool WholeStep::run(Duration limit) {
+    const TimePoint until = scheduler_.now() + limit;
+    while (!exit_code_ && scheduler_.now() < until && scheduler_.step()) {
+        if (srun_.abandoned_with) exit_code_ = ExitCode{*srun_.abandoned_with};
+    }
+    return exit_code_.has_value();
+}
+
+}  // namespace pmix_custom::sim

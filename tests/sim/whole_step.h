@@ -1,0 +1,92 @@
+// A whole step: the real coordinator, and on each node the real Node with its links. What is simulated is Slurm, the
+// keeper, the ranks' processes, and the part of libpmix that gathers a node's ranks.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "coordinator/coordinator.h"
+#include "sim/world/network.h"
+#include "sim/world/workload.h"
+#include "support/fake_srun.h"
+
+namespace pmix_custom::sim {
+
+// One thing that a rank does. After its last, its task exits with 0.
+struct Deed {
+    enum class Kind : uint8_t { work, init, join, finalize, exit, abort };
+
+    Kind kind = Kind::work;
+    Duration time{};    // of work
+    int32_t value = 0;  // the round to join, the wait status to exit with, or the abort's code
+};
+using Script = std::vector<Deed>;
+
+class WholeStep {
+public:
+    static constexpr NodeId srun_host = max_nodes;
+
+    struct Plan {
+        Layout layout;
+        Settings settings;
+        EndingRules ending;
+        Weather weather;
+        std::vector<Round> rounds;
+        std::vector<Script> scripts;  // by rank
+        bool statuses_known = true;   // or else as on an old kernel, without the SPANK companion
+    };
+
+    WholeStep(Scheduler& scheduler, Random& random, Plan plan);
+    ~WholeStep();
+
+    void start(NodeId node);
+    // slurmstepd gives up there before any task has started.
+    void fail_to_start(NodeId node);
+    void kill_agent(NodeId node);
+    void suspend(bool suspended);
+    // Slurm signals every task, whose script says what it does about that.
+    void signal_tasks(int signal);
+    // From now on, a task that gets SIGTERM works for this long and then exits with 0.
+    void save_on_sigterm(Rank rank, Duration time);
+
+    // Until srun has ended. False if it has not by `limit`.
+    bool run(Duration limit);
+
+    const Plan& plan() const { return plan_; }
+    Network& network() { return network_; }
+    SimLoop& srun_loop() { return srun_loop_; }
+    test::FakeSrun& srun() { return srun_; }
+    // What we make srun's exit code.
+    ExitCode exit_code() const { return exit_code_.value(); }
+    // How the task ended, once it has.
+    std::optional<int> wait_status(Rank rank) const;
+    // What the node's agent has said to the user by itself.
+    const std::vector<std::string>& node_messages() const { return node_messages_; }
+    uint64_t signals_from_agents() const { return signals_from_agents_; }
+    uint64_t rounds_checked() const { return rounds_checked_; }
+
+private:
+    class Host;
+    class Agent;
+
+    void tell_srun_if_all_ended();
+
+    Scheduler& scheduler_;
+    Random& random_;
+    Plan plan_;
+    Network network_;
+    SimLoop srun_loop_;
+    SimLoop tasks_loop_;
+    test::FakeSrun srun_;
+    std::unique_ptr<Transport> srun_transport_;
+    std::unique_ptr<Coordinator> coordinator_;
+    std::vector<std::unique_ptr<Host>> hosts_;
+    std::vector<std::string> node_messages_;
+    uint64_t signals_from_agents_ = 0;
+    uint64_t rounds_checked_ = 0;
+    bool finishing_ = false;
+    std::optional<ExitCode> exit_code_;
+};
+
+}  // namespace pmix_custom::sim
