@@ -1,12 +1,13 @@
 AC_PREREQ([2.69])
-AC_INIT([pmix_custom], [0.1.0], [], [pmix_custom])
+AC_INIT([pmix_custom], [0.2.0], [], [pmix_custom])
 AC_CONFIG_SRCDIR([plugins/mpi/plugin.cpp])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-define tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
-: "${CXXFLAGS=-g -O2}" "${AR_FLAGS=cr}"
+# -g1 is enough for backtraces with line numbers. Full debug information adds a quarter to the build's time.
+: "${CXXFLAGS=-g1 -O2}" "${AR_FLAGS=cr}"
 AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AR

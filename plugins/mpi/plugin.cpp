@@ -20,6 +20,8 @@ KeyValues mpi_conf;
 
 // A plain pointer, so that only fini() ends the agent: a task that calls exit() before exec must not.
 StepdStep* stepd_step = nullptr;
+// slurmstepd loads no MPI plugin for salloc's shell, so nobody would take a ticket out of its environment.
+char unserved_step = 0;
 
 // No exception may reach Slurm.
 template <class T, class Body>
@@ -77,6 +79,7 @@ void fini() {
 }
 
 void* mpi_p_client_prelaunch(const slurm::StepInfo* step, char*** environment) {
+    if (step->step_id.step_id == SLURM_INTERACTIVE_STEP) return &unserved_step;
     return guarded<void*>(nullptr, [&] {
         const auto entered = SrunStep::enter(*step, environment);
         if (!entered) slurm::tell_user(entered.error().message);
@@ -85,7 +88,9 @@ void* mpi_p_client_prelaunch(const slurm::StepInfo* step, char*** environment) {
 }
 
 int mpi_p_client_fini(void* state) {
-    return guarded(1, [&] { return state == nullptr ? 0 : SrunStep::leave(static_cast<SrunStep*>(state)); });
+    return guarded(1, [&] {
+        return state == nullptr || state == &unserved_step ? 0 : SrunStep::leave(static_cast<SrunStep*>(state));
+    });
 }
 
 int mpi_p_slurmstepd_prefork(const void* /*step*/, char*** environment) {

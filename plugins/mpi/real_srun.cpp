@@ -3,12 +3,17 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/wait.h>
 #include <cstdlib>
 #include <ctime>
 #include <span>
 
 #include "base/fd.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "job/environment.h"
 #include "slurm_support.h"
+#include "srun/command_line.h"
 
 namespace pmix_custom {
 namespace {
@@ -32,13 +37,26 @@ SlurmState state_of(const job_info_t& job) {
     return state == JOB_SUSPENDED || lately ? SlurmState::suspended : SlurmState::running;
 }
 
+// As srun itself would: with the last component's command as its arguments.
+void run_epilog() {
+    const char* sites = slurm::slurm_conf.srun_epilog;
+    const std::string script = slurm::srun_option("epilog").value_or(sites == nullptr ? "" : sites);
+    if (script.empty() || equal_ignoring_case(script, "none")) return;
+    std::vector<std::string> arguments = components_of(slurm::srun_arguments()).back().command;
+    arguments.insert(arguments.begin(), script);
+    Environment environment = environment_of(environ);
+    environment["SLURM_SCRIPT_CONTEXT"] = "epilog_srun";
+    const auto epilog =
+        start_process({script, arguments, entries_of(environment), {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}});
+    if (!epilog) return slurm::tell_user("can't run srun's epilog: " + printable(epilog.error().message) + ".");
+    TEMP_FAILURE_RETRY(waitpid(*epilog, nullptr, 0));
+}
+
 }  // namespace
 
 EndingRules ending_rules(uint32_t ranks, bool spawned) {
-    const auto option = [](const char* name) {
-        return slurm::srun_was_given(name) ? slurm::take(slurm::slurm_option_get(slurm::srun_options(), name)) : "";
-    };
-    return {slurm::slurm_conf.kill_wait, option("no-kill") == "set" || option("kill-on-bad-exit") == "0",
+    return {slurm::slurm_conf.kill_wait,
+            slurm::srun_option("no-kill") == "set" || slurm::srun_option("kill-on-bad-exit") == "0",
             !spawned && (ranks == 1 || slurm::srun_was_given("pty"))};
 }
 
@@ -112,9 +130,11 @@ void RealSrun::signal_step(int signal) {
     for (const slurm_step_id_t& component : components()) slurm::kill_step(component, static_cast<uint16_t>(signal));
 }
 
-// srun's shepherd process sees it go, and releases an allocation that srun made.
+// As srun's own fatal errors do, from any thread. Its exit handler restores the terminal, and its shepherd process
+// releases an allocation that it made.
 void RealSrun::abandon_step(int exit_code) {
-    _exit(exit_code);
+    run_epilog();
+    std::exit(exit_code);
 }
 
 }  // namespace pmix_custom

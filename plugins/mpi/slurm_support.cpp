@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/fd.h"
+
 namespace pmix_custom::slurm {
 
 char* give(std::string_view text) {
@@ -23,6 +25,20 @@ std::string take(char* text) {
 }
 
 // By the file that was executed, since slurmstepd overwrites its argv.
+std::vector<std::string> srun_arguments() {
+    constexpr size_t max_bytes = size_t{64} << 20U;
+    std::vector<std::string> arguments;
+    const std::string all = read_file("/proc/self/cmdline", max_bytes).value_or("");
+    for (size_t at = all.find('\0'); at != std::string::npos && at + 1 < all.size(); at = all.find('\0', at + 1)) {
+        arguments.emplace_back(all.c_str() + at + 1);
+    }
+    return arguments;
+}
+
+std::optional<std::string> srun_option(const char* name) {
+    return srun_was_given(name) ? std::optional(take(slurm_option_get(srun_options(), name))) : std::nullopt;
+}
+
 bool in_slurmstepd() {
     const auto* path = reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
     return path != nullptr && std::string_view(path).find("/slurmstepd") != std::string_view::npos;

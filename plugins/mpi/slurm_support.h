@@ -26,6 +26,10 @@ std::string take(char* text);
 
 bool in_slurmstepd();
 
+// In srun: its command line without argv[0], and the value of an option that the user has given.
+std::vector<std::string> srun_arguments();
+std::optional<std::string> srun_option(const char* name);
+
 std::vector<std::string> expand_hostlist(const std::string& hostlist);
 std::optional<PortRange> srun_port_range();
 

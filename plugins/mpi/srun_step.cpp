@@ -6,12 +6,15 @@
 #include <filesystem>
 #include <map>
 
+#include "base/text.h"
 #include "base/wire_text.h"
 #include "job/environment.h"
 #include "site_config.h"
 #include "slurm_support.h"
 #include "srun/cpu_count.h"
 #include "srun/multi_prog.h"
+#include "srun/needs.h"
+#include "srun/variable_warnings.h"
 
 namespace pmix_custom {
 namespace {
@@ -56,13 +59,11 @@ std::string own_link(const std::string& name) {
     return std::filesystem::read_symlink("/proc/self/" + name, ignored);
 }
 
-std::vector<std::string> srun_arguments() {
-    std::vector<std::string> arguments;
-    const std::string all = read_file("/proc/self/cmdline", max_file_bytes).value_or("");
-    for (size_t at = all.find('\0'); at != std::string::npos && at + 1 < all.size(); at = all.find('\0', at + 1)) {
-        arguments.emplace_back(all.c_str() + at + 1);
-    }
-    return arguments;
+// How many tasks like this step's the allocation has CPUs for.
+uint32_t slots_of_job(const Environment& environment, bool heterogeneous) {
+    const std::string given =
+        slurm::srun_option("cpus-per-task").value_or(value_of(environment, "SLURM_CPUS_PER_TASK"));
+    return cpus_of_job(environment) / (heterogeneous ? 1 : std::max(parse_number<uint32_t>(given).value_or(1), 1U));
 }
 
 }  // namespace
@@ -121,6 +122,13 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
     auto settings = resolve_settings(site_config::read_file(), environment);
     if (!settings) settings = resolve_settings({}, {});
 
+    if (!order) {
+        for (const std::string& warning : variable_warnings(environment, settings.value())) srun_->print(warning);
+    }
+    TaskNeeds needs = needs_of(components_of(slurm::srun_arguments()), value_of(environment, "PATH"));
+    needs.may_run_mpirun |= slurm::srun_was_given("pty");
+    needs.needs_pmi_fd &= ranks > 1;
+
     CoordinatorThread::Options options{{id_,
                                         crypto::random_secret(),
                                         std::move(*layout),
@@ -128,7 +136,8 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
                                         ending_rules(ranks, order.has_value()),
                                         {}},
                                        slurm::srun_port_range(),
-                                       cpus_of_job(environment),
+                                       slots_of_job(environment, heterogeneous),
+                                       needs,
                                        {own_link("exe"), own_link("cwd"), environment, cluster_binds_cpus()},
                                        std::move(order)};
     if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };
@@ -140,7 +149,7 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
 
 std::vector<uint32_t> SrunStep::app_of_each_rank(uint32_t ranks) {
     const std::lock_guard lock(mutex_);
-    return assign_apps(srun_arguments(), {offsets_.begin(), offsets_.end()}, ranks,
+    return assign_apps(slurm::srun_arguments(), {offsets_.begin(), offsets_.end()}, ranks,
                        [](const std::string& path) { return read_file(path, max_file_bytes); });
 }
 

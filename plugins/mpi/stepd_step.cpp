@@ -39,7 +39,7 @@ std::vector<uint32_t> own_cpus() {
     return cpus;
 }
 
-// What an srun that was started by a rank has passed on of that rank's identity.
+// What an srun that was started by a rank, of whatever launcher, has passed on of that rank's identity.
 bool is_inherited_identity(std::string_view name) {
     constexpr auto prefixes = std::to_array<std::string_view>({
         "PMIX_NAMESPACE",
@@ -98,6 +98,8 @@ void StepdStep::task_reaped(const launch::TaskExit& exit) const {
 }
 
 bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) const {
+    for (const std::string& name : launch::inherited_from_us(environment_of(*environment)))
+        slurm::slurm_unsetenvp(*environment, name.c_str());
     Environment job;
     for (const auto& [name, value] : environment_of(*environment)) {
         if (is_inherited_identity(name)) slurm::slurm_unsetenvp(*environment, name.c_str());
@@ -148,6 +150,12 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
         if (pmi < 0) return fail_errno("PMI_FD");
         additions["PMI_FD"] = std::to_string(pmi);
     }
+    std::vector<std::string> names;
+    for (const auto& [name, value] : additions) {
+        if (!reply->passed_on.contains(name)) names.push_back(name);
+    }
+    for (const auto& [name, value] : reply->passed_on) additions[name] = value;
+    additions[launch::list_of_ours] = join(names, ",");
     for (const auto& [name, value] : additions)
         slurm::slurm_env_array_overwrite(environment, name.c_str(), value.c_str());
     return {};

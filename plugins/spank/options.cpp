@@ -12,6 +12,7 @@ extern "C" {
 
 #include "base/text.h"
 #include "job/settings.h"
+#include "outer_step.h"
 
 namespace pmix_custom {
 namespace {
@@ -67,6 +68,7 @@ extern const unsigned plugin_version = SLURM_VERSION_NUMBER;
 extern const unsigned spank_plugin_version = 1;
 
 [[gnu::visibility("default")]] int slurm_spank_init(spank_t spank, int /*argc*/, char** /*argv*/) {
+    if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR) pmix_custom::clear_outer_step();
     if (spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_REMOTE) return 0;
     int index = 0;
     for (const pmix_custom::SrunOption& ours : pmix_custom::srun_options) {

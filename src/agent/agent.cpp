@@ -3,11 +3,13 @@
 #include <poll.h>
 #include <sys/resource.h>
 
+#include <unistd.h>
 #include <csignal>
 
 #include "agent/directories.h"
 #include "agent/peer_transport.h"
 #include "agent/slurmd_log.h"
+#include "job/environment.h"
 #include "launch/variables.h"
 #include "transport/tcp/endpoint.h"
 
@@ -105,7 +107,10 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& ho
     for (const auto& [name, value] : hello.environment) {
         if (launch::passes_to_libraries(name)) setenv(name.c_str(), value.c_str(), 1);
     }
-    const std::string& base = settings_.tmp_base.empty() ? site_.tmp_directory : settings_.tmp_base;
+    std::string base = settings_.tmp_base.empty() ? site_.tmp_directory : settings_.tmp_base;
+    // Stock makes its directory as root, so a site's place for it need not be open to users.
+    const bool is_sites = value_of(hello.environment, "SLURM_PMIX_TMPDIR").empty();
+    if (is_sites && access(base.c_str(), W_OK) != 0 && errno == EACCES) base = directory_;
     auto tmp_directory = make_tmp_directory(directory_, base, first_call_.step);
     if (!tmp_directory) return failure_of(tmp_directory);
     tmp_directory_ = std::move(*tmp_directory);
@@ -158,7 +163,7 @@ void Agent::set_layout(const Bytes& encoded) {
     // Slurm numbers the nodes of a heterogeneous step in two different ways, but the ranks in only one.
     const NodeId self = layout->node_of(first_call_.rank);
     step_.emplace(Step{ticket_.step, std::move(*layout), settings_, self, details_.universe_size, details_.parent,
-                       details_.programs, details_.ending});
+                       details_.programs, details_.ending, details_.needs});
 }
 
 // Locality needs every local task's CPUs.

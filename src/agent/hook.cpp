@@ -28,7 +28,7 @@ bool Hook::answer(const launch::TaskReply& reply, const Fd& pmi_socket) const {
 void Hook::refuse(const std::string& reason) const {
     // Closing a socket with unread input would reset it, and lose our answer.
     static_cast<void>(launch::receive_datagram(socket.get(), {}));
-    answer({{}, {}, reason}, Fd());
+    answer({{}, {}, {}, reason}, Fd());
 }
 
 }  // namespace pmix_custom

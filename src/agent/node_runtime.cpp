@@ -2,20 +2,14 @@
 
 #include "agent/programs.h"
 #include "agent/slurmd_log.h"
-#include "pmix/client_gate.h"
+#include "agent/task_variables.h"
+#include "node/client_gate.h"
+#include "pmix/accept.h"
 #include "protocol/services.h"
 
+#include <sys/wait.h>
+
 namespace pmix_custom {
-namespace {
-
-// Omni-Path's PSM2 wants one key that all ranks share and no other step has. It gives away nothing of the secret.
-std::string transport_key(const crypto::Secret& secret) {
-    const crypto::Proof bits = crypto::prove(secret, "transport key");
-    const char* raw = reinterpret_cast<const char*>(bits.data());
-    return fmt::format("{:016x}-{:016x}", wire::load<uint64_t>(raw), wire::load<uint64_t>(raw + sizeof(uint64_t)));
-}
-
-}  // namespace
 
 NodeRuntime::NodeRuntime(Parts parts)
     : parts_(std::move(parts)),
@@ -47,36 +41,23 @@ Result<> NodeRuntime::start(pmix::Server::Options options) {
     return {};
 }
 
-Result<launch::TaskReply> NodeRuntime::reply_for(Rank rank) const {
-    auto environment = pmix_->environment(rank);
-    if (!environment) return failure_of(environment);
-    launch::TaskReply reply{std::move(*environment), pmi::Server::defaults(), {}};
-    reply.set.merge(pmi_.environment(rank));
-    reply.set_if_unset.merge(pmix_->defaults());
-    reply.set["OMPI_UNIVERSE_SIZE"] = std::to_string(parts_.step.universe_size);
-    reply.set["OMPI_MCA_orte_precondition_transports"] = transport_key(parts_.secret);
-    for (const auto& [name, value] : parts_.step.settings.task_environment) reply.set[name] = value;
-    // Whatever the parent passes on, the rank's identity is ours to give.
-    if (!parts_.step.programs.empty()) {
-        reply.set.merge(environment_for(parts_.step.programs.at(parts_.step.layout.app_of(rank))));
-    }
-    return reply;
-}
-
 void NodeRuntime::admit(const Hook& hook) {
     const Rank rank = hook.call.rank;
     if (node_.local_ranks.find(rank) == nullptr)
         return refuse(hook, "srun and slurmstepd disagree on the ranks of this node");
-    const auto reply = reply_for(rank);
-    if (!reply) return refuse(hook, reply.error().message);
-    const auto pmi_socket = pmi_.open(rank);
-    if (!pmi_socket) return refuse(hook, pmi_socket.error().message);
+    auto for_pmix = pmix_->environment(rank);
+    if (!for_pmix) return refuse(hook, for_pmix.error().message);
+    const auto for_pmi = pmi_.open(rank);
+    if (!for_pmi) return refuse(hook, for_pmi.error().message);
+    launch::TaskReply reply{std::move(*for_pmix), for_pmi->defaults, {}, {}};
+    reply.set.insert(for_pmi->variables.begin(), for_pmi->variables.end());
+    add_variables_of_step(reply, parts_.step, rank, parts_.secret);
 
     // If the hook is still there to be answered, its pid was still its own a moment before.
     node_.local_ranks.started(rank, static_cast<uint32_t>(hook.task.pid));
     pmix_->task_started(rank, hook.task.pid);
     tasks_.watch(rank, hook.task.pid);
-    if (hook.answer(*reply, *pmi_socket)) return;
+    if (hook.answer(reply, for_pmi->socket)) return;
     tasks_.forget(rank);
     task_ended(rank, std::nullopt);
 }
@@ -105,8 +86,12 @@ void NodeRuntime::no_more_hooks() {
 void NodeRuntime::task_ended(Rank rank, std::optional<int> wait_status) {
     const RankState* state = node_.local_ranks.find(rank);
     if (state == nullptr || state->ended) return;
-    node_.local_ranks.ended(rank, wait_status, pmix::last_refused_uid());
-    if (--tasks_left_ == 0) parts_.all_tasks_ended();
+    node_.local_ranks.ended(rank, wait_status, last_refused_uid());
+    if (--tasks_left_ > 0) return;
+    if (pmix::accepted_connections() > 0 && !node_.local_ranks.in_use() && !WIFSIGNALED(wait_status.value_or(0))) {
+        node_.reporter.clients_turned_away();
+    }
+    parts_.all_tasks_ended();
 }
 
 void NodeRuntime::leave(Action done) {

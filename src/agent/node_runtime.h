@@ -46,7 +46,6 @@ public:
     void close_network() { network_.reset(); }
 
 private:
-    Result<launch::TaskReply> reply_for(Rank rank) const;
     void refuse(const Hook& hook, const std::string& reason);
     void task_ended(Rank rank, std::optional<int> wait_status);
 

@@ -10,6 +10,7 @@
 #include "coordinator/spawn/spawner.h"
 #include "coordinator/threaded_srun.h"
 #include "coordinator/trace.h"
+#include "job/task_needs.h"
 #include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
 
@@ -20,7 +21,8 @@ public:
     struct Options {
         Coordinator::Plan plan;
         std::optional<PortRange> srun_ports;
-        uint32_t job_cpus = 0;
+        uint32_t job_slots = 0;  // how many such tasks the allocation has CPUs for
+        TaskNeeds needs;
         SrunContext srun;
         std::optional<SpawnOrder> order;  // if the step is spawned
     };

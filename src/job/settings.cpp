@@ -4,8 +4,10 @@
 #include <array>
 #include <cctype>
 #include <initializer_list>
+#include <utility>
 
 #include "base/text.h"
+#include "job/environment.h"
 
 namespace pmix_custom {
 namespace {
@@ -130,6 +132,12 @@ bool set_store(Settings& settings, string_view value) {
     return is_one_of(value, {"hash", "shared"});
 }
 
+bool set_pmi(Settings& settings, string_view value) {
+    const auto flag = parse_flag(value);
+    settings.pmi = !flag ? PmiAccess::descriptor : *flag ? PmiAccess::port : PmiAccess::none;
+    return flag || equal_ignoring_case(value, "fd");
+}
+
 bool check_flag(Settings& /*settings*/, string_view value) {
     return parse_flag(value).has_value();
 }
@@ -185,6 +193,7 @@ std::span<const SettingDefinition> setting_definitions() {
         {"PMIxMaxDescribedRanks", {"SLURM_PMIX_MAX_DESCRIBED_RANKS"}, "4096", "0 to 1000000",
          set_number<&Settings::max_described_ranks, 0, 1000000>},
         {"PMIxFaultTolerance", {"SLURM_PMIX_FAULT_TOLERANCE"}, "no", yes_or_no, set_flag<&Settings::fault_tolerant>},
+        {"PMIxPMI", {"SLURM_PMIX_PMI"}, "yes", "yes, no or fd", set_pmi},
         {"PMIxBusyPoll", {}, "no", yes_or_no, set_flag<&Settings::busy_poll>},
         {"PMIxDebug", {"PMIX_DEBUG", "SLURM_PMIX_DEBUG"}, "0", "a number, yes or no", set_debug},
         {"PMIxCliTmpDirBase", {"SLURM_PMIX_TMPDIR"}, "", "an absolute path", set_tmp_base},
@@ -223,6 +232,10 @@ Result<Settings> resolve_settings(const KeyValues& site, const Environment& job)
     // Open MPI has already judged its own variable, in its own words.
     if (const auto ulfm = job.find("OMPI_MCA_mpi_ft_enable"); ulfm != job.end()) {
         settings.fault_tolerant |= parse_flag(ulfm->second).value_or(is_one_of(ulfm->second, {"t", "y", "enabled"}));
+    }
+    for (const Environment* source : {&job, &std::as_const(settings.task_environment)}) {
+        const std::string security = value_of(*source, "PMIX_MCA_psec");
+        settings.clients_claim_no_uid |= !trim(security).starts_with('^') && security.find("none") != std::string::npos;
     }
     // As with stock, PMIxEnv can set a job's variables. The job's own come later, and win.
     return apply_variables(Environment(settings.task_environment), "in PMIxEnv", settings)

@@ -20,6 +20,9 @@ enum class TransportKind : uint8_t { tcp, ucx, ofi, relay };
 
 std::string_view to_string(TransportKind kind);
 
+// How tasks reach the PMI server: not at all, by dialling PMI_PORT, or through the descriptor in PMI_FD.
+enum class PmiAccess : uint8_t { none, port, descriptor };
+
 // The defaults are those of setting_definitions(): make one with resolve_settings().
 struct Settings {
     TransportKind transport{};
@@ -34,8 +37,10 @@ struct Settings {
     Environment task_environment;
     std::string ucx_devices;
     std::string ucx_transports;
+    PmiAccess pmi{};
     bool shared_store{};
     bool munge_clients{};
+    bool clients_claim_no_uid{};  // the job has set PMIX_MCA_psec=none, as ranks in a user namespace must
     bool fault_tolerant{};
     bool busy_poll{};
     bool debug{};

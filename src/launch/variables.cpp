@@ -3,7 +3,17 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
+
 namespace pmix_custom::launch {
+
+std::vector<std::string> inherited_from_us(const Environment& environment) {
+    const auto list = environment.find(list_of_ours);
+    if (list == environment.end()) return {};
+    std::vector<std::string> names{list_of_ours};
+    for (const std::string_view name : split(list->second, ",")) names.emplace_back(name);
+    return names;
+}
 
 bool passes_to_libraries(std::string_view name) {
     constexpr auto exact = std::to_array<std::string_view>({
@@ -28,8 +38,9 @@ bool passes_to_libraries(std::string_view name) {
 }
 
 bool concerns_agent(std::string_view name) {
-    return name.starts_with("SLURM_PMIX_") || name == "PMIX_DEBUG" || name == "OMPI_MCA_mpi_ft_enable" ||
-           name == "UCX_NET_DEVICES" || name == "UCX_TLS" || passes_to_libraries(name);
+    return name.starts_with("SLURM_PMIX_") || name == "PMIX_DEBUG" || name == "PMIX_MCA_psec" ||
+           name == "OMPI_MCA_mpi_ft_enable" || name == "UCX_NET_DEVICES" || name == "UCX_TLS" ||
+           passes_to_libraries(name);
 }
 
 }  // namespace pmix_custom::launch

@@ -181,8 +181,16 @@ void Node::leave_peers(Action done) {
     parts_.network.leave(on_fabric ? timing::brief_goodbye : linger(), std::move(done));
 }
 
-void Node::leave_coordinator(Action done) {
-    uplink.leave(linger(), std::move(done));
+// If its last task has just died, the node would be gone before the line that names it came for its log.
+void Node::leave_coordinator(const Action& done) {
+    const RankSet dead =
+        local_ranks.select(RankSet::all(step.layout.size()), [](const RankState& rank) { return rank.died(); });
+    if (ending_ || dead.empty()) return uplink.leave(linger(), done);
+    uplink.ask(control::GetBlame{}, timing::better_cause + timing::last_reports,
+               [this, done](const Result<std::string>& line) {
+                   if (line && !line->empty() && !ending_) log::error("{}", *line);
+                   uplink.leave(linger(), done);
+               });
 }
 
 }  // namespace pmix_custom

@@ -57,7 +57,7 @@ public:
     // Says goodbye to the peers, and waits until they have all that we sent.
     void leave_peers(Action done);
     // Likewise for the coordinator, which takes that to mean that we have left them.
-    void leave_coordinator(Action done);
+    void leave_coordinator(const Action& done);
 
     const Step& step;
     Loop& loop;

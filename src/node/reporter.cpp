@@ -101,6 +101,13 @@ void Reporter::second_client(Rank rank) {
         step_.layout.describe(rank))});
 }
 
+void Reporter::clients_turned_away() {
+    uplink_.tell(
+        control::Notice{"libpmix turned the ranks away in PMIx init (MPI_Init). If they see themselves as root or "
+                        "another user, as in a "
+                        "rootless container, set PMIX_MCA_psec=none in srun's environment, and keep it in theirs."});
+}
+
 bool Reporter::ends_step(const Error& reason) const {
     if (local_ranks_.any_under_shell()) return false;
     return reason.code == Errc::lost || (reason.code == Errc::left && !step_.settings.fault_tolerant);

@@ -26,6 +26,8 @@ public:
     void client_failed(Rank rank, const std::string& message, Callback<> heard);
     // A rank has two clients at once.
     void second_client(Rank rank);
+    // They were the job's user's, and yet libpmix let none of them in.
+    void clients_turned_away();
     // A rank's call has failed. That ends the step if the cause is a limit.
     void call_failed(const Error& reason);
 

@@ -8,6 +8,7 @@
 #include "job/layout.h"
 #include "job/program.h"
 #include "job/settings.h"
+#include "job/task_needs.h"
 
 namespace pmix_custom {
 
@@ -20,6 +21,7 @@ struct Step {
     std::optional<ProcessId> parent;  // if it was spawned
     std::vector<Program> programs;    // likewise: one for each app
     EndingRules ending;
+    TaskNeeds needs = {};
 
     const std::string& node_name() const { return layout.name_of(self); }
     std::span<const Rank> local_ranks() const { return layout.ranks_on(self); }

@@ -19,6 +19,9 @@ inline constexpr size_t max_mapping_bytes = 1024 - stated_job_name_bytes - state
 // Only a spawn comes near this.
 inline constexpr size_t max_command_bytes = size_t{128} << 10U;
 
+// For each rank. A shell may run many programs at once.
+inline constexpr size_t max_connections = 1024;
+
 // For each client.
 inline constexpr size_t max_open_requests = 64;
 inline constexpr size_t max_unread_bytes = size_t{256} << 10U;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/process_state.h"
+#include "node/client_gate.h"
 #include "pmi/bounds.h"
 #include "pmi/names.h"
 #include "pmi/spawn.h"
@@ -30,22 +31,27 @@ Field number(std::string key, size_t value) {
 
 }  // namespace
 
-Client::Client(EventLoop& loop, Node& node, Shared& shared, Rank rank, Fd socket)
+Client::Client(EventLoop& loop, Node& node, std::shared_ptr<World> world, Rank rank, Fd socket, Action closed)
     : loop_(loop),
       node_(node),
-      shared_(shared),
+      world_(std::move(world)),
       rank_(rank),
       session_(loop, std::move(socket),
                {[this](const Request& request, const Reply& reply) { on_request(request, reply); },
-                [this](const Error& reason) { on_fault(reason); }, [this] { on_gone(); }}) {}
+                [this](const Error& reason) { on_fault(reason); },
+                [this, closed = std::move(closed)] {
+                    on_gone();
+                    closed();
+                }}) {}
 
 void Client::on_request(const Request& request, const Reply& reply) {
     using namespace request;
-    if (!initialized_ && !is_any_of<Init, Abort, Finalize>(request)) {
+    if (!initialized_ && !is_any_of<Dialled, Init, Abort, Finalize>(request)) {
         return on_fault({Errc::malformed, "it sent a command before init, or after finalize"});
     }
     const Step& step = node_.step;
     const Overloaded cases{
+        [&](const Dialled&) { reply.assign(rank_, world_->size); },
         [&](const GetLimits&) {
             reply.succeed({number("kvsname_max", stated_job_name_bytes), number("keylen_max", stated_key_bytes),
                            number("vallen_max", max_value_bytes)});
@@ -53,15 +59,15 @@ void Client::on_request(const Request& request, const Reply& reply) {
         [&](const GetAppNumber&) { reply.succeed({number("appnum", step.layout.app_of(rank_))}); },
         [&](const GetUniverseSize&) { reply.succeed({number("size", step.universe_size)}); },
         [&](const GetJobName&) {
-            reply.succeed({{reply.is_pmi1() ? "kvsname" : "jobid", to_string(step.id)}});
+            reply.succeed({{reply.is_pmi1() ? "kvsname" : "jobid", world_->name}});
         },
-        [&](const GetJobAttribute& wanted) { reply.give(shared_.keys.job_attribute(wanted.key)); },
-        [&](const Put& entry) { shared_.keys.put(entry, reply); },
-        [&](const Get& wanted) { shared_.keys.get(wanted.key, reply); },
-        [&](const Barrier&) { shared_.keys.barrier(rank_, reply); },
-        [&](const PutNodeAttribute& entry) { shared_.node_attributes.put(entry, reply); },
-        [&](const GetNodeAttribute& wanted) { shared_.node_attributes.get(rank_, wanted, reply); },
-        [&](const request::Ring& values) { shared_.ring.enter(rank_, values, reply); },
+        [&](const GetJobAttribute& wanted) { reply.give(world_->keys.job_attribute(wanted.key)); },
+        [&](const Put& entry) { world_->keys.put(entry, reply); },
+        [&](const Get& wanted) { world_->keys.get(wanted.key, reply); },
+        [&](const Barrier&) { world_->keys.barrier(rank_, reply); },
+        [&](const PutNodeAttribute& entry) { world_->node_attributes.put(entry, reply); },
+        [&](const GetNodeAttribute& wanted) { world_->node_attributes.get(rank_, wanted, reply); },
+        [&](const request::Ring& values) { world_->ring.enter(rank_, values, reply); },
         [&](const Publish& name) { publish(node_, rank_, name, reply); },
         [&](const Lookup& name) { look_up(node_, rank_, name, reply); },
         [&](const Unpublish& name) { unpublish(node_, rank_, name, reply); },
@@ -79,8 +85,8 @@ void Client::serve(const request::Init& init, const Reply& reply) {
                             number("pmi_subversion", init.version == 1 ? 1 : 0)};
     if (init.version != 1 && init.version != 2) return reply.refuse({Errc::unsupported, "no such version"}, version);
     if (!std::exchange(initialized_, true)) {
-        const bool is_task = static_cast<uint32_t>(session_.sender()) == node_.local_ranks.find(rank_)->pid;
-        node_.local_ranks.connected(rank_, node_.step.ending.shell_decides && !is_task);
+        node_.local_ranks.connected(rank_, node_.step.ending.shell_decides && !is_task());
+        if (++world_->clients[rank_] > 1) node_.reporter.second_client(rank_);
         watch_sender();
     } else if (session_.sender() != program_) {
         node_.reporter.second_client(rank_);
@@ -88,12 +94,17 @@ void Client::serve(const request::Init& init, const Reply& reply) {
     reply.succeed(version);
 }
 
+bool Client::is_task() const {
+    const auto task = static_cast<pid_t>(node_.local_ranks.find(rank_)->pid);
+    return session_.sender() != 0 ? session_.sender() == task : holds_client_socket(task);
+}
+
 void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) const {
     const Step& step = node_.step;
     Fields facts = {number("pmi-version", 2),
                     number("pmi-subversion", 0),
                     number("rank", rank_),
-                    number("size", step.layout.size()),
+                    number("size", world_->size),
                     number("appnum", step.layout.app_of(rank_)),
                     {"debugged", "FALSE"},
                     {"pmiverbose", "FALSE"}};
@@ -103,7 +114,10 @@ void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) 
 
 // So is a second finalize: MPICH sends it from an exit handler, which a forked child runs too.
 void Client::serve(const request::Finalize& /*finalize*/, const Reply& reply) {
-    if (std::exchange(initialized_, false)) node_.local_ranks.finalized(rank_);
+    if (std::exchange(initialized_, false)) {
+        --world_->clients[rank_];
+        node_.local_ranks.finalized(rank_);
+    }
     reply.succeed();
 }
 
@@ -112,10 +126,14 @@ void Client::serve(const request::Abort& abort, const Reply& /*reply*/) {
 }
 
 void Client::on_fault(const Error& reason) {
+    // Whatever dials a port and never inits is no rank: a port scan by the job's user, say.
+    if (!program_ && session_.sender() == 0) {
+        log::info("dropped a connection to the PMI port of rank {}: {}", rank_, reason.message);
+        return session_.close();
+    }
     node_.reporter.client_failed(
         rank_,
-        fmt::format("{} broke the PMI protocol: {}. Check that only its MPI library writes to the "
-                    "descriptor in PMI_FD.",
+        fmt::format("{} broke the PMI protocol: {}. Check that only its MPI library uses PMI_PORT or PMI_FD.",
                     node_.step.layout.describe(rank_), reason.message),
         hold_until_terminated());
 }
@@ -124,16 +142,17 @@ void Client::on_fault(const Error& reason) {
 // MPICH follows an abort with the further lines of its text.
 Callback<> Client::hold_until_terminated() {
     session_.mute();
-    return [this](const Result<>& heard) {
+    return lifetime_.guard([this](const Result<>& heard) {
         if (!heard) session_.close();
-    };
+    });
 }
 
-// A wrapper script keeps the socket open after its program has died. Before Linux 5.3, we learn of it when that ends.
+// A wrapper script keeps PMI_FD open after its program has died. Before Linux 5.3, we learn of it when that ends.
 void Client::watch_sender() {
     process_watch_.reset();
     program_ = session_.sender();
-    process_ = process_state::open_pidfd(program_);
+    if (program_ == 0) return;
+    process_ = process_state::open_pidfd(*program_);
     if (process_) {
         process_watch_ = loop_.when_readable(process_.get(), [this] { on_gone(); });
     } else if (errno == ESRCH) {
@@ -143,7 +162,9 @@ void Client::watch_sender() {
 
 void Client::on_gone() {
     process_watch_.reset();
-    if (std::exchange(initialized_, false)) node_.local_ranks.client_lost(rank_);
+    if (!std::exchange(initialized_, false)) return;
+    --world_->clients[rank_];
+    node_.local_ranks.client_lost(rank_);
 }
 
 }  // namespace pmix_custom::pmi

@@ -1,33 +1,23 @@
-// One rank's life with PMI, from init to finalize, abort or death.
+// One connection's life with PMI, from init to finalize, abort or death.
 #pragma once
 
 #include <memory>
 
 #include "base/fd.h"
 #include "node/node.h"
-#include "pmi/key_space.h"
-#include "pmi/node_attributes.h"
-#include "pmi/ring.h"
 #include "pmi/session.h"
+#include "pmi/world.h"
 
 namespace pmix_custom::pmi {
 
-// What the clients of one node have in common.
-struct Shared {
-    explicit Shared(Node& node) : keys(node), node_attributes(node), ring(node) {}
-
-    KeySpace keys;
-    NodeAttributes node_attributes;
-    Ring ring;
-};
-
 class Client {
 public:
-    Client(EventLoop& loop, Node& node, Shared& shared, Rank rank, Fd socket);
+    Client(EventLoop& loop, Node& node, std::shared_ptr<World> world, Rank rank, Fd socket, Action closed);
 
 private:
     void on_request(const Request& request, const Reply& reply);
     void on_fault(const Error& reason);
+    bool is_task() const;
     void watch_sender();
     void on_gone();
     Callback<> hold_until_terminated();
@@ -39,13 +29,14 @@ private:
 
     EventLoop& loop_;
     Node& node_;
-    Shared& shared_;
+    std::shared_ptr<World> world_;
     Rank rank_;
     bool initialized_ = false;
-    pid_t program_ = 0;
+    std::optional<pid_t> program_;  // the sender of the last init
     Fd process_;
     std::unique_ptr<Watch> process_watch_;
     Session session_;
+    Lifetime lifetime_;
 };
 
 }  // namespace pmix_custom::pmi

@@ -9,11 +9,12 @@
 
 namespace pmix_custom::pmi {
 
-KeySpace::KeySpace(Node& node)
+KeySpace::KeySpace(Node& node, Members members)
     : node_(node),
+      members_(members),
       store_(node.step.settings.max_fence_bytes),
       barrier_(
-          node, "", [this] { return store_.take_pending_puts(); },
+          node, members, "", [this] { return store_.take_pending_puts(); },
           [this](const Bytes& puts, const LocalBarrier::Waiting& waiting) { return conclude(puts, waiting); }),
       may_inherit_(node.step.parent.has_value()) {}
 
@@ -30,7 +31,8 @@ void KeySpace::get(const std::string& key, const Reply& reply) {
     if (key.starts_with("PMI_")) return reply.give(job_attribute(key));
     if (!may_inherit_) return reply.give(nullptr);
     awaiting_preput_.emplace_back(key, reply);
-    if (awaiting_preput_.size() == 1) fetch_preput(node_, [this](const Result<Pairs>& preput) { inherit(preput); });
+    if (awaiting_preput_.size() > 1) return;
+    fetch_preput(node_, lifetime_.guard([this](const Result<Pairs>& preput) { inherit(preput); }));
 }
 
 void KeySpace::inherit(const Result<Pairs>& preput) {
@@ -56,7 +58,9 @@ Result<> KeySpace::conclude(const Bytes& puts, const LocalBarrier::Waiting& wait
 const std::string* KeySpace::job_attribute(const std::string& key) {
     if (job_attributes_.empty()) {
         job_attributes_ = {{"universeSize", std::to_string(node_.step.universe_size)}, {"hasNameServ", "TRUE"}};
-        auto mapping = process_mapping(node_.step.layout.node_of_each_rank(), max_mapping_bytes);
+        const std::vector<NodeId> alone{0};
+        auto mapping = process_mapping(members_ == Members::one_program ? alone : node_.step.layout.node_of_each_rank(),
+                                       max_mapping_bytes);
         if (mapping) job_attributes_["PMI_process_mapping"] = std::move(*mapping);
     }
     const auto found = job_attributes_.find(key);

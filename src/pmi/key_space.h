@@ -1,10 +1,11 @@
-// The step's one key-value space. A put is seen on its own node at once, and on all others after the next barrier.
+// A world's one key-value space. A put is seen on its own node at once, and on all others after the next barrier.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/lifetime.h"
 #include "pmi/local_barrier.h"
 #include "pmi/store.h"
 
@@ -12,7 +13,7 @@ namespace pmix_custom::pmi {
 
 class KeySpace {
 public:
-    explicit KeySpace(Node& node);
+    KeySpace(Node& node, Members members);
 
     void put(const request::Put& entry, const Reply& reply);
     void get(const std::string& key, const Reply& reply);
@@ -27,11 +28,13 @@ private:
     void inherit(const Result<Pairs>& preput);
 
     Node& node_;
+    Members members_;
     Store store_;
     LocalBarrier barrier_;
     Pairs job_attributes_;  // made on first use
     bool may_inherit_;
     std::vector<std::pair<std::string, Reply>> awaiting_preput_;
+    Lifetime lifetime_;
 };
 
 }  // namespace pmix_custom::pmi

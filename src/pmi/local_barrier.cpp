@@ -5,11 +5,13 @@
 
 namespace pmix_custom::pmi {
 
-LocalBarrier::LocalBarrier(Node& node, std::string label, Contribute contribute, Conclude conclude)
+LocalBarrier::LocalBarrier(Node& node, Members members, std::string label, Contribute contribute, Conclude conclude)
     : node_(node),
+      members_(members),
       id_{Activity::pmi_barrier, RankSet::all(node.step.layout.size()), std::move(label)},
       contribute_(std::move(contribute)),
       conclude_(std::move(conclude)) {
+    if (members == Members::one_program) return;
     node.local_ranks.listen([this](const RankState& state) {
         if (state.died()) proceed();
     });
@@ -30,6 +32,7 @@ bool LocalBarrier::complete() const {
 }
 
 void LocalBarrier::proceed() {
+    if (members_ == Members::one_program) return finish(contribute_());
     if (joined_ || waiting_.empty() || !complete()) return;
     joined_ = true;
     node_.join_collective(id_, contribute_(), [this](const Result<Bytes>& all) { finish(all); });

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "node/node.h"
+#include "pmi/members.h"
 #include "pmi/session.h"
 
 namespace pmix_custom::pmi {
@@ -21,7 +22,7 @@ public:
     // Takes every node's data, and answers the ranks unless it fails.
     using Conclude = std::function<Result<>(const Bytes&, const Waiting&)>;
 
-    LocalBarrier(Node& node, std::string label, Contribute contribute, Conclude conclude);
+    LocalBarrier(Node& node, Members members, std::string label, Contribute contribute, Conclude conclude);
     LocalBarrier(const LocalBarrier&) = delete;
     LocalBarrier& operator=(const LocalBarrier&) = delete;
 
@@ -38,6 +39,7 @@ private:
     void finish(const Result<Bytes>& all);
 
     Node& node_;
+    Members members_;
     CollectiveId id_;
     Contribute contribute_;
     Conclude conclude_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "node/node.h"
+#include "pmi/members.h"
 #include "pmi/session.h"
 #include "pmi/store.h"
 
@@ -13,7 +14,8 @@ namespace pmix_custom::pmi {
 
 class NodeAttributes {
 public:
-    explicit NodeAttributes(Node& node) : node_(node), store_(node.step.settings.max_fence_bytes) {}
+    NodeAttributes(Node& node, Members members)
+        : node_(node), members_(members), store_(node.step.settings.max_fence_bytes) {}
 
     void put(const request::PutNodeAttribute& entry, const Reply& reply);
     void get(Rank rank, const request::GetNodeAttribute& wanted, const Reply& reply);
@@ -28,6 +30,7 @@ private:
     std::optional<std::string> find(const std::string& key) const;
 
     Node& node_;
+    Members members_;
     Store store_;
     std::map<std::string, Awaited> awaited_;
     uint64_t instances_ = 0;

@@ -167,6 +167,7 @@ struct Verb {
 using In = const Arguments&;
 
 constexpr auto pmi1_verbs = std::to_array<Verb>({
+    {"initack", plain<request::Dialled>, "initack"},
     {"init", [](In in) -> Body { return request::Init{in.number<int>("pmi_version")}; }, "response_to_init"},
     {"finalize", plain<request::Finalize>, "finalize_ack"},
     {"abort", abort_of},

@@ -16,6 +16,7 @@ using Pairs = std::map<std::string, std::string>;
 
 namespace request {
 
+struct Dialled {};  // PMI-1's first words on a port
 struct Init {
     int version = 0;
 };
@@ -82,10 +83,11 @@ struct Refused {
 }  // namespace request
 
 struct Request {
-    std::variant<request::Init, request::Introduce, request::Finalize, request::Abort, request::GetLimits,
-                 request::GetAppNumber, request::GetUniverseSize, request::GetJobName, request::GetJobAttribute,
-                 request::Put, request::Get, request::Barrier, request::PutNodeAttribute, request::GetNodeAttribute,
-                 request::Ring, request::Publish, request::Lookup, request::Unpublish, request::Spawn, request::Refused>
+    std::variant<request::Dialled, request::Init, request::Introduce, request::Finalize, request::Abort,
+                 request::GetLimits, request::GetAppNumber, request::GetUniverseSize, request::GetJobName,
+                 request::GetJobAttribute, request::Put, request::Get, request::Barrier, request::PutNodeAttribute,
+                 request::GetNodeAttribute, request::Ring, request::Publish, request::Lookup, request::Unpublish,
+                 request::Spawn, request::Refused>
         body;
 
     // How every reply to it begins.

@@ -19,10 +19,10 @@ struct Arc {
 
 }  // namespace
 
-Ring::Ring(Node& node)
+Ring::Ring(Node& node, Members members)
     : self_(node.step.self),
       barrier_(
-          node, "ring", [this] { return contribute(); },
+          node, members, "ring", [this] { return contribute(); },
           [this](const Bytes& all, const LocalBarrier::Waiting& waiting) { return conclude(all, waiting); }) {}
 
 void Ring::enter(Rank rank, const request::Ring& values, const Reply& reply) {

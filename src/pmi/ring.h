@@ -10,7 +10,7 @@ namespace pmix_custom::pmi {
 
 class Ring {
 public:
-    explicit Ring(Node& node);
+    Ring(Node& node, Members members);
 
     void enter(Rank rank, const request::Ring& values, const Reply& reply);
     std::optional<LocalWait> local_wait() const { return barrier_.local_wait(); }

@@ -1,42 +1,54 @@
-// Serves PMI-1 and PMI-2, on a socket that each task inherits. It belongs to the loop's thread, and must last as long
-// as the loop runs.
+// Serves PMI-1 and PMI-2. It belongs to the loop's thread, and must last as long as the loop runs.
+//
+// Each rank has a loopback port of its own, which any of the task's descendants can dial, any number of times. An
+// inherited descriptor serves only one program, and only if nobody closed it on the way, so that is the second choice.
 #pragma once
 
+#include <list>
 #include <map>
 #include <memory>
+#include <optional>
 
-#include "base/fd.h"
-#include "io/event_loop.h"
-#include "node/node.h"
+#include "io/listener.h"
+#include "pmi/client.h"
 
 namespace pmix_custom::pmi {
 
-class Client;
-struct Shared;
-
 class Server {
 public:
+    // What a task needs in order to reach us.
+    struct Access {
+        Environment variables;
+        Environment defaults;  // to be set only where the user has not
+        Fd socket;             // if valid, it is to become the task's PMI_FD
+    };
+
     Server(EventLoop& loop, Node& node);
     Server(const Server&) = delete;
     Server& operator=(const Server&) = delete;
-    ~Server();
 
-    // The task's end of a new socket, which is to become its PMI_FD. It is close-on-exec. Once for each rank.
-    Result<Fd> open(Rank rank);
-
-    // All but PMI_FD.
-    Environment environment(Rank rank) const;
-
-    // To be set only where the user has not.
-    static Environment defaults();
+    // Once for each rank.
+    Result<Access> open(Rank rank);
 
 private:
+    struct Entrance {
+        Fd socket;
+        std::optional<Listener> listener;
+        std::list<std::optional<Client>> clients;
+    };
+
+    Result<uint16_t> listen_for(Rank rank);
+    Result<Fd> pair_with(Rank rank);
+    void on_dial(Rank rank, Fd socket);
+    void serve(Rank rank, Fd socket, std::shared_ptr<World> world);
     std::vector<LocalWait> local_waits() const;
 
     EventLoop& loop_;
     Node& node_;
-    std::unique_ptr<Shared> shared_;
-    std::map<Rank, std::unique_ptr<Client>> clients_;
+    std::shared_ptr<World> world_;
+    uint64_t lone_programs_ = 0;
+    std::map<Rank, Entrance> entrances_;
+    log::Throttle refusals_;
 };
 
 }  // namespace pmix_custom::pmi

@@ -37,6 +37,13 @@ ssize_t receive_from(const Fd& socket, std::span<char> into, pid_t& sender) {
 
 }  // namespace
 
+Reply::Reply(Session& session, Command start)
+    : session_(&session), session_lives_(session.lifetime_.observe()), start_(std::move(start)) {}
+
+void Reply::send(std::string_view text) const {
+    if (!session_lives_.expired()) session_->answer(text);
+}
+
 Result<std::string> Reply::text(int code, const Fields& fields) const {
     Command reply = start_;
     reply.fields.push_back({"rc", std::to_string(code)});
@@ -47,7 +54,7 @@ Result<std::string> Reply::text(int code, const Fields& fields) const {
 void Reply::succeed(const Fields& fields) const {
     const auto encoded = text(0, fields);
     if (!encoded) return refuse(encoded.error());
-    session_->answer(*encoded);
+    send(*encoded);
 }
 
 void Reply::refuse(const Error& reason, const Fields& fields) const {
@@ -56,7 +63,7 @@ void Reply::refuse(const Error& reason, const Fields& fields) const {
     std::replace(message.begin(), message.end(), is_pmi1() ? ' ' : ';', '_');
     Fields all = fields;
     all.push_back({is_pmi1() ? "msg" : "errmsg", std::move(message)});
-    session_->answer(text(-1, all).value());
+    send(text(-1, all).value());
 }
 
 void Reply::give(const std::string* value) const {
@@ -65,6 +72,10 @@ void Reply::give(const std::string* value) const {
     Fields fields = {{"value", *value}};
     if (!is_pmi1()) fields.push_back({"found", "TRUE"});
     succeed(fields);
+}
+
+void Reply::assign(Rank rank, uint32_t size) const {
+    send(fmt::format("cmd=initack\ncmd=set size={}\ncmd=set rank={}\ncmd=set debug=0\n", size, rank));
 }
 
 Session::Session(EventLoop& loop, Fd socket, Handlers handlers)
@@ -77,22 +88,19 @@ Session::Session(EventLoop& loop, Fd socket, Handlers handlers)
 }
 
 void Session::close() {
+    if (!socket_) return;
     mute();
     readable_.reset();
     writable_.reset();
     socket_.reset();
+    handlers_.closed();
 }
 
 void Session::receive() {
     std::array<char, 4096> block{};
     const ssize_t got = receive_from(socket_, block, sender_);
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    if (got <= 0) {
-        const bool news = !muted_;
-        close();
-        if (news) handlers_.closed();
-        return;
-    }
+    if (got <= 0) return close();
     for (std::string_view input(block.data(), got); !input.empty() && !muted_;) {
         if (const auto served = serve(input); !served) fault(served.error());
     }

@@ -1,4 +1,4 @@
-// One task's socket. It outlives the connection and every Reply.
+// One client's socket: reads its requests, and writes the replies.
 #pragma once
 
 #include <sys/types.h>
@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/fd.h"
+#include "base/lifetime.h"
 #include "io/event_loop.h"
 #include "pmi/request.h"
 
@@ -18,7 +19,7 @@ class Session;
 // The way to answer one request, once. If the client has gone meanwhile, nothing happens.
 class Reply {
 public:
-    Reply(Session& session, Command start) : session_(&session), start_(std::move(start)) {}
+    Reply(Session& session, Command start);
 
     bool is_pmi1() const { return start_.protocol == Protocol::pmi1; }
 
@@ -28,10 +29,15 @@ public:
     // The answer to any kind of get. `value` is null if there is none.
     void give(const std::string* value) const;
 
+    // The answer to a client that has dialled.
+    void assign(Rank rank, uint32_t size) const;
+
 private:
     Result<std::string> text(int code, const Fields& fields) const;
+    void send(std::string_view text) const;
 
     Session* session_;
+    std::weak_ptr<const void> session_lives_;
     Command start_;
 };
 
@@ -40,14 +46,14 @@ public:
     struct Handlers {
         std::function<void(const Request&, const Reply&)> request;
         std::function<void(const Error&)> fault;  // the client has broken the protocol, and has been muted
-        Action closed;                            // not after mute()
+        Action closed;                            // by either side
     };
 
     Session(EventLoop& loop, Fd socket, Handlers handlers);
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
 
-    // The process that wrote the request being served, or 0 if the kernel does not say.
+    // The process that wrote the request being served, or 0 if the kernel does not say, as over TCP.
     pid_t sender() const { return sender_; }
 
     // Ignores the client from now on, but leaves it waiting.
@@ -72,6 +78,7 @@ private:
     size_t open_requests_ = 0;
     pid_t sender_ = 0;
     bool muted_ = false;
+    Lifetime lifetime_;
 };
 
 }  // namespace pmix_custom::pmi

@@ -13,11 +13,18 @@ void Clients::task_started(Rank rank, pid_t pid) {
 Clients::Arrival Clients::connected(Rank rank) {
     const std::lock_guard lock(mutex_);
     Entry& entry = ranks_[rank];
-    Arrival arrival{entry.task, entry.connected++ > 0, {}};
-    if (std::exchange(entry.lost, false)) {
-        arrival.still_lost = std::count_if(ranks_.begin(), ranks_.end(), [](const auto& r) { return r.second.lost; });
-    }
-    return arrival;
+    return {entry.task, entry.connected++ > 0, std::exchange(entry.lost, false)};
+}
+
+void Clients::task_ended(Rank rank) {
+    const std::lock_guard lock(mutex_);
+    ranks_[rank].ended = true;
+}
+
+size_t Clients::absent(bool or_ended) {
+    const std::lock_guard lock(mutex_);
+    return std::count_if(ranks_.begin(), ranks_.end(),
+                         [&](const auto& rank) { return rank.second.lost || (or_ended && rank.second.ended); });
 }
 
 void Clients::finalized(Rank rank) {

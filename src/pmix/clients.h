@@ -5,7 +5,6 @@
 
 #include <map>
 #include <mutex>
-#include <optional>
 
 #include "job/ids.h"
 
@@ -15,22 +14,24 @@ class Clients {
 public:
     struct Arrival {
         pid_t task = 0;
-        bool is_second = false;  // the rank has another that is still connected
-        // libpmix takes each client that it loses off its count of local ranks. If this one replaces such a client,
-        // how many ranks are still to be left out of that count.
-        std::optional<size_t> still_lost;
+        bool is_second = false;      // the rank has another that is still connected
+        bool replaces_lost = false;  // libpmix has taken the rank's last client off its count of local ranks
     };
 
     void task_started(Rank rank, pid_t pid);
+    void task_ended(Rank rank);
     Arrival connected(Rank rank);
     void finalized(Rank rank);
     void lost(Rank rank);
+    // How many ranks have lost their clients, or with `or_ended` their tasks too.
+    size_t absent(bool or_ended);
 
 private:
     struct Entry {
         pid_t task = 0;
         uint32_t connected = 0;
         bool lost = false;
+        bool ended = false;
     };
 
     std::mutex mutex_;

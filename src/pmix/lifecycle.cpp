@@ -1,6 +1,6 @@
 // A client's init, finalize, abort and loss.
+#include "node/client_gate.h"
 #include "pmix/bridge.h"
-#include "pmix/client_gate.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -19,8 +19,10 @@ pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* 
                         pmix_op_cbfunc_t /*callback*/, void* /*context*/) {
     return upcall([&] {
         const Clients::Arrival client = clients().connected(proc->rank);
-        if (client.still_lost) count_local_ranks(own_step().local_ranks().size() - *client.still_lost);
         const bool under_shell = own_step().ending.shell_decides && !holds_client_socket(client.task);
+        // A shell's program must not wait inside libpmix for tasks that have ended: we could not fail its call there.
+        const size_t absent = client.replaces_lost || under_shell ? clients().absent(under_shell) : 0;
+        if (client.replaces_lost || absent > 0) count_local_ranks(own_step().local_ranks().size() - absent);
         on_loop([rank = proc->rank, client, under_shell] {
             node().local_ranks.connected(rank, under_shell);
             if (client.is_second && !under_shell) node().reporter.second_client(rank);

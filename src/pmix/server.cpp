@@ -49,13 +49,19 @@ Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Optio
         static_cast<void>(server.release());
         return failure_of(started);
     }
+    node.local_ranks.listen([](const RankState& state) {
+        if (state.ended) clients().task_ended(state.rank);
+    });
     watch_lost_clients();
     watch_local_waits();
     return server;
 }
 
 Result<> Server::initialise() {
-    setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native,none", 1);
+    // The gate is the real check. Tasks are told of this list, and an inner mpirun passes it on, so it has "none" only
+    // if the job asks.
+    const char* without_munge = step_.settings.clients_claim_no_uid ? "native,none" : "native";
+    setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : without_munge, 1);
     // Or a fence within one node would succeed without a rank that has died, and leave no line in the log.
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
     // Or a task's next program could connect before we have heard that its last one died.
@@ -124,16 +130,6 @@ Result<Environment> Server::environment(Rank rank) const {
 
 void Server::task_started(Rank rank, pid_t pid) {
     bridge_->clients.task_started(rank, pid);
-}
-
-Environment Server::defaults() const {
-    Environment defaults;
-    // "native" only compares the uid that a client claims, which is wrong in a user namespace. Our gate asks the
-    // kernel.
-    if (!step_.settings.munge_clients) defaults["PMIX_MCA_psec"] = "none";
-    // Open MPI 5's two-level collectives leave a rank waiting in a communicator that has been revoked.
-    if (step_.settings.fault_tolerant) defaults["OMPI_MCA_coll_han_priority"] = "0";
-    return defaults;
 }
 
 void Server::clean_up(Action done) const {

@@ -33,8 +33,6 @@ public:
     Result<Environment> environment(Rank rank) const;
 
     void task_started(Rank rank, pid_t pid);
-    // To be set only where the user has not.
-    Environment defaults() const;
 
     // Has libpmix remove the files that its clients registered, such as their shared memory.
     void clean_up(Action done) const;

@@ -115,6 +115,12 @@ struct Notice {
     static auto fields(auto& m) { return std::tie(m.message); }
 };
 
+// From a node on which a rank has died, before it leaves. The answer waits while a cause is being weighed.
+struct GetBlame : Empty {
+    static constexpr auto type = MessageType::get_blame;
+    using Reply = std::string;  // the line that ended the step, if it names this node
+};
+
 // From a process that outlives a node's agent. A dead link alone can't tell a death from an outage.
 struct AgentEnded {
     static constexpr auto type = MessageType::agent_ended;

@@ -74,13 +74,14 @@ struct TaskExit {
     static auto fields(auto& m) { return std::tie(m.local_rank, m.wait_status); }
 };
 
-// It comes with the task's end of a PMI socket. It is the hook that tells the coordinator of a failure.
+// It may come with the task's end of a PMI socket. It is the hook that tells the coordinator of a failure.
 struct TaskReply {
     Environment set;
     Environment set_if_unset;
+    Environment passed_on;  // from PMIxEnv or a spawn: these win, and are not ours to clear from an inner step
     std::optional<std::string> failure;
 
-    static auto fields(auto& m) { return std::tie(m.set, m.set_if_unset, m.failure); }
+    static auto fields(auto& m) { return std::tie(m.set, m.set_if_unset, m.passed_on, m.failure); }
 };
 
 }  // namespace pmix_custom::launch

@@ -51,8 +51,9 @@ enum class MessageType : uint16_t {
     trace = 44,
     notice = 45,
     agent_ended = 46,
+    get_blame = 47,
 
-    // NodeRuntime of a coordinator, to its agents and to the job's other coordinators
+    // Services of a coordinator, to its agents and to the job's other coordinators
     publish = 64,
     lookup = 65,
     unpublish = 66,

@@ -10,6 +10,7 @@
 #include "job/ending_rules.h"
 #include "job/network.h"
 #include "job/program.h"
+#include "job/task_needs.h"
 #include "protocol/message_type.h"
 
 namespace pmix_custom {
@@ -36,9 +37,10 @@ struct Ticket {
         std::optional<PortRange> srun_ports;
         bool traced = false;
         EndingRules ending;
+        TaskNeeds needs;
 
         static auto fields(auto& m) {
-            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced, m.ending);
+            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced, m.ending, m.needs);
         }
     };
     Bytes encoded_details;

@@ -57,7 +57,9 @@ def test_open_mpi_in_a_container(cluster):
 
 
 def test_rank_that_sees_itself_as_root(cluster):
-    check_done(cluster.srun(f"-N2 {container(cluster, '--map-root-user')} {SCRIPT}"), 2)
+    arguments = f"-N2 {container(cluster, '--map-root-user')} {SCRIPT}"
+    cluster.srun(arguments).fails_with("PMIX_MCA_psec=none")
+    check_done(cluster.srun(arguments, env={"PMIX_MCA_psec": "none"}), 2)
 
 
 def test_rank_with_a_subordinate_uid_is_told_why_it_is_refused(cluster):

@@ -44,8 +44,8 @@ def test_agent_and_keeper_killed(clusters):
 
 
 def test_agent_killed_before_it_has_reached_srun(clusters):
-    cluster = clusters(private=True)
-    cluster.firewall("n3", outgoing=f"meta skuid {cluster.UID} ip daddr 10.77.0.1 drop")
+    cluster = clusters(private=True, mpi_conf="PMIxPortRange=61000-61010\n")
+    cluster.firewall("n3", outgoing="tcp dport 61000-61010 drop")
     step = cluster.start_srun("-N4 pmix_script init say=ready fence")
     step.await_output("ready", 4)
     cluster.process(AGENT, "n3").signal(signal.SIGKILL)

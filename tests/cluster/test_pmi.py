@@ -38,11 +38,12 @@ def check_mpich_hello(cluster, step, hosts):
 
 
 def talk(*commands):
-    """A task that says each line to its PMI socket, and prints the answer."""
-    turns = "".join(f'echo "{command}" >&$PMI_FD; read -r -u $PMI_FD answer; echo "$answer"; ' for command in commands)
-    return f"bash -c '{turns}'"
+    """A task that says each line to its PMI port, and prints the answer."""
+    turns = "".join(f'echo "{command}" >&9; read -r -u 9 answer; echo "$answer"; ' for command in commands)
+    return f"bash -c '{DIAL}; {turns}'"
 
 
+DIAL = "exec 9<>/dev/tcp/${PMI_PORT/://}"
 INIT = "cmd=init pmi_version=1 pmi_subversion=1"
 
 
@@ -67,9 +68,40 @@ def test_mpich_in_a_heterogeneous_step(cluster, mpich_env):
 
 
 def test_environment(cluster):
-    show = "sh -c 'echo $PMI_RANK $PMI_SIZE $PMI_SPAWNED $MPIR_CVAR_PMI_VERSION; test -S /proc/self/fd/$PMI_FD'"
-    assert cluster.srun(f"-N2 {show}").ok().lines == ["0 2 0 1", "1 2 0 1"]
+    show = "sh -c 'echo $PMI_RANK $PMI_SIZE $PMI_SPAWNED $MPIR_CVAR_PMI_VERSION $PMI_ID $PMI_FD'"
+    assert cluster.srun(f"-N2 {show}").ok().lines == ["0 2 0 1 0", "1 2 0 1 1"]
     assert cluster.srun(f"-N1 {show}", env={"MPIR_CVAR_PMI_VERSION": 2, "PMI_SPAWNED": 1}).ok().lines == ["0 1 0 2"]
+
+
+def test_pmi_can_be_turned_off(clusters):
+    cluster = clusters(mpi_conf="PMIxPMI=no\n")
+    assert cluster.srun("-N1 -n2 mpich_script hello").ok().lines == ["rank 0 of 1"] * 2
+    step = cluster.srun("-N1 -n2 mpich_script hello", env={"SLURM_PMIX_PMI": "yes"})
+    assert step.ok().lines == ["rank 0 of 2", "rank 1 of 2"]
+
+
+def test_descriptor_instead_of_a_port(cluster):
+    step = cluster.srun("-N2 sh -c 'test -z $PMI_PORT && test -S /proc/self/fd/$PMI_FD && exec pmi2_rank'",
+                        env={"SLURM_PMIX_PMI": "fd"})
+    assert step.ok().lines == ["rank 0 of 2", "rank 1 of 2"]
+
+
+def test_descendants_with_closed_descriptors_one_after_another(cluster, mpich_env):
+    twice = "import subprocess; [subprocess.run(['mpich_script', 'hello'], check=True) for _ in range(2)]"
+    step = cluster.srun(f'-N2 -n4 python3 -c "{twice}"', env=mpich_env)
+    assert step.ok().lines == sorted(2 * [f"rank {rank} of 4" for rank in range(4)])
+
+
+def test_the_port_refuses_other_users_and_ignores_what_never_inits(cluster):
+    step = cluster.start_srun("-w n2 -N1 sh -c 'echo $PMI_PORT; exec pmi2_script await=go init fence finalize'")
+    step.await_output(":")
+    env = {"PMI_PORT": step.stdout.strip()}
+    assert cluster.run(talk(INIT, "cmd=finalize"), host="n2", env=env).stdout.startswith("cmd=response_to_init rc=0")
+    assert "cmd=" not in cluster.run(talk(INIT), host="n2", user="otheruser", env=env).stdout
+    assert "cmd=" not in cluster.run(talk("good morning"), host="n2", env=env).stdout
+    cluster.release()
+    step.ok()
+    assert "refused a client" in cluster.log("n2") and "good morning" in cluster.log("n2")
 
 
 def test_values_reach_every_rank_in_every_round(cluster):
@@ -175,14 +207,16 @@ def test_wait_for_a_rank_that_has_gone(cluster, options, script, culprit):
     cluster.srun(f"{options} pmi2_script {script}").fails_with(culprit)
 
 
-def test_client_dies_under_a_wrapper_that_lives_on(cluster, record_delays):
-    step = cluster.srun("-N4 sh -c 'pmi2_script init fence 2:say=fault 2:raise=9 fence; pmi2_script hang'")
+@pytest.mark.parametrize("access", ["yes", "fd"])
+def test_client_dies_under_a_wrapper_that_lives_on(cluster, record_delays, access):
+    step = cluster.srun("-N4 sh -c 'pmi2_script init fence 2:say=fault 2:raise=9 fence; pmi2_script hang'",
+                        env={"SLURM_PMIX_PMI": access})
     step.fails_with("rank 2 on n3")
     record_delays(step, step.await_output("fault"))
 
 
 def test_client_closes_its_socket_and_lives_on(cluster):
-    task = f'echo {INIT} >&$PMI_FD; read -u $PMI_FD; exec {{PMI_FD}}>&-; pmi2_script hang'
+    task = f'{DIAL}; echo {INIT} >&9; read -u 9; exec 9>&-; pmi2_script hang'
     step = cluster.srun(f"-N1 bash -c '{task}' : -N1 pmi2_script init fence")
     step.fails_with("the program of rank 0 on n1 ended", "PMI barrier")
 
@@ -208,8 +242,8 @@ def test_store_above_the_limit(clusters, fill):
 
 
 @pytest.mark.parametrize("commands, flaw", [
-    (["good morning"], "good morning"),
-    (["cmd=barrier_in"], "before init"),
+    ([INIT, "good morning"], "good morning"),
+    ([INIT, "cmd=finalize", "cmd=barrier_in"], "after finalize"),
     ([INIT, "cmd=put key=a"], "has no value"),
     ([INIT, "cmd=put key=a value=$(printf %200000s)"], "longer than"),
 ], ids=["garbage", "no init", "missing field", "endless line"])

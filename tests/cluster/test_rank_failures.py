@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import check_usable, start_paused
+from harness import check_usable
 
 
 @pytest.fixture

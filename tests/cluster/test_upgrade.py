@@ -1,8 +1,6 @@
 """Moving from Slurm's own plugin, and replacing the installed files under running daemons and jobs."""
 
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 

@@ -91,8 +91,9 @@ TEST(a_collective_with_a_name_too_long_for_an_urgent_frame_can_break) {
     step.collectives(1).join(id, {}, [&](const Result<Bytes>& result) { error = ERROR_OF(result); });
     step.collectives(0).join(id, Bytes(std::string(options.tuning.max_bytes + 1, 'x')), [](const auto&) {});
     scheduler.run_for(1min);
-    CHECK_EQ(MUST(error).message,
-             "a fence of " + id.ranks.describe() + " carries at least 1048577 bytes, and PMIxMaxFenceBytes is 1048576");
+    CHECK_EQ(MUST(error).message, "a fence of " + id.ranks.describe() +
+                                      " carries at least 1048577 bytes, and PMIxMaxFenceBytes is 1048576. Put less "
+                                      "data, or have the site raise that setting in mpi.conf");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The handoff from other threads to the loop's. run-tsan runs these under ThreadSanitizer.
+// The handoff from other threads to the loop's. CI runs these under ThreadSanitizer.
 #include <atomic>
 #include <future>
 #include <thread>

@@ -86,9 +86,20 @@ TEST(a_fault_is_told_once_and_silences_the_session) {
     CHECK_EQ(bench.replies.size(), 1);
     bench.replies[0].succeed();
     CHECK_EQ(bench.heard(), "");
+    CHECK_EQ(bench.closings, 0);
     bench.client.reset();
     bench.turn();
-    CHECK_EQ(bench.closings, 0);
+    CHECK_EQ(bench.closings, 1);
+}
+
+TEST(a_reply_may_outlive_its_session) {
+    Bench bench;
+    bench.say("cmd=initack pmiid=2\ncmd=barrier_in\n");
+    bench.replies.at(0).assign(2, 4);
+    CHECK_EQ(bench.heard(), "cmd=initack\ncmd=set size=4\ncmd=set rank=2\ncmd=set debug=0\n");
+    bench.session.reset();
+    bench.replies.at(1).succeed();
+    CHECK_EQ(bench.heard(), "");
 }
 
 TEST(last_words_are_served_and_late_replies_dropped) {

@@ -1,6 +1,8 @@
 // What the coordinator reads of srun: its command line, --multi-prog files and the allocation.
 #include "srun/cpu_count.h"
 #include "srun/multi_prog.h"
+#include "srun/needs.h"
+#include "srun/variable_warnings.h"
 #include "support/check.h"
 
 namespace pmix_custom {
@@ -50,6 +52,26 @@ TEST(apps_are_numbered_across_components) {
     CHECK_EQ(assign_apps(words_of("a : --multi-prog f : c"), {0, 2, 5}, 6, read), Apps{0, 0, 2, 1, 2, 3});
     CHECK_EQ(assign_apps(words_of("--het-group=0,1 a"), {0, 1}, 3, read), Apps{0, 1, 1});
     CHECK_EQ(assign_apps(words_of("--multi-prog gone : b"), {0, 2}, 3, read), Apps{0, 0, 1});
+}
+
+TEST(mpirun_is_found_in_a_command_but_not_in_sruns_options) {
+    const auto may_run_mpirun = [](const std::vector<std::string>& words) {
+        return needs_of(components_of(words), "").may_run_mpirun;
+    };
+    CHECK(may_run_mpirun(words_of("-n1 /opt/mpi/bin/mpirun -n 2 a")));
+    CHECK(may_run_mpirun({"bash", "-c", "cd run;mpiexec.openmpi a"}));
+    CHECK(!may_run_mpirun(words_of("-J mpirun ./not-mpirun")));
+}
+
+TEST(only_variables_that_cannot_work_get_a_warning) {
+    const auto count = [](const Environment& job) {
+        return variable_warnings(job, MUST(resolve_settings({}, job))).size();
+    };
+    for (const char* good : {"", "native", " munge, native", "^munge", "none"})
+        CHECK_EQ(count({{"PMIX_MCA_psec", good}}), 0);
+    for (const char* bad : {"munge", "^native", "^none,native"}) CHECK_EQ(count({{"PMIX_MCA_psec", bad}}), 1);
+    CHECK_EQ(count({{"SLURM_PMIX_PMI", "no"}, {"SLURM_PMIX_TRACE", "f"}, {"SLURM_PMIXP_ABORT_AGENT_PORT", "1"}}), 0);
+    CHECK_EQ(count({{"SLURM_PMIX_TRANSPORTS", "ucx"}, {"PMIX_MCA_gds", "ds21"}}), 2);
 }
 
 TEST(cpus_are_counted_from_slurms_list) {

@@ -45,6 +45,8 @@ FailureArbiter::FailureArbiter(const Parts& parts)
     links_.serve<control::Failed>(std::bind_front(&FailureArbiter::on_failed, this));
     links_.serve<control::AgentEnded>(
         [this](PeerId, const control::AgentEnded& ended, const auto& reply) { on_agent_ended(ended, reply); });
+    agents_.serve<control::GetBlame>(
+        [this](NodeId node, control::GetBlame, const auto& reply) { give_blame(node, reply); });
     links_.on_gone([this](PeerId link, const Error& fate) {
         if (const auto node = state_.heard_from(link)) agent_gone(*node, fate);
     });
@@ -179,7 +181,10 @@ void FailureArbiter::on_agent_ended(const control::AgentEnded& ended, const Call
     }
     agent_gone(node, fate);
     if (const auto link = state_.node(node).link) links_.drop(*link, fate);
+    give_blame(node, reply);
+}
 
+void FailureArbiter::give_blame(NodeId node, const Callback<std::string>& reply) {
     if (!selector_.has_candidate()) return reply(std::string());
     selector_.when_decided([this, node, reply](bool) { reply(termination_.order_for(node).message); });
 }

@@ -54,6 +54,7 @@ private:
     void on_overdue(NodeId node, const control::Overdue& overdue, const Callback<Empty>& told);
     void on_failed(PeerId sender, const control::Failed& failure, const Callback<Empty>& heard);
     void on_agent_ended(const control::AgentEnded& ended, const Callback<std::string>& reply);
+    void give_blame(NodeId node, const Callback<std::string>& reply);
     void agent_gone(NodeId node, const Error& fate);
     void weigh_early_reports(NodeId node);
     void propose_agent_lost(NodeId node);

@@ -52,7 +52,8 @@ def build(name: str) -> Path:
 def build_library(name: str) -> Path:
     """Builds ../programs/preload/NAME.c."""
     library = Path(_binaries.name) / f"{name}.so"
-    subprocess.run(["cc", *FLAGS.split(), "-shared", "-fPIC", SOURCES / "preload" / f"{name}.c", "-o", library], check=True)
+    source = SOURCES / "preload" / f"{name}.c"
+    subprocess.run(["cc", *FLAGS.split(), "-shared", "-fPIC", source, "-o", library], check=True)
     return library
 
 

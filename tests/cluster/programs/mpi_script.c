@@ -1,11 +1,26 @@
 // An MPI program that follows a script (see script.h), with the verbs init, barrier, abort=CODE and finalize.
+// `hello` inits, prints "rank R of SIZE" after a collective, and finalizes.
 #include <mpi.h>
 
 #include "script.h"
 
+static void hello(void) {
+    const int one = 1;
+    int rank = -1;
+    int size = 0;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Allreduce(&one, &size, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    // In one write, though MPICH has turned buffering off.
+    dprintf(STDOUT_FILENO, "rank %d of %d\n", rank, size);
+    MPI_Finalize();
+}
+
 static bool mpi_verb(const struct action* action) {
     if (is(action, "init")) {
         MPI_Init(NULL, NULL);
+    } else if (is(action, "hello")) {
+        hello();
     } else if (is(action, "barrier")) {
         MPI_Barrier(MPI_COMM_WORLD);
     } else if (is(action, "abort")) {

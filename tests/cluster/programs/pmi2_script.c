@@ -9,8 +9,7 @@
 //   publish=NAME/PORT, lookup=NAME, unpublish=NAME
 //   facts                 print what init said
 //   ring                  print its place in the ring, and its neighbours' ranks
-//   spawn=COUNT/ACTION    start copies of itself that do init, ACTION and finalize, and publish_preput them the key
-//   "gift"
+//   spawn=COUNT/ACTION    start copies of itself that do init, ACTION and finalize, and leave them the key "gift"
 //
 // What fails or finds nothing prints "RANK: KEY failed" or "RANK: KEY unset"; where no test expects that, it exits.
 #include <slurm/pmi2.h>

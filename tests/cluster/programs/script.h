@@ -134,7 +134,7 @@ static inline void run_action(const char* text, unsigned rank, long round, verb_
 
 static inline int run_script(int argc, char** argv, verb_handler own_verb) {
     setlinebuf(stdout);
-    const unsigned rank = number(getenv("PMIX_RANK"));
+    const unsigned rank = number(getenv(getenv("PMIX_RANK") ? "PMIX_RANK" : "PMI_RANK"));
     long round = 0;
     long rounds = 0;
     int loop_start = 0;

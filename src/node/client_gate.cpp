@@ -1,4 +1,4 @@
-#include "pmix/client_gate.h"
+#include "node/client_gate.h"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -17,7 +17,7 @@
 #include "base/log.h"
 #include "base/process_state.h"
 
-namespace pmix_custom::pmix {
+namespace pmix_custom {
 namespace {
 
 union SocketAddress {
@@ -41,14 +41,6 @@ void copy_end(const SocketAddress& address, __be32 (&host)[4], __be16& port) {
         std::memcpy(host, &address.v6.sin6_addr, sizeof address.v6.sin6_addr);
         port = address.v6.sin6_port;
     }
-}
-
-// The fabric libraries call accept() too, for their peers on other nodes.
-bool listens_on_loopback(int listener) {
-    const auto address = address_of(listener, getsockname);
-    if (!address) return true;
-    if (address->any.sa_family == AF_INET) return ntohl(address->v4.sin_addr.s_addr) >> 24U == IN_LOOPBACKNET;
-    return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
 }
 
 struct FarEnd {
@@ -103,7 +95,9 @@ struct Gate {
     std::deque<uint64_t> admitted;  // inodes
 } gate;
 
-bool admits(int connection) {
+}  // namespace
+
+bool admit_client(int connection) {
     const Result<FarEnd> peer = far_end_of(connection);
     const std::lock_guard lock(gate.mutex);
     if (peer && peer->owner == geteuid()) {
@@ -114,13 +108,11 @@ bool admits(int connection) {
     if (peer) gate.refused_uid = peer->owner;
     if (gate.refusals.admit()) {
         log::info(
-            "refused a PMIx client ({} so far): {}", gate.refusals.count(),
+            "refused a client ({} so far): {}", gate.refusals.count(),
             peer ? fmt::format("it runs as uid {}, and the job as {}", peer->owner, geteuid()) : peer.error().message);
     }
     return false;
 }
-
-}  // namespace
 
 std::optional<uid_t> last_refused_uid() {
     const std::lock_guard lock(gate.mutex);
@@ -133,17 +125,4 @@ bool holds_client_socket(pid_t pid) {
     return std::find_first_of(held.begin(), held.end(), gate.admitted.begin(), gate.admitted.end()) != held.end();
 }
 
-}  // namespace pmix_custom::pmix
-
-extern "C" __attribute__((visibility("default"))) int accept(int fd, sockaddr* addr, socklen_t* addr_len) {
-    using namespace pmix_custom;
-    Fd connection(accept4(fd, addr, addr_len, SOCK_CLOEXEC));
-    if (!connection) return -1;
-    try {
-        if (!pmix::listens_on_loopback(fd) || pmix::admits(connection.get())) return connection.release();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): in doubt, refuse
-    }
-    connection.reset();
-    errno = EAGAIN;  // after any other error, some libpmix stops listening
-    return -1;
-}
+}  // namespace pmix_custom

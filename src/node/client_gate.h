@@ -1,0 +1,20 @@
+// Keeps other users away from the PMIx and PMI servers. Both listen on loopback TCP, and neither protocol proves who
+// a client is, so we ask the kernel who owns the other end of each connection. Any thread.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+namespace pmix_custom {
+
+// Whether the job's user made the connection. A refusal is logged.
+bool admit_client(int connection);
+
+// It may explain why a rank never connected: its container gave it another uid.
+std::optional<uid_t> last_refused_uid();
+
+// Whether the process holds the far end of one of the connections that were admitted last.
+bool holds_client_socket(pid_t pid);
+
+}  // namespace pmix_custom

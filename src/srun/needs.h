@@ -1,0 +1,12 @@
+// Reads from the users' commands what their tasks need.
+#pragma once
+
+#include "job/task_needs.h"
+#include "srun/command_line.h"
+
+namespace pmix_custom {
+
+// `search_path` is srun's PATH.
+TaskNeeds needs_of(const std::vector<Component>& components, const std::string& search_path);
+
+}  // namespace pmix_custom
