@@ -29,9 +29,9 @@ pkg-config --cflags pmix ompi-c | xargs -n 1
 
 
 def preprocessor_flags() -> list[str]:
-    words = shell(PRINT_FLAGS).replace("-isystem\n", "-isystem").splitlines()
+    words = re.sub("(-isystem|-iquote)\n", r"\1", shell(PRINT_FLAGS)).splitlines()
     # Libraries become system headers, which clang-tidy doesn't judge.
-    flags = (re.sub("^-I(?=/usr/)", "-isystem", word) for word in words if word.startswith(("-I", "-D", "-isystem")))
+    flags = (re.sub("^-I(?=/usr/)", "-isystem", word) for word in words if word.startswith(("-I", "-D", "-i")))
     return [flag for flag in dict.fromkeys(flags) if flag != "-isystem/usr/include"]
 
 

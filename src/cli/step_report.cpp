@@ -19,7 +19,7 @@ bool add_running_node(StepReport& report, NodeId id, const control::NodeStatus& 
     node.transport = to_string(status.transport);
     for (LinkStatus link : status.links) {
         if (node_of_peer(link.peer) >= report.nodes.size()) return false;
-        node.links.push_back(std::move(link));
+        node.links.push_back(link);
     }
     for (const RankState& rank : status.ranks) {
         if (rank.rank >= report.tasks.size()) return false;

@@ -83,7 +83,9 @@ def test_but_the_task_itself_still_ends_it(cluster):
 
 
 def test_with_fault_tolerance_a_task_runs_a_second_program_after_its_first_was_killed(cluster):
-    script = "pmix_script init fence raise=9; pmix_script init fence finalize say=done"
+    # A fence goes on without a rank that is dead, so each waits until the other is back.
+    second = "init 0:create=back0 1:create=back1 await=back0 await=back1 fence finalize say=done"
+    script = f"pmix_script init fence raise=9; pmix_script {second}"
     step = cluster.srun(f"-N1 -n2 sh -c '{script}'", env={"SLURM_PMIX_FAULT_TOLERANCE": "yes"})
     assert (step.returncode, step.lines) == (0, ["0: done", "1: done"]), step
 

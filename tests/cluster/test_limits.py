@@ -16,7 +16,8 @@ def limited(clusters):
 def test_fence_above_the_limit(limited, record_delays, put):
     env = {"SLURM_PMIX_MAX_FENCE_BYTES": "1G"}  # The limit is the site's alone.
     step = limited.srun(f"-N4 pmix_script init {put} say=entering collect say=passed finalize", env=env)
-    step.fails_with("PMIxMaxFenceBytes")
+    step.says("SLURM_PMIX_MAX_FENCE_BYTES is not a setting", "PMIxMaxFenceBytes")
+    assert step.returncode != 0
     assert "passed" not in step.stdout
     record_delays(step, step.await_output("entering"))
     check_usable(limited)

@@ -95,7 +95,7 @@ def test_munge_authentication(clusters):
 
 
 def test_munge_is_not_needed_by_default(cluster):
-    assert cluster.srun("-N2 printenv PMIX_SECURITY_MODE").ok().lines == ["native,none"] * 2
+    assert cluster.srun("-N2 printenv PMIX_SECURITY_MODE").ok().lines == ["native"] * 2
 
 
 class Vault:

@@ -225,7 +225,7 @@ bool FailureArbiter::is_first_time(const std::string& message) {
     return told_.size() < max_notices && told_.insert(message).second;
 }
 
-void FailureArbiter::conclude(Action done) {
+void FailureArbiter::conclude(const Action& done) {
     deaths_.conclude();
     if (in_use_) lateness_.conclude();
     // Only now, and only of a task that failed anyway: a stranger's knock must not end a step.
@@ -234,7 +234,7 @@ void FailureArbiter::conclude(Action done) {
     if (!refused.empty()) {
         selector_.propose(Precedence::echo, diagnosis::refused(layout_, state_.rank(refused.ranges().front().first)));
     }
-    selector_.conclude(std::move(done));
+    selector_.conclude(done);
 }
 
 }  // namespace pmix_custom

@@ -43,7 +43,7 @@ public:
     void on_all_joined(Action action) { all_joined_ = std::move(action); }
 
     // No more reports will come. `done` runs once all that is to be said has been.
-    void conclude(Action done);
+    void conclude(const Action& done);
 
 private:
     void on_join(NodeId node, control::Join join);

@@ -123,7 +123,7 @@ void CauseSelector::tell_remarks() {
     for (std::string& remark : std::exchange(remarks_, {})) tell(std::move(remark));
 }
 
-void CauseSelector::conclude(Action done) {
+void CauseSelector::conclude(const Action& done) {
     tell_remarks();
     if (state_ == State::weighing) ask();
     if (askers_.empty()) return done();

@@ -43,7 +43,7 @@ public:
     // Runs once, as soon as it is certain that the step will not go on.
     void when_doomed(Action action) { doom_listeners_.push_back(std::move(action)); }
     // Gives the candidate no more time. `done` runs when nothing is left to decide or to tell.
-    void conclude(Action done);
+    void conclude(const Action& done);
 
     bool has_candidate() const { return state_ != State::watching; }
     bool is_ending() const { return state_ == State::ending; }

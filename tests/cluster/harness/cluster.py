@@ -35,12 +35,16 @@ class Config:
     mpi_conf: Optional[str] = None
     files: tuple[tuple[str, str], ...] = ()  # name and text of further files beside slurm.conf
     flags: str = ""  # for contrib/cluster
-    kernel: Optional[str] = None  # one that programs/old_kernel.c imitates
+    kernel: Optional[str] = None  # one that programs/old_kernel.c imitates for the slurmds
 
     def arguments(self, scratch: Path) -> list[str]:
         arguments = ["-n", str(self.nodes), "-c", str(self.cpus), *shlex.split(self.flags)]
         for line in self.slurm_conf.splitlines():
             arguments += ["-s", line]
+        if self.kernel:
+            (scratch / "programs").mkdir()
+            shutil.copy(programs.build("old_kernel"), scratch / "programs")
+            arguments += ["-b", str(scratch / "programs"), "-w", f"old_kernel {self.kernel}"]
         mpi_conf = () if self.mpi_conf is None else (("mpi.conf", self.mpi_conf),)
         for name, text in self.files + mpi_conf:
             (scratch / name).write_bytes(text.encode())
@@ -83,8 +87,7 @@ class Cluster:
             options = config.arguments(Path(scratch)) + (["-i", stage] if stage else [])
             # The cluster lives until `cat` sees the end of its input, so it also ends if we are killed.
             holder = 'echo "$(readlink /proc/self/ns/pid) $$ $PATH"; exec cat'
-            script = [programs.build("old_kernel"), config.kernel, SCRIPT] if config.kernel else [SCRIPT]
-            self._script = subprocess.Popen([*script, *options, "--", "sh", "-c", holder], text=True, cwd="/",
+            self._script = subprocess.Popen([SCRIPT, *options, "--", "sh", "-c", holder], text=True, cwd="/",
                                             env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
                                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             assert self._script.stdout
