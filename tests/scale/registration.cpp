@@ -111,7 +111,12 @@ void measure(const std::string& agent_path, const std::string& directory, uint32
     const StepId step{static_cast<uint32_t>(getpid()), ranks};
     const auto coordinator = must(CoordinatorThread::start(
         std::make_shared<NoSrun>(),
-        {{step, crypto::random_secret(), block_layout(ranks), must(resolve_settings({}, {})), {}, {}}, {}, 0, {}, {}}));
+        {{step, crypto::random_secret(), block_layout(ranks), must(resolve_settings({}, {})), {}, {}},
+         {},
+         0,
+         {},
+         {},
+         {}}));
 
     const auto calls = must(launch::socket_pair(SOCK_SEQPACKET));
     auto lifeline = must(launch::socket_pair(SOCK_STREAM));
