@@ -53,7 +53,7 @@ Hook start_task(Rank rank, std::string_view script) {
                   {fmt::format("127.0.0.1:{}", ticket.port), peer_for_agent(step.local_ranks().front()), 30s});
     Action leave;
     NodeRuntime runtime({*loop, clock, uplink, step, MUST(open_transport(*loop, step, site, uplink)), ticket.secret,
-                         true, false, loop->now(), [&] { leave(); }});
+                         false, false, loop->now(), [&] { leave(); }});
     leave = [&] { runtime.leave([&] { loop->stop(); }); };
 
     std::filesystem::create_directory(directory);
