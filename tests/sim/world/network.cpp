@@ -62,8 +62,8 @@ public:
             Socket::finish();
             return;
         }
-        // A reset takes with it what had not yet left.
-        there().loses_incoming = network_.random_.percent(50);
+        // A reset takes with it what had not yet left. Once a segment is lost, no later one may arrive.
+        there().loses_incoming |= network_.random_.percent(50);
         network_.transmit(connection_, side_, [](End& end) { end.break_with(reset_by_peer()); });
     }
 
