@@ -12,10 +12,10 @@ KILL_WAIT = "KillWait=8"
 SAVE = f"init fence catch={signal.SIGTERM:d} say=ready await_signal={signal.SIGTERM:d} 0:sleep=4000 0:say=saved"
 
 
-def check_saved(step, ranks=4):
+def check_saved(step, ranks=4, signals=1):
     step.says()
     assert "0: saved" in step.lines, step
-    assert step.stdout.count("caught") == ranks, "each rank gets Slurm's SIGTERM, and no other"
+    assert ranks <= step.stdout.count("caught") <= ranks * signals, "each rank gets Slurm's SIGTERM, and no other"
 
 
 @pytest.mark.parametrize("task", [
@@ -67,4 +67,7 @@ def test_preemption_with_a_grace_time(clusters):
 def test_time_limit(clusters, limit):
     cluster = clusters(nodes=2, slurm_conf=KILL_WAIT)
     srun = f"{SRUN} --time=1 -N2 -n4 pmix_script {SAVE} 1:exit=3 exit=0"
-    check_saved(cluster.run(srun, timeout=150) if limit == "job" else cluster.salloc("-N2 -n4", srun, timeout=150))
+    if limit == "job":
+        check_saved(cluster.run(srun, timeout=150), signals=2)  # slurmd signals again as it ends the job.
+    else:
+        check_saved(cluster.salloc("-N2 -n4", srun, timeout=150))

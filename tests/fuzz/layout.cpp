@@ -30,14 +30,16 @@ void check_layout(const Layout& layout) {
 
 FUZZ(fuzz_layout) {
     const Bytes encoded{std::string(input)};
-    if (stays_small(encoded)) Layout::decode(encoded).map(check_layout);
+    if (stays_small(encoded)) {
+        if (const auto decoded = Layout::decode(encoded)) check_layout(*decoded);
+    }
 
     // The same input as names, and then a node for each rank.
     std::vector<std::string> names(fuzz::take_byte(input) % 4 + 1);
     for (std::string& name : names) name = fuzz::take(input, fuzz::take_byte(input) % 16);
     std::vector<NodeId> node_of_rank;
     while (!input.empty()) node_of_rank.push_back(fuzz::take_byte(input) % names.size());
-    Layout::make(names, node_of_rank).map(check_layout);
+    if (const auto made = Layout::make(names, node_of_rank)) check_layout(*made);
 }
 
 }  // namespace pmix_custom

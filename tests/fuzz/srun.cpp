@@ -21,7 +21,7 @@ void check_apps(const std::vector<uint32_t>& apps) {
 
 FUZZ(fuzz_srun) {
     REQUIRE(count_cpus(input).value_or(0) <= INT32_MAX);
-    parse_multi_prog(input, rank_count).map(check_apps);
+    if (const auto apps = parse_multi_prog(input, rank_count)) check_apps(*apps);
 
     const auto words = split(fuzz::take(input, input.find('\n')), " ");
     check_apps(assign_apps({words.begin(), words.end()}, {0, 1, 7}, rank_count,
