@@ -64,7 +64,7 @@ def test_no_free_port(clusters, record_delays, host, named):
 
 
 def test_output_that_one_node_cannot_open(cluster, record_delays):
-    cluster.run("mkdir 0 1 3").ok()
+    cluster.run("mkdir 0 1 3 && touch 2").ok()  # Later releases of Slurm make a directory that is missing.
     step = cluster.srun("-N4 --output=%t/out pmix_script init fence")
     step.fails_with("rank 2 on n3 never started", "MPI_Init")
     record_delays(step, step.started)
