@@ -14,13 +14,16 @@ inline constexpr Duration status_from_slurm = 2s;
 // The coordinator holds a report that may be the echo of another failure for this long.
 inline constexpr Duration better_cause = 500ms;
 static_assert(ends_batched < better_cause && status_after_loss < better_cause);
+// In a step that has spawned, the better cause may be one that the child is still holding.
+inline constexpr Duration better_cause_from_child = 1200ms;
+static_assert(2 * better_cause < better_cause_from_child);
 // Before it blames anyone it asks slurmctld whether Slurm is ending the step, and waits this long for the answer.
 inline constexpr Duration slurm_answer = 1500ms;
 // A report of a wait for a rank is held this long for that of the rank's own node, whose link may have been reset.
 inline constexpr Duration own_report = 3s;
 // An agent waits this long for the coordinator to weigh a stranded get, before it lets the client react.
 inline constexpr Duration stranded_answer = 6s;
-static_assert(own_report + better_cause + slurm_answer < stranded_answer);
+static_assert(own_report + better_cause_from_child + slurm_answer < stranded_answer);
 
 // The watchdog's periods, and the age at which a round is made known to the nodes that hold it up.
 inline constexpr Duration look_when_idle = 1s;

@@ -50,7 +50,7 @@ HABITS = {
     "standard input": Habit("echo a | srun -N2 cat", ["a", "a"]),
     "closed descriptors": Habit("srun -N2 " + python('os.closerange(3, 999); print("done")'), ["done"] * 2),
     "no such program": Habit("srun -N2 /no/such/program", [], 2),
-    "export none": Habit("srun -N2 --export=NONE $(command -v mpi_script) hello", ranks(2)),
+    "few variables exported": Habit("srun -N2 --export=HOME $(command -v mpi_script) hello", ranks(2)),
     "one task fails": Habit("srun -N2 sh -c '[ $SLURM_PROCID = 1 ] && exit 5; sleep 1; echo done'", ["done"], 5),
     "one task crashes": Habit("srun -N2 sh -c '[ $SLURM_PROCID = 1 ] && kill -11 $$; sleep 1; echo done'",
                               ["done"], 139),

@@ -37,7 +37,8 @@ void CauseSelector::propose(Precedence precedence, std::string_view report, Word
     if (precedence == Precedence::proof) {
         weighing_timer_->start({});
     } else if (state_ == State::watching || precedence == Precedence::maybe_cancelled) {
-        weighing_timer_->start(timing::better_cause);
+        const bool may_echo_child = has_children_ && precedence != Precedence::maybe_cancelled;
+        weighing_timer_->start(may_echo_child ? timing::better_cause_from_child : timing::better_cause);
     }
     state_ = State::weighing;
     if (precedence >= Precedence::maybe_cancelled) announce_doom();

@@ -49,6 +49,8 @@ public:
     bool is_ending() const { return state_ == State::ending; }
     const std::optional<Cause>& taken() const { return taken_; }
 
+    // For a step that has spawned another.
+    void allow_for_children() { has_children_ = true; }
     // For a step whose messages would be taken for another's.
     void set_subject(const std::string& subject) { prefix_ = subject + ": "; }
 
@@ -78,6 +80,7 @@ private:
     std::vector<std::string> remarks_;
     std::unique_ptr<Timer> remark_timer_;
     std::string prefix_;
+    bool has_children_ = false;
     std::optional<Cause> taken_;
 };
 

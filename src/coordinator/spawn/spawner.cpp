@@ -102,6 +102,7 @@ void Spawner::on_report(PeerId step, const SpawnReport& report) {
     if (found == children_.end()) return;
     Child& child = found->second;
     child.coordinator = step;
+    coordinator_.arbiter().selector().allow_for_children();
     if (stopping_) return siblings_.messenger().tell(step, ParentEnding{});
     if (child.settled) return;
     child.settled = report.failure_code.has_value();
