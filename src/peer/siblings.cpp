@@ -69,8 +69,8 @@ void Siblings::scan() {
     const TimePoint began = loop_.now();
     std::vector<StepId> steps = on_this_host(self_.job);
     std::erase_if(steps, [this](StepId step) { return !reach(step); });
-    // However large the table, reading it takes a tenth of the thread's time at most.
-    next_scan_ = began + 10 * (loop_.now() - began);
+    // A large table gets a tenth of the thread's time. The limit is for an srun that was stopped while it read.
+    next_scan_ = began + std::min<Duration>(10 * (loop_.now() - began), 2s);
     for (const auto& done : std::exchange(listers_, {})) done(steps);
 }
 

@@ -93,7 +93,8 @@ pmix_status_t lookup(const pmix_proc_t* proc, char** keys, const pmix_info_t* in
     return upcall([&] {
         const Step& step = own_step();
         const InfoView directives(info, count);
-        service::Lookup request{{step.id, proc->rank}, step.node_name(), scope_in(directives), strings_of(keys)};
+        // The range is not passed on, because Open MPI 5's MPI_Lookup_name gives an uninitialised one.
+        service::Lookup request{{step.id, proc->rank}, step.node_name(), strings_of(keys), 0, 0, {}};
         // PMIX_WAIT is how many keys to wait for, where 0 is all. Open MPI gives it as a flag.
         const auto wait = directives.flag(PMIX_WAIT) ? 0 : directives.number(PMIX_WAIT);
         const std::chrono::seconds limit = wait ? timeout_in(directives).value_or(step.settings.timeout) : 0s;

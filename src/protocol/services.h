@@ -53,14 +53,13 @@ struct Lookup {
     using Reply = std::vector<Found>;
     ProcessId seeker;
     std::string node_name;
-    Scope scope = Scope::job;
     std::vector<std::string> keys;
     uint32_t wait_for = 0;
     uint32_t wait_seconds = 0;
-    bool only_clashes = false;  // between coordinators: who has these keys in just this scope?
+    std::optional<Scope> clashing_in;  // between coordinators: who has these keys in just this scope?
 
     static auto fields(auto& m) {
-        return std::tie(m.seeker, m.node_name, m.scope, m.keys, m.wait_for, m.wait_seconds, m.only_clashes);
+        return std::tie(m.seeker, m.node_name, m.keys, m.wait_for, m.wait_seconds, m.clashing_in);
     }
 };
 

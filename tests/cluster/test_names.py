@@ -16,6 +16,12 @@ def test_range(cluster, scope, seers):
         f"{rank}: key=text from 2" if rank in seers else f"{rank}: key not found" for rank in range(4)]
 
 
+@pytest.mark.parametrize("scope", ["rank", "node"])
+def test_range_of_a_lookup_hides_nothing(cluster, scope):
+    """Open MPI 5 sends whatever is on its stack."""
+    assert run(cluster, f"2:publish=key/text fence 0:lookup_in=key/{scope}") == ["0: key=text from 2"]
+
+
 def test_first_publisher_keeps_the_name(cluster):
     assert run(cluster, "0:publish=key/first fence 3:publish=key/second 3:unpublish=key 3:lookup=key") == [
         "3: key duplicate", "3: key not found", "3: key=first from 0"]

@@ -56,8 +56,7 @@ void NameService::publish(const service::Publish& request, Callback<Empty> reply
     Lookup clashes;
     clashes.seeker = {plan.step, request.publisher};
     clashes.node_name = plan.layout.name_of(plan.layout.node_of(request.publisher));
-    clashes.scope = request.scope;
-    clashes.only_clashes = true;
+    clashes.clashing_in = request.scope;
     for (const auto& [key, value] : request.entries) clashes.keys.push_back(key);
     siblings_.ask_all(clashes, store);
 }
@@ -74,7 +73,7 @@ void NameService::begin(Lookup request, Callback<std::vector<Found>> reply) {
 
 void NameService::look(Place search) {
     note(*search, store_.find(search->request));
-    if (search->request.keys.empty() || !crosses_steps(search->request.scope)) return conclude_or_wait(search);
+    if (search->request.keys.empty()) return conclude_or_wait(search);
     siblings_.ask_all(search->request, [this, search](std::vector<std::vector<Found>> replies) {
         for (std::vector<Found>& found : replies) note(*search, std::move(found));
         conclude_or_wait(search);

@@ -62,16 +62,14 @@ std::vector<service::Found> NameStore::find(const service::Lookup& request) {
         // The nearest scope wins.
         auto best = entries_.end();
         for (auto [at, last] = entries_.equal_range(key); at != last; ++at) {
-            const auto reaches = [&, publisher = at->second.publisher](Scope scope) {
-                return within(scope, publisher, request.seeker, request.node_name);
-            };
-            const bool nearer = best == entries_.end() || at->second.scope < best->second.scope;
-            if (nearer && reaches(at->second.scope) && reaches(request.scope)) best = at;
+            const Entry& entry = at->second;
+            const bool nearer = best == entries_.end() || entry.scope < best->second.scope;
+            const bool wanted = request.clashing_in.value_or(entry.scope) == entry.scope;
+            if (nearer && wanted && within(entry.scope, entry.publisher, request.seeker, request.node_name)) best = at;
         }
         if (best == entries_.end()) continue;
-        if (request.only_clashes && best->second.scope != request.scope) continue;
         found.push_back({key, best->second.value, {step_, best->second.publisher}});
-        if (!request.only_clashes && best->second.persistence == Persistence::first_read) remove(best);
+        if (!request.clashing_in && best->second.persistence == Persistence::first_read) remove(best);
     }
     return found;
 }
