@@ -15,6 +15,7 @@
 #include "srun/multi_prog.h"
 #include "srun/needs.h"
 #include "srun/variable_warnings.h"
+#include "srun/descriptors.h"
 
 namespace pmix_custom {
 namespace {
@@ -117,6 +118,7 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
                               order ? order->app_of_each_rank() : app_of_each_rank(ranks));
     }
     if (!layout) return failure_of(layout);
+    if (auto enough = ensure_descriptors(layout->node_count()); !enough) return failure_of(enough);
 
     // The nodes are the judges of the settings: their mpi.conf is the one in force.
     auto settings = resolve_settings(site_config::read_file(), environment);
@@ -125,9 +127,8 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
     if (!order) {
         for (const std::string& warning : variable_warnings(environment, settings.value())) srun_->print(warning);
     }
-    TaskNeeds needs = needs_of(components_of(slurm::srun_arguments()), value_of(environment, "PATH"));
+    TaskNeeds needs = needs_of(components_of(slurm::srun_arguments()), value_of(environment, "PATH"), ranks);
     needs.may_run_mpirun |= slurm::srun_was_given("pty");
-    needs.needs_pmi_fd &= ranks > 1;
 
     CoordinatorThread::Options options{{id_,
                                         crypto::random_secret(),

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -98,19 +99,24 @@ void StepdStep::task_reaped(const launch::TaskExit& exit) const {
 }
 
 bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) const {
-    for (const std::string& name : launch::inherited_from_us(environment_of(*environment)))
-        slurm::slurm_unsetenvp(*environment, name.c_str());
-    Environment job;
-    for (const auto& [name, value] : environment_of(*environment)) {
-        if (is_inherited_identity(name)) slurm::slurm_unsetenvp(*environment, name.c_str());
-        if (!is_inherited_identity(name) && launch::concerns_agent(name)) job.emplace(name, value);
+    Environment present = environment_of(*environment);
+    std::vector<std::string> inherited = launch::inherited_from_us(present);
+    for (const auto& [name, value] : present) {
+        if (is_inherited_identity(name)) inherited.push_back(name);
     }
+    for (const std::string& name : inherited) {
+        slurm::slurm_unsetenvp(*environment, name.c_str());
+        present.erase(name);
+    }
+    Environment job;
+    std::copy_if(present.begin(), present.end(), std::inserter(job, job.end()),
+                 [](const auto& variable) { return launch::concerns_agent(variable.first); });
     // The agent has its own deadlines. This one is for an agent that has been stopped.
     const auto settings = resolve_settings(site_.mpi_conf, job);
     const Duration patience = (settings ? settings->timeout : 0s) + timing::after_watchdog;
 
     const Result<> prepared =
-        introduced_ ? call_agent(task, job, patience, environment) : broken_agent(introduced_.error());
+        introduced_ ? call_agent(task, job, patience, present, environment) : broken_agent(introduced_.error());
     if (!prepared && (task.ltaskid == 0 || prepared.error().code != Errc::lost)) {
         report(task, fmt::format("can't start on {}: {}.", site_.node_name, prepared.error().message));
     }
@@ -118,7 +124,7 @@ bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) c
 }
 
 Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& job, Duration patience,
-                               char*** environment) const {
+                               const Environment& present, char*** environment) const {
     auto sockets = launch::socket_pair(SOCK_SEQPACKET);
     if (!sockets) return failure_of(sockets);
     auto& [ours, agents] = *sockets;
@@ -140,7 +146,6 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
     if (reply->failure) return fail(Errc::lost, "{}", *reply->failure);
 
     Environment additions = reply->set;
-    const Environment present = environment_of(*environment);
     for (const auto& [name, value] : reply->set_if_unset) {
         if (!present.contains(name)) additions.emplace(name, value);
     }

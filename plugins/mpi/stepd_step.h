@@ -24,7 +24,7 @@ public:
 
 private:
     Result<> call_agent(const slurm::TaskInfo& task, const Environment& job, Duration patience,
-                        char*** environment) const;
+                        const Environment& present, char*** environment) const;
     void report(const slurm::TaskInfo& task, const std::string& message) const;
 
     Result<std::unique_ptr<AgentProcess>> agent_;

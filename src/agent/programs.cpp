@@ -1,8 +1,8 @@
 #include "agent/programs.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "base/wire_text.h"
 #include "job/environment.h"
@@ -15,15 +15,7 @@ Result<std::string> find_executable(const Program& program) {
         return fail_errno("the working directory " + printable(program.directory) + " is unusable");
     }
     const std::string& name = program.argv.front();
-    // mpirun looks in the working directory too.
-    const std::string search =
-        (name.find('/') == std::string::npos ? value_of(program.environment, "PATH") : "") + ":.";
-    for (const std::string_view directory : split(search, ":")) {
-        std::string path = name.starts_with('/') ? name : fmt::format("{}/{}", directory, name);
-        if (!path.starts_with('/')) path = fmt::format("{}/{}", program.directory, path);
-        struct stat status {};
-        if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0) return path;
-    }
+    if (auto path = find_program(name, value_of(program.environment, "PATH"), program.directory)) return *path;
     return fail(Errc::not_found, "there is no program {} to run. Check its name, its permissions and PATH",
                 printable(name));
 }

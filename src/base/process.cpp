@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <spawn.h>
 
+#include <sys/stat.h>
+#include <unistd.h>
 #include <cerrno>
 #include <csignal>
 
 #include "base/fd.h"
+#include "base/text.h"
 
 namespace pmix_custom {
 
@@ -14,6 +17,18 @@ std::vector<std::string> strings_of(const char* const* array) {
     std::vector<std::string> strings;
     for (; array != nullptr && *array != nullptr; ++array) strings.emplace_back(*array);
     return strings;
+}
+
+std::optional<std::string> find_program(const std::string& name, const std::string& search_path,
+                                        const std::string& directory) {
+    const std::string places = (name.find('/') == std::string::npos ? search_path : "") + ":.";
+    for (const std::string_view place : split(places, ":")) {
+        std::string path = name.starts_with('/') ? name : fmt::format("{}/{}", place, name);
+        if (!path.starts_with('/')) path = fmt::format("{}/{}", directory, path);
+        struct stat status {};
+        if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0) return path;
+    }
+    return std::nullopt;
 }
 
 Result<pid_t> start_process(const ProcessOptions& options) {

@@ -1,6 +1,7 @@
 // Starting programs.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,11 @@ private:
 
 // The strings of such an array, which may be null.
 std::vector<std::string> strings_of(const char* const* array);
+
+// Looks for the program in each directory of `search_path`, unless its name has a slash, and then in `directory`.
+// Relative paths start there too.
+std::optional<std::string> find_program(const std::string& name, const std::string& search_path,
+                                        const std::string& directory);
 
 struct ProcessOptions {
     std::string program;

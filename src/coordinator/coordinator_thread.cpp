@@ -1,7 +1,6 @@
 #include "coordinator/coordinator_thread.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include <csignal>
 
@@ -14,20 +13,6 @@
 namespace pmix_custom {
 namespace {
 
-// srun has one connection per node for stdio, and we add one.
-Result<> ensure_descriptors(uint32_t nodes) {
-    const rlim_t needed = 2 * rlim_t{nodes} + 64;
-    rlimit limit{};
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return fail_errno("getrlimit");
-    if (limit.rlim_max < needed) {
-        return fail("srun needs {} open files for {} nodes, and its limit is {}. Raise it with ulimit -Hn", needed,
-                    nodes, limit.rlim_max);
-    }
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-    return {};
-}
-
 // The job's own wish, and not the site's: PMIxDebug is for the slurmd log.
 bool wants_summary(const Environment& environment) {
     const auto settings = resolve_settings({}, {{"SLURM_PMIX_DEBUG", value_of(environment, "SLURM_PMIX_DEBUG")}});
@@ -38,7 +23,6 @@ bool wants_summary(const Environment& environment) {
 
 Result<std::unique_ptr<CoordinatorThread>> CoordinatorThread::start(std::shared_ptr<BlockingSrun> srun,
                                                                     Options options) {
-    if (auto enough = ensure_descriptors(options.plan.layout.node_count()); !enough) return failure_of(enough);
     auto loop = EventLoop::create();
     if (!loop) return failure_of(loop);
     std::unique_ptr<CoordinatorThread> self(new CoordinatorThread(std::move(*loop), std::move(srun), options));

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 
 #include "base/fd.h"
+#include "base/process.h"
 #include "base/result.h"
 #include "base/text.h"
 
@@ -32,26 +32,16 @@ bool imports_job_get_rank(const std::string& path) {
            head.find("libpmi2.so") != std::string::npos;
 }
 
-std::optional<std::string> find_program(const std::string& word, const std::string& search_path) {
-    if (access(word.c_str(), X_OK) == 0) return word;
-    if (word.starts_with('-') || word.find('/') != std::string::npos) return std::nullopt;
-    for (const std::string_view directory : split(search_path, ":")) {
-        std::string path = fmt::format("{}/{}", directory, word);
-        if (access(path.c_str(), X_OK) == 0) return path;
-    }
-    return std::nullopt;
-}
-
 }  // namespace
 
-TaskNeeds needs_of(const std::vector<Component>& components, const std::string& search_path) {
-    // Enough to see past a wrapper, such as numactl with its options.
-    constexpr size_t most_words = 6;
+TaskNeeds needs_of(const std::vector<Component>& components, const std::string& search_path, uint32_t ranks) {
+    // Enough to see past a wrapper, such as numactl with its options. A lone rank gets no PMI_ID anyway.
+    const size_t most_words = ranks > 1 ? 6 : 0;
     TaskNeeds needs;
     for (const auto& [multi_prog, command] : components) {
         needs.may_run_mpirun |= std::any_of(command.begin(), command.end(), names_mpirun);
         for (size_t at = 0; at < std::min(command.size(), most_words) && !needs.needs_pmi_fd; ++at) {
-            const auto program = find_program(command[at], search_path);
+            const auto program = find_program(command[at], search_path, ".");
             needs.needs_pmi_fd = program && imports_job_get_rank(*program);
         }
     }

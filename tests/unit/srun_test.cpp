@@ -56,7 +56,7 @@ TEST(apps_are_numbered_across_components) {
 
 TEST(mpirun_is_found_in_a_command_but_not_in_sruns_options) {
     const auto may_run_mpirun = [](const std::vector<std::string>& words) {
-        return needs_of(components_of(words), "").may_run_mpirun;
+        return needs_of(components_of(words), "", 1).may_run_mpirun;
     };
     CHECK(may_run_mpirun(words_of("-n1 /opt/mpi/bin/mpirun -n 2 a")));
     CHECK(may_run_mpirun({"bash", "-c", "cd run;mpiexec.openmpi a"}));
