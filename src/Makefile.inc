@@ -74,7 +74,7 @@ LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic
 agent_PROGRAMS += pmix-custom-agent
 pmix_custom_agent_LDFLAGS = $(LINK_AS_AGENT)
 pmix_custom_agent_LDADD = libagent.la libpmi_bridge.la libcore.la
-pmix_custom_agent_SOURCES = src/agent/main.cpp
+pmix_custom_agent_SOURCES = src/agent/main.cpp src/agent/robust_locks.c
 
 agent_PROGRAMS += pmix-custom-exec
 pmix_custom_exec_LDADD = libcore.la

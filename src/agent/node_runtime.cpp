@@ -51,6 +51,7 @@ void NodeRuntime::admit(const Hook& hook) {
     if (!for_pmi) return refuse(hook, for_pmi.error().message);
     launch::TaskReply reply{std::move(*for_pmix), for_pmi->defaults, {}, {}};
     reply.set.insert(for_pmi->variables.begin(), for_pmi->variables.end());
+    reply.set_if_unset.merge(pmix_->defaults());
     add_variables_of_step(reply, parts_.step, rank, parts_.secret);
 
     // If the hook is still there to be answered, its pid was still its own a moment before.

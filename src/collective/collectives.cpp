@@ -73,7 +73,7 @@ std::optional<Trees> Collectives::trees_for(const RankSet& ranks) const {
     return Trees::around(self_, layout_.nodes_of(ranks), context_.tuning.width);
 }
 
-void Collectives::join(const CollectiveId& id, const Bytes& data, Callback<Bytes> done) {
+void Collectives::join(const CollectiveId& id, const Bytes& data, Callback<Rope> done) {
     const auto joined = with_queue(id, [&](RoundQueue& queue) { queue.join(data, done); });
     if (!joined) context_.loop.defer([done = std::move(done), joined] { done(failure_of(joined)); });
 }

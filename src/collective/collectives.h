@@ -18,8 +18,9 @@ public:
                 collective::Tuning tuning);
 
     // Brings this node's data to the next round of `id`. Every node gets the same result: all the nodes' data, end to
-    // end, in an order of the root's choosing. `done` runs from the loop. After an error all later rounds fail too.
-    void join(const CollectiveId& id, const Bytes& data, Callback<Bytes> done);
+    // end, in an order of the root's choosing. No node's data straddles two of its parts. `done` runs from the loop.
+    // After an error all later rounds fail too.
+    void join(const CollectiveId& id, const Bytes& data, Callback<Rope> done);
 
     // Told of a node that has gone while it owed us something, which is the first cause of that collective's failure.
     void on_desertion(DesertionHandler handler) { context_.on_desertion = std::move(handler); }

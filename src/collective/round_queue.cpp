@@ -13,24 +13,24 @@ constexpr size_t max_queued_rounds = 1024;
 // as they have the result, and the agent with them. It always runs from the loop.
 class RoundQueue::Delivery {
 public:
-    Delivery(Loop& loop, Callback<Bytes> done) : loop_(loop), done_(std::move(done)) {}
+    Delivery(Loop& loop, Callback<Rope> done) : loop_(loop), done_(std::move(done)) {}
 
     void hold() { ++holds_; }
     void release() {
         if (--holds_ == 0) complete(result_);
     }
-    void succeed(Bytes result) {
+    void succeed(Rope result) {
         result_ = std::move(result);
         release();
     }
-    void complete(Result<Bytes> outcome) {
+    void complete(Result<Rope> outcome) {
         if (done_) loop_.defer([done = std::exchange(done_, {}), outcome = std::move(outcome)] { done(outcome); });
     }
 
 private:
     Loop& loop_;
-    Callback<Bytes> done_;
-    Bytes result_;
+    Callback<Rope> done_;
+    Rope result_;
     size_t holds_ = 1;
 };
 
@@ -50,7 +50,7 @@ RoundQueue::Round& RoundQueue::undecided() {
     return index < rounds_.size() ? rounds_[index] : open();
 }
 
-void RoundQueue::join(const Bytes& data, Callback<Bytes> done) {
+void RoundQueue::join(const Bytes& data, Callback<Rope> done) {
     auto delivery = std::make_shared<Delivery>(context_.loop, std::move(done));
     if (rounds_.size() >= max_queued_rounds)
         fail({Errc::too_large, "too many rounds of one collective are open. Wait for some before starting more"});
@@ -143,12 +143,17 @@ void RoundQueue::spread(const Family& family, const Round& round, const Message&
 
 // Only the root knows the total, so only the root chooses the way down.
 void RoundQueue::decide(Round& round) {
-    const Bytes result = std::exchange(round.gathered, {}).flatten();
+    Rope result = std::exchange(round.gathered, {});
     const auto total = static_cast<uint32_t>(result.size());
+    const uint32_t piece_bytes = context_.tuning.piece_bytes;
     const bool in_pieces = total > context_.tuning.narrow_bytes && trees_.node_count > 3;
-    spread(trees_.wide, round, Outcome{id_, total, in_pieces ? Bytes() : result});
-    for (size_t offset = 0; in_pieces && offset < total; offset += context_.tuning.piece_bytes) {
-        spread(trees_.narrow, round, Piece{id_, total, result.slice(offset, context_.tuning.piece_bytes)});
+    // Joining small parts saves messages. Joining large ones would only hold the result twice.
+    if (!in_pieces || total < result.parts().size() * piece_bytes) result = result.flatten();
+    spread(trees_.wide, round, Outcome{id_, total, in_pieces ? Bytes() : result.flatten()});
+    for (const Bytes& part : result.parts()) {
+        for (size_t offset = 0; in_pieces && offset < part.size(); offset += piece_bytes) {
+            spread(trees_.narrow, round, Piece{id_, total, part.slice(offset, piece_bytes)});
+        }
     }
     finish(result);
 }
@@ -192,7 +197,7 @@ void RoundQueue::finish_if_assembled() {
     }
 }
 
-void RoundQueue::finish(const Bytes& result) {
+void RoundQueue::finish(const Rope& result) {
     rounds_.front().delivery->succeed(result);
     rounds_.pop_front();
 }

@@ -43,7 +43,7 @@ class RoundQueue {
 public:
     RoundQueue(const Context& context, CollectiveId id, Trees trees);
 
-    void join(const Bytes& data, Callback<Bytes> done);
+    void join(const Bytes& data, Callback<Rope> done);
 
     // False if the sender broke the protocol.
     bool receive(NodeId from, const Offer& offer);
@@ -87,7 +87,7 @@ private:
     bool admit(Round& round, size_t bytes);
     void advance();
     void decide(Round& round);
-    void finish(const Bytes& result);
+    void finish(const Rope& result);
     void finish_if_assembled();
 
     template <class Message>

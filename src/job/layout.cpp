@@ -82,6 +82,11 @@ Result<Layout> Layout::decode(const Bytes& encoded) {
     return make(std::move(*names), std::move(*nodes), std::move(*apps));
 }
 
+std::optional<NodeId> Layout::find_node(std::string_view name) const {
+    const auto found = std::find(node_names_.begin(), node_names_.end(), name);
+    return found == node_names_.end() ? std::nullopt : std::optional(static_cast<NodeId>(found - node_names_.begin()));
+}
+
 uint32_t Layout::local_rank(Rank rank) const {
     const auto peers = ranks_on(node_of(rank));
     return static_cast<uint32_t>(std::lower_bound(peers.begin(), peers.end(), rank) - peers.begin());

@@ -1,6 +1,7 @@
 // Where each rank of a step runs, and which of the step's programs (apps) it is.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,6 +35,7 @@ public:
     const std::vector<App>& apps() const { return apps_; }
 
     const std::string& name_of(NodeId node) const { return node_names_.at(node); }
+    std::optional<NodeId> find_node(std::string_view name) const;
     NodeId node_of(Rank rank) const { return node_of_rank_.at(rank); }
     uint32_t app_of(Rank rank) const { return app_of_rank_.empty() ? 0 : app_of_rank_.at(rank); }
     uint32_t rank_in_app(Rank rank) const { return rank_in_app_.empty() ? rank : rank_in_app_.at(rank); }

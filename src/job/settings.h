@@ -23,6 +23,9 @@ std::string_view to_string(TransportKind kind);
 // How tasks reach the PMI server: not at all, by dialling PMI_PORT, or through the descriptor in PMI_FD.
 enum class PmiAccess : uint8_t { none, port, descriptor };
 
+// Where the ranks' data is kept: where it is quickest, in each client's own table, or in libpmix's shared files.
+enum class StoreKind : uint8_t { automatic, hash, shared };
+
 // The defaults are those of setting_definitions(): make one with resolve_settings().
 struct Settings {
     TransportKind transport{};
@@ -38,7 +41,7 @@ struct Settings {
     std::string ucx_devices;
     std::string ucx_transports;
     PmiAccess pmi{};
-    bool shared_store{};
+    StoreKind store{};
     bool munge_clients{};
     bool clients_claim_no_uid{};  // the job has set PMIX_MCA_psec=none, as ranks in a user namespace must
     bool fault_tolerant{};
@@ -47,6 +50,13 @@ struct Settings {
 
     // After this much silence a connection is given up and dialled again. At least half of the limit is left for that.
     std::chrono::seconds link_timeout() const { return std::clamp(silence_limit / 2, 1s, 30s); }
+
+    // The ranks of a large step are told only of their own node's. libpmix 4's shared store does not work with gaps.
+    bool is_large(uint32_t ranks) const { return store != StoreKind::shared && ranks > max_described_ranks; }
+    // See pmix/kept_fence.h. With fault tolerance, a node whose ranks have died could not take part.
+    bool may_keep_fences(uint32_t ranks) const {
+        return store == StoreKind::automatic && is_large(ranks) && !fault_tolerant;
+    }
 };
 
 struct SettingDefinition {

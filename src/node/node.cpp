@@ -57,12 +57,18 @@ void Node::join(std::string pmix_series) {
     ready_ = loop.now();
     const Settings& settings = step.settings;
     uplink.tell(control::Join{parts_.network.addresses(), settings.transport, settings.tree_width,
-                              std::move(pmix_series), settings.fault_tolerant});
+                              std::move(pmix_series), settings.fault_tolerant,
+                              settings.may_keep_fences(step.layout.size())});
 }
 
 void Node::join_collective(const CollectiveId& id, const Bytes& data, Callback<Bytes> done) {
+    join_collective_in_parts(
+        id, data, [done = std::move(done)](const Result<Rope>& result) { done(result.map(&Rope::flatten)); });
+}
+
+void Node::join_collective_in_parts(const CollectiveId& id, const Bytes& data, Callback<Rope> done) {
     const TimePoint began = loop.now();
-    collectives.join(id, data, [this, id, began, brought = data.size(), done = std::move(done)](Result<Bytes> result) {
+    collectives.join(id, data, [this, id, began, brought = data.size(), done = std::move(done)](Result<Rope> result) {
         if (!result) {
             log::info("a {} of {} failed: {}", name_of(id.kind), id.ranks.describe(), result.error().message);
             reporter.call_failed(result.error());
@@ -70,7 +76,7 @@ void Node::join_collective(const CollectiveId& id, const Bytes& data, Callback<B
             reporter.await_verdict();
             return hold_until_terminated(done);
         }
-        if (id.ranks.size() == step.layout.size()) ++world_rounds_;
+        if (id.ranks.size() == step.layout.size() && id.label.empty()) ++world_rounds_;
         timeline.add(control::Span::Kind::collective, began, result->size(), id.kind);
         if (log::enabled(log::Level::debug)) {
             log::debug("{} of {}: {} bytes from here, {} bytes in all, {:.3f} ms", name_of(id.kind),

@@ -37,6 +37,8 @@ public:
     // Brings this node's data to the next round of `id`, with a log line and a span of the trace. `done` gets all the
     // nodes' data, or an error that the ranks are to hear of. It never runs if the failure ends the step.
     void join_collective(const CollectiveId& id, const Bytes& data, Callback<Bytes> done);
+    // Likewise, for a result that is too large to copy.
+    void join_collective_in_parts(const CollectiveId& id, const Bytes& data, Callback<Rope> done);
 
     // A rank's request to the coordinator. The watchdog sees it, and its time does not run while the job is suspended.
     template <class Request>

@@ -129,7 +129,7 @@ void Watchdog::check_stranded(const std::vector<LocalWait>& local, const RankSet
         if (round.joined || std::any_of(local.begin(), local.end(), same)) continue;
         report_gone(round.id.kind, round.id.ranks, {});
         const bool all_died = local_ranks_.select(round.id.ranks, std::not_fn(&RankState::died)).empty();
-        if (all_died && tolerant) collectives_.join(round.id, {}, [](const Result<Bytes>&) {});
+        if (all_died && tolerant) collectives_.join(round.id, {}, [](const Result<Rope>&) {});
     }
 }
 

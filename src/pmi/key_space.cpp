@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/log.h"
+#include "job/process_mapping.h"
 #include "pmi/bounds.h"
-#include "pmi/process_mapping.h"
 #include "pmi/spawn.h"
 
 namespace pmix_custom::pmi {

@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <exception>
+#include <list>
 #include <map>
 #include <optional>
 
@@ -15,6 +16,7 @@
 #include "node/node.h"
 #include "pmix/clients.h"
 #include "pmix/info.h"
+#include "pmix/kept_fence.h"
 
 namespace pmix_custom::pmix {
 
@@ -28,9 +30,11 @@ struct Bridge {
     EventLoop& loop;
     Node& node;
     std::map<Rank, std::vector<Callback<Bytes>>> data_waiters;  // libpmix is asked once for all who want a rank's data
-    std::map<StepId, uint32_t> step_sizes;                      // of those that libpmix knows; MaxStepCount bounds them
-    std::map<StepId, std::vector<Callback<>>> step_waiters;     // until it does
-    Watchdog::Token held_collective;                            // shows the watchdog ranks that we have left waiting
+    std::list<std::unique_ptr<Timer>> key_timers;               // one for each open request whose key has not come yet
+    KeptFence kept_fence;
+    std::map<StepId, uint32_t> step_sizes;                   // of those that libpmix knows; MaxStepCount bounds them
+    std::map<StepId, std::vector<Callback<>>> step_waiters;  // until it does
+    Watchdog::Token held_collective;                         // shows the watchdog ranks that we have left waiting
     Clients clients;
     const bool sees_inside_libpmix;  // see internals.h
     std::atomic<uint32_t> groups_proposed = 0;

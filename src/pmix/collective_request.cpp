@@ -136,8 +136,14 @@ void join_collective(const Result<CollectiveRequest>& request, Callback<Bytes> d
         return hold_until_terminated(done);
     }
     if (request->timeout) done = with_time_limit(id, *request->timeout, std::move(done));
-    if (request->participants.others.empty()) return node().join_collective(id, request->data, std::move(done));
-    join_across_steps(id, *request, std::move(done));
+    if (!request->participants.others.empty()) return join_across_steps(id, *request, std::move(done));
+    const Layout& layout = own_step().layout;
+    const bool spans_step = id.ranks.size() == layout.size() && layout.node_count() > 1;
+    if (request->collects && spans_step && own_step().settings.may_keep_fences(layout.size())) {
+        return bridge().kept_fence.join(id, request->data, std::move(done));
+    }
+    if (!request->data.empty()) bridge().kept_fence.data_has_left();
+    node().join_collective(id, request->data, std::move(done));
 }
 
 }  // namespace pmix_custom::pmix

@@ -26,6 +26,8 @@ struct CollectiveRequest {
 
     // A local participant went away, so libpmix gave up waiting for it.
     bool incomplete = false;
+    // A fence whose `data` libpmix has collected from the ranks.
+    bool collects = false;
 
     static Result<CollectiveRequest> from(Activity kind, const pmix_proc_t* procs, size_t count,
                                           const InfoView& directives, const void* upcall_context);

@@ -1,55 +1,56 @@
 // Gets of data that no fence has brought: asking the rank's node, and answering for our own ranks.
 
 #include "base/log.h"
+#include "pmix/commits.h"
 #include "pmix/other_steps.h"
 #include "protocol/services.h"
 
 namespace pmix_custom::pmix {
 namespace {
 
-void answer(Rank rank, const Result<Bytes>& data) {
-    const auto waiting = bridge().data_waiters.extract(rank);
-    if (waiting.empty()) return;
-    for (const Callback<Bytes>& reply : waiting.mapped()) reply(data);
-}
+constexpr std::chrono::seconds longest_wait_for_key = 10s;
+constexpr Duration longest_pause = 200ms;
 
-// libpmix would wait for ever for a rank that has gone without a commit. If it has the data, it has said so by the time
-// its thread gets to this.
-void give_up_if_gone(Rank rank) {
-    const RankState* state = node().local_ranks.find(rank);
-    if (!bridge().data_waiters.contains(rank) || !state->finished()) return;
-    on_progress_thread([rank] {
-        on_loop([rank] {
-            const Errc code = node().local_ranks.find(rank)->gone() ? Errc::left : Errc::not_found;
-            answer(rank, fail(code, "rank {} has finished without a commit", rank));
+// libpmix does not tell of a second commit, so we look again, less and less often.
+void await_key(const service::Fetch& request, TimePoint due, Duration pause, const Callback<Bytes>& reply) {
+    const Rank rank = request.process.rank;
+    const bool is_last_look = node().local_ranks.find(rank)->finished() || node().loop.now() >= due;
+    when_committed(rank, [=](const Result<Bytes>& data) {
+        if (is_last_look || (data && holds_key(*data, request.key))) return reply(data);
+        auto& timers = bridge().key_timers;
+        const auto timer = timers.emplace(timers.end());
+        *timer = node().loop.timer([=, &timers] {
+            await_key(request, due, std::min(2 * pause, longest_pause), reply);
+            timers.erase(timer);
         });
+        (*timer)->start(pause);
     });
 }
 
 void serve(const service::Fetch& request, Callback<Bytes> reply) {
     const Rank rank = request.process.rank;
-    const RankState* state = node().local_ranks.find(rank);
-    if (request.process.step != own_step().id || state == nullptr) return reply(fail(Errc::not_found, "no such rank"));
-    std::vector<Callback<Bytes>>& waiting = bridge().data_waiters[rank];
-    waiting.push_back(std::move(reply));
-    if (waiting.size() > 1) return;
-
-    const auto committed = [](pmix_status_t status, char* data, size_t size, void* context) {
-        upcall([&] {
-            Result<Bytes> copy = Bytes(std::string(data, data == nullptr ? 0 : size));
-            if (status != PMIX_SUCCESS) copy = fail(Errc::not_found, "it has put nothing");
-            return on_loop([of = static_cast<const RankState*>(context)->rank, copy] { answer(of, copy); });
-        });
-    };
-    const pmix_proc_t proc = proc_of(request.process);
-    const auto asked = check(PMIx_server_dmodex_request(&proc, committed, const_cast<RankState*>(state)), "get");
-    if (!asked) return answer(rank, failure_of(asked));
-    give_up_if_gone(rank);
+    if (request.process.step != own_step().id || node().local_ranks.find(rank) == nullptr) {
+        return reply(fail(Errc::not_found, "no such rank"));
+    }
+    bridge().kept_fence.data_has_left();
+    when_committed(rank, [request, reply = std::move(reply)](const Result<Bytes>& data) {
+        if (request.wait_seconds == 0 || (data && holds_key(*data, request.key))) return reply(data);
+        await_key(request, node().loop.now() + std::chrono::seconds(request.wait_seconds), 1ms, reply);
+    });
 }
 
-void fetch(Rank rank, std::optional<std::chrono::seconds> timeout, Callback<Bytes> done) {
+// Some programs ask for a key to learn whether it exists, so the wait for one has an end even if the client sets none.
+service::Fetch request_for(ProcessId process, std::string key, std::optional<std::chrono::seconds> timeout) {
+    const auto wait = timeout.value_or(std::min(longest_wait_for_key, own_step().settings.timeout / 2));
+    const bool may_come = !key.empty() && !is_open_mpi_key(key);
+    return {process, std::move(key), may_come ? static_cast<uint32_t>(wait.count()) : 0};
+}
+
+void fetch(const service::Fetch& request, std::optional<std::chrono::seconds> timeout, Callback<Bytes> done) {
     const Step& step = own_step();
+    const Rank rank = request.process.rank;
     if (rank >= step.layout.size()) return done(fail(Errc::not_found, "no such rank"));
+    if (const auto kept = bridge().kept_fence.find(rank, request.key)) return done(*kept);
     const NodeId home = step.layout.node_of(rank);
     const auto via = home == step.self ? std::nullopt : std::optional(peer_for_node(home));
     const auto finish = [=, done = std::move(done), began = node().loop.now(),
@@ -69,19 +70,18 @@ void fetch(Rank rank, std::optional<std::chrono::seconds> timeout, Callback<Byte
         node().reporter.ends_step(data.error()) ? hold_until_terminated(done) : done(data);
     };
     // Without a limit of the client's, it is the watchdog that speaks of a long wait.
-    const service::Fetch request{{step.id, rank}};
     if (home == step.self) return serve(request, finish);
     node().peers.ask(peer_for_node(home), request, timeout.value_or(step.settings.timeout + timing::after_watchdog),
                      finish);
 }
 
 // Registering a step is all that it takes to answer for the step as a whole.
-void fetch_from_other_step(ProcessId process, std::optional<std::chrono::seconds> timeout, Callback<Bytes> done) {
-    learn_of({process.step}, [=, done = std::move(done)](const auto& known) {
+void fetch_from_other_step(const service::Fetch& request, std::optional<std::chrono::seconds> timeout,
+                           Callback<Bytes> done) {
+    learn_of({request.process.step}, [=, done = std::move(done)](const auto& known) {
         if (!known) return done(failure_of(known));
-        if (process.rank == PMIX_RANK_WILDCARD) return done(Bytes());
-        node().ask_coordinator(Activity::get, service::Fetch{process}, timeout.value_or(own_step().settings.timeout),
-                               done);
+        if (request.process.rank == PMIX_RANK_WILDCARD) return done(Bytes());
+        node().ask_coordinator(Activity::get, request, timeout.value_or(own_step().settings.timeout), done);
     });
 }
 
@@ -90,10 +90,13 @@ pmix_status_t direct_modex(const pmix_proc_t* proc, const pmix_info_t* info, siz
     return upcall([&] {
         const auto process = process_of(*proc);
         if (!process || (process->rank >= max_ranks && process->rank != PMIX_RANK_WILDCARD)) return PMIX_ERR_NOT_FOUND;
-        return on_loop([=, timeout = timeout_in({info, count})] {
+        const InfoView directives(info, count);
+        const auto timeout = timeout_in(directives);
+        const service::Fetch request = request_for(*process, directives.text(PMIX_REQUIRED_KEY).value_or(""), timeout);
+        return on_loop([=] {
             const auto done = [=](const Result<Bytes>& data) { complete(callback, context, data); };
-            if (process->step != own_step().id) return fetch_from_other_step(*process, timeout, done);
-            fetch(process->rank, timeout, done);
+            if (process->step != own_step().id) return fetch_from_other_step(request, timeout, done);
+            fetch(request, timeout, done);
         });
     });
 }

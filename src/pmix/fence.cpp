@@ -15,6 +15,7 @@ pmix_status_t fence(const pmix_proc_t* procs, size_t count, const pmix_info_t* i
         // A blob numbers ranks by the namespaces on its own node, so across steps gets must fetch for themselves.
         if (request && directives.flag(PMIX_COLLECT_DATA) && request->participants.others.empty()) {
             request->data = blob;
+            request->collects = true;
         }
         // Even an error goes by the callback: after a lost client, libpmix drops the waiters of a call that fails.
         return on_loop([=, request = std::move(request)] {

@@ -15,6 +15,7 @@ struct Question {
     std::string key;
     std::optional<std::string> nspace;
     std::optional<std::string> pset;
+    std::optional<std::string> host;
 };
 
 // Adds its answer to the list, if it has one, and then calls `next`.
@@ -32,6 +33,21 @@ void answer_psets(const Question& question, InfoList& answers, const Action& nex
             if (step.layout.app_of(rank) == app) members.push_back(proc_of({step.id, rank}));
         }
         if (!members.empty()) answers.add_array(PMIX_QUERY_PSET_MEMBERSHIP, members, PMIX_PROC);
+    }
+    next();
+}
+
+// PMIX_QUERY_RESOLVE_PEERS, which libpmix has from 5.0.7. Without an answer it looks in what has been registered.
+constexpr const char* resolve_peers = "pmix.qry.peers";
+
+void answer_peers(const Question& question, InfoList& answers, const Action& next) {
+    const Step& step = own_step();
+    const bool names_none = question.nspace.value_or("").empty();
+    const bool is_of_this_step = names_none ? bridge().step_sizes.empty() : question.nspace == namespace_of(step.id);
+    if (const auto there = step.layout.find_node(question.host.value_or("")); there && is_of_this_step) {
+        std::vector<pmix_proc_t> peers;
+        for (const Rank rank : step.layout.ranks_on(*there)) peers.push_back(proc_of({step.id, rank}));
+        answers.add_array(resolve_peers, peers, PMIX_PROC);
     }
     next();
 }
@@ -88,6 +104,7 @@ void answer_table(const Question& question, InfoList& answers, const Action& nex
 Answerer answerer_for(std::string_view key) {
     if (key == PMIX_QUERY_NUM_PSETS || key == PMIX_QUERY_PSET_NAMES || key == PMIX_QUERY_PSET_MEMBERSHIP)
         return answer_psets;
+    if (key == resolve_peers) return answer_peers;
     if (key == PMIX_QUERY_NAMESPACES || key == PMIX_TIME_REMAINING) return answer_of_job;
     if (key == PMIX_QUERY_PROC_TABLE || key == PMIX_QUERY_LOCAL_PROC_TABLE) return answer_table;
     return nullptr;
@@ -121,7 +138,8 @@ pmix_status_t query(pmix_proc_t* /*server*/, pmix_query_t* queries, size_t count
             const InfoView qualifiers(one.qualifiers, one.nqual);
             for (const std::string& key : strings_of(one.keys)) {
                 if (answerer_for(key) == nullptr) continue;
-                inquiry->questions.push_back({key, qualifiers.text(PMIX_NSPACE), qualifiers.text(PMIX_PSET_NAME)});
+                inquiry->questions.push_back({key, qualifiers.text(PMIX_NSPACE), qualifiers.text(PMIX_PSET_NAME),
+                                              qualifiers.text(PMIX_HOSTNAME)});
             }
         }
         if (inquiry->questions.empty()) return PMIX_ERR_NOT_SUPPORTED;

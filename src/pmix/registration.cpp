@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "job/process_mapping.h"
 #include "pmix/bridge.h"
 
 namespace pmix_custom::pmix {
@@ -12,12 +13,6 @@ std::string comma_list(std::span<const Rank> ranks) {
     std::string list;
     for (const Rank rank : ranks) list.append(list.empty() ? "" : ",").append(std::to_string(rank));
     return list;
-}
-
-// The hash store copies a step's data into every client, so in a large step a rank is told only of its own node's
-// ranks. The shared store keeps one copy, and in libpmix 4 it does not work with gaps.
-bool fully_described(const Layout& layout, const Settings& settings) {
-    return settings.shared_store || layout.size() <= settings.max_described_ranks;
 }
 
 std::string pset_name(uint32_t app) {
@@ -54,13 +49,18 @@ InfoList describe_local_rank(const Step& step, const LocalFacts& local, Rank ran
     return info;
 }
 
-InfoList describe_node(const Layout& layout, NodeId node) {
-    const auto ranks = layout.ranks_on(node);
+InfoList outline_node(const Layout& layout, NodeId node) {
     InfoList info;
     info.add_text(PMIX_HOSTNAME, layout.name_of(node))
         .add_u32(PMIX_NODEID, node)
-        .add_text(PMIX_LOCAL_PEERS, comma_list(ranks))
-        .add_rank(PMIX_LOCALLDR, ranks.front())
+        .add_text(PMIX_LOCAL_PEERS, comma_list(layout.ranks_on(node)));
+    return info;
+}
+
+InfoList describe_node(const Layout& layout, NodeId node) {
+    const auto ranks = layout.ranks_on(node);
+    InfoList info = outline_node(layout, node);
+    info.add_rank(PMIX_LOCALLDR, ranks.front())
         .add_u32(PMIX_LOCAL_SIZE, static_cast<uint32_t>(ranks.size()))
         .add_u32(PMIX_NODE_SIZE, static_cast<uint32_t>(ranks.size()));
     return info;
@@ -94,13 +94,27 @@ void add_apps(InfoList& info, const Layout& layout) {
         .add_text("OMPI_FIRST_RANKS", join(firsts, " "));
 }
 
-InfoList describe_job(const Layout& layout, const Settings& settings) {
+// For PMIx_Resolve_nodes and _peers. libpmix would expand its own maps to an entry for every rank, in every client.
+void add_nodes(InfoList& info, const Layout& layout, const Settings& settings, std::optional<NodeId> here) {
+    // libpmix takes time by the square of their number. From 5.0.7 it asks us instead; see queries.cpp.
+    constexpr uint32_t always_listed = 4096;
+    constexpr size_t max_map_bytes = 65536;
+    info.add_text(PMIX_NODE_LIST, join(layout.node_names(), ","));
+    if (const auto map = process_mapping(layout.node_of_each_rank(), max_map_bytes)) info.add_text(PMIX_ANL_MAP, *map);
+    if (layout.node_count() > std::max(always_listed, settings.max_described_ranks)) return;
+    for (NodeId node = 0; node < layout.node_count(); ++node) {
+        if (node != here) info.add_list(PMIX_NODE_INFO_ARRAY, outline_node(layout, node));
+    }
+}
+
+InfoList describe_job(const Layout& layout, const Settings& settings, std::optional<NodeId> here) {
     InfoList info;
     info.add_u32(PMIX_JOB_SIZE, layout.size())
         .add_u32(PMIX_MAX_PROCS, layout.size())
         .add_u32(PMIX_NUM_NODES, layout.node_count());
     add_apps(info, layout);
-    if (fully_described(layout, settings)) add_maps(info, layout);
+    settings.is_large(layout.size()) ? add_nodes(info, layout, settings, here) : add_maps(info, layout);
+    if (here) info.add_list(PMIX_NODE_INFO_ARRAY, describe_node(layout, *here));
     return info;
 }
 
@@ -114,16 +128,15 @@ std::vector<std::string> pset_names(const Layout& layout) {
 }
 
 InfoList describe_own_step(const Step& step, const LocalFacts& local) {
-    InfoList info = describe_job(step.layout, step.settings);
-    info.add_list(PMIX_NODE_INFO_ARRAY, describe_node(step.layout, step.self))
-        .add_text(PMIX_JOBID, to_string(step.id))
+    InfoList info = describe_job(step.layout, step.settings, step.self);
+    info.add_text(PMIX_JOBID, to_string(step.id))
         .add_u32(PMIX_UNIV_SIZE, step.universe_size)
         .add_text(PMIX_TMPDIR, local.tmp_directory)
         .add_text(PMIX_NSDIR, local.tmp_directory)
         .add_flag(PMIX_TDIR_RMCLEAN, true)
         .add_text(PMIX_HWLOC_XML_V2, local.topology_xml);
     // libpmix lets no client initialise unless it knows something of the last rank.
-    const Rank first = fully_described(step.layout, step.settings) ? 0 : step.layout.size() - 1;
+    const Rank first = step.settings.is_large(step.layout.size()) ? step.layout.size() - 1 : 0;
     for (Rank rank = first; rank < step.layout.size(); ++rank) {
         if (step.layout.node_of(rank) != step.self) info.add_list(PMIX_PROC_DATA, describe_rank(step.layout, rank));
     }
@@ -132,13 +145,7 @@ InfoList describe_own_step(const Step& step, const LocalFacts& local) {
 }
 
 InfoList describe_other_step(const Layout& layout, const Step& own) {
-    const auto& names = layout.node_names();
-    const auto here = std::find(names.begin(), names.end(), own.node_name());
-    InfoList info = describe_job(layout, own.settings);
-    if (here != names.end()) {
-        info.add_list(PMIX_NODE_INFO_ARRAY, describe_node(layout, static_cast<NodeId>(here - names.begin())));
-    }
-    return info;
+    return describe_job(layout, own.settings, layout.find_node(own.node_name()));
 }
 
 }  // namespace pmix_custom::pmix

@@ -28,6 +28,27 @@ UpcallTable upcall_table() {
     return table;
 }
 
+bool is_libpmix_4() {
+    return Server::series().starts_with("4.");
+}
+
+// libpmix 4 has a second shared store, which complains in a container that can't see its files. A client that fails to
+// open the first falls back to its own table in silence.
+void choose_store(const Step& step) {
+    // With fewer, the store's own segments cost more than the copies.
+    constexpr size_t share_from_ranks = 16;
+    // The clients of one node must agree, which different programs, or those that a shell starts one by one, may not.
+    const bool alike = step.layout.apps().size() == 1 && !step.ending.shell_decides;
+    const bool sharing_wins =
+        step.local_ranks().size() >= share_from_ranks && !step.settings.is_large(step.layout.size());
+    const StoreKind store = step.settings.store;
+    if (store == StoreKind::hash || (store == StoreKind::automatic && !(alike && sharing_wins))) {
+        setenv("PMIX_MCA_gds", "hash", 1);
+    } else if (is_libpmix_4()) {
+        setenv("PMIX_MCA_gds", "^ds12", 1);
+    }
+}
+
 }  // namespace
 
 std::string Server::series() {
@@ -68,7 +89,7 @@ Result<> Server::initialise() {
     setenv("PMIX_MCA_pmix_event_caching_window", "0", 1);
     // Its other channels would write to the agent's own streams and the system log.
     setenv("PMIX_MCA_plog", "default", 1);
-    if (!step_.settings.shared_store) setenv("PMIX_MCA_gds", "hash", 1);
+    choose_store(step_);
 
     InfoList info;
     info.add_text(PMIX_SERVER_NSPACE, "pmix_custom." + to_string(step_.id))
@@ -126,6 +147,13 @@ Result<Environment> Server::environment(Rank rank) const {
     std::free(static_cast<void*>(entries));
     if (!made) return failure_of(made);
     return environment;
+}
+
+Environment Server::defaults() const {
+    // Open MPI's other component reorders ranks by their nodes' ids, and hangs or exits if it can't get them all.
+    const bool lacks_node_ids = is_libpmix_4() || step_.settings.is_large(step_.layout.size());
+    if (lacks_node_ids && step_.layout.node_count() > 1) return {{"OMPI_MCA_topo", "basic"}};
+    return {};
 }
 
 void Server::task_started(Rank rank, pid_t pid) {

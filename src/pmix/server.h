@@ -31,6 +31,8 @@ public:
 
     // What a task needs to find the server.
     Result<Environment> environment(Rank rank) const;
+    // What it gets unless the job has a value of its own.
+    Environment defaults() const;
 
     void task_started(Rank rank, pid_t pid);
 

@@ -51,9 +51,10 @@ struct Join {
     uint32_t tree_width = 0;
     std::string pmix_version;  // its series: fence data changes form between them
     bool fault_tolerant = false;
+    bool may_keep_fences = false;
 
     static auto fields(auto& m) {
-        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant);
+        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant, m.may_keep_fences);
     }
 };
 

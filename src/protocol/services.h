@@ -78,8 +78,11 @@ struct Fetch {
     static constexpr auto type = MessageType::fetch;
     using Reply = Bytes;
     ProcessId process;
+    // The answer always waits for the rank's first commit. It then waits this much longer for one that has `key`.
+    std::string key;
+    uint32_t wait_seconds = 0;
 
-    static auto fields(auto& m) { return std::tie(m.process); }
+    static auto fields(auto& m) { return std::tie(m.process, m.key, m.wait_seconds); }
 };
 
 // Answered once every new rank has started its program.

@@ -51,6 +51,11 @@ def test_pmix_client_in_a_container(cluster, store):
     check_done(cluster.srun(f"-N2 -n4 {container(cluster)} {SCRIPT}", env={"SLURM_PMIX_STORE": store}), 4)
 
 
+def test_container_that_cannot_see_the_shared_store(cluster):
+    hide = f"unshare --map-current-user --keep-caps --mount sh -c 'mount -t tmpfs tmpfs {Cluster.SPOOL} && {SCRIPT}'"
+    check_done(cluster.srun(f"-N2 -n32 --overcommit {hide}"), 32)
+
+
 def test_open_mpi_in_a_container(cluster):
     # One rank a node: ranks in different user namespaces can't read each other's memory.
     check_hello(cluster.srun(f"-N2 {container(cluster)} mpi_hello"), block(2))

@@ -91,7 +91,7 @@ Duration first_fence(uint32_t nodes, uint64_t result_bytes, collective::Tuning t
     for (NodeId node = 0; node < nodes; ++node) {
         const Bytes data(std::string(total * (node + 1) / nodes - total * node / nodes, 'x'));
         network.collectives(node).join(
-            id, data, [&](const Result<Bytes>& result) { completed += result && result->size() == total ? 1 : 0; });
+            id, data, [&](const Result<Rope>& result) { completed += result && result->size() == total ? 1 : 0; });
     }
     scheduler.run();
     if (completed != nodes) throw std::runtime_error("a fence failed");

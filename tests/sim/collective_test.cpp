@@ -130,8 +130,9 @@ private:
         const size_t index = ranks.next++;
         ranks.pending.insert(index);
         ranks.blocked = random_.percent(70);
-        step_->collectives(node).join(rounds_[index].id, rounds_[index].brought.at(node),
-                                      [=, this](const Result<Bytes>& result) { complete(node, index, result); });
+        step_->collectives(node).join(
+            rounds_[index].id, rounds_[index].brought.at(node),
+            [=, this](const Result<Rope>& result) { complete(node, index, result.map(&Rope::flatten)); });
         if (!ranks.blocked) think(node);
     }
 

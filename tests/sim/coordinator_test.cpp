@@ -228,6 +228,15 @@ TEST(nodes_must_agree_on_fault_tolerance) {
     CHECK_CONTAINS(launch.only_line(), "the nodes disagree on PMIxFaultTolerance: n0 has no and n1 has yes");
 }
 
+TEST(nodes_must_agree_on_whether_a_fence_may_be_kept) {
+    Launch launch(2, 1);
+    control::Join keeping;
+    keeping.may_keep_fences = true;
+    launch.agents[1]->tell(keeping);
+    launch.scheduler.run_for(1s);
+    CHECK_CONTAINS(launch.only_line(), "n0 has another mode and n1 has auto for a large step");
+}
+
 TEST(each_report_is_logged_with_what_became_of_it) {
     static std::string logged;
     log::direct_to([](log::Level, std::string_view line) { logged.append(line).append("\n"); }, log::Level::debug);

@@ -24,9 +24,9 @@ struct LargeStep {
         const TimePoint start = scheduler.now();
         uint32_t completed = 0;
         for (const auto& [node, data] : round.brought) {
-            step.collectives(node).join(round.id, data, [&](const Result<Bytes>& outcome) {
-                if (completed++ == 0) result = MUST(outcome);
-                CHECK(MUST(outcome) == result);
+            step.collectives(node).join(round.id, data, [&](const Result<Rope>& outcome) {
+                if (completed++ == 0) result = MUST(outcome).flatten();
+                CHECK(MUST(outcome).flatten() == result);
             });
         }
         while (completed < node_count) CHECK(scheduler.step() && scheduler.now() < start + 1s);
@@ -88,7 +88,7 @@ TEST(a_collective_with_a_name_too_long_for_an_urgent_frame_can_break) {
     std::optional<Error> error;
     step.start(0);
     step.start(1);
-    step.collectives(1).join(id, {}, [&](const Result<Bytes>& result) { error = ERROR_OF(result); });
+    step.collectives(1).join(id, {}, [&](const Result<Rope>& result) { error = ERROR_OF(result); });
     step.collectives(0).join(id, Bytes(std::string(options.tuning.max_bytes + 1, 'x')), [](const auto&) {});
     scheduler.run_for(1min);
     CHECK_EQ(MUST(error).message, "a fence of " + id.ranks.describe() +

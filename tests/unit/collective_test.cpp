@@ -39,9 +39,8 @@ struct Job {
     size_t frames_of(MessageType type) const { return shuffle.frames.at(static_cast<size_t>(type)); }
 
     void join(NodeId node, size_t bytes) {
-        network.collectives(node).join(world(), Bytes(std::string(bytes, 'x')), [this, node](const Result<Bytes>& r) {
-            CHECK(results.emplace(node, r).second);
-        });
+        network.collectives(node).join(world(), Bytes(std::string(bytes, 'x')),
+                                       [this, node](const Result<Rope>& r) { CHECK(results.emplace(node, r).second); });
         scheduler.run();
     }
 
@@ -53,9 +52,10 @@ struct Job {
             for (const auto& entry : rounds[index].brought) {
                 const NodeId node = entry.first;
                 scheduler.at(ready[node] += shuffle.delay(), [&, index, node] {
-                    network.collectives(node).join(
-                        rounds[index].id, rounds[index].brought.at(node),
-                        [&, index, node](const Result<Bytes>& result) { got[index].emplace(node, MUST(result)); });
+                    network.collectives(node).join(rounds[index].id, rounds[index].brought.at(node),
+                                                   [&, index, node](const Result<Rope>& result) {
+                                                       got[index].emplace(node, MUST(result).flatten());
+                                                   });
                 });
                 if (random.percent(30)) {
                     scheduler.at(ready[node] + shuffle.delay(), [this, node] { network.collectives(node).probe({}); });
@@ -77,7 +77,7 @@ struct Job {
     Shuffle shuffle{scheduler, random};
     Layout layout;
     sim::FrameNetwork network;
-    std::map<NodeId, Result<Bytes>> results;  // of join()
+    std::map<NodeId, Result<Rope>> results;  // of join()
 };
 
 // Returns the tree's depth.
@@ -177,7 +177,7 @@ TEST(a_result_over_the_limit_is_refused_on_every_node) {
             Job job(1, sim::block_layout(7, 1), {2, max_bytes, eager_bytes});
             for (NodeId node = 0; node < 7; ++node) job.join(node, 10);
             for (NodeId node = 0; node < 7; ++node) {
-                const Result<Bytes>& result = job.results.at(node);
+                const Result<Rope>& result = job.results.at(node);
                 CHECK_EQ(result ? "" : result.error().message,
                          max_bytes == 70 ? ""
                                          : "a fence of ranks 0-6 carries at least 70 bytes, and PMIxMaxFenceBytes is "
@@ -204,7 +204,7 @@ TEST(a_collective_that_is_not_ours_is_refused) {
     Job job(1, sim::block_layout(2, 1), {});
     int refusals = 0;
     for (const RankSet& ranks : {RankSet(), RankSet::of({1}), RankSet::of({0, 2})}) {
-        job.network.collectives(0).join({{}, ranks, ""}, {}, [&](const Result<Bytes>& r) { refusals += r ? 0 : 1; });
+        job.network.collectives(0).join({{}, ranks, ""}, {}, [&](const Result<Rope>& r) { refusals += r ? 0 : 1; });
     }
     CHECK_EQ(refusals, 0);
     job.scheduler.run();

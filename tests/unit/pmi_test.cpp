@@ -1,8 +1,8 @@
 // PMI's syntax and meaning, its process mapping and its store. The commands are as MPICH and libpmi2 write them.
 #include <random>
 
+#include "job/process_mapping.h"
 #include "pmi/bounds.h"
-#include "pmi/process_mapping.h"
 #include "pmi/request.h"
 #include "pmi/store.h"
 #include "support/check.h"

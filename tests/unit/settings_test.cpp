@@ -40,7 +40,9 @@ TEST(each_key_takes_effect) {
     CHECK_EQ(MUST(site_sets("PMIxPortRange", "2000-2009").port_range).last, 2009);
     CHECK_EQ(site_sets("PMIxNetwork", "ib0, 10.0.0.0/8,fd00::/16").networks.size(), 3);
     CHECK(site_sets("PMIxAuth", "Munge").munge_clients);
-    CHECK(site_sets("PMIxStore", "shared").shared_store && !site_sets("PMIxStore", "hash").shared_store);
+    CHECK_EQ(site_sets("PMIxStore", "shared").store, StoreKind::shared);
+    CHECK_EQ(site_sets("PMIxStore", "Hash").store, StoreKind::hash);
+    CHECK_EQ(site_sets("PMIxStore", "auto").store, StoreKind::automatic);
     CHECK_EQ(site_sets("PMIxMaxDescribedRanks", "20000").max_described_ranks, 20000);
     CHECK(site_sets("PMIxFaultTolerance", "yes").fault_tolerant);
     CHECK(site_sets("PMIxBusyPoll", "UP").busy_poll);

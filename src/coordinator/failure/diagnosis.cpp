@@ -223,6 +223,12 @@ std::optional<Cause> disagreement(const Layout& layout, NodeId first, const cont
         return differ("PMIxFaultTolerance", firsts.fault_tolerant ? "yes" : "no", seconds.fault_tolerant ? "yes" : "no",
                       "Give every node the same mpi.conf, and every component the same variables.");
     }
+    if (firsts.may_keep_fences != seconds.may_keep_fences) {
+        const auto mode = [](const control::Join& join) {
+            return join.may_keep_fences ? "auto for a large step" : "another mode";
+        };
+        return differ("PMIxStore or PMIxMaxDescribedRanks", mode(firsts), mode(seconds), same_file);
+    }
     if (firsts.pmix_version != seconds.pmix_version) {
         return differ("libpmix", firsts.pmix_version, seconds.pmix_version, "Install one series on every node.");
     }

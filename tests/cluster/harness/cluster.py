@@ -22,6 +22,9 @@ SCRIPT = Path(__file__).resolve().parents[3] / "contrib" / "cluster"
 MPI_TYPE = os.environ.get("PMIX_CUSTOM_MPI_TYPE", "pmix_custom")
 SRUN = f"srun --mpi={MPI_TYPE}"
 
+# Variables for every command, such as "SLURM_PMIX_MAX_DESCRIBED_RANKS=0", to run the tests in another mode.
+VARIABLES = dict(word.split("=", 1) for word in os.environ.get("PMIX_CUSTOM_VARIABLES", "").split())
+
 COMPANION = (("plugstack.conf", "required spank_pmix_custom.so\n"),)  # for Config.files
 
 Environment = Optional[Mapping[str, object]]
@@ -96,6 +99,7 @@ class Cluster:
         self._pid_namespace, holder_pid, path = greeting.split()
         self._env = {"PATH": path, "CLUSTER": "/run/cluster", "SLURM_CONF": "/run/cluster/slurm.conf",
                      "OMPI_MCA_mpi_yield_when_idle": "1"}  # There are more ranks than cores.
+        self._env |= VARIABLES
         if OPEN_MPI_MAJOR >= 6:  # It finds no route between our nodes by itself, under mpirun too.
             self._env["OMPI_MCA_btl_tcp_if_include"] = "eth0"
 

@@ -13,6 +13,7 @@ def _open_mpi_major() -> int:
 
 
 OPEN_MPI_MAJOR = _open_mpi_major()
+LIBPMIX_MAJOR = int(subprocess.check_output(["pkg-config", "--modversion", "pmix"]).split(b".")[0])
 
 needs_open_mpi_5 = pytest.mark.skipif(OPEN_MPI_MAJOR < 5, reason="needs Open MPI 5: contrib/test --debian 13")
 needs_cgroups = pytest.mark.skipif(not os.path.exists("/sys/fs/cgroup/freezer/cgroup.procs"), reason="needs cgroup v1")

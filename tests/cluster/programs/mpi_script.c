@@ -1,5 +1,6 @@
 // An MPI program that follows a script (see script.h), with the verbs init, barrier, abort=CODE and finalize.
-// `hello` inits, prints "rank R of SIZE" after a collective, and finalizes.
+// `hello` inits, prints "rank R of SIZE" after a collective, and finalizes. `ring` makes a graph communicator that MPI
+// may reorder, and uses it.
 #include <mpi.h>
 
 #include "script.h"
@@ -16,11 +17,23 @@ static void hello(void) {
     MPI_Finalize();
 }
 
+static void ring(int rank) {
+    const int one = 1;
+    int size = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    const int next = (rank + 1) % size;
+    MPI_Comm graph = MPI_COMM_NULL;
+    MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, &one, &next, &one, MPI_INFO_NULL, 1, &graph);
+    MPI_Barrier(graph);
+}
+
 static bool mpi_verb(const struct action* action) {
     if (is(action, "init")) {
         MPI_Init(NULL, NULL);
     } else if (is(action, "hello")) {
         hello();
+    } else if (is(action, "ring")) {
+        ring((int)action->rank);
     } else if (is(action, "barrier")) {
         MPI_Barrier(MPI_COMM_WORLD);
     } else if (is(action, "abort")) {

@@ -1,6 +1,7 @@
-// A verb of pmix_script:
+// Verbs of pmix_script:
 //
 //   query=KEY[/PSET]  print a line of JSON with our "rank", "namespace" and "pid", the "status" and any "answer"
+//   resolve           print a line of JSON with our "rank", the "peers" of each node by its name, and MPICH's "map"
 //
 // A `|` in PSET stands for a slash.
 #pragma once
@@ -35,21 +36,47 @@ static inline void print_answer(const pmix_value_t* value) {
     }
 }
 
-static inline bool query_verb(const struct action* action) {
-    if (!is(action, "query")) return false;
+static inline void resolve(void) {
+    char* nodes = NULL;
+    require(PMIx_Resolve_nodes(self.nspace, &nodes), "resolving the nodes");
+    printf("{\"rank\": %u, \"peers\": {", self.rank);
+    for (char *rest = nodes, *node = NULL; (node = strsep(&rest, ","));) {
+        pmix_data_array_t peers = {.type = PMIX_PROC};
+        require(PMIx_Resolve_peers(node, self.nspace, (pmix_proc_t**)&peers.array, &peers.size), node);
+        printf("%s\"%s\": ", node == nodes ? "" : ", ", node);
+        print_array(&peers);
+    }
+    const pmix_proc_t job = peer(PMIX_RANK_WILDCARD);
+    pmix_value_t* map = NULL;
+    printf("}, \"map\": ");
+    print_answer(PMIx_Get(&job, PMIX_ANL_MAP, NULL, 0, &map) == PMIX_SUCCESS ? map : NULL);
+    puts("}");
+}
+
+static inline void query(const struct action* action) {
     char* keys[] = {(char*)action->arguments[0], NULL};
     pmix_info_t qualifier = info_of(PMIX_NSPACE, self.nspace, PMIX_STRING);
     if (action->arguments[1]) {
         qualifier = info_of(PMIX_PSET_NAME, action->arguments[1], PMIX_STRING);
         for (char* bar = qualifier.value.data.string; (bar = strchr(bar, '|'));) *bar = '/';
     }
-    pmix_query_t query = {.keys = keys, .qualifiers = &qualifier, .nqual = 1};
+    pmix_query_t question = {.keys = keys, .qualifiers = &qualifier, .nqual = 1};
     pmix_info_t* results = NULL;
     size_t count = 0;
-    const pmix_status_t status = PMIx_Query_info(&query, 1, &results, &count);
+    const pmix_status_t status = PMIx_Query_info(&question, 1, &results, &count);
     printf("{\"rank\": %u, \"namespace\": \"%s\", \"pid\": %d, \"status\": \"%s\", \"answer\": ", self.rank,
            self.nspace, getpid(), outcome(status));
     print_answer(find(results, count, keys[0]));
     puts("}");
+}
+
+static inline bool query_verb(const struct action* action) {
+    if (is(action, "query")) {
+        query(action);
+    } else if (is(action, "resolve")) {
+        resolve();
+    } else {
+        return false;
+    }
     return true;
 }

@@ -1,4 +1,4 @@
-#include "pmi/process_mapping.h"
+#include "job/process_mapping.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 #include "job/runs.h"
 
-namespace pmix_custom::pmi {
+namespace pmix_custom {
 namespace {
 
 // MPICH 4.0 starts over at the first block that begins with node 0, so that has to be the first of all.
@@ -47,4 +47,4 @@ std::optional<std::string> process_mapping(const std::vector<NodeId>& node_of_ra
     return spell(nodes, max_bytes);
 }
 
-}  // namespace pmix_custom::pmi
+}  // namespace pmix_custom

@@ -1,0 +1,49 @@
+"""PMIxStore: when libpmix's shared store is used, and that it survives its clients."""
+
+import pytest
+
+from harness import EXCHANGE, SRUN, block, check_hello, check_usable
+from harness.needs import LIBPMIX_MAJOR
+
+LAYOUT = "-N2 --ntasks-per-node=4"
+SHARED = {"SLURM_PMIX_STORE": "shared"}
+
+needs_locks = pytest.mark.skipif(LIBPMIX_MAJOR > 4, reason="only libpmix 4's shared store has locks")
+
+
+@pytest.mark.parametrize("ranks, env, shared", [
+    (16, {}, True),
+    (15, {}, False),
+    (16, {"SLURM_PMIX_STORE": "hash"}, False),
+    (16, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 15}, False),
+    (1, {"SLURM_PMIX_STORE": "shared", "SLURM_PMIX_MAX_DESCRIBED_RANKS": 0}, True),
+])
+def test_choice(cluster, ranks, env, shared):
+    (offered,) = set(cluster.srun(f"-N1 -n{ranks} --overcommit printenv PMIX_GDS_MODULE", env=env).ok().lines)
+    assert offered == ("hash" if not shared else "ds21,hash" if LIBPMIX_MAJOR == 4 else "shmem2,hash")
+
+
+def test_one_program_after_another(cluster):
+    """libpmix 4 lets only as many clients use the store as the node has ranks, so the second ones go without."""
+    check_hello(cluster.srun(f"{LAYOUT} sh -c 'mpi_hello >/dev/null && mpi_hello'", env=SHARED), block(2, 4))
+
+
+def dying_with_the_lock(cluster, then):
+    preload = cluster.install_library("die_with_lock")
+    script = f"pmix_script init put=key/300 collect 1:create=die 1:expect=key/300 await=die sleep=300 {then}"
+    return f"{SRUN} {LAYOUT} sh -c '[ $SLURM_PROCID = 1 ] && export LD_PRELOAD={preload}; exec {script}'"
+
+
+@needs_locks
+def test_rank_that_is_killed_with_the_lock_ends_the_step(cluster):
+    cluster.run(dying_with_the_lock(cluster, EXCHANGE), env=SHARED).fails_with("rank 1 on n1")
+    check_usable(cluster)
+
+
+@needs_locks
+def test_survivors_of_a_rank_that_is_killed_with_the_lock(cluster):
+    others = "0,2-7"
+    step = cluster.run(dying_with_the_lock(cluster, f"put=next/300 collect={others} expect=next/300/{others} "
+                                                    f"fence={others} finalize say=done"),
+                       env=SHARED | {"SLURM_PMIX_FAULT_TOLERANCE": "yes"})
+    assert step.lines == [f"{rank}: done" for rank in range(8) if rank != 1], step
