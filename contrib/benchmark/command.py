@@ -45,7 +45,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         prog="contrib/bench", description=DESCRIPTION, formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="measures:\n" + "\n".join(f"  {name:15}{measure.meaning}" for name, measure in MEASURES.items()))
     option = parser.add_argument
-    option("--shape", type=shape, action="append", metavar="NODESxRANKS", help="repeatable (default: 32x1 and 16x4)")
+    option("--shape", type=shape, action="append", metavar="NODESxRANKS", help="repeatable (default: 32x1, 16x4 and 4x64)")
     option("--runs", type=int, default=15, help="samples of each measure and contender (default: 15)")
     option("--measures", type=measures, default=list(MEASURES), metavar="NAME,...", help="default: all")
     option("--transport", choices=["tcp", "ucx", "ofi", "relay"], help="SLURM_PMIX_TRANSPORT for ours")
@@ -101,7 +101,7 @@ def measure(options: argparse.Namespace, command: str) -> Results:
     environment = dict(options.env) | ({"SLURM_PMIX_TRANSPORT": options.transport} if options.transport else {})
 
     results = Results(command=command, machine=describe_machine(), shapes=[])
-    for nodes, per_node in options.shape or [(32, 1), (16, 4)]:
+    for nodes, per_node in options.shape or [(32, 1), (16, 4), (4, 64)]:
         plan = Plan(nodes, per_node, options.runs, options.measures, options.stock, options.ours, environment)
         tree_width = options.tree_width or min(16, nodes)
         found = sample_on_cluster(plan, builds / "programs", stage, tree_width)

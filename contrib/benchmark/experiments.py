@@ -98,6 +98,12 @@ class Launcher:
             raise BenchmarkError(f"hello should have had {self.plan.ranks} ranks, but printed {output[:200]!r}")
         return milliseconds
 
+    def alltoall(self) -> float:
+        milliseconds, output = self.run("alltoall")
+        if output != f"{self.plan.ranks} ranks\n":
+            raise BenchmarkError(f"alltoall should have had {self.plan.ranks} ranks, but printed {output[:200]!r}")
+        return milliseconds
+
     def kib_per_node(self, *program: str) -> tuple[float, float]:
         """Of the servers, and of the ranks."""
         await_quiet()
@@ -120,6 +126,7 @@ EXPERIMENTS: dict[Experiment, Callable[[Launcher, Launcher], dict[str, float]]] 
     "wireup": lambda it, _: it.wireup(256, 21),
     "wireup_64k": lambda it, _: {"collect_64k": it.wireup(64 * 1024, 5)["collect"]},
     "hello": lambda it, _: {"hello": it.hello()},
+    "alltoall": lambda it, _: {"alltoall": it.alltoall()},
     "memory": memory,
 }
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 Role = Literal["stock", "ours", "mpirun"]
-Experiment = Literal["launch", "wireup", "wireup_64k", "hello", "memory"]
+Experiment = Literal["launch", "wireup", "wireup_64k", "hello", "alltoall", "memory"]
 
 # Measure, then contender, then one value for each run.
 Samples = dict[str, dict[Role, list[float]]]
@@ -31,10 +31,12 @@ MEASURES = {
     "first_fence": Measure("wireup", "ms", "the first fence, without data"),
     "dmodex": Measure("wireup", "ms", "a get from another node, with no collecting fence before it"),
     "first_collect": Measure("wireup", "ms", "the first collecting fence, 256 B per rank"),
+    "all_peers": Measure("wireup", "ms", "every rank gets every other's value from that fence"),
     "barrier": Measure("wireup", "ms", "a later fence without data"),
     "collect": Measure("wireup", "ms", "a later collecting fence"),
     "collect_64k": Measure("wireup_64k", "ms", "a later collecting fence, 64 KiB per rank"),
     "hello": Measure("hello", "ms", "an Open MPI hello from launch to exit, also under mpirun"),
+    "alltoall": Measure("alltoall", "ms", "an Open MPI job that sends from every rank to every other, launch to exit"),
     "memory": Measure("memory", "KiB", "PSS per node of slurmstepd and its helpers, less the same with --mpi=none"),
     "rank_memory": Measure("memory", "KiB", "PSS per node of the ranks"),
 }

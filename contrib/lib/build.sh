@@ -45,7 +45,9 @@ make_stage() {
 make_programs() {
     local file source=$checkout/contrib/programs pmix
     mkdir -p "$builds/programs"
-    "$(command -v mpicc.openmpi || echo mpicc)" -O2 "$source/hello.c" -o "$builds/programs/hello"
+    for file in hello alltoall; do
+        "$(command -v mpicc.openmpi || echo mpicc)" -O2 "$source/$file.c" -o "$builds/programs/$file"
+    done
     read -ra pmix < <(pkg-config --cflags --libs pmix)
     for file in "$checkout/src/clients/wireup.c" "$source/hold.c"; do
         cc -O2 "$file" -o "$builds/programs/$(basename "$file" .c)" "${pmix[@]}"

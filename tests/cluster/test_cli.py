@@ -15,7 +15,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 LIBEXEC = f"{Cluster.PREFIX}/libexec/pmix_custom"
 PLUGINS = f"{Cluster.PREFIX}/lib/slurm"
 NODE_CHECKS = ["plugin", "agent", "transports", "init", "job", "tmpdir", "get", "fence", "finalize"]
-MEASURES = ["launch", "init", "first_fence", "dmodex", "first_collect", "barrier", "collect"]
+MEASURES = ["launch", "init", "first_fence", "dmodex", "first_collect", "all_peers", "barrier", "collect"]
 BENCH = "pmix-custom bench --timeout 20"  # Stock hangs now and then.
 
 

@@ -1,5 +1,12 @@
-# A benchmark; see doc/performance.md. `make check` builds it, so that it can't rot.
-check_PROGRAMS += tests/scale/registration
+# Benchmarks; see doc/performance.md. `make check` builds them, so that they can't rot.
+check_LTLIBRARIES += liblone_agent.la
+liblone_agent_la_SOURCES = tests/scale/lone_agent.cpp
+liblone_agent_la_LIBADD = libcoordinator.la libcore.la $(PMIX_LIBS)
+
+check_PROGRAMS += tests/scale/registration tests/scale/huge_step
 tests_scale_registration_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS)
-tests_scale_registration_LDADD = libcoordinator.la libcore.la $(PMIX_LIBS)
+tests_scale_registration_LDADD = liblone_agent.la
 tests_scale_registration_SOURCES = tests/scale/registration.cpp
+tests_scale_huge_step_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS)
+tests_scale_huge_step_LDADD = liblone_agent.la
+tests_scale_huge_step_SOURCES = tests/scale/huge_step.cpp tests/scale/played_nodes.cpp tests/scale/wire_up.cpp

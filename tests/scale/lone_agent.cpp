@@ -1,0 +1,135 @@
+#include "scale/lone_agent.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "job/environment.h"
+#include "launch/datagram.h"
+#include "protocol/launch.h"
+
+namespace pmix_custom::scale {
+namespace {
+
+constexpr Duration patience = 120s;
+
+class NoSrun final : public BlockingSrun {
+    void print(const std::string& message) override { std::fprintf(stderr, "%s\n", message.c_str()); }
+    void pass_on_output(const std::string& /*text*/, bool /*is_error*/) override {}
+    std::optional<uint32_t> seconds_left() override { return std::nullopt; }
+    Result<Allocation> allocation() override { return fail("there is no Slurm"); }
+    SlurmState state() override { return SlurmState::running; }
+    void signal_step(int /*signal*/) override {}
+    void abandon_step(int exit_code) override { _exit(exit_code); }
+};
+
+void receive_credentials(const Fd& socket) {
+    const int on = 1;
+    setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+}
+
+}  // namespace
+
+Layout block_layout(uint32_t ranks) {
+    std::vector<std::string> names;
+    std::vector<NodeId> nodes;
+    for (Rank rank = 0; rank < ranks; ++rank) {
+        if (rank % ranks_per_node == 0) names.push_back(fmt::format("node{:05}", names.size()));
+        nodes.push_back(rank / ranks_per_node);
+    }
+    return must(Layout::make(names, nodes));
+}
+
+double milliseconds_since(TimePoint began) {
+    return milliseconds(std::chrono::steady_clock::now() - began);
+}
+
+LoneAgent::LoneAgent(const std::string& program, const Layout& layout, const KeyValues& mpi_conf)
+    : step_{static_cast<uint32_t>(getpid()), crypto::random_below(1U << 20U)},
+      tasks_(static_cast<uint32_t>(layout.ranks_on(0).size())),
+      directory_(std::filesystem::temp_directory_path() / "lone_agent.XXXXXX"),
+      coordinator_(must(CoordinatorThread::start(
+          std::make_shared<NoSrun>(),
+          {{step_, crypto::random_secret(), layout, must(resolve_settings(mpi_conf, {})), {}, {}},
+           {},
+           0,
+           {},
+           {},
+           {}}))),
+      calls_(must(launch::socket_pair(SOCK_SEQPACKET))),
+      lifeline_(must(launch::socket_pair(SOCK_STREAM))),
+      exits_(must(launch::socket_pair(SOCK_STREAM | SOCK_NONBLOCK))) {
+    if (mkdtemp(directory_.data()) == nullptr) throw std::runtime_error(errno_text(directory_));
+    receive_credentials(calls_[1]);
+    const std::vector descriptors{
+        -1, STDERR_FILENO, STDERR_FILENO, calls_[1].get(), lifeline_[1].get(), exits_[1].get(), -1};
+    must(start_process({program, {program}, {}, descriptors}));
+    lifeline_[1].reset();
+    must(launch::receive_datagram(calls_[0].get(), patience));
+    const launch::SiteInfo site{layout.name_of(0), "127.0.0.1", "127.0.0.1", directory_, directory_, {}, mpi_conf};
+    must(launch::send_datagram(calls_[0].get(), wire::encode(site), {}, patience));
+}
+
+// As fini() does. Without the farewell the agent would take us for orphaned tasks.
+LoneAgent::~LoneAgent() {
+    if (write_all(lifeline_[0], ".")) shutdown(lifeline_[0].get(), SHUT_WR);
+    launch::await(lifeline_[0].get(), POLLRDHUP, patience);
+    std::error_code ignored;
+    std::filesystem::remove_all(directory_, ignored);
+}
+
+std::vector<Environment> LoneAgent::start_tasks() {
+    const Fd mounts(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
+    std::vector<Fd> hooks;
+    for (Rank rank = 0; rank < tasks_; ++rank) {
+        auto [ours, agents] = must(launch::socket_pair(SOCK_SEQPACKET));
+        receive_credentials(ours);
+        must(launch::send_datagram(ours.get(), wire::encode(launch::TaskHello{ticket(), {}, {0}}), {}, patience));
+        must(launch::send_datagram(calls_[0].get(), wire::encode(launch::TaskCall{step_, rank, tasks_, {}}),
+                                   {agents.get(), mounts.get()}, patience));
+        hooks.push_back(std::move(ours));
+    }
+    std::vector<Environment> environments;
+    for (const Fd& hook : hooks) {
+        const launch::Datagram answer = must(launch::receive_datagram(hook.get(), patience));
+        auto reply = must(wire::decode<launch::TaskReply>(answer.content));
+        if (reply.failure) throw std::runtime_error(*reply.failure);
+        pid_ = answer.sender.value().pid;
+        environments.push_back(std::move(reply.set));
+    }
+    return environments;
+}
+
+double LoneAgent::peak_mib() const {
+    const std::string status = must(read_file(fmt::format("/proc/{}/status", pid_), 65536));
+    const auto words = split(std::string_view(status).substr(status.find("VmHWM:")), " \t");
+    return parse_number<uint32_t>(words.at(1)).value() / 1024.0;
+}
+
+pid_t start_rank(std::vector<std::string> arguments, const Environment& environment, int link) {
+    arguments.insert(arguments.begin(), "rank");
+    return must(start_process({"/proc/self/exe", arguments, entries_of(environment), {link, link, STDERR_FILENO}}));
+}
+
+void await_rank(pid_t rank) {
+    int status = 0;
+    if (waitpid(rank, &status, 0) != rank || status != 0) throw std::runtime_error("a rank failed");
+}
+
+int run_benchmark(char** argv, int (*run)(const std::vector<std::string>& arguments)) {
+    try {
+        // An agent that outlives us kills its tasks' process group, which must not be our caller's.
+        setpgid(0, 0);
+        return run(strings_of(argv));
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "%s: %s\n", argv[0], error.what());
+        return 1;
+    }
+}
+
+}  // namespace pmix_custom::scale
