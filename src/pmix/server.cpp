@@ -160,17 +160,23 @@ void Server::task_started(Rank rank, pid_t pid) {
     bridge_->clients.task_started(rank, pid);
 }
 
-void Server::clean_up(Action done) const {
+// libpmix may never answer, if a client was killed in the middle of its handshake.
+void Server::clean_up(Action done) {
+    clean_up_timer_ = bridge_->loop.timer(std::move(done));
+    clean_up_timer_->start(timing::brief_goodbye);
     const auto cleaned = [](pmix_status_t, void* context) {
-        const std::unique_ptr<Action> owned(static_cast<Action*>(context));
-        upcall([&] { return on_loop(*owned); });
+        upcall([&] {
+            return on_loop([timer = static_cast<Timer*>(context)] {
+                if (timer->running()) timer->start({});
+            });
+        });
     };
     const pmix_op_cbfunc_t ignore = [](pmix_status_t, void*) {};
     for (const Rank rank : step_.local_ranks()) {
         const pmix_proc_t proc = proc_of({step_.id, rank});
         PMIx_server_deregister_client(&proc, ignore, nullptr);
     }
-    PMIx_server_deregister_nspace(proc_of({step_.id, 0}).nspace, cleaned, new Action(std::move(done)));
+    PMIx_server_deregister_nspace(proc_of({step_.id, 0}).nspace, cleaned, clean_up_timer_.get());
 }
 
 }  // namespace pmix_custom::pmix

@@ -36,8 +36,8 @@ public:
 
     void task_started(Rank rank, pid_t pid);
 
-    // Has libpmix remove the files that its clients registered, such as their shared memory.
-    void clean_up(Action done) const;
+    // Has libpmix remove the files that its clients registered, such as their shared memory. It waits only a moment.
+    void clean_up(Action done);
 
 private:
     Server(EventLoop& loop, Node& node, Options options);
@@ -47,6 +47,7 @@ private:
     std::unique_ptr<Bridge> bridge_;
     const Step& step_;
     Options options_;
+    std::unique_ptr<Timer> clean_up_timer_;
 };
 
 }  // namespace pmix_custom::pmix

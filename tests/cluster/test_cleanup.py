@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import SRUN, check_usable, start_paused
+from harness import AGENT, SRUN, check_usable, start_paused
 
 PROGRAMS = ["pmix_script init repeat=100000000 put=key/1000 collect end", "mpi_script init barrier hang"]
 
@@ -51,3 +51,15 @@ def test_steps_leave_nothing_while_their_job_goes_on(cluster):
     assert [item for item in cluster.leftovers() if not item.startswith("process ") or "pmix-custom" in item] == []
     cluster.release()
     assert job.wait().returncode == 0
+
+
+def test_agent_leaves_though_libpmix_is_stuck(cluster):
+    """As libpmix 4 can be, after a client was killed in its handshake."""
+    step = cluster.start_srun("-n1 pmix_script init finalize say=ready await=go")
+    step.await_output("ready")
+    agent = cluster.process(AGENT, "n1").inner_pid
+    for thread in set(cluster.root(f"ls /proc/{agent}/task").split()) - {str(agent)}:
+        cluster.start(f"stop_thread {thread}", user="root").await_output("stopped")
+    cluster.release()
+    step.ok()
+    check_usable(cluster)
