@@ -30,6 +30,8 @@ PMIX_CUSTOM_HEADER([nlohmann/json.hpp], [nlohmann-json3-dev], [json-devel])
 
 PMIX_CUSTOM_OPTIONAL([ucx], [UCX], [ucx >= 1.12], [libucx-dev], [ucx-devel])
 PMIX_CUSTOM_OPTIONAL([libfabric], [OFI], [libfabric >= 1.11], [libfabric-dev], [libfabric-devel])
+PMIX_CUSTOM_OPTIONAL([elfutils], [LIBDW], [libdw >= 0.170], [libdw-dev], [elfutils-devel])
+AS_IF([test "$have_elfutils" = yes], [AC_DEFINE([HAVE_LIBDW])])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
@@ -43,4 +45,5 @@ AC_MSG_NOTICE([
   plugin in:   $slurmplugindir
   UCX:         $have_ucx
   libfabric:   $have_libfabric
+  elfutils:    $have_elfutils
   unit tests:  $have_check])

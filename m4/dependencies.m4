@@ -33,7 +33,7 @@ AS_CASE([$1], [yes|no|check], [], [
 
 dnl PMIX_CUSTOM_OPTIONAL(OPTION, VARIABLE, PKG-CONFIG-MODULE, DEBIAN-PACKAGE, RPM-PACKAGE)
 AC_DEFUN([PMIX_CUSTOM_OPTIONAL], [
-AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1@<:@=PREFIX@:>@], [build the $1 transport (default: if found)])],
+AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1@<:@=PREFIX@:>@], [build with $1 (default: if found)])],
             [], [with_$1=check])
 PMIX_CUSTOM_SEARCH([$with_$1])
 have_$1=no

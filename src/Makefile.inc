@@ -80,6 +80,15 @@ agent_PROGRAMS += pmix-custom-exec
 pmix_custom_exec_LDADD = libcore.la
 pmix_custom_exec_SOURCES = src/exec/main.cpp
 
+noinst_LTLIBRARIES += libsampler.la
+libsampler_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBDW_CFLAGS)
+libsampler_la_LIBADD = $(LIBDW_LIBS)
+nodist_libsampler_la_SOURCES = units/src/sampler.cpp
+
+agent_PROGRAMS += pmix-custom-sampler
+pmix_custom_sampler_LDADD = libsampler.la libcore.la
+pmix_custom_sampler_SOURCES = src/sampler/main.cpp
+
 # The tool's PMIx clients are programs of their own, so that it still runs where libpmix is broken.
 noinst_LTLIBRARIES += libfindings.la
 libfindings_la_SOURCES = src/clients/finding.cpp

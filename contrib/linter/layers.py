@@ -7,7 +7,7 @@ from .tools import CHECKOUT, Verdict
 
 # The folders of one entry know nothing of each other.
 LAYERS = ["base", "job", "io", "protocol", "transport", "peer", "collective launch", "node coordinator srun",
-          "pmi pmix clients", "agent cli exec"]
+          "pmi pmix clients", "agent cli exec sampler"]
 HEIGHT = {folder: height for height, folders in enumerate(LAYERS) for folder in folders.split()}
 
 

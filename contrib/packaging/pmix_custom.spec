@@ -16,7 +16,7 @@ License:        Unspecified
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc-c++ >= 12, make, pkgconfig
-BuildRequires:  slurm-devel, pmix-devel, hwloc-devel, libevent-devel, libsodium-devel
+BuildRequires:  slurm-devel, pmix-devel, hwloc-devel, libevent-devel, libsodium-devel, elfutils-devel
 BuildRequires:  fmt-devel, expected-devel, cli11-devel, json-devel
 BuildRequires:  ucx-devel, libfabric-devel
 Requires:       slurm = %{slurm_version}

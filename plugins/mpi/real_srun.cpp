@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <sys/wait.h>
+#include <climits>
 #include <cstdlib>
 #include <ctime>
 #include <span>
@@ -18,12 +19,22 @@
 namespace pmix_custom {
 namespace {
 
-bool has_timed_out(slurm_step_id_t step) {
+// What slurmctld says of a step's own time limit.
+struct StepLimit {
+    bool has_struck = false;
+    long seconds_left = LONG_MAX;
+};
+
+StepLimit limit_of(slurm_step_id_t step) {
+    StepLimit limit;
     job_step_info_response_msg_t* answer = nullptr;
-    if (slurm::get_step(step, &answer) != SLURM_SUCCESS) return false;
-    const bool timed_out = answer->job_step_count > 0 && (answer->job_steps[0].state & JOB_STATE_BASE) == JOB_TIMEOUT;
+    if (slurm::get_step(step, &answer) != SLURM_SUCCESS) return limit;
+    for (const job_step_info_t& found : std::span(answer->job_steps, answer->job_step_count)) {
+        limit.has_struck = (found.state & JOB_STATE_BASE) == JOB_TIMEOUT;
+        if (found.time_limit < NO_VAL) limit.seconds_left = std::max(60L * found.time_limit - found.run_time, 0L);
+    }
     slurm_free_job_step_info_response_msg(answer);
-    return timed_out;
+    return limit;
 }
 
 // slurmctld records a job's end before it has the tasks signalled, and a preemption when its grace time begins.
@@ -90,7 +101,8 @@ void RealSrun::pass_on_output(const std::string& text, bool is_error) {
 }
 
 std::optional<uint32_t> RealSrun::seconds_left() {
-    const long seconds = (slurm_get_rem_time)(slurm::job_argument(id_.job));
+    const long seconds =
+        std::min((slurm_get_rem_time)(slurm::job_argument(id_.job)), limit_of(components().front()).seconds_left);
     return seconds < 0 ? std::nullopt : std::optional(static_cast<uint32_t>(std::min<long>(seconds, UINT32_MAX)));
 }
 
@@ -121,7 +133,7 @@ SlurmState RealSrun::state() {
             if (slurm::id_of(job) == component.job_id) state = std::max(state, state_of(job));
         }
         slurm_free_job_info_msg(answer);
-        if (state == SlurmState::ending || has_timed_out(component)) return SlurmState::ending;
+        if (state == SlurmState::ending || limit_of(component).has_struck) return SlurmState::ending;
     }
     return state;
 }

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sched.h>
 
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <algorithm>
 #include <array>
 
@@ -128,6 +130,8 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
     auto sockets = launch::socket_pair(SOCK_SEQPACKET);
     if (!sockets) return failure_of(sockets);
     auto& [ours, agents] = *sockets;
+    const int on = 1;
+    setsockopt(ours.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
     const Fd mounts(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
     if (!mounts) return fail_errno("/proc/self/ns/mnt");
 
@@ -144,6 +148,9 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
     const auto reply = wire::decode<launch::TaskReply>(answer->content);
     if (!reply) return broken_agent(reply.error());
     if (reply->failure) return fail(Errc::lost, "{}", *reply->failure);
+
+    // Under Yama, this lets the agent's sampler read the task's stack. It lasts across exec, but not across fork.
+    if (answer->sender) prctl(PR_SET_PTRACER, answer->sender->pid, 0, 0, 0);
 
     Environment additions = reply->set;
     for (const auto& [name, value] : reply->set_if_unset) {

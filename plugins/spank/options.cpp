@@ -1,5 +1,5 @@
-// srun's --pmix-* options. Each sets its variable in srun, where the MPI plugin reads it, and srun passes every SLURM_*
-// variable on to the step, even under --export=NONE. So slurmstepd has only to recognise the options.
+// The --pmix-* options of srun, sbatch and salloc. Each sets its variable, which the MPI plugin reads in srun. All
+// three pass every SLURM_* variable on, even under --export=NONE. So slurmstepd has only to recognise the options.
 
 // It declares the hooks without a linkage.
 extern "C" {
@@ -28,6 +28,8 @@ constexpr auto srun_options = std::to_array<SrunOption>({
     {"pmix-transport", "NAME", "SLURM_PMIX_TRANSPORT", "Carry PMIx data between nodes over tcp, ucx, ofi or relay."},
     {"pmix-timeout", "SECONDS", "SLURM_PMIX_TIMEOUT",
      "Fail the step when a PMIx operation has waited this long (default: never)."},
+    {"pmix-stacks", nullptr, "SLURM_PMIX_STACKS",
+     "Print where the ranks are if the step fails, or nears its time limit."},
     {"pmix-debug", nullptr, "SLURM_PMIX_DEBUG", "End with a summary of where start-up time went."},
     {"pmix-trace", "FILE", "SLURM_PMIX_TRACE", "Write a timeline of all nodes to FILE, in Chrome's trace format."},
 });
@@ -69,7 +71,7 @@ extern const unsigned spank_plugin_version = 1;
 
 [[gnu::visibility("default")]] int slurm_spank_init(spank_t spank, int /*argc*/, char** /*argv*/) {
     if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR) pmix_custom::clear_outer_step();
-    if (spank_context() != S_CTX_LOCAL && spank_context() != S_CTX_REMOTE) return 0;
+    if (spank_context() == S_CTX_SLURMD || spank_context() == S_CTX_JOB_SCRIPT) return 0;
     int index = 0;
     for (const pmix_custom::SrunOption& ours : pmix_custom::srun_options) {
         // Slurm copies the texts.

@@ -11,6 +11,7 @@ namespace pmix_custom {
 
 Tasks::Tasks(EventLoop& loop, bool slurm_reports, EndHandler on_end)
     : loop_(loop),
+      observer_(loop),
       slurm_reports_(slurm_reports),
       on_end_(std::move(on_end)),
       poll_timer_(loop.timer([this] { poll_without_pidfd(); })),
@@ -24,6 +25,12 @@ void Tasks::watch(Rank rank, pid_t pid) {
     } else {
         poll_timer_->start({});
     }
+}
+
+Observer::Pids Tasks::pids() const {
+    Observer::Pids pids;
+    for (const auto& [rank, task] : running_) pids.emplace(rank, task.pid);
+    return pids;
 }
 
 void Tasks::forget(Rank rank) {

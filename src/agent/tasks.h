@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 
+#include "agent/observer.h"
 #include "io/event_loop.h"
 #include "job/rank_set.h"
 #include "node/task_control.h"
@@ -37,6 +38,8 @@ public:
     void terminate(Duration drain, Duration grace, bool ask_first) override;
     bool is_running(Rank rank) const override;
     bool all_stopped() const override;
+    void observe(Observer::UseHandler done) override { observer_.observe(pids(), std::move(done)); }
+    void sample_stacks(PictureHandler done) override { observer_.sample_stacks(pids(), std::move(done)); }
 
 private:
     struct Task {
@@ -46,11 +49,13 @@ private:
         std::unique_ptr<Timer> kill_timer;
     };
 
+    Observer::Pids pids() const;
     void exited(Rank rank);
     void report(Rank rank, std::optional<int> wait_status);
     void poll_without_pidfd();
 
     EventLoop& loop_;
+    Observer observer_;
     bool slurm_reports_;
     EndHandler on_end_;
     std::map<Rank, Task> running_;

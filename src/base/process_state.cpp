@@ -15,12 +15,21 @@ namespace {
 
 constexpr size_t max_proc_bytes = 65536;
 
-// A field of /proc/PID/stat, numbered as in proc(5). Empty if the process has gone.
-std::string stat_field(pid_t pid, size_t number) {
+// The fields of /proc/PID/stat from the third on, at their numbers in proc(5). They are empty if the process has gone.
+std::vector<std::string> stat_fields(pid_t pid) {
+    constexpr size_t last_field = 52;
     const std::string line = read_file(fmt::format("/proc/{}/stat", pid), max_proc_bytes).value_or("");
     // The second field is the command, which may hold anything.
     const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), " \n");
-    return number - 3 < fields.size() ? std::string(fields[number - 3]) : std::string();
+    std::vector<std::string> numbered(3);
+    numbered.insert(numbered.end(), fields.begin(), fields.end());
+    numbered.resize(last_field + 1);
+    return numbered;
+}
+
+bool waits_for_child(pid_t pid) {
+    constexpr auto waits = std::to_array<std::string_view>({"do_wait", "sigsuspend", "do_sigtimedwait"});
+    return starts_with_any(read_file(fmt::format("/proc/{}/wchan", pid), max_proc_bytes).value_or(""), waits);
 }
 
 // PIDFD_GET_INFO, which the headers that we are built with may be too old to have.
@@ -74,11 +83,11 @@ Fd open_pidfd([[maybe_unused]] pid_t pid) {
 }
 
 bool has_exited(pid_t pid) {
-    return (kill(pid, 0) != 0 && errno == ESRCH) || stat_field(pid, 3) == "Z";
+    return (kill(pid, 0) != 0 && errno == ESRCH) || stat_fields(pid)[3] == "Z";
 }
 
 std::optional<int> wait_status(pid_t pid, const Fd& pidfd) {
-    auto of_zombie = parse_number<int>(stat_field(pid, 52));
+    auto of_zombie = parse_number<int>(stat_fields(pid)[52]);
     if (of_zombie == 0 && !has_our_credentials(pid)) of_zombie.reset();
     const auto of_reaped = status_of_reaped(pidfd);
     return of_reaped ? of_reaped : of_zombie;
@@ -105,8 +114,34 @@ std::vector<uint64_t> sockets_of(pid_t pid) {
     return inodes;
 }
 
+std::optional<Usage> usage_of(pid_t pid) {
+    const auto fields = stat_fields(pid);
+    if (fields[3].empty()) return std::nullopt;
+    const auto number = [&](size_t field) { return parse_number<int64_t>(fields[field]).value_or(0); };
+    const Duration tick = Duration(1s) / sysconf(_SC_CLK_TCK);
+    return Usage{fields[3].front(), (number(14) + number(15)) * tick, static_cast<uint64_t>(number(24))};
+}
+
+// A wrapper waits for its child, or is much smaller than it. A program with helpers of its own is neither.
+pid_t program_behind(pid_t task) {
+    constexpr int most_wrappers = 16;
+    constexpr uint64_t counting_error = 256;  // the kernel keeps each CPU's pages apart for a while
+    pid_t program = task;
+    for (int depth = 0; depth < most_wrappers; ++depth) {
+        std::pair<uint64_t, pid_t> largest;
+        for (const pid_t child : children_of(program).value_or(std::vector<pid_t>())) {
+            const auto usage = usage_of(child);
+            if (usage && usage->state != 'Z') largest = std::max(largest, std::pair(usage->resident_pages, child));
+        }
+        const bool dwarfed = largest.first > 2 * usage_of(program).value_or(Usage()).resident_pages + counting_error;
+        if (largest.second == 0 || (!dwarfed && !waits_for_child(program))) break;
+        program = largest.second;
+    }
+    return program;
+}
+
 bool is_stopped(pid_t pid) {
-    const std::string state = stat_field(pid, 3);
+    const std::string state = stat_fields(pid)[3];
     return state == "T" || state == "t" || (state != "R" && is_frozen(pid));
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "base/time.h"
 
 namespace pmix_custom::process_state {
 
@@ -22,6 +23,17 @@ std::optional<int> wait_status(pid_t pid, const Fd& pidfd);
 std::optional<std::vector<pid_t>> children_of(pid_t pid);
 // The inodes of the sockets that it holds, as far as we may see them.
 std::vector<uint64_t> sockets_of(pid_t pid);
+
+struct Usage {
+    char state = '?';  // as in proc(5)
+    Duration cpu_time{};
+    uint64_t resident_pages = 0;
+};
+// Nothing if the process has gone.
+std::optional<Usage> usage_of(pid_t pid);
+
+// The process that does a task's work, behind any wrapper script or container runtime.
+pid_t program_behind(pid_t task);
 
 // By a signal, a debugger or its cgroup's freezer.
 bool is_stopped(pid_t pid);

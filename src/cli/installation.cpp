@@ -64,6 +64,22 @@ Finding list_transports() {
     return {"transports", Outcome::ok, join(names, ", ") + " are installed"};
 }
 
+Finding check_stacks() {
+#ifndef HAVE_LIBDW
+    return {"stacks", Outcome::skipped, "built without elfutils, so only the ranks' states can be shown"};
+#endif
+    const auto output = run({SAMPLER_PATH}, 30s, {});
+    if (!output || output->exit_code != 0) {
+        return {"stacks", Outcome::warning, output ? output->complaint() : output.error().message,
+                "Install pmix_custom and elfutils' libdw on this node."};
+    }
+    const std::string scope(trim(read_file("/proc/sys/kernel/yama/ptrace_scope", 16).value_or("0")));
+    if (scope == "0") return {"stacks", Outcome::ok, "can be sampled"};
+    if (scope == "1") return {"stacks", Outcome::ok, "can be sampled, but under Yama not those of a script's children"};
+    return {"stacks", Outcome::warning, "kernel.yama.ptrace_scope=" + printable(scope) + " forbids sampling them",
+            "Set it to 0 or 1, or do without `status --stacks`."};
+}
+
 }  // namespace
 
 Finding check_plugin(const std::string& plugin_path) {
@@ -82,7 +98,7 @@ Finding check_plugin(const std::string& plugin_path) {
 }
 
 std::vector<Finding> check_node(const std::string& plugin_path) {
-    return {check_plugin(plugin_path), check_agent(), list_transports()};
+    return {check_plugin(plugin_path), check_agent(), list_transports(), check_stacks()};
 }
 
 }  // namespace pmix_custom::cli

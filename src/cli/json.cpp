@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/output.h"
 
 namespace pmix_custom::cli {
@@ -44,11 +45,37 @@ Json json_of(const RankSet& ranks) {
     return ranges;
 }
 
+Json json_of(const std::optional<control::ProcessUse>& process) {
+    if (!process) return {};
+    return {{"pid", process->pid}, {"state", StepReport::state_name(*process)}, {"cpu_percent", process->cpu_percent}};
+}
+
+Json json_of(const std::vector<StackFrame>& frames) {
+    Json list = Json::array();
+    for (const auto& [function, source, module] : frames) {
+        list.push_back({{"function", function}, {"source", or_null(source)}, {"module", module}});
+    }
+    return list;
+}
+
+Json json_of(const std::optional<StackPicture>& picture) {
+    if (!picture) return {};
+    Json groups = Json::array();
+    for (const StackGroup& group : picture->groups()) {
+        groups.push_back({{"ranks", json_of(group.ranks)},
+                          {"note", or_null(group.note)},
+                          {"frames", json_of(group.frames)},
+                          {"inside", json_of(group.inside)}});
+    }
+    return groups;
+}
+
 Json json_of(const StepReport& step, NodeId id) {
     const StepReport::Node& node = step.nodes[id];
     Json ranks = Json::array();
     for (const Rank rank : step.layout.ranks_on(id)) {
-        ranks.push_back({{"rank", rank}, {"state", step.tasks[rank].state}, {"pid", or_null(step.tasks[rank].pid)}});
+        const auto& [state, pid, process] = step.tasks[rank];
+        ranks.push_back({{"rank", rank}, {"state", state}, {"pid", or_null(pid)}, {"process", json_of(process)}});
     }
     Json links = Json::array();
     for (const LinkStatus& link : node.links) {
@@ -79,7 +106,9 @@ Json json_of(const StepReport& step) {
             {"step", step.id.step},
             {"size", step.tasks.size()},
             {"waits", std::move(waits)},
-            {"nodes", std::move(nodes)}};
+            {"nodes", std::move(nodes)},
+            {"parent", step.parent ? Json{{"step", step.parent->step.step}, {"rank", step.parent->rank}} : Json()},
+            {"stacks", json_of(step.stacks)}};
 }
 
 }  // namespace
@@ -112,6 +141,19 @@ std::string as_json(const JobStatus& status) {
     Json steps = Json::array();
     for (const StepReport& step : status.steps) steps.push_back(json_of(step));
     return dump({{"steps", std::move(steps)}, {"errors", status.errors}});
+}
+
+std::string as_json(const std::vector<ListedStep>& steps) {
+    Json list = Json::array();
+    for (const auto& [id, user, tasks, time, nodes, name] : steps) {
+        list.push_back({{"id", id},
+                        {"user", user},
+                        {"tasks", parse_number<uint32_t>(tasks).value_or(0)},
+                        {"time", time},
+                        {"nodes", nodes},
+                        {"name", name}});
+    }
+    return dump({{"running", std::move(list)}, {"errors", Json::array()}});
 }
 
 std::string as_json(const Error& error) {

@@ -61,6 +61,13 @@ private:
         return command;
     }
 
+    template <class T>
+    int finish_with(const Result<T>& result) const {
+        if (result) return finish(json_ ? as_json(*result) : as_text(*result), true);
+        complain(result.error().message);
+        return finish(json_ ? as_json(result.error()) : "", false);
+    }
+
     static void add_number(CLI::App* command, const std::string& name, uint32_t& value, uint32_t most,
                            const std::string& description) {
         command->add_option(name, value, fmt::format("{} (default {})", description, value))
@@ -80,8 +87,12 @@ private:
     }
 
     StepSelection selection() const {
-        if (const auto parsed = StepSelection::parse(operand_); parsed && for_srun_.empty()) return *parsed;
-        throw CLI::ValidationError("'" + operand_ + "' is not JOB or JOB.STEP, in numbers");
+        auto parsed = StepSelection::parse(operand_);
+        if (!parsed || !for_srun_.empty()) {
+            throw CLI::ValidationError("'" + operand_ + "' is not JOB or JOB.STEP, as squeue prints them");
+        }
+        parsed->with_stacks = stacks_;
+        return *parsed;
     }
 
     void add_doctor() {
@@ -97,13 +108,19 @@ private:
     }
 
     void add_status() {
-        CLI::App* command = add_command("status", "Show a running step's ranks, open waits and links");
-        command->add_flag("--all", all_links_, "List every link, however many there are");
-        command->add_option("step", operand_, "A step, or all steps of a job")->type_name("JOB[.STEP]")->required();
-        command->callback([this] {
+        CLI::App* command = add_command("status", "Show a running step's ranks, open waits, links and stacks");
+        command->add_flag("--all", in_full_, "List every link, stack and frame, however many there are");
+        CLI::Option* step =
+            command->add_option("step", operand_, "A step, or all steps of a job; without it, list the steps");
+        command->add_flag("--stacks", stacks_, "Show where every rank is")->needs(step->type_name("JOB[.STEP]"));
+        command->callback([this, step] {
+            if (step->empty()) {
+                action_ = [this] { return finish_with(list_steps()); };
+                return;
+            }
             action_ = [this, selected = selection()] {
                 const JobStatus status = find_status(selected);
-                const int code = finish(json_ ? as_json(status) : as_text(status, all_links_), status.errors.empty());
+                const int code = finish(json_ ? as_json(status) : as_text(status, in_full_), status.errors.empty());
                 for (const std::string& error : status.errors) complain(error);
                 return code;
             };
@@ -117,12 +134,7 @@ private:
         add_number(command, "--timeout", bench_.timeout_seconds, max_timeout_seconds, "Seconds to wait for a step");
         command->allow_extras()->footer(srun_footer)->callback([this, command] {
             bench_.srun = srun_options(command);
-            action_ = [this] {
-                const auto benchmark = run_bench(bench_);
-                if (benchmark) return finish(json_ ? as_json(*benchmark) : as_text(*benchmark), true);
-                complain(benchmark.error().message);
-                return finish(json_ ? as_json(benchmark.error()) : "", false);
-            };
+            action_ = [this] { return finish_with(run_bench(bench_)); };
         });
     }
 
@@ -142,6 +154,7 @@ private:
             };
         });
         relay->add_option("step", operand_)->required();
+        relay->add_flag("--stacks", stacks_);
     }
 
     CLI::App app_{"The companion of srun --mpi=pmix_custom.", "pmix-custom"};
@@ -151,7 +164,8 @@ private:
     DoctorOptions doctor_;
     BenchOptions bench_;
     bool json_ = false;
-    bool all_links_ = false;
+    bool in_full_ = false;
+    bool stacks_ = false;
 };
 
 }  // namespace

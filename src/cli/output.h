@@ -3,17 +3,20 @@
 
 #include "cli/bench.h"
 #include "cli/doctor.h"
+#include "cli/slurm_commands.h"
 #include "cli/status.h"
 
 namespace pmix_custom::cli {
 
 std::string as_text(const Checkup& checkup);
 std::string as_text(const Benchmark& benchmark);
-std::string as_text(const JobStatus& status, bool all_links);
+std::string as_text(const JobStatus& status, bool in_full);
+std::string as_text(const std::vector<ListedStep>& steps);
 
 std::string as_json(const Checkup& checkup);
 std::string as_json(const Benchmark& benchmark);
 std::string as_json(const JobStatus& status);
+std::string as_json(const std::vector<ListedStep>& steps);
 std::string as_json(const Error& error);
 
 }  // namespace pmix_custom::cli

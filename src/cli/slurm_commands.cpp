@@ -88,17 +88,34 @@ Result<Lines> expand_hostlist(const std::string& hostlist) {
     return ask_slurm({"scontrol", "show", "hostnames", hostlist});
 }
 
-Result<Job> find_job(uint32_t id) {
-    const std::string number = std::to_string(id);
-    const auto lines = ask_slurm({"squeue", "--noheader", "--all", "--jobs=" + number, "--format=%A %U %N"});
+Result<std::vector<ListedStep>> list_steps() {
+    const Arguments whose = getuid() == 0 ? Arguments{"--all"} : Arguments{"--all", "--me"};
+    const auto lines = ask_slurm(Arguments{"squeue", "--noheader", "--steps", "--format=%i %u %A %M %N %j"} + whose);
+    if (!lines) return failure_of(lines);
+    std::vector<ListedStep> steps;
+    for (const std::string_view line : *lines) {
+        const auto words = split(line, " ");
+        if (words.size() < 6 || !parse_number<uint32_t>(value_after(line, line.find('.'), ".", "+ "))) continue;
+        steps.push_back({printable(words[0]), printable(words[1]), printable(words[2]), printable(words[3]),
+                         printable(words[4], 40), printable(line.substr(words[5].data() - line.data()), 40)});
+    }
+    return steps;
+}
+
+Result<Job> find_job(const std::string& id) {
+    const auto lines = ask_slurm({"squeue", "--noheader", "--all", "--jobs=" + id, "--format=%A %i %U %G %N"});
     if (!lines && lines.error().message.find("Invalid job id") == std::string::npos) return failure_of(lines);
     // An array's or a heterogeneous job's id selects all of its jobs.
     for (const std::string& line : lines.value_or(Lines{})) {
         const auto words = split(line, " ");
-        if (words.size() != 3 || words[0] != number) continue;
-        auto nodes = expand_hostlist(std::string(words[2]));
+        if (words.size() != 5 || (words[0] != id && words[1] != id)) continue;
+        auto nodes = expand_hostlist(std::string(words[4]));
         if (!nodes) return failure_of(nodes);
-        return Job{parse_number<uint32_t>(words[1]).value_or(UINT32_MAX), std::move(*nodes), srun_hosts(id)};
+        const auto number = [](std::string_view word) { return parse_number<uint32_t>(word).value_or(UINT32_MAX); };
+        const size_t plus = words[1].find('+');
+        const uint32_t job = number(words[0]);
+        const uint32_t leader = plus == std::string_view::npos ? job : number(words[1].substr(0, plus));
+        return Job{job, leader, number(words[2]), number(words[3]), std::move(*nodes), srun_hosts(job)};
     }
     return fail(Errc::not_found, "job {} is not running", id);
 }

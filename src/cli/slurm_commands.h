@@ -22,13 +22,23 @@ Result<std::vector<std::string>> mpi_types();
 Result<std::vector<std::string>> expand_hostlist(const std::string& hostlist);
 
 struct Job {
+    uint32_t id = 0;
+    uint32_t leader = 0;  // of a heterogeneous job, under whose id its common steps run; otherwise `id`
     uint32_t owner = 0;
+    uint32_t group = 0;
     std::vector<std::string> nodes;
     std::map<uint32_t, std::string> srun_host_of_step;
 };
 
-// The error is `not_found` unless the job has nodes.
-Result<Job> find_job(uint32_t id);
+struct ListedStep {
+    std::string id, user, tasks, time, nodes, name;
+};
+
+// The numbered steps of the caller, or for root those of everybody.
+Result<std::vector<ListedStep>> list_steps();
+
+// By any id that squeue prints: "123", "123_4" or "123+1". The error is `not_found` unless the job has nodes.
+Result<Job> find_job(const std::string& id);
 
 // Slurm's name for a host, if that is one of the job's nodes.
 std::optional<std::string> node_of_job(const Job& job, const std::string& host);

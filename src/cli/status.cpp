@@ -21,11 +21,16 @@ struct Answer {
     static auto fields(auto& m) { return std::tie(m.status, m.error); }
 };
 
-// By step number. A step without a coordinator on that host has none.
-using Answers = std::map<uint32_t, Answer>;
+// A step without a coordinator on that host has none.
+using Answers = std::map<StepId, Answer>;
 
-std::string text_of(StepSelection selection) {
-    return selection.step ? to_string(StepId{selection.job, *selection.step}) : std::to_string(selection.job);
+std::string text_of(const StepSelection& selection) {
+    return selection.step ? fmt::format("{}.{}", selection.job, *selection.step) : selection.job;
+}
+
+// A tree of samplers, and then a second try of those that it lost.
+Duration patience_for(const StepSelection& selection) {
+    return selection.with_stacks ? 3 * timing::sampling : 5s;
 }
 
 // As srun gives it to Slurm.
@@ -38,44 +43,61 @@ std::string short_host_name() {
 
 // Works only on the host where the step's srun runs. The error is `not_found`, `refused` for anyone but the step's
 // owner and root, or `timed_out` if srun is stopped.
-Result<StepStatus> ask_status(StepId step) {
+Result<StepStatus> ask_status(StepId step, const StepSelection& selection) {
     const auto loop = EventLoop::create();
     if (!loop) return failure_of(loop);
 
     Result<StepStatus> status = fail("no answer");
     Siblings steps(**loop, Siblings::visitor_of(step.job));
-    steps.ask(step, GetStatus{}, 5s, [&](Result<StepStatus> reply) {
+    steps.ask(step, GetStatus{selection.with_stacks}, patience_for(selection), [&](Result<StepStatus> reply) {
         status = std::move(reply);
         (*loop)->stop();
     });
     return (*loop)->run().and_then([&] { return status; });
 }
 
-Answers ask_here(StepSelection selection) {
+// The job must be given by its number.
+Answers ask_here(const StepSelection& selection) {
     Answers answers;
-    for (const StepId id :
-         selection.step ? std::vector{StepId{selection.job, *selection.step}} : Siblings::on_this_host(selection.job)) {
-        auto status = ask_status(id);
+    const auto job = parse_number<uint32_t>(selection.job);
+    if (!job) return answers;
+    for (const StepId id : selection.step ? std::vector{StepId{*job, *selection.step}} : Siblings::on_this_host(*job)) {
+        auto status = ask_status(id, selection);
         if (status) {
-            answers[id.step].status = std::move(*status);
+            answers[id].status = std::move(*status);
         } else if (status.error().code != Errc::not_found) {
-            answers[id.step].error = status.error();
+            answers[id].error = status.error();
         }
     }
     return answers;
 }
 
-Result<Answers> ask_on_node(StepSelection selection, const std::string& node) {
-    // We may be inside another job, whose variables srun would take as options.
+Result<Answers> ask_on_node(const StepSelection& selection, const Job& job, const std::string& node) {
+    // We may be inside another job, whose variables srun would take as options. And root's are not for the owner.
     Environment environment = own_environment();
-    std::erase_if(environment, [](const auto& entry) {
+    std::erase_if(environment, [&](const auto& entry) {
         const std::string& name = entry.first;
-        return name.starts_with("SRUN_") || (name.starts_with("SLURM_") && !name.starts_with("SLURM_CONF"));
+        const bool is_needed = name == "PATH" || name == "LD_LIBRARY_PATH" || name.starts_with("SLURM_CONF");
+        return !is_needed && (job.owner != getuid() || name.starts_with("SRUN_") || name.starts_with("SLURM_"));
     });
-    const auto output = run({"srun", fmt::format("--jobid={}", selection.job), "--overlap", "--mpi=none", "--nodes=1",
-                             "--ntasks=1", "--nodelist=" + node, "--immediate=20", "--job-name=pmix-custom",
-                             "--chdir=/", TOOL_PATH, "relay-status", text_of(selection)},
-                            60s, environment);
+    // Slurm lets only a job's owner start a step in it.
+    const Arguments as_owner{"setpriv", fmt::format("--reuid={}", job.owner), fmt::format("--regid={}", job.group),
+                             "--clear-groups"};
+    const Arguments srun{"srun",
+                         fmt::format("--jobid={}", job.id),
+                         "--overlap",
+                         "--mpi=none",
+                         "--nodes=1",
+                         "--ntasks=1",
+                         "--nodelist=" + node,
+                         "--immediate=20",
+                         "--job-name=pmix-custom",
+                         "--chdir=/"};
+    Arguments relay{TOOL_PATH, "relay-status", text_of(selection)};
+    if (selection.with_stacks) relay.emplace_back("--stacks");
+
+    const auto output =
+        run((job.owner == getuid() ? srun : as_owner + srun) + relay, 55s + patience_for(selection), environment);
     if (!output) return failure_of(output);
     for (const std::string_view line : output->lines) {
         if (line.starts_with(relay_marker)) return wire::from_text<Answers>(line.substr(relay_marker.size()));
@@ -83,12 +105,11 @@ Result<Answers> ask_on_node(StepSelection selection, const std::string& node) {
     return fail("{}", output->exit_code == 0 ? "it has another release" : output->complaint());
 }
 
-Result<Answers> ask_elsewhere(StepSelection selection, const Job& job, const std::string& host) {
+Result<Answers> ask_elsewhere(const StepSelection& selection, const Job& job, const std::string& host) {
     const std::string advice = fmt::format("Run `pmix-custom status {}` there", text_of(selection));
-    // Slurm lets only a job's owner start a step in it.
-    const auto node = job.owner == getuid() ? node_of_job(job, host) : std::nullopt;
+    const auto node = node_of_job(job, host);
     if (!node) return fail("job {} has an srun on {}. {}", selection.job, host, advice);
-    auto answers = ask_on_node(selection, *node);
+    auto answers = ask_on_node(selection, job, *node);
     if (answers) return answers;
     return fail("can't ask the srun on {} ({}). {}", host, answers.error().message, advice);
 }
@@ -104,20 +125,16 @@ std::string explain(StepId id, const Error& error) {
     return fmt::format("can't ask the srun of step {}: {}", step, printable(error.message));
 }
 
-// Adds the answers of the sruns that Slurm knows of on other hosts.
-void ask_other_hosts(StepSelection selection, Answers& answers, std::vector<std::string>& errors) {
-    const auto job = find_job(selection.job);
-    if (!job) return errors.push_back(job.error().message);
-    if (getuid() != 0 && getuid() != job->owner) {
-        answers.clear();
-        return errors.push_back(refusal(selection.job));
-    }
+// Adds the answers of the sruns that Slurm knows of, here or on other hosts.
+void ask_all_hosts(StepSelection selection, const Job& job, Answers& answers, std::vector<std::string>& errors) {
+    if (std::exchange(selection.job, std::to_string(job.id)) != std::to_string(job.id))
+        answers.merge(ask_here(selection));
     std::vector<std::string> asked{short_host_name()};
-    for (const auto& [step, host] : job->srun_host_of_step) {
-        const bool wanted = selection.step.value_or(step) == step && !answers.contains(step);
+    for (const auto& [step, host] : job.srun_host_of_step) {
+        const bool wanted = selection.step.value_or(step) == step && !answers.contains({job.id, step});
         if (!wanted || std::ranges::find(asked, host) != asked.end()) continue;
         asked.push_back(host);
-        auto more = ask_elsewhere(selection, *job, host);
+        auto more = ask_elsewhere(selection, job, host);
         if (more) {
             answers.merge(*more);
         } else {
@@ -126,24 +143,46 @@ void ask_other_hosts(StepSelection selection, Answers& answers, std::vector<std:
     }
 }
 
+void ask_slurms_way(const StepSelection& selection, Answers& answers, std::vector<std::string>& errors) {
+    auto job = find_job(selection.job);
+    if (!job) return errors.push_back(job.error().message);
+    if (getuid() != 0 && getuid() != job->owner) {
+        answers.clear();
+        return errors.push_back(refusal(job->id));
+    }
+    // A step of several components runs under the first one's id.
+    const auto leader = job->leader == job->id ? fail("it leads") : find_job(std::to_string(job->leader));
+    for (const auto& [step, host] : leader ? leader->srun_host_of_step : std::map<uint32_t, std::string>()) {
+        if (selection.step.value_or(step) != step || job->srun_host_of_step.erase(step) == 0) continue;
+        ask_all_hosts({selection.job, step, selection.with_stacks}, *leader, answers, errors);
+    }
+    ask_all_hosts(selection, *job, answers, errors);
+}
+
 }  // namespace
 
 std::optional<StepSelection> StepSelection::parse(std::string_view text) {
-    const size_t dot = text.find('.');
-    const auto job = parse_number<uint32_t>(text.substr(0, dot));
-    if (!job || *job == 0) return std::nullopt;
-    if (dot == std::string_view::npos) return StepSelection{*job, std::nullopt};
-    const auto step = parse_number<uint32_t>(text.substr(dot + 1));
-    return step ? std::optional(StepSelection{*job, step}) : std::nullopt;
+    const std::string_view job = text.substr(0, text.find('.'));
+    const size_t mark = job.find_first_of("_+");
+    if (parse_number<uint32_t>(job.substr(0, mark)).value_or(0) == 0) return std::nullopt;
+    if (mark != std::string_view::npos && !parse_number<uint32_t>(job.substr(mark + 1))) return std::nullopt;
+
+    // These run no program of their own with us, so they stand for their job.
+    const std::string_view rest = text.substr(job.size());
+    if (rest.empty() || rest == ".batch" || rest == ".extern" || rest == ".interactive") {
+        return StepSelection{std::string(job), std::nullopt};
+    }
+    // "123.0+1" is a component of step 0.
+    const auto step = parse_number<uint32_t>(rest.substr(1, rest.find('+') - 1));
+    return step ? std::optional(StepSelection{std::string(job), step}) : std::nullopt;
 }
 
-JobStatus find_status(StepSelection selection) {
+JobStatus find_status(const StepSelection& selection) {
     JobStatus found;
     Answers answers = ask_here(selection);
-    if (answers.empty() || !selection.step) ask_other_hosts(selection, answers, found.errors);
+    if (answers.empty() || !selection.step) ask_slurms_way(selection, answers, found.errors);
 
-    for (const auto& [step, answer] : answers) {
-        const StepId id{selection.job, step};
+    for (const auto& [id, answer] : answers) {
         auto report = answer.status ? StepReport::make(id, *answer.status) : Failure(answer.error);
         if (report) {
             found.steps.push_back(std::move(*report));
@@ -159,7 +198,7 @@ JobStatus find_status(StepSelection selection) {
     return found;
 }
 
-void relay_status(StepSelection selection) {
+void relay_status(const StepSelection& selection) {
     fmt::print("{}{}\n", relay_marker, wire::to_text(ask_here(selection)));
 }
 

@@ -6,8 +6,9 @@
 namespace pmix_custom::cli {
 
 struct StepSelection {
-    uint32_t job = 0;
+    std::string job;               // as squeue prints it: "123", "123_4" or "123+1"
     std::optional<uint32_t> step;  // or all of them
+    bool with_stacks = false;
 
     // "JOB" or "JOB.STEP"
     static std::optional<StepSelection> parse(std::string_view text);
@@ -18,9 +19,9 @@ struct JobStatus {
     std::vector<std::string> errors;  // at least one, if there is no step
 };
 
-JobStatus find_status(StepSelection selection);
+JobStatus find_status(const StepSelection& selection);
 
 // For find_status() on another host: prints what this host's sruns say, encoded.
-void relay_status(StepSelection selection);
+void relay_status(const StepSelection& selection);
 
 }  // namespace pmix_custom::cli

@@ -25,6 +25,10 @@ bool add_running_node(StepReport& report, NodeId id, const control::NodeStatus& 
         if (rank.rank >= report.tasks.size()) return false;
         report.tasks[rank.rank] = {state_of(rank), rank.pid == 0 ? std::nullopt : std::optional(rank.pid)};
     }
+    for (const control::ProcessUse& process : status.processes) {
+        if (process.rank >= report.tasks.size()) return false;
+        report.tasks[process.rank].process = process;
+    }
     return true;
 }
 
@@ -46,16 +50,33 @@ bool add_wait(StepReport& report, OpenWait open) {
 Result<StepReport> StepReport::make(StepId id, const StepStatus& status) {
     auto layout = Layout::decode(status.layout);
     if (!layout) return failure_of(layout);
-    StepReport report{id, std::move(*layout), {}, {}, {}};
+    StepReport report{id, std::move(*layout), {}, {}, {}, status.parent, status.stacks};
     report.tasks.resize(report.layout.size());
     for (const std::string& name : report.layout.node_names()) report.nodes.emplace_back().name = printable(name, 255);
 
-    bool valid = true;
+    bool valid = !status.stacks || status.stacks->valid_for(report.layout.size());
     for (const NodeId node : status.finished_nodes) valid = valid && add_finished_node(report, node);
     for (const auto& [node, answer] : status.nodes) valid = valid && add_running_node(report, node, answer);
     for (const OpenWait& wait : status.waits) valid = valid && add_wait(report, wait);
     if (!valid) return fail(Errc::malformed, "its answer does not fit its layout");
     return report;
+}
+
+std::string_view StepReport::state_name(const control::ProcessUse& process) {
+    switch (process.state) {
+        case 'R':
+            return "running";
+        case 'D':
+            return "uninterruptible";
+        case 'T':
+            return "stopped";
+        case 't':
+            return "traced";
+        case 'Z':
+            return "ended";
+        default:
+            return "sleeping";
+    }
 }
 
 RankSet StepReport::ranks_in(std::string_view state) const {

@@ -11,6 +11,7 @@ struct StepReport {
     struct Task {
         std::string_view state = "unknown";
         std::optional<uint32_t> pid;
+        std::optional<control::ProcessUse> process = {};
     };
 
     struct Node {
@@ -24,6 +25,9 @@ struct StepReport {
     static constexpr std::array<std::string_view, 7> task_states = {"launched", "connected", "finalized", "exited",
                                                                     "died",     "ended",     "unknown"};
 
+    // "running", "sleeping" and so on.
+    static std::string_view state_name(const control::ProcessUse& process);
+
     static Result<StepReport> make(StepId id, const StepStatus& status);
 
     RankSet ranks_in(std::string_view state) const;
@@ -36,6 +40,8 @@ struct StepReport {
     std::vector<Task> tasks;  // by rank
     std::vector<Node> nodes;
     std::vector<OpenWait> waits;
+    std::optional<ProcessId> parent;
+    std::optional<StackPicture> stacks;
 };
 
 }  // namespace pmix_custom::cli

@@ -61,6 +61,32 @@ std::string rank_states(const StepReport& step) {
     return "Ranks\n" + table(rows);
 }
 
+std::string processes(const StepReport& step) {
+    struct Alike {
+        std::vector<Rank> ranks;
+        std::vector<uint32_t> percents;
+    };
+    std::map<std::string_view, Alike> by_state;
+    for (const StepReport::Task& task : step.tasks) {
+        if (!task.process) continue;
+        Alike& alike = by_state[StepReport::state_name(*task.process)];
+        alike.ranks.push_back(task.process->rank);
+        alike.percents.push_back(task.process->cpu_percent);
+    }
+    std::vector<Row> rows;
+    for (const auto& [state, alike] : by_state) {
+        const auto [least, most] = std::ranges::minmax(alike.percents);
+        rows.push_back({std::string(state),
+                        (least == most ? "" : fmt::format("{}-", least)) + fmt::format("{}% CPU", most),
+                        step.describe(RankSet::of(alike.ranks))});
+    }
+    return rows.empty() ? "" : "Processes\n" + table(rows);
+}
+
+std::string stacks(const StepReport& step, bool in_full) {
+    return step.stacks ? "Stacks\n" + join(step.stacks->describe(step.layout, in_full), "\n") + '\n' : "";
+}
+
 std::string open_waits(const StepReport& step) {
     std::string text = step.waits.empty() ? "Waits\n  none\n" : "Waits\n";
     for (const OpenWait& open : step.waits) {
@@ -132,14 +158,24 @@ std::string as_text(const Benchmark& benchmark) {
     return benchmark.notes.empty() ? text : text + '\n' + join(benchmark.notes, "\n") + '\n';
 }
 
-std::string as_text(const JobStatus& status, bool all_links) {
+std::string as_text(const JobStatus& status, bool in_full) {
     Row steps;
     for (const StepReport& step : status.steps) {
-        steps.push_back(fmt::format("Step {}: {} on {}\n{}{}{}", to_string(step.id), counted(step.tasks.size(), "rank"),
-                                    counted(step.nodes.size(), "node"), rank_states(step), open_waits(step),
-                                    links(step, all_links)));
+        const std::string origin = step.parent ? fmt::format(", spawned by rank {} of step {}", step.parent->rank,
+                                                             to_string(step.parent->step))
+                                               : "";
+        steps.push_back(fmt::format("Step {}: {} on {}{}\n", to_string(step.id), counted(step.tasks.size(), "rank"),
+                                    counted(step.nodes.size(), "node"), origin) +
+                        rank_states(step) + processes(step) + open_waits(step) + links(step, in_full) +
+                        stacks(step, in_full));
     }
     return join(steps, "\n");
+}
+
+std::string as_text(const std::vector<ListedStep>& steps) {
+    std::vector<Row> rows{{"step", "user", "tasks", "time", "nodes", "name"}};
+    for (const auto& [id, user, tasks, time, nodes, name] : steps) rows.push_back({id, user, tasks, time, nodes, name});
+    return steps.empty() ? "No step is running.\n" : table(rows);
 }
 
 }  // namespace pmix_custom::cli

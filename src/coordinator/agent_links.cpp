@@ -2,7 +2,7 @@
 
 namespace pmix_custom {
 
-void AgentLinks::inspect(std::function<void(const Statuses&)> done) {
+void AgentLinks::inspect(std::function<void(const Statuses&)> done, control::Inspect request) {
     struct Poll {
         Statuses statuses;
         uint32_t pending = 0;
@@ -14,7 +14,7 @@ void AgentLinks::inspect(std::function<void(const Statuses&)> done) {
             if (status) poll->statuses.emplace(node, std::move(*status));
             if (--poll->pending == 0) poll->done(poll->statuses);
         };
-        outage_of(node) ? note(fail("it is cut off")) : ask(node, control::Inspect{}, timing::inspection, note);
+        outage_of(node) ? note(fail("it is cut off")) : ask(node, request, timing::inspection, note);
     }
 }
 

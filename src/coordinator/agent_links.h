@@ -58,7 +58,7 @@ public:
     }
 
     // The status of each node that answers in time.
-    void inspect(std::function<void(const Statuses&)> done);
+    void inspect(std::function<void(const Statuses&)> done, control::Inspect request = {});
 
 private:
     bool ready(NodeId node) const {

@@ -44,7 +44,8 @@ CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, std::share
       trace_(coordinator_.plan().layout, wall_clock_us()),
       summarise_(wants_summary(options.srun.environment)) {
     route_requests(coordinator_, siblings_, srun_);
-    serve_status(coordinator_, siblings_);
+    serve_status(coordinator_, siblings_, options.order ? std::optional(options.order->parent) : std::nullopt);
+    if (coordinator_.plan().settings.stacks) stack_reports_.emplace(*loop_, coordinator_, srun_);
     coordinator_.agents().on<control::Trace>(
         [this](NodeId node, control::Trace trace) { trace_.add(node, std::move(trace)); });
     if (options.order) answer_to_parent(coordinator_, siblings_, *options.order);

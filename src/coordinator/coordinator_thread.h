@@ -8,6 +8,7 @@
 #include "coordinator/job/cross_step_collectives.h"
 #include "coordinator/job/name_service.h"
 #include "coordinator/spawn/spawner.h"
+#include "coordinator/stacks.h"
 #include "coordinator/threaded_srun.h"
 #include "coordinator/trace.h"
 #include "job/task_needs.h"
@@ -50,6 +51,7 @@ private:
     NameService names_;
     CrossStepCollectives cross_step_collectives_;
     Spawner spawner_;
+    std::optional<StackReports> stack_reports_;
     StepTrace trace_;
     Fd trace_file_;
     bool summarise_ = false;

@@ -29,7 +29,7 @@ public:
     // A rank's own text, as it is.
     virtual void pass_on_output(const std::string& text, bool is_error) = 0;
 
-    // These two speak of the first component of a heterogeneous job.
+    // These two speak of the first component of a heterogeneous job. The time is until the job's limit or the step's.
     virtual std::optional<uint32_t> seconds_left() = 0;
     virtual Result<Allocation> allocation() = 0;
 

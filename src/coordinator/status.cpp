@@ -1,6 +1,7 @@
 #include "coordinator/status.h"
 
 #include "coordinator/failure/lateness.h"
+#include "coordinator/stacks.h"
 #include "protocol/status.h"
 
 namespace pmix_custom {
@@ -10,7 +11,7 @@ StepStatus status_from(const Coordinator& coordinator, const AgentLinks::Statuse
     // Finding who is missing takes a pass over the ranks.
     constexpr size_t max_waits = 64;
     const Layout& layout = coordinator.plan().layout;
-    StepStatus status{layout.encode(), nodes, {}, {}};
+    StepStatus status{layout.encode(), nodes, {}, {}, {}, {}};
     for (NodeId node = 0; node < layout.node_count(); ++node) {
         const auto& fate = coordinator.state().node(node).fate;
         if (fate && fate->code == Errc::left) status.finished_nodes.push_back(node);
@@ -32,12 +33,21 @@ StepStatus status_from(const Coordinator& coordinator, const AgentLinks::Statuse
 
 }  // namespace
 
-void serve_status(Coordinator& coordinator, Siblings& siblings) {
-    siblings.messenger().serve<GetStatus>([&coordinator](PeerId, GetStatus, Callback<StepStatus> reply) {
-        coordinator.agents().inspect([&coordinator, reply = std::move(reply)](const AgentLinks::Statuses& nodes) {
-            reply(status_from(coordinator, nodes));
+void serve_status(Coordinator& coordinator, Siblings& siblings, std::optional<ProcessId> parent) {
+    siblings.messenger().serve<GetStatus>(
+        [&coordinator, parent](PeerId, GetStatus request, Callback<StepStatus> reply) {
+            const auto answer = [&coordinator, parent, request,
+                                 reply = std::move(reply)](const AgentLinks::Statuses& nodes) {
+                StepStatus status = status_from(coordinator, nodes);
+                status.parent = parent;
+                if (!request.with_stacks) return reply(std::move(status));
+                collect_stacks(coordinator, nodes, [status, reply](const StackPicture& picture) mutable {
+                    status.stacks = picture;
+                    reply(std::move(status));
+                });
+            };
+            coordinator.agents().inspect(answer, {.with_processes = true});
         });
-    });
 }
 
 }  // namespace pmix_custom

@@ -6,6 +6,6 @@
 
 namespace pmix_custom {
 
-void serve_status(Coordinator& coordinator, Siblings& siblings);
+void serve_status(Coordinator& coordinator, Siblings& siblings, std::optional<ProcessId> parent);
 
 }  // namespace pmix_custom

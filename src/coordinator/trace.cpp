@@ -26,7 +26,7 @@ std::string name_event(std::string_view what, NodeId node, uint64_t row, std::st
 }
 
 // The moments at which a node got through each phase of start-up.
-enum Phase : uint8_t { launch, agent, connect, first_fence, phase_count };
+enum Phase : uint8_t { launch, agent, connect, work, first_fence, phase_count };
 using Moments = std::array<std::optional<int64_t>, phase_count>;
 
 Moments moments_of(const std::vector<Span>& spans) {
@@ -35,7 +35,10 @@ Moments moments_of(const std::vector<Span>& spans) {
         const int64_t end = span.start_us + span.duration_us;
         if (span.kind == Span::Kind::agent_start) moments = {span.start_us, end};
         if (span.kind == Span::Kind::rank_connect && !moments[first_fence]) moments[connect] = end;
-        if (span.kind == Span::Kind::collective && !moments[first_fence]) moments[first_fence] = end;
+        if (span.kind == Span::Kind::collective && !moments[first_fence]) {
+            moments[work] = span.start_us;
+            moments[first_fence] = end;
+        }
     }
     return moments;
 }
@@ -65,14 +68,16 @@ std::string StepTrace::to_json() const {
 }
 
 std::vector<std::string> StepTrace::summary() const {
-    constexpr std::array<const char*, phase_count> names = {"Slurm's launch", "agents", "programs until init",
-                                                            "first fence"};
+    std::array<std::string, phase_count> names = {"Slurm's launch", "agents", "programs until init",
+                                                  "programs in init"};
     Moments last;
     std::optional<std::pair<int64_t, NodeId>> slowest;
     for (const auto& [node, spans] : nodes_) {
         const Moments moments = moments_of(spans);
+        const auto first = std::ranges::find(spans, Span::Kind::collective, &Span::kind);
+        if (first != spans.end()) names[first_fence] = fmt::format("first {}", name_of(first->activity));
         for (size_t phase = 0; phase < phase_count; ++phase) last[phase] = std::max(last[phase], moments[phase]);
-        if (const auto ready = moments[connect] ? moments[connect] : moments[agent]) {
+        if (const auto ready = std::max({moments[agent], moments[connect], moments[work]})) {
             slowest = std::max(slowest, std::optional(std::pair(*ready, node)));
         }
     }

@@ -27,6 +27,18 @@ RankSet RankSet::all(uint32_t size) {
     return set;
 }
 
+RankSet RankSet::with(const RankSet& more) const {
+    std::vector<Range> both;
+    std::merge(ranges_.begin(), ranges_.end(), more.ranges_.begin(), more.ranges_.end(), std::back_inserter(both));
+    RankSet united;
+    for (const Range& range : both) {
+        const bool touches = !united.empty() && range.first <= united.ranges_.back().last + 1;
+        if (!touches) united.ranges_.push_back(range);
+        united.ranges_.back().last = std::max(united.ranges_.back().last, range.last);
+    }
+    return united;
+}
+
 size_t RankSet::size() const {
     size_t total = 0;
     for (const Range& range : ranges_) total += size_t{range.last} - range.first + 1;

@@ -23,6 +23,8 @@ public:
     static RankSet of(std::vector<Rank> ranks);
     static RankSet all(uint32_t size);
 
+    RankSet with(const RankSet& more) const;
+
     bool empty() const { return ranges_.empty(); }
     size_t size() const;
     bool contains(Rank rank) const;

@@ -196,6 +196,7 @@ std::span<const SettingDefinition> setting_definitions() {
          set_number<&Settings::max_described_ranks, 0, 1000000>},
         {"PMIxFaultTolerance", {"SLURM_PMIX_FAULT_TOLERANCE"}, "no", yes_or_no, set_flag<&Settings::fault_tolerant>},
         {"PMIxPMI", {"SLURM_PMIX_PMI"}, "yes", "yes, no or fd", set_pmi},
+        {"PMIxStacks", {"SLURM_PMIX_STACKS"}, "no", yes_or_no, set_flag<&Settings::stacks>},
         {"PMIxBusyPoll", {}, "no", yes_or_no, set_flag<&Settings::busy_poll>},
         {"PMIxDebug", {"PMIX_DEBUG", "SLURM_PMIX_DEBUG"}, "0", "a number, yes or no", set_debug},
         {"PMIxCliTmpDirBase", {"SLURM_PMIX_TMPDIR"}, "", "an absolute path", set_tmp_base},

@@ -45,6 +45,7 @@ struct Settings {
     bool munge_clients{};
     bool clients_claim_no_uid{};  // the job has set PMIX_MCA_psec=none, as ranks in a user namespace must
     bool fault_tolerant{};
+    bool stacks{};
     bool busy_poll{};
     bool debug{};
 

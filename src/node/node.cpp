@@ -44,13 +44,25 @@ Node::Node(Parts parts)
         if (!order.message.empty()) log::error("{}", order.message);
         terminate(!order.slurm_signals);
     });
-    coordinator.serve<control::Inspect>([this](PeerId, control::Inspect, const Callback<control::NodeStatus>& reply) {
-        watchdog.list([this, reply](std::vector<control::Wait> waits) {
-            reply(control::NodeStatus{local_ranks.all(), std::move(waits), parts_.network.status(),
-                                      step.settings.transport});
+    coordinator.serve<control::Inspect>(
+        [this](PeerId, control::Inspect request, const auto& reply) { inspect(request, reply); });
+    for (Messenger* askers : {&coordinator, &peers}) {
+        askers->serve<control::GetStacks>([this](PeerId, const control::GetStacks& request, const auto& reply) {
+            gather_stacks(peers, step.layout, request, std::bind_front(&TaskControl::sample_stacks, &parts_.tasks),
+                          reply);
         });
-    });
+    }
     coordinator.on_gone([this](PeerId, const Error& reason) { on_coordinator_gone(reason); });
+}
+
+void Node::inspect(control::Inspect request, const Callback<control::NodeStatus>& reply) {
+    const auto answer = [this, reply](const std::vector<control::ProcessUse>& processes) {
+        watchdog.list([this, reply, processes](std::vector<control::Wait> waits) {
+            reply(control::NodeStatus{local_ranks.all(), std::move(waits), parts_.network.status(),
+                                      step.settings.transport, processes});
+        });
+    };
+    request.with_processes ? parts_.tasks.observe(answer) : answer({});
 }
 
 void Node::join(std::string pmix_series) {
@@ -77,7 +89,9 @@ void Node::join_collective_in_parts(const CollectiveId& id, const Bytes& data, C
             return hold_until_terminated(done);
         }
         if (id.ranks.size() == step.layout.size() && id.label.empty()) ++world_rounds_;
-        timeline.add(control::Span::Kind::collective, began, result->size(), id.kind);
+        id.label == collective::data_round
+            ? timeline.prolong_collective(result->size())
+            : timeline.add(control::Span::Kind::collective, began, result->size(), id.kind);
         if (log::enabled(log::Level::debug)) {
             log::debug("{} of {}: {} bytes from here, {} bytes in all, {:.3f} ms", name_of(id.kind),
                        id.ranks.describe(), brought, result->size(), milliseconds(loop.now() - began));

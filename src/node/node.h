@@ -72,6 +72,7 @@ public:
     Timeline timeline;
 
 private:
+    void inspect(control::Inspect request, const Callback<control::NodeStatus>& reply);
     MpiCall mpi_call_of(Activity activity, const RankSet& ranks) const;
     void on_desertion(const CollectiveId& id, NodeId node, const Error& reason);
     void waiting_on(PeerId peer, Duration age);

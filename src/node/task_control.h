@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/time.h"
+#include "collective/stack_tree.h"
 #include "job/ids.h"
 
 namespace pmix_custom {
@@ -16,6 +17,10 @@ public:
     virtual bool is_running(Rank rank) const = 0;
     // Whether the job is suspended, as far as this node can tell.
     virtual bool all_stopped() const = 0;
+
+    // Both are of the tasks that are running, and take a moment.
+    virtual void observe(std::function<void(std::vector<control::ProcessUse>)> done) = 0;
+    virtual void sample_stacks(PictureHandler done) = 0;
 };
 
 }  // namespace pmix_custom

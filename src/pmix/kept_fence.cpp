@@ -56,7 +56,7 @@ void KeptFence::conclude(CollectiveId id, const Bytes& votes, const Own& own, co
     // A node whose ranks did not ask to collect has no vote, and would not come to a second round.
     if (votes.size() != step.layout.node_count() || all_say(Vote::unchanged)) return done(Bytes());
 
-    id.label = "data";
+    id.label = collective::data_round;
     data_has_left_ = true;
     values_by_node_.clear();
     if (!own || !all_say(Vote::keep)) return node().join_collective(id, collected, std::move(done));

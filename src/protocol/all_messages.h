@@ -28,10 +28,10 @@ using DialectMessages =
                 collective::Outcome, collective::Piece, collective::Probe, collective::Broken, control::GetLayout,
                 control::Join, control::Locate, control::InUse, control::Progress, control::Stranded, control::LinkLost,
                 control::Notice, control::AgentEnded, control::GetBlame, control::Overdue, control::Inspect,
-                control::Terminate, control::Trace, control::Relayed, service::Publish, service::Lookup,
-                service::Unpublish, service::Fetch, service::Spawn, service::DescribeStep, service::Exchange,
-                service::Event, service::Signal, service::Say, service::Survey, service::ListProcesses, SpawnOrder,
-                SpawnReport, ParentEnding, GetStatus, Ticket::Details, launch::SiteInfo, launch::TaskCall,
-                launch::TaskHello, launch::TaskReply, launch::TaskExit>;
+                control::GetStacks, control::Terminate, control::Trace, control::Relayed, service::Publish,
+                service::Lookup, service::Unpublish, service::Fetch, service::Spawn, service::DescribeStep,
+                service::Exchange, service::Event, service::Signal, service::Say, service::Survey,
+                service::ListProcesses, SpawnOrder, SpawnReport, ParentEnding, GetStatus, Ticket::Details,
+                launch::SiteInfo, launch::TaskCall, launch::TaskHello, launch::TaskReply, launch::TaskExit>;
 
 }  // namespace pmix_custom

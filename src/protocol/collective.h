@@ -72,6 +72,7 @@ struct Broken {
 };
 
 // A node's data in the two rounds of a fence that the agents may keep. See pmix/kept_fence.h.
+inline constexpr const char* data_round = "data";  // the label of the second
 enum class Vote : char { keep = 'k', unchanged = 'u', hand_over = 'h' };
 
 struct NodeValues {

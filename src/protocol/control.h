@@ -9,6 +9,7 @@
 #include "job/rank_set.h"
 #include "job/rank_state.h"
 #include "job/settings.h"
+#include "job/stacks.h"
 #include "protocol/link_status.h"
 #include "protocol/message_type.h"
 #include "protocol/relay.h"
@@ -29,13 +30,24 @@ struct Wait {
     static auto fields(auto& m) { return std::tie(m.activity, m.ranks, m.missing_here, m.waited_ms, m.mpi_call); }
 };
 
+// What a rank's program is doing, behind any wrapper script.
+struct ProcessUse {
+    Rank rank = 0;
+    uint32_t pid = 0;
+    char state = '?';  // as in proc(5)
+    uint32_t cpu_percent = 0;
+
+    static auto fields(auto& m) { return std::tie(m.rank, m.pid, m.state, m.cpu_percent); }
+};
+
 struct NodeStatus {
     std::vector<RankState> ranks;
     std::vector<Wait> waits;
     std::vector<LinkStatus> links;
     TransportKind transport{};
+    std::vector<ProcessUse> processes = {};  // if asked for
 
-    static auto fields(auto& m) { return std::tie(m.ranks, m.waits, m.links, m.transport); }
+    static auto fields(auto& m) { return std::tie(m.ranks, m.waits, m.links, m.transport, m.processes); }
 };
 
 // For a layout that did not fit the ticket, or that of a heterogeneous step.
@@ -165,9 +177,27 @@ struct Overdue {
     static auto fields(auto& m) { return std::tie(m.wait, m.expired); }
 };
 
-struct Inspect : Empty {
+struct Inspect {
     static constexpr auto type = MessageType::inspect;
     using Reply = NodeStatus;
+    bool with_processes = false;
+
+    static auto fields(auto& m) { return std::tie(m.with_processes); }
+};
+
+// From the coordinator or a peer: sample your ranks, have the nodes `below` do the same, and merge it all.
+struct GetStacks {
+    static constexpr auto type = MessageType::get_stacks;
+    static constexpr size_t width = 32;
+    using Reply = StackPicture;
+    std::vector<NodeId> below;
+
+    Duration patience() const {
+        Duration patience = timing::sampling + timing::stacks_per_level;
+        for (size_t nodes = below.size(); nodes > 0; nodes /= width) patience += timing::stacks_per_level;
+        return patience;
+    }
+    static auto fields(auto& m) { return std::tie(m.below); }
 };
 
 // The step has failed, and is ending.

@@ -34,6 +34,7 @@ enum class MessageType : uint16_t {
     probe = 21,
     broken = 22,
     fetch = 23,
+    get_stacks = 24,
 
     // Between an agent and its coordinator: the step's life
     get_layout = 32,

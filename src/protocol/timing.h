@@ -35,6 +35,15 @@ inline constexpr Duration death_warning = 3s;
 static_assert(look_when_idle + probe_after + 2 * look_when_busy + better_cause < death_warning);
 // How long the coordinator waits for the agents to describe themselves.
 inline constexpr Duration inspection = 1500ms;
+// A rank's CPU use is measured over this time.
+inline constexpr Duration cpu_window = 250ms;
+static_assert(2 * cpu_window < inspection);
+// A node's time to sample its ranks' stacks, and what each level of the tree adds to the wait for them.
+inline constexpr Duration sampling = 15s;
+inline constexpr Duration stacks_per_level = 1s;
+// With PMIxStacks, they are printed this long before the time limit.
+inline constexpr std::chrono::seconds stacks_before_limit = 30s;
+static_assert(sampling + inspection + 5 * stacks_per_level < stacks_before_limit);
 // What a deadline adds to PMIxTimeout, so that the watchdog's explanation comes first.
 inline constexpr std::chrono::seconds after_watchdog = 30s;
 static_assert(look_when_idle + inspection + slurm_answer < after_watchdog);

@@ -14,7 +14,7 @@ from harness import Cluster, wait_until
 CHECKOUT = Path(__file__).resolve().parents[2]
 LIBEXEC = f"{Cluster.PREFIX}/libexec/pmix_custom"
 PLUGINS = f"{Cluster.PREFIX}/lib/slurm"
-NODE_CHECKS = ["plugin", "agent", "transports", "init", "job", "tmpdir", "get", "fence", "finalize"]
+NODE_CHECKS = ["plugin", "agent", "transports", "stacks", "init", "job", "tmpdir", "get", "fence", "finalize"]
 MEASURES = ["launch", "init", "first_fence", "dmodex", "first_collect", "all_peers", "barrier", "collect"]
 BENCH = "pmix-custom bench --timeout 20"  # Stock hangs now and then.
 
@@ -59,7 +59,7 @@ def test_help_and_version(cluster):
 
 
 def test_bad_usage(cluster):
-    for arguments in ("", "cure", "--json", "status", "status 1.x", "status 0", "status 99999999999", "status 1 2",
+    for arguments in ("", "cure", "--json", "status --stacks", "status 1_x", "status 1.x", "status 0", "status 99999999999", "status 1 2",
                       "status $'\\e[2J'", "doctor hostname", "doctor -N1 : -N1", "doctor --timeout 0",
                       "bench --runs=0", "bench --bytes lots"):
         command = cluster.run(f"pmix-custom {arguments}")

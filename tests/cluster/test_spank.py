@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import COMPANION, Cluster, check_done
+from harness import COMPANION, SRUN, Cluster, check_done
 
 STEP = "-N2 -n4 pmix_script init fence put=key/1000 collect finalize say=done"
 
@@ -15,9 +15,11 @@ def cluster(clusters):
     return clusters(nodes=3, files=COMPANION)
 
 
-def test_listed_in_help(cluster):
-    listed = re.findall(r"^ +(--pmix-\S+)", cluster.run("srun --help").ok().stdout, re.MULTILINE)
-    assert listed == ["--pmix-transport=NAME", "--pmix-timeout=SECONDS", "--pmix-debug", "--pmix-trace=FILE"]
+@pytest.mark.parametrize("command", ["srun", "sbatch", "salloc"])
+def test_listed_in_help(cluster, command):
+    listed = re.findall(r"^ +(--pmix-\S+)", cluster.run(f"{command} --help").ok().stdout, re.MULTILINE)
+    assert listed == ["--pmix-transport=NAME", "--pmix-timeout=SECONDS", "--pmix-stacks", "--pmix-debug",
+                      "--pmix-trace=FILE"]
 
 
 @pytest.mark.parametrize("export", ["ALL", "NONE"])
@@ -26,6 +28,13 @@ def test_options_win_over_variables_and_reach_the_step(cluster, export):
                         "/usr/bin/printenv SLURM_PMIX_TRANSPORT SLURM_PMIX_TIMEOUT",
                         env={"SLURM_PMIX_TRANSPORT": "tcp", "SLURM_PMIX_TIMEOUT": "nonsense"})
     assert step.ok().lines == ["7", "7", "relay", "relay"]
+
+
+def test_options_of_a_job_reach_its_steps(cluster):
+    show = f"{SRUN} /usr/bin/printenv SLURM_PMIX_TIMEOUT SLURM_PMIX_STACKS"
+    assert cluster.salloc("--pmix-timeout=7 --pmix-stacks", show).ok().lines == ["1", "7"]
+    cluster.write("job", f"#!/bin/sh\n#SBATCH --pmix-timeout=8\n{show}\n{show.replace(' ', ' --pmix-timeout=9 ', 1)}\n")
+    assert cluster.run("sbatch --wait --quiet --pmix-stacks --output=out job; cat out").ok().stdout == "8\n1\n9\n1\n"
 
 
 def test_transport(cluster):
@@ -90,3 +99,13 @@ def test_summary_names_the_slowest_node(cluster, option, env):
     total, slowest = (line.text for line in step.err)
     assert re.match(r"pmix_custom: start-up of 3 ranks on 3 nodes took [\d.]+ ms: .*first fence [\d.]+ ms", total)
     assert slowest.startswith("pmix_custom: start-up was slowest on n2,")
+
+
+@pytest.mark.parametrize("program, name", [("pmix_script", "fence"), ("pmi2_script", "PMI barrier")])
+def test_summary_gives_the_time_before_a_fence_to_the_program(cluster, program, name):
+    step = cluster.srun(f"-N2 --pmix-debug --pmix-trace=trace.json {program} init sleep=300 fence finalize")
+    phases = dict(re.findall(r"[:,] ([A-Za-z' ]+) ([\d.]+) ms", step.err[0].text))
+    events = json.loads(cluster.path(f"{Cluster.SHARED}/trace.json").read_text())["traceEvents"]
+    longest_ms = max(event["dur"] for event in events if event["name"] == name) / 1000
+    assert float(phases[f"first {name}"]) <= longest_ms + 0.1 and float(phases["programs in init"]) >= 200
+    assert f"{name} of ranks 0-1" in cluster.log("n1")

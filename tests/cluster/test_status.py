@@ -133,7 +133,7 @@ def test_steps_of_a_batch_job_from_the_login_node(clusters, flags):
     assert [step["size"] for step in status(cluster, f"{job}.{steps[1]['step']}")] == [steps[1]["size"]]
     (plain,) = {0, 1, 2} - {step["step"] for step in steps}
     check_fails(cluster.run(f"pmix-custom status {job}.{plain}"), "not running with --mpi=pmix_custom")
-    check_fails(cluster.run(f"pmix-custom status {job}", user="root"), "on n1", f"`pmix-custom status {job}` there")
+    assert [len(step["stacks"]) > 0 for step in status(cluster, f"--stacks {job}", user="root")] == [True, True]
     assert len(status(cluster, job, user="root", host="n1")) == 2
     cluster.release()
 
@@ -143,6 +143,50 @@ def test_srun_on_a_host_outside_the_job(cluster):
     check_fails(cluster.run(f"pmix-custom status {cluster.job_id()}", host="n4"), "on head", "there")
     cluster.release()
     check_done(step, 2)
+
+
+def test_without_an_argument_it_lists_the_callers_steps(cluster):
+    step = start_paused(cluster, "-N2 --job-name='a b'", 2)
+    listed = {user: json.loads(cluster.run("pmix-custom status --json", user=user).ok().stdout)["running"]
+              for user in ("mpiuser", "root", "otheruser")}
+    for user in ("mpiuser", "root"):
+        assert [[each[key] for key in ("id", "user", "tasks", "nodes", "name")] for each in listed[user]] == [
+            [f"{cluster.job_id()}.0", "mpiuser", 2, "n[1-2]", "a b"]]
+    assert listed["otheruser"] == []
+    assert re.search(rf"^  {cluster.job_id()}\.0 +mpiuser +2 ", cluster.run("pmix-custom status").ok().stdout, re.M)
+    cluster.release()
+    check_done(step, 2)
+
+
+def test_id_of_an_array_task(cluster):
+    cluster.write("job", f"#!/bin/sh\n{SRUN} -n$SLURM_ARRAY_TASK_ID pmix_script init create=$SLURM_ARRAY_TASK_ID "
+                         "await=go finalize\n")
+    job = int(cluster.run("sbatch --parsable --array=1-2 -N1 -n2 --output=/dev/null job").ok().stdout)
+    for task in (1, 2):
+        wait_until(cluster.path(f"{cluster.SHARED}/{task}").exists, "the step")
+        assert [step["size"] for step in status(cluster, f"{job}_{task}.0")] == [task]
+    cluster.release()
+
+
+def test_ids_of_a_heterogeneous_job(cluster):
+    paused = "pmix_script init say=ready await=go finalize"
+    step = cluster.start_srun(f"-N1 -n1 {paused} : -N1 -n2 {paused}")
+    step.await_output("ready", 3)
+    for name in cluster.run("squeue --noheader --format=%i; squeue --steps --noheader --format=%i").ok().lines:
+        assert [step["size"] for step in status(cluster, name)] == [3], name
+    cluster.release()
+    step.ok()
+
+
+def test_spawned_step_names_its_parent(cluster):
+    step = cluster.start_salloc("-N1 -n2", f"{SRUN} -n1 python3 -c 'from mpi4py import MPI; "
+                                f"MPI.COMM_SELF.Spawn(\"mpi_script\", \"init say=ready await=go finalize\".split())'")
+    step.await_output("ready")
+    job = cluster.job_id()
+    assert [each["parent"] for each in status(cluster, job)] == [None, {"step": 0, "rank": 0}]
+    assert f"spawned by rank 0 of step {job}.0\n" in cluster.run(f"pmix-custom status {job}").ok().stdout
+    cluster.release()
+    step.ok()
 
 
 def test_nothing_to_show(cluster):

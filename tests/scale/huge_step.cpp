@@ -17,7 +17,7 @@ std::vector<PlayedNodes::Round> rounds_of(Way way, uint32_t ranks) {
     if (way == Way::pmi) return {{{Activity::pmi_barrier, all, ""}, data_for_pmi}};
     if (way == Way::eager) return {{{Activity::fence, all, ""}, data_for_libpmix}};
     const auto vote = [](NodeId) { return std::string(1, static_cast<char>(collective::Vote::keep)); };
-    return {{{Activity::fence, all, ""}, vote}, {{Activity::fence, all, "data"}, data_to_keep}};
+    return {{{Activity::fence, all, ""}, vote}, {{Activity::fence, all, collective::data_round}, data_to_keep}};
 }
 
 // Returns the moments at which the last rank began its fence, and at which the last had all its values.

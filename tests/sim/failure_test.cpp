@@ -300,7 +300,7 @@ TEST(a_late_rank_is_named_at_doubling_intervals) {
         CHECK_CONTAINS(
             trio.lines()[i],
             fmt::format("a fence (in MPI, MPI_Finalize) has been waiting for rank 0 on n0 for {} s", 30 << i));
-        CHECK_CONTAINS(trio.lines()[i], "`pmix-custom status 7.0`; SLURM_PMIX_TIMEOUT sets a limit");
+        CHECK_CONTAINS(trio.lines()[i], "`pmix-custom status --stacks 7.0`; SLURM_PMIX_TIMEOUT sets a limit");
     }
 }
 

@@ -105,6 +105,8 @@ public:
         loop_.after(drain + grace, [send] { send(SIGKILL); });
     }
     bool is_running(Rank rank) const override { return !host_.tasks.at(rank).wait_status; }
+    void observe(std::function<void(std::vector<control::ProcessUse>)> done) override { done({}); }
+    void sample_stacks(PictureHandler done) override { done({}); }
     bool all_stopped() const override { return whole_.tasks_loop_.is_stopped(); }
 
 private:

@@ -139,14 +139,14 @@ TEST(a_trace_says_where_start_up_time_went) {
     CHECK_EQ(trace.summary(), Hosts{"start-up: no node reported."});
     trace.add(0, {{{Kind::agent_start, 3000, 1000, 0, {}},
                    {Kind::rank_connect, 4000, 6000, 0, {}},
-                   {Kind::collective, 10'000, 1500, 64, Activity::fence},
+                   {Kind::collective, 12'000, 1500, 64, Activity::fence},
                    {Kind::collective, 50'000, 100, 0, Activity::fence}}});
     trace.add(1, {{{Kind::agent_start, 2000, 4000, 0, {}}, {Kind::rank_connect, 6000, 1000, 1, {}}}});
     CHECK_EQ(trace.summary(),
-             Hosts{"start-up of 2 ranks on 2 nodes took 10.5 ms: Slurm's launch 2.0 ms, agents 3.0 ms, programs until "
-                   "init 4.0 ms, first fence 1.5 ms.",
-                   "start-up was slowest on a, which was ready after 9.0 ms."});
-    CHECK_CONTAINS(trace.to_json(), R"("name":"fence","pid":1,"tid":0,"ts":9000,"dur":1500,"args":{"bytes":64}})");
+             Hosts{"start-up of 2 ranks on 2 nodes took 12.5 ms: Slurm's launch 2.0 ms, agents 3.0 ms, programs until "
+                   "init 4.0 ms, programs in init 2.0 ms, first fence 1.5 ms.",
+                   "start-up was slowest on a, which was ready after 11.0 ms."});
+    CHECK_CONTAINS(trace.to_json(), R"("name":"fence","pid":1,"tid":0,"ts":11000,"dur":1500,"args":{"bytes":64}})");
     CHECK_CONTAINS(trace.to_json(), R"("args":{"name":"b\u0022\u000a"})");
 }
 

@@ -33,6 +33,7 @@ public:
     bool in_use() const { return in_use_; }
     bool fault_tolerant() const { return fault_tolerant_; }
     CauseSelector& selector() { return selector_; }
+    StepTermination& termination() { return termination_; }
     ExitCode exit_code() const { return termination_.exit_code(); }
 
     // Told when a rank's client or task has gone.

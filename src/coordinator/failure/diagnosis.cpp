@@ -238,7 +238,7 @@ std::optional<Cause> disagreement(const Layout& layout, NodeId first, const cont
 std::string still_waiting(const Layout& layout, StepId step, const control::Wait& wait, const Absentees& absent,
                           bool has_timeout) {
     return fmt::format(
-        "{} has been waiting for {} for {} s. The step goes on waiting. Look with `pmix-custom status {}`{}.",
+        "{} has been waiting for {} for {} s. The step goes on waiting. Look with `pmix-custom status --stacks {}`{}.",
         describe_call(wait.activity, wait.mpi_call), describe_awaited(layout, wait, absent), wait.waited_ms / 1000,
         to_string(step), has_timeout ? "; PMIxTimeout is the limit" : "; SLURM_PMIX_TIMEOUT sets a limit");
 }

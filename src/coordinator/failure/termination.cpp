@@ -27,12 +27,17 @@ bool StepTermination::lacks_agent(NodeId node) const {
 void StepTermination::begin(const Cause& cause) {
     cause_ = cause;
     std::sort(cause_->nodes.begin(), cause_->nodes.end());
+    if (!cause.message.empty()) srun_.print(cause.message);
+    last_look_ && !cause.message.empty() ? last_look_([this] { signal_tasks(); }) : signal_tasks();
+}
+
+void StepTermination::signal_tasks() {
+    signalling_ = true;
     // Slurm can only signal all tasks, and none should get SIGTERM twice.
     for (NodeId node = 0; node < layout_.node_count(); ++node) slurm_signals_ |= lacks_agent(node);
     if (slurm_signals_) term_timer_->start(timing::output_drain);
 
     for (NodeId node = 0; node < layout_.node_count(); ++node) agents_.tell(node, order_for(node));
-    if (!cause.message.empty()) srun_.print(cause.message);
     kill_timer_->start(timing::output_drain + kill_wait_ + timing::slurm_kills_later);
     check_progress();
 }
@@ -50,7 +55,7 @@ void StepTermination::write_off(NodeId node) {
 
 // With a node written off, srun ends as soon as the others have.
 void StepTermination::check_progress() {
-    if (!cause_ || first_running_ == layout_.node_count()) return;
+    if (!signalling_ || first_running_ == layout_.node_count()) return;
     while (first_running_ < layout_.node_count() &&
            (written_off_[first_running_] || state_.all_ended_on(first_running_))) {
         ++first_running_;

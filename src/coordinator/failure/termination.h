@@ -15,6 +15,8 @@ public:
                     Duration kill_wait);
 
     void begin(const Cause& cause);
+    // `look` runs after a cause has been told, and the tasks are left alone until it is done.
+    void before_signals(std::function<void(Action done)> look) { last_look_ = std::move(look); }
     // What `node` is to be told, if it joins late or asks.
     control::Terminate order_for(NodeId node) const;
 
@@ -27,6 +29,7 @@ public:
 
 private:
     bool lacks_agent(NodeId node) const;
+    void signal_tasks();
     void kill_the_rest();
 
     const Layout& layout_;
@@ -35,6 +38,8 @@ private:
     Srun& srun_;
     Duration kill_wait_;
     std::optional<Cause> cause_;
+    std::function<void(Action)> last_look_;
+    bool signalling_ = false;
     bool slurm_signals_ = false;
     std::vector<bool> written_off_;
     NodeId first_running_ = 0;  // all before it have ended, or are written off
