@@ -45,7 +45,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         prog="contrib/bench", description=DESCRIPTION, formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog="measures:\n" + "\n".join(f"  {name:15}{measure.meaning}" for name, measure in MEASURES.items()))
     option = parser.add_argument
-    option("--shape", type=shape, action="append", metavar="NODESxRANKS", help="repeatable (default: 32x1, 16x4 and 4x64)")
+    option("--shape", type=shape, action="append", metavar="NODESxRANKS",
+           help="repeatable (default: 32x1, 16x4 and 4x64)")
     option("--runs", type=int, default=15, help="samples of each measure and contender (default: 15)")
     option("--measures", type=measures, default=list(MEASURES), metavar="NAME,...", help="default: all")
     option("--transport", choices=["tcp", "ucx", "ofi", "relay"], help="SLURM_PMIX_TRANSPORT for ours")

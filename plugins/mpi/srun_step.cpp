@@ -12,10 +12,10 @@
 #include "site_config.h"
 #include "slurm_support.h"
 #include "srun/cpu_count.h"
+#include "srun/descriptors.h"
 #include "srun/multi_prog.h"
 #include "srun/needs.h"
 #include "srun/variable_warnings.h"
-#include "srun/descriptors.h"
 
 namespace pmix_custom {
 namespace {

@@ -59,9 +59,9 @@ def test_help_and_version(cluster):
 
 
 def test_bad_usage(cluster):
-    for arguments in ("", "cure", "--json", "status --stacks", "status 1_x", "status 1.x", "status 0", "status 99999999999", "status 1 2",
-                      "status $'\\e[2J'", "doctor hostname", "doctor -N1 : -N1", "doctor --timeout 0",
-                      "bench --runs=0", "bench --bytes lots"):
+    for arguments in ("", "cure", "--json", "status --stacks", "status 1_x", "status 1.x", "status 0",
+                      "status 99999999999", "status 1 2", "status $'\\e[2J'", "doctor hostname", "doctor -N1 : -N1",
+                      "doctor --timeout 0", "bench --runs=0", "bench --bytes lots"):
         command = cluster.run(f"pmix-custom {arguments}")
         assert (command.returncode, command.stdout) == (2, ""), command
         assert re.fullmatch(r"pmix-custom: [ -~]+ Try --help\.\n", command.stderr), command

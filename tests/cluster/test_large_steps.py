@@ -23,7 +23,8 @@ def run(cluster, script, env=None):
 
 @pytest.mark.parametrize("env", [{}, LARGE], ids=["small", "large"])
 def test_every_node_resolves(cluster, env):
-    records = cluster.srun("-N3 --ntasks-per-node=2 -m cyclic pmix_script init resolve finalize", env=env).ok().records()
+    step = cluster.srun("-N3 --ntasks-per-node=2 -m cyclic pmix_script init resolve finalize", env=env)
+    records = step.ok().records()
     assert [record["peers"] for record in records] == [{"n1": [0, 3], "n2": [1, 4], "n3": [2, 5]}] * 6
     assert not env or {record["map"] for record in records} == {"(vector,(0,3,1),(0,3,1))"}
 
