@@ -169,13 +169,13 @@ def test_doctor_finds_another_slurm(cluster):
     assert re.match(r"failed: Slurm is 99.05.1, .* Rebuild", trouble(report["host"])["slurm"])
 
 
-@pytest.mark.parametrize("directory, check", [(LIBEXEC, "agent"), (f"{Cluster.PREFIX}/bin", "install")])
-def test_doctor_finds_the_node_that_lacks_files(cluster, directory, check):
+@pytest.mark.parametrize("directory, checks", [(LIBEXEC, ["agent", "stacks"]), (f"{Cluster.PREFIX}/bin", ["install"])])
+def test_doctor_finds_the_node_that_lacks_files(cluster, directory, checks):
     with hidden(cluster, "n3", directory):
         report = doctor(cluster, "-N3", 1)
     assert {name: list(trouble(findings)) for name, findings in report["nodes"].items()} == {
-        "n1": [], "n2": [], "n3": [check]}
-    assert "Install pmix_custom" in trouble(report["nodes"]["n3"])[check]
+        "n1": [], "n2": [], "n3": checks}
+    assert all("Install pmix_custom" in words for words in trouble(report["nodes"]["n3"]).values())
 
 
 @pytest.mark.slow  # slurmd takes 20 s to give up
