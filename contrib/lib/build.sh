@@ -33,6 +33,17 @@ configure_build() {
     echo "$*" >"$build/arguments"
 }
 
+# With AddressSanitizer, UBSan and libFuzzer's coverage, so that the tests and the fuzz targets can share it.
+configure_sanitized_build() {
+    # The libraries' templates would draw most of a fuzzer's attention, and most of its time.
+    local ignored=$builds/uncovered
+    mkdir -p "$builds"
+    [[ -f $ignored ]] || printf '%s\n' fun:_Z{,N,NK}{St,Sa,9__gnu_cxx,2tl,3fmt}\* >"$ignored"
+    # clang leaves the sanitizers' symbols in a module for the program to supply.
+    configure_build sanitized CXX=clang++ LDFLAGS=-Wl,-z,undefs CXXFLAGS="${CXXFLAGS:-} -gline-tables-only \
+-fno-sanitize-recover=all -fsanitize=fuzzer-no-link,address,undefined -fsanitize-coverage-ignorelist=$ignored"
+}
+
 # Builds in $build, and installs into $build/stage for contrib/cluster -i.
 make_stage() {
     say "building in ${build#"$checkout"/}"

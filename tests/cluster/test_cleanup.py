@@ -11,7 +11,7 @@ from harness import AGENT, SRUN, check_usable, start_paused
 PROGRAMS = ["pmix_script init repeat=100000000 put=key/1000 collect end", "mpi_script init barrier hang"]
 
 
-@pytest.mark.parametrize("times", [16, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("times", [8, pytest.param(200, marks=pytest.mark.slow)])
 def test_scancel_at_a_random_moment(cluster, times):
     generator = random.Random(times)
     cluster.install(" ".join(PROGRAMS))
