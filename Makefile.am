@@ -6,7 +6,8 @@ moduledir = $(pkglibdir)
 AM_CPPFLAGS = -I$(top_srcdir)/src -iquote $(top_srcdir) -iquote $(top_srcdir)/tests \
 	$(FMT_CFLAGS) $(EVENT_CFLAGS) $(SODIUM_CFLAGS) \
 	-DAGENT_PATH='"$(agentdir)/pmix-custom-agent"' -DEXEC_PATH='"$(agentdir)/pmix-custom-exec"' \
-	-DSAMPLER_PATH='"$(agentdir)/pmix-custom-sampler"' -DMODULE_DIRECTORY='"$(moduledir)"'
+	-DSAMPLER_PATH='"$(agentdir)/pmix-custom-sampler"' -DSTAND_IN_PATH='"$(agentdir)/pmix-custom-stand-in"' \
+	-DMODULE_DIRECTORY='"$(moduledir)"'
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 $(WERROR)
 HARDENING = -fstack-protector-strong -fvisibility=hidden -ffunction-sections -fdata-sections
 AM_CFLAGS = $(WARNINGS) $(HARDENING)

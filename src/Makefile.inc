@@ -101,6 +101,11 @@ pmix_custom_wireup_CPPFLAGS = $(PMIX_CFLAGS)
 pmix_custom_wireup_LDADD = $(PMIX_LIBS)
 pmix_custom_wireup_SOURCES = src/clients/wireup.c
 
+agent_PROGRAMS += pmix-custom-stand-in
+pmix_custom_stand_in_CPPFLAGS = $(PMIX_CFLAGS)
+pmix_custom_stand_in_LDADD = $(PMIX_LIBS)
+pmix_custom_stand_in_SOURCES = src/clients/stand_in.c
+
 bin_PROGRAMS += pmix-custom
 pmix_custom_CPPFLAGS = $(AM_CPPFLAGS) -DBUILT_FOR_SLURM='"$(slurm_version)"' -DTOOL_PATH='"$(bindir)/pmix-custom"' \
 	-DCLIENT_DIRECTORY='"$(agentdir)"' -DPLUGIN_DIRECTORY='"$(slurmplugindir)"'

@@ -11,10 +11,10 @@
 #include "job/environment.h"
 #include "site_config.h"
 #include "slurm_support.h"
-#include "srun/cpu_count.h"
 #include "srun/descriptors.h"
 #include "srun/multi_prog.h"
 #include "srun/needs.h"
+#include "srun/shape_of_job.h"
 #include "srun/variable_warnings.h"
 
 namespace pmix_custom {
@@ -40,16 +40,6 @@ Result<Layout> layout_of(const slurm_step_layout_t& slurms) {
     return Layout::make(std::move(names), std::move(node_of_rank));
 }
 
-// srun has set these by now, whether it made the allocation or was started inside it.
-uint32_t cpus_of_job(const Environment& environment) {
-    const std::string variable = "SLURM_JOB_CPUS_PER_NODE";
-    uint32_t of_components = 0;
-    for (const auto& [name, value] : environment) {
-        if (name.starts_with(variable + "_HET_GROUP_")) of_components += count_cpus(value).value_or(0);
-    }
-    return of_components > 0 ? of_components : count_cpus(value_of(environment, variable)).value_or(0);
-}
-
 bool cluster_binds_cpus() {
     const char* plugins = slurm::slurm_conf.task_plugin;
     return plugins != nullptr && std::string_view(plugins) != "task/none";
@@ -60,11 +50,21 @@ std::string own_link(const std::string& name) {
     return std::filesystem::read_symlink("/proc/self/" + name, ignored);
 }
 
-// How many tasks like this step's the allocation has CPUs for.
-uint32_t slots_of_job(const Environment& environment, bool heterogeneous) {
-    const std::string given =
-        slurm::srun_option("cpus-per-task").value_or(value_of(environment, "SLURM_CPUS_PER_TASK"));
-    return cpus_of_job(environment) / (heterogeneous ? 1 : std::max(parse_number<uint32_t>(given).value_or(1), 1U));
+// setenv() leaves these bytes alone.
+Environment environment_at_start() {
+    const std::string all = read_file("/proc/self/environ", max_file_bytes).value_or("");
+    const auto entries = split(all, std::string_view("\0", 1));
+    return environment_of(CStrings({entries.begin(), entries.end()}).get());
+}
+
+SrunContext context_of_srun(uint32_t job, const Environment& environment, const std::optional<SpawnOrder>& order) {
+    SrunContext srun{own_link("exe"), own_link("cwd"), environment, cluster_binds_cpus()};
+    srun.shape = order ? order->shape
+                       : shape_of_job({job, environment_at_start(), environment, slurm::srun_option("cpus-per-task")});
+    for (const char* option : inherited_options) {
+        if (const auto value = slurm::srun_option(option)) srun.options.emplace(option, *value);
+    }
+    return srun;
 }
 
 }  // namespace
@@ -127,7 +127,8 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
     if (!order) {
         for (const std::string& warning : variable_warnings(environment, settings.value())) srun_->print(warning);
     }
-    TaskNeeds needs = needs_of(components_of(slurm::srun_arguments()), value_of(environment, "PATH"), ranks);
+    const std::vector<Component> components = components_of(slurm::srun_arguments());
+    TaskNeeds needs = needs_of(components, value_of(environment, "PATH"), ranks);
     needs.may_run_mpirun |= slurm::srun_was_given("pty");
 
     CoordinatorThread::Options options{{id_,
@@ -137,9 +138,9 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
                                         ending_rules(ranks, order.has_value()),
                                         {}},
                                        slurm::srun_port_range(),
-                                       slots_of_job(environment, heterogeneous),
+                                       order ? std::vector<std::string>() : commands_of(components),
                                        needs,
-                                       {own_link("exe"), own_link("cwd"), environment, cluster_binds_cpus()},
+                                       context_of_srun(id_.job, environment, order),
                                        std::move(order)};
     if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };
     auto coordinator = CoordinatorThread::start(srun_, std::move(options));

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "base/text.h"
 #include "job/environment.h"
@@ -135,7 +136,8 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
     const Fd mounts(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
     if (!mounts) return fail_errno("/proc/self/ns/mnt");
 
-    const launch::TaskHello hello{ticket_, job, own_cpus()};
+    std::error_code unknown;
+    const launch::TaskHello hello{ticket_, job, own_cpus(), std::filesystem::current_path(unknown)};
     const launch::TaskCall call{{task.step_id.job_id, task.step_id.step_id}, task.gtaskid, task.ltasks, own_groups()};
     auto sent = launch::send_datagram(ours.get(), wire::encode(hello), {}, {});
     if (!sent) return fail("the SLURM_PMIX_* variables can't be passed on: {}", sent.error().message);

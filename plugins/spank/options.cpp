@@ -28,6 +28,7 @@ constexpr auto srun_options = std::to_array<SrunOption>({
     {"pmix-transport", "NAME", "SLURM_PMIX_TRANSPORT", "Carry PMIx data between nodes over tcp, ucx, ofi or relay."},
     {"pmix-timeout", "SECONDS", "SLURM_PMIX_TIMEOUT",
      "Fail the step when a PMIx operation has waited this long (default: never)."},
+    {"pmix-export", "NAMES", "SLURM_PMIX_EXPORT", "Give the tasks the variables of mpirun, torch or both."},
     {"pmix-stacks", nullptr, "SLURM_PMIX_STACKS",
      "Print where the ranks are if the step fails, or nears its time limit."},
     {"pmix-debug", nullptr, "SLURM_PMIX_DEBUG", "End with a summary of where start-up time went."},

@@ -77,7 +77,7 @@ void Agent::take(Hook hook) {
     missing_tasks_->called(hook.task.pid);
     if (failure_) return hook.refuse(*failure_);
     auto hello = hook.read_hello();
-    if (runtime_) return runtime_->admit(hook);
+    if (runtime_) return runtime_->admit(std::move(hook));
 
     waiting_.push_back(std::move(hook));
     if (!hello) return refuse_all("a task's hook said nothing: " + hello.error().message);
@@ -92,6 +92,7 @@ void Agent::take(Hook hook) {
 
 Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& hook) {
     first_call_ = hook.call;
+    working_directory_ = hello.directory;
     auto ticket = Ticket::from_text(hello.ticket);
     auto details = ticket.and_then([](const Ticket& read) { return read.details(); });
     if (!details) return failure_of(details);
@@ -164,7 +165,7 @@ void Agent::set_layout(const Bytes& encoded) {
     // Slurm numbers the nodes of a heterogeneous step in two different ways, but the ranks in only one.
     const NodeId self = layout->node_of(first_call_.rank);
     step_.emplace(Step{ticket_.step, std::move(*layout), settings_, self, details_.universe_size, details_.parent,
-                       details_.programs, details_.ending, details_.needs});
+                       details_.programs, details_.ending, details_.needs, details_.commands, details_.gpus_per_task});
 }
 
 // Locality needs every local task's CPUs.
@@ -172,7 +173,7 @@ void Agent::start_if_ready() {
     if (failure_ || runtime_ || !step_ || (waiting_.size() < first_call_.local_tasks && !stragglers_given_up_)) return;
     straggler_timer_->cancel();
     if (auto started = start(); !started) return refuse_all(started.error().message);
-    for (const Hook& hook : std::exchange(waiting_, {})) runtime_->admit(hook);
+    for (Hook& hook : std::exchange(waiting_, {})) runtime_->admit(std::move(hook));
     on_exits();
     exits_watch_->enable(true);
     if (no_more_hooks_) runtime_->no_more_hooks();
@@ -189,11 +190,15 @@ Result<> Agent::start() {
     if (!topology) return failure_of(topology);
     auto transport = open_transport(loop_, *step_, site_, *uplink_);
     if (!transport) return failure_of(transport);
+    auto node_ranks = NodeRanks::claim(step_->id.job, step_->local_ranks().size());
+    if (!node_ranks) return failure_of(node_ranks);
+    pmix::Server::Options options{directory_,           tmp_directory_,   working_directory_,
+                                  std::move(*topology), std::move(cpus_), node_ranks->numbers()};
 
-    runtime_ = std::make_unique<NodeRuntime>(NodeRuntime::Parts{loop_, clock_, *uplink_, *step_, std::move(*transport),
-                                                                ticket_.secret, details_.traced, site_.reports_exits,
-                                                                began_, [this] { leave(); }});
-    return runtime_->start({directory_, tmp_directory_, std::move(*topology), std::move(cpus_)});
+    runtime_ = std::make_unique<NodeRuntime>(NodeRuntime::Parts{
+        loop_, clock_, *uplink_, *step_, std::move(*transport), std::move(*node_ranks), site_.node_address,
+        ticket_.secret, details_.traced, site_.reports_exits, began_, [this] { leave(); }});
+    return runtime_->start(std::move(options));
 }
 
 // We stay until fini(), so that the coordinator hears the hook's explanation before it sees us go.

@@ -46,6 +46,7 @@ private:
     Ticket ticket_;
     Ticket::Details details_;
     Settings settings_;
+    std::string working_directory_;
     std::string tmp_directory_;
     std::optional<TcpTransport> control_transport_;
     std::unique_ptr<Uplink> uplink_;

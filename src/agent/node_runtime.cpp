@@ -1,11 +1,13 @@
 #include "agent/node_runtime.h"
 
+#include "agent/launcher_variables.h"
 #include "agent/programs.h"
 #include "agent/slurmd_log.h"
 #include "agent/task_variables.h"
 #include "node/client_gate.h"
 #include "pmix/accept.h"
 #include "protocol/services.h"
+#include "transport/tcp/endpoint.h"
 
 #include <sys/wait.h>
 
@@ -32,41 +34,81 @@ Result<> NodeRuntime::start(pmix::Server::Options options) {
     for (const Rank rank : step.programs.empty() ? std::span<const Rank>() : step.local_ranks()) {
         if (auto found = find_executable(step.programs.at(step.layout.app_of(rank))); !found) return failure_of(found);
     }
+    const bool hosts_rendezvous = step.settings.exports_torch && step.layout.node_of(0) == step.self;
+    if (auto reserved = hosts_rendezvous ? reserve_rendezvous() : Result<>(); !reserved) return reserved;
     auto server = pmix::Server::start(parts_.loop, node_, std::move(options));
     if (!server) return fail("{}. Ask the administrator to check the slurmd log", server.error().message);
     pmix_ = std::move(*server);
 
     node_.timeline.add(control::Span::Kind::agent_start, parts_.began);
-    node_.join(pmix::Server::series());
+    node_.join(pmix::Server::series(), hosts_rendezvous ? std::optional(rendezvous_->value()) : std::nullopt);
+    if (step.settings.exports_torch && !hosts_rendezvous) fetch_rendezvous();
     return {};
 }
 
-void NodeRuntime::admit(const Hook& hook) {
+Result<> NodeRuntime::reserve_rendezvous() {
+    const auto hosts = tcp::local_hosts(parts_.node_address, parts_.step.settings.networks);
+    if (!hosts) return failure_of(hosts);
+    auto port = ReservedPort::choose();
+    if (!port) return failure_of(port);
+    rendezvous_port_ = std::move(*port);
+    rendezvous_ = control::Rendezvous{hosts->front(), rendezvous_port_.number};
+    return {};
+}
+
+void NodeRuntime::fetch_rendezvous() {
+    node_.ask_coordinator(control::GetRendezvous{}, [this](Result<control::Rendezvous> rendezvous) {
+        rendezvous_ = std::move(rendezvous);
+        for (const Hook& hook : std::exchange(awaiting_rendezvous_, {})) answer(hook);
+    });
+}
+
+void NodeRuntime::admit(Hook hook) {
     const Rank rank = hook.call.rank;
     if (node_.local_ranks.find(rank) == nullptr)
         return refuse(hook, "srun and slurmstepd disagree on the ranks of this node");
-    auto for_pmix = pmix_->environment(rank);
-    if (!for_pmix) return refuse(hook, for_pmix.error().message);
-    const auto for_pmi = pmi_.open(rank);
-    if (!for_pmi) return refuse(hook, for_pmi.error().message);
-    launch::TaskReply reply{std::move(*for_pmix), for_pmi->defaults, {}, {}};
-    reply.set.insert(for_pmi->variables.begin(), for_pmi->variables.end());
-    reply.set_if_unset.merge(pmix_->defaults());
-    add_variables_of_step(reply, parts_.step, rank, parts_.secret);
-
     // If the hook is still there to be answered, its pid was still its own a moment before.
     node_.local_ranks.started(rank, static_cast<uint32_t>(hook.task.pid));
     pmix_->task_started(rank, hook.task.pid);
     tasks_.watch(rank, hook.task.pid);
-    if (hook.answer(reply, for_pmi->socket)) return;
+    if (parts_.step.settings.exports_torch && !rendezvous_) return awaiting_rendezvous_.push_back(std::move(hook));
+    answer(hook);
+}
+
+void NodeRuntime::answer(const Hook& hook) {
+    const Rank rank = hook.call.rank;
+    auto reply = variables_for(rank);
+    if (!reply) return refuse(hook, reply.error().message);
+    const auto for_pmi = pmi_.open(rank);
+    if (!for_pmi) return refuse(hook, for_pmi.error().message);
+    reply->set.insert(for_pmi->variables.begin(), for_pmi->variables.end());
+    reply->set_if_unset.insert(for_pmi->defaults.begin(), for_pmi->defaults.end());
+    add_variables_of_step(*reply, parts_.step, rank, node_rank_of(rank), parts_.secret);
+    if (hook.answer(*reply, for_pmi->socket)) return;
     tasks_.forget(rank);
     task_ended(rank, std::nullopt);
+}
+
+Result<launch::TaskReply> NodeRuntime::variables_for(Rank rank) const {
+    auto for_pmix = pmix_->environment(rank);
+    if (!for_pmix) return failure_of(for_pmix);
+    if (rendezvous_ && !*rendezvous_) return failure_of(*rendezvous_);
+    launch::TaskReply reply{std::move(*for_pmix), pmix_->defaults(), {}, {}};
+    const Step& step = parts_.step;
+    if (step.settings.exports_mpirun) reply.set_if_unset.merge(mpirun_variables(step, rank, node_rank_of(rank)));
+    if (rendezvous_) reply.set_if_unset.merge(torch_variables(step, rank, **rendezvous_));
+    return reply;
+}
+
+uint32_t NodeRuntime::node_rank_of(Rank rank) const {
+    return parts_.node_ranks.numbers().at(parts_.step.layout.local_rank(rank));
 }
 
 void NodeRuntime::refuse(const Hook& hook, const std::string& reason) {
     parts_.uplink.report(
         {fmt::format("can't start rank {} on {}: {}.", hook.call.rank, parts_.step.node_name(), reason)});
     hook.refuse(reason);
+    tasks_.forget(hook.call.rank);
     task_ended(hook.call.rank, std::nullopt);
 }
 
@@ -87,6 +129,9 @@ void NodeRuntime::no_more_hooks() {
 void NodeRuntime::task_ended(Rank rank, std::optional<int> wait_status) {
     const RankState* state = node_.local_ranks.find(rank);
     if (state == nullptr || state->ended) return;
+    // PyTorch's ranks never call us, but they need each other as MPI's do.
+    const bool is_torch_rank = parts_.step.settings.exports_torch && !parts_.step.ending.shell_decides;
+    if (is_torch_rank && state->pid != 0 && wait_status.value_or(0) != 0) node_.local_ranks.connected(rank);
     node_.local_ranks.ended(rank, wait_status, last_refused_uid());
     if (--tasks_left_ > 0) return;
     if (pmix::accepted_connections() > 0 && !node_.local_ranks.in_use() && !WIFSIGNALED(wait_status.value_or(0))) {
@@ -96,6 +141,8 @@ void NodeRuntime::task_ended(Rank rank, std::optional<int> wait_status) {
 }
 
 void NodeRuntime::leave(Action done) {
+    // Before srun can return, so that the job's next step starts from 0 again.
+    parts_.node_ranks.release();
     node_.leave_peers([this, done = std::move(done)] {
         const auto hang_up = [this, done] { node_.leave_coordinator(done); };
         pmix_&& node_.local_ranks.in_use() ? pmix_->clean_up(hang_up) : hang_up();

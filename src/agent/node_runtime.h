@@ -4,9 +4,11 @@
 #include <memory>
 
 #include "agent/hook.h"
+#include "agent/node_ranks.h"
 #include "agent/tasks.h"
 #include "pmi/server.h"
 #include "pmix/server.h"
+#include "transport/tcp/tcp_transport.h"
 
 namespace pmix_custom {
 
@@ -19,6 +21,8 @@ public:
         Uplink& uplink;
         const Step& step;
         std::unique_ptr<Transport> transport;
+        NodeRanks node_ranks;
+        std::string node_address;
         crypto::Secret secret{};
         bool traced = false;
         bool slurm_reports_exits = false;
@@ -32,7 +36,7 @@ public:
     Result<> start(pmix::Server::Options options);
 
     // Answers the hook with its rank's environment, and watches the task from then on.
-    void admit(const Hook& hook);
+    void admit(Hook hook);
 
     void task_reaped(const launch::TaskExit& exit);
     // The tasks that have not called have ended.
@@ -46,6 +50,11 @@ public:
     void close_network() { network_.reset(); }
 
 private:
+    Result<> reserve_rendezvous();
+    void fetch_rendezvous();
+    void answer(const Hook& hook);
+    Result<launch::TaskReply> variables_for(Rank rank) const;
+    uint32_t node_rank_of(Rank rank) const;
     void refuse(const Hook& hook, const std::string& reason);
     void task_ended(Rank rank, std::optional<int> wait_status);
 
@@ -56,6 +65,9 @@ private:
     pmi::Server pmi_;
     std::unique_ptr<pmix::Server> pmix_;
     size_t tasks_left_;
+    ReservedPort rendezvous_port_;
+    std::optional<Result<control::Rendezvous>> rendezvous_;
+    std::vector<Hook> awaiting_rendezvous_;
 };
 
 }  // namespace pmix_custom

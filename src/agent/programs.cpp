@@ -20,12 +20,12 @@ Result<std::string> find_executable(const Program& program) {
                 printable(name));
 }
 
-Environment environment_for(const Program& program) {
+Environment environment_for(const Program& program, uint32_t slot, uint32_t gpus_per_task) {
     Environment environment = program.environment;
     environment["PWD"] = program.directory;
-    std::vector<std::string> command{program.directory, find_executable(program).value_or(program.argv.front())};
-    command.insert(command.end(), program.argv.begin(), program.argv.end());
-    environment[Program::variable] = wire::to_text(command);
+    const std::string file = find_executable(program).value_or(program.argv.front());
+    environment[Invocation::variable] =
+        wire::to_text(Invocation{program.directory, file, program.argv, slot, gpus_per_task});
     return environment;
 }
 

@@ -10,6 +10,6 @@ namespace pmix_custom {
 Result<std::string> find_executable(const Program& program);
 
 // What a task needs to become `program`.
-Environment environment_for(const Program& program);
+Environment environment_for(const Program& program, uint32_t slot, uint32_t gpus_per_task);
 
 }  // namespace pmix_custom

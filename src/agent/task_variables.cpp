@@ -15,7 +15,8 @@ std::string transport_key(const crypto::Secret& secret) {
 
 }  // namespace
 
-void add_variables_of_step(launch::TaskReply& reply, const Step& step, Rank rank, const crypto::Secret& secret) {
+void add_variables_of_step(launch::TaskReply& reply, const Step& step, Rank rank, uint32_t node_rank,
+                           const crypto::Secret& secret) {
     reply.set["OMPI_MCA_orte_precondition_transports"] = transport_key(secret);
     // Without it, Open MPI takes the step for the universe.
     if (step.universe_size > step.layout.size() && !step.needs.may_run_mpirun) {
@@ -27,7 +28,8 @@ void add_variables_of_step(launch::TaskReply& reply, const Step& step, Rank rank
     reply.passed_on = step.settings.task_environment;
     if (step.programs.empty()) return;
     // Whatever the parent passes on, the rank's identity is ours to give.
-    for (auto& [name, value] : environment_for(step.programs.at(step.layout.app_of(rank)))) {
+    for (auto& [name, value] :
+         environment_for(step.programs.at(step.layout.app_of(rank)), node_rank, step.gpus_per_task)) {
         if (!reply.set.contains(name)) reply.passed_on.emplace(name, std::move(value));
     }
 }

@@ -9,6 +9,7 @@
 
 namespace pmix_custom {
 
-void add_variables_of_step(launch::TaskReply& reply, const Step& step, Rank rank, const crypto::Secret& secret);
+void add_variables_of_step(launch::TaskReply& reply, const Step& step, Rank rank, uint32_t node_rank,
+                           const crypto::Secret& secret);
 
 }  // namespace pmix_custom

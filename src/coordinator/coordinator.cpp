@@ -34,6 +34,7 @@ Coordinator::Coordinator(Loop& loop, Transport& transport, Srun& srun, Plan plan
     });
     agents_.serve<control::Locate>(
         [this](NodeId, control::Locate request, auto found) { state_.locate(request.node, std::move(found)); });
+    agents_.serve<control::GetRendezvous>([this](NodeId, auto, const auto& reply) { find_rendezvous(reply); });
     agents_.on<control::Relayed>([this](NodeId from, const control::Relayed& message) { relay(from, message); });
     arbiter_.on_node_gone([this] {
         send_layout_if_known();
@@ -52,6 +53,16 @@ void Coordinator::send_layout_if_known() {
     }
     if (encoded_layout_.empty()) encoded_layout_ = plan_.layout.encode();
     for (const Callback<Bytes>& waiting : std::exchange(awaiting_layout_, {})) waiting(encoded_layout_);
+}
+
+void Coordinator::find_rendezvous(const Callback<control::Rendezvous>& reply) {
+    const NodeId first = plan_.layout.node_of(0);
+    // Its task may have ended since, which is no reason to keep the others from starting.
+    state_.locate(first, [this, first, reply](const auto&) {
+        const std::optional<control::Join>& join = state_.node(first).join;
+        if (join && join->rendezvous) return reply(*join->rendezvous);
+        reply(fail(Errc::not_found, "{} has set aside no port for PyTorch", plan_.layout.name_of(first)));
+    });
 }
 
 // The sender is told of a node that we can't reach, as a network would tell it. What it has sent is still passed on, or

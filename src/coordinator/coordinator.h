@@ -34,6 +34,7 @@ public:
 
 private:
     void send_layout_if_known();
+    void find_rendezvous(const Callback<control::Rendezvous>& reply);
     void relay(NodeId from, const control::Relayed& message);
     void check_finished();
 

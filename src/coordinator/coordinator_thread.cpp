@@ -65,12 +65,14 @@ Result<> CoordinatorThread::open(const Options& options) {
 
     Ticket::Details details;
     if (!plan.app_of_each_rank) details.layout = plan.layout.encode();
-    details.universe_size = std::max(options.job_slots, plan.layout.size());
+    details.universe_size = std::max(options.srun.shape.universe, plan.layout.size());
     details.srun_ports = options.srun_ports;
     details.traced = summarise_ || trace_file_;
     details.ending = plan.ending;
     details.needs = options.needs;
+    details.commands = options.commands;
     if (options.order) {
+        details.gpus_per_task = options.order->shape.gpus_per_task;
         details.parent = options.order->parent;
         details.programs = options.order->programs;
     }

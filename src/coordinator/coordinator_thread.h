@@ -22,7 +22,7 @@ public:
     struct Options {
         Coordinator::Plan plan;
         std::optional<PortRange> srun_ports;
-        uint32_t job_slots = 0;  // how many such tasks the allocation has CPUs for
+        std::vector<std::string> commands;
         TaskNeeds needs;
         SrunContext srun;
         std::optional<SpawnOrder> order;  // if the step is spawned

@@ -15,11 +15,21 @@ struct Program {
     std::vector<std::string> hosts;
     uint32_t count = 0;
 
-    // srun runs pmix-custom-exec for every rank, and this variable tells it what to become. So arguments pass through
-    // no shell and no file format.
+    static auto fields(auto& m) { return std::tie(m.argv, m.environment, m.directory, m.hosts, m.count); }
+};
+
+// srun runs pmix-custom-exec for every spawned rank, and this tells it what to become. So arguments pass through no
+// shell and no file format.
+struct Invocation {
     static constexpr const char* variable = "SLURM_PMIX_CUSTOM_PROGRAM";
 
-    static auto fields(auto& m) { return std::tie(m.argv, m.environment, m.directory, m.hosts, m.count); }
+    std::string directory;
+    std::string file;
+    std::vector<std::string> argv;
+    uint32_t slot = 0;           // among the job's tasks on this node
+    uint32_t gpus_per_task = 0;  // 0: all that the job has there
+
+    static auto fields(auto& m) { return std::tie(m.directory, m.file, m.argv, m.slot, m.gpus_per_task); }
 };
 
 }  // namespace pmix_custom

@@ -140,6 +140,16 @@ bool set_pmi(Settings& settings, string_view value) {
     return flag || equal_ignoring_case(value, "fd");
 }
 
+bool set_exports(Settings& settings, string_view value) {
+    settings.exports_mpirun = settings.exports_torch = false;
+    for (const string_view launcher : split(value, ", ")) {
+        if (!is_one_of(launcher, {"mpirun", "torch", "none"})) return false;
+        settings.exports_mpirun |= equal_ignoring_case(launcher, "mpirun");
+        settings.exports_torch |= equal_ignoring_case(launcher, "torch");
+    }
+    return true;
+}
+
 bool check_flag(Settings& /*settings*/, string_view value) {
     return parse_flag(value).has_value();
 }
@@ -197,6 +207,7 @@ std::span<const SettingDefinition> setting_definitions() {
         {"PMIxFaultTolerance", {"SLURM_PMIX_FAULT_TOLERANCE"}, "no", yes_or_no, set_flag<&Settings::fault_tolerant>},
         {"PMIxPMI", {"SLURM_PMIX_PMI"}, "yes", "yes, no or fd", set_pmi},
         {"PMIxStacks", {"SLURM_PMIX_STACKS"}, "no", yes_or_no, set_flag<&Settings::stacks>},
+        {"PMIxExport", {"SLURM_PMIX_EXPORT"}, "none", "mpirun, torch, both with a comma, or none", set_exports},
         {"PMIxBusyPoll", {}, "no", yes_or_no, set_flag<&Settings::busy_poll>},
         {"PMIxDebug", {"PMIX_DEBUG", "SLURM_PMIX_DEBUG"}, "0", "a number, yes or no", set_debug},
         {"PMIxCliTmpDirBase", {"SLURM_PMIX_TMPDIR"}, "", "an absolute path", set_tmp_base},

@@ -46,6 +46,8 @@ struct Settings {
     bool clients_claim_no_uid{};  // the job has set PMIX_MCA_psec=none, as ranks in a user namespace must
     bool fault_tolerant{};
     bool stacks{};
+    bool exports_mpirun{};  // the tasks get that launcher's variables too
+    bool exports_torch{};
     bool busy_poll{};
     bool debug{};
 

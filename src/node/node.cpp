@@ -65,12 +65,12 @@ void Node::inspect(control::Inspect request, const Callback<control::NodeStatus>
     request.with_processes ? parts_.tasks.observe(answer) : answer({});
 }
 
-void Node::join(std::string pmix_series) {
+void Node::join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous) {
     ready_ = loop.now();
     const Settings& settings = step.settings;
     uplink.tell(control::Join{parts_.network.addresses(), settings.transport, settings.tree_width,
                               std::move(pmix_series), settings.fault_tolerant,
-                              settings.may_keep_fences(step.layout.size())});
+                              settings.may_keep_fences(step.layout.size()), std::move(rendezvous)});
 }
 
 void Node::join_collective(const CollectiveId& id, const Bytes& data, Callback<Bytes> done) {

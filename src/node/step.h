@@ -22,6 +22,8 @@ struct Step {
     std::vector<Program> programs;    // likewise: one for each app
     EndingRules ending;
     TaskNeeds needs = {};
+    std::vector<std::string> commands = {};  // of each app, where srun's command line shows them
+    uint32_t gpus_per_task = 0;              // of a spawned step
 
     const std::string& node_name() const { return layout.name_of(self); }
     std::span<const Rank> local_ranks() const { return layout.ranks_on(self); }

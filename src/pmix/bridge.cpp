@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/log.h"
+#include "job/environment.h"
 #include "pmix/internals.h"
 
 namespace pmix_custom::pmix {
@@ -17,8 +18,11 @@ void release(void* owned) {
 
 }  // namespace
 
-Bridge::Bridge(EventLoop& its_loop, Node& its_node)
-    : loop(its_loop), node(its_node), sees_inside_libpmix(pmix_custom_internals_usable()) {
+Bridge::Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory)
+    : loop(its_loop),
+      node(its_node),
+      sees_inside_libpmix(pmix_custom_internals_usable()),
+      tmp_directory(std::move(its_tmp_directory)) {
     the_bridge = this;
 }
 
@@ -37,6 +41,10 @@ const Step& own_step() {
 
 bool sees_inside_libpmix() {
     return the_bridge->sees_inside_libpmix;
+}
+
+const std::string& tmp_directory() {
+    return the_bridge->tmp_directory;
 }
 
 Clients& clients() {
@@ -120,6 +128,16 @@ std::optional<ProcessId> process_of(const pmix_proc_t& proc) {
     const auto step = step_of_namespace(namespace_in(proc));
     if (!step || step->job != own_step().id.job) return std::nullopt;
     return ProcessId{*step, proc.rank};
+}
+
+Result<Environment> environment_of_client(const pmix_proc_t& proc) {
+    char** entries = nullptr;
+    const auto made = check(PMIx_server_setup_fork(&proc, &entries), "libpmix's environment for a rank");
+    Environment environment = environment_of(entries);
+    for (char** entry = entries; entry != nullptr && *entry != nullptr; ++entry) std::free(*entry);
+    std::free(static_cast<void*>(entries));
+    if (!made) return failure_of(made);
+    return environment;
 }
 
 std::optional<std::chrono::seconds> timeout_in(const InfoView& directives) {

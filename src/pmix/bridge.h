@@ -11,19 +11,21 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "io/event_loop.h"
 #include "node/node.h"
 #include "pmix/clients.h"
 #include "pmix/info.h"
 #include "pmix/kept_fence.h"
+#include "pmix/stand_in.h"
 
 namespace pmix_custom::pmix {
 
-// All the state of the bridge. It belongs to the loop's thread, but for the last three members.
+// All the state of the bridge. It belongs to the loop's thread, but for the last four members.
 struct Bridge {
     // libpmix is one per process, and its upcalls carry no context. So they find the one that was made last.
-    Bridge(EventLoop& its_loop, Node& its_node);
+    Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory = {});
     Bridge(const Bridge&) = delete;
     Bridge& operator=(const Bridge&) = delete;
 
@@ -31,12 +33,15 @@ struct Bridge {
     Node& node;
     std::map<Rank, std::vector<Callback<Bytes>>> data_waiters;  // libpmix is asked once for all who want a rank's data
     std::list<std::unique_ptr<Timer>> key_timers;               // one for each open request whose key has not come yet
+    std::set<void*> open_gets;                                  // by libpmix's context
     KeptFence kept_fence;
     std::map<StepId, uint32_t> step_sizes;                   // of those that libpmix knows; MaxStepCount bounds them
     std::map<StepId, std::vector<Callback<>>> step_waiters;  // until it does
+    std::list<std::unique_ptr<StandIn>> stand_ins;           // for the connects that are about to end
     Watchdog::Token held_collective;                         // shows the watchdog ranks that we have left waiting
     Clients clients;
     const bool sees_inside_libpmix;  // see internals.h
+    const std::string tmp_directory;
     std::atomic<uint32_t> groups_proposed = 0;
 };
 
@@ -46,6 +51,7 @@ Node& node();
 // These are for any thread.
 const Step& own_step();
 bool sees_inside_libpmix();
+const std::string& tmp_directory();
 Clients& clients();
 uint32_t next_group_number();
 
@@ -80,6 +86,9 @@ std::string_view namespace_in(const pmix_proc_t& proc);
 
 // Nothing unless the namespace is that of a step of this job. The rank may be one of libpmix's special values.
 std::optional<ProcessId> process_of(const pmix_proc_t& proc);
+
+// What a registered client needs to find the server.
+Result<Environment> environment_of_client(const pmix_proc_t& proc);
 
 // The client's PMIX_TIMEOUT, if it set one.
 std::optional<std::chrono::seconds> timeout_in(const InfoView& directives);

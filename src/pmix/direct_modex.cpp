@@ -94,7 +94,12 @@ pmix_status_t direct_modex(const pmix_proc_t* proc, const pmix_info_t* info, siz
         const auto timeout = timeout_in(directives);
         const service::Fetch request = request_for(*process, directives.text(PMIX_REQUIRED_KEY).value_or(""), timeout);
         return on_loop([=] {
-            const auto done = [=](const Result<Bytes>& data) { complete(callback, context, data); };
+            // When we register a step, libpmix asks again for all that it has asked of it, but wants one answer each.
+            if (!bridge().open_gets.insert(context).second) return;
+            const auto done = [=](const Result<Bytes>& data) {
+                bridge().open_gets.erase(context);
+                complete(callback, context, data);
+            };
             if (process->step != own_step().id) return fetch_from_other_step(request, timeout, done);
             fetch(request, timeout, done);
         });

@@ -12,6 +12,8 @@ pmix_status_t fence(const pmix_proc_t* procs, size_t count, const pmix_info_t* i
         const Bytes blob(std::shared_ptr<char>(data, std::free), {data, data == nullptr ? 0 : size});
         const InfoView directives(info, info_count);
         auto request = CollectiveRequest::from(Activity::fence, procs, count, directives, context);
+        if (directives.requires_more_than({PMIX_COLLECT_DATA, PMIX_TIMEOUT}))
+            request = fail(Errc::unsupported, "directive");
         // A blob numbers ranks by the namespaces on its own node, so across steps gets must fetch for themselves.
         if (request && directives.flag(PMIX_COLLECT_DATA) && request->participants.others.empty()) {
             request->data = blob;

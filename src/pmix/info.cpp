@@ -33,6 +33,14 @@ bool InfoView::flag(std::string_view key) const {
     return value != nullptr && (value->type == PMIX_UNDEF || (value->type == PMIX_BOOL && value->data.flag));
 }
 
+bool InfoView::requires_more_than(std::initializer_list<std::string_view> known) const {
+    return std::any_of(begin(), end(), [&](const pmix_info_t& item) {
+        // libpmix marks what it has carried out itself.
+        const bool open = (item.flags & (PMIX_INFO_REQD | PMIX_INFO_REQD_PROCESSED)) == PMIX_INFO_REQD;
+        return open && std::find(known.begin(), known.end(), key_of(item)) == known.end();
+    });
+}
+
 // Clients are lax about the width of a number.
 std::optional<int64_t> InfoView::number(std::string_view key) const {
     const pmix_value_t* value = find(key);

@@ -27,6 +27,9 @@ public:
     std::optional<int64_t> number(std::string_view key) const;
     std::optional<std::string> text(std::string_view key) const;
 
+    // Whether the client insists, by PMIX_INFO_REQD, on a directive that is not among `known`.
+    bool requires_more_than(std::initializer_list<std::string_view> known) const;
+
 private:
     std::span<const pmix_info_t> items_;
 };

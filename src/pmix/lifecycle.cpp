@@ -1,9 +1,16 @@
 // A client's init, finalize, abort and loss.
+#include <sys/stat.h>
+
 #include "node/client_gate.h"
 #include "pmix/bridge.h"
+#include "pmix/registration.h"
 
 namespace pmix_custom::pmix {
 namespace {
+
+bool is_stand_in(const pmix_proc_t& client) {
+    return namespace_in(client) != namespace_of(own_step().id);
+}
 
 void count_local_ranks(size_t count) {
     auto* info = new InfoList();
@@ -18,6 +25,9 @@ void count_local_ranks(size_t count) {
 pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* /*info*/, size_t /*count*/,
                         pmix_op_cbfunc_t /*callback*/, void* /*context*/) {
     return upcall([&] {
+        if (is_stand_in(*proc)) return PMIX_OPERATION_SUCCEEDED;
+        // Only now, since most steps have no clients.
+        mkdir(directory_of_rank(tmp_directory(), proc->rank).c_str(), 0700);
         const Clients::Arrival client = clients().connected(proc->rank);
         const bool under_shell = own_step().ending.shell_decides && !holds_client_socket(client.task);
         // A shell's program must not wait inside libpmix for tasks that have ended: we could not fail its call there.
@@ -34,6 +44,7 @@ pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* 
 // The client waits until the coordinator is being told, so that it never takes a later loss of this agent for harm.
 pmix_status_t finalized(const pmix_proc_t* proc, void* /*object*/, pmix_op_cbfunc_t callback, void* context) {
     return upcall([&] {
+        if (is_stand_in(*proc)) return PMIX_OPERATION_SUCCEEDED;
         clients().finalized(proc->rank);
         return on_loop([=, rank = proc->rank] {
             node().local_ranks.finalized(rank);

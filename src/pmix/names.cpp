@@ -53,7 +53,11 @@ pmix_status_t publish(const pmix_proc_t* proc, const pmix_info_t* info, size_t c
         service::Publish request{proc->rank, scope_in(items), persistence_in(items), {}};
         for (const pmix_info_t& item : items) {
             // The directives share the array, under the keys that the standard reserves.
-            if (key_of(item).starts_with("pmix.")) continue;
+            if (key_of(item).starts_with("pmix.")) {
+                if (InfoView(&item, 1).requires_more_than({PMIX_RANGE, PMIX_PERSISTENCE}))
+                    return PMIX_ERR_NOT_SUPPORTED;
+                continue;
+            }
             const auto value = value_of(item);
             if (!value) return status_of(value);
             request.entries.emplace(key_of(item), *value);
@@ -93,6 +97,7 @@ pmix_status_t lookup(const pmix_proc_t* proc, char** keys, const pmix_info_t* in
     return upcall([&] {
         const Step& step = own_step();
         const InfoView directives(info, count);
+        if (directives.requires_more_than({PMIX_WAIT, PMIX_TIMEOUT})) return PMIX_ERR_NOT_SUPPORTED;
         // The range is not passed on, because Open MPI 5's MPI_Lookup_name gives an uninitialised one.
         service::Lookup request{{step.id, proc->rank}, step.node_name(), strings_of(keys), 0, 0, {}};
         // PMIX_WAIT is how many keys to wait for, where 0 is all. Open MPI gives it as a flag.

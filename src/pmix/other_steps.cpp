@@ -1,6 +1,9 @@
 #include "pmix/other_steps.h"
 
+#include <unistd.h>
+
 #include "pmix/registration.h"
+#include "pmix/stand_in.h"
 #include "protocol/services.h"
 
 namespace pmix_custom::pmix {
@@ -12,24 +15,48 @@ void learnt(StepId step, const Result<uint32_t>& size) {
     for (const Callback<>& done : waiting.mapped()) done(size.map([](uint32_t) {}));
 }
 
-void register_step(StepId step, const Layout& layout) {
+// Its real ranks have another server, even those on this node. Its one client here is the stand-in, which needs a place
+// in libpmix's shared store, but which no collective is to wait for.
+void register_step(StepId step, const Layout& layout, const std::vector<service::Neighbour>& neighbours) {
     struct Registration {
+        pmix_proc_t stand_in;
         StepId step;
-        uint32_t size;
         InfoList info;
+        InfoList no_data = {};
+        pmix_status_t status = PMIX_SUCCESS;
     };
-    const auto registered = [](pmix_status_t status, void* context) {
+    const pmix_op_cbfunc_t note = [](pmix_status_t status, void* context) {
+        if (status != PMIX_SUCCESS) static_cast<Registration*>(context)->status = status;
+    };
+    const pmix_op_cbfunc_t registered = [](pmix_status_t status, void* context) {
         const std::unique_ptr<Registration> owned(static_cast<Registration*>(context));
         upcall([&] {
-            const auto size = check(status, "registering another step").map([&] { return owned->size; });
+            const auto outcome = check(status == PMIX_SUCCESS ? owned->status : status, "registering another step");
+            const auto size = outcome.map([&] { return owned->stand_in.rank; });
             return on_loop([id = owned->step, size] { learnt(id, size); });
         });
     };
-    // Even its ranks on this node have another server, so none is local.
-    auto* context = new Registration{step, layout.size(), describe_other_step(layout, own_step())};
-    const pmix_status_t status = PMIx_server_register_nspace(proc_of({step, 0}).nspace, 0, context->info.data(),
-                                                             context->info.size(), registered, context);
-    if (status != PMIX_SUCCESS) registered(status, context);
+    auto* context =
+        new Registration{stand_in_for(step, layout.size()), step, describe_other_step(layout, own_step(), neighbours)};
+    context->no_data.add_flag(PMIX_REGISTER_NODATA, true);
+    // From there, libpmix does all three before it reads any client's request.
+    on_progress_thread([=] {
+        const char* name = context->stand_in.nspace;
+        note(PMIx_server_register_nspace(name, 1, context->info.data(), context->info.size(), note, context), context);
+        note(PMIx_server_register_client(&context->stand_in, geteuid(), getegid(), nullptr, note, context), context);
+        const pmix_status_t status =
+            PMIx_server_register_nspace(name, 0, context->no_data.data(), 1, registered, context);
+        if (status != PMIX_SUCCESS) registered(status, context);
+    });
+}
+
+void meet_neighbours(StepId step, const Layout& layout) {
+    const auto here = layout.find_node(own_step().node_name());
+    if (!here) return register_step(step, layout, {});
+    // If its agent here has gone, so have its ranks.
+    node().ask_coordinator(service::GetNeighbours{step, *here}, [step, layout](const auto& neighbours) {
+        register_step(step, layout, neighbours.value_or(service::GetNeighbours::Reply()));
+    });
 }
 
 void learn_of_one(StepId step, Callback<> done) {
@@ -38,7 +65,7 @@ void learn_of_one(StepId step, Callback<> done) {
     if (waiting.size() > 1) return;
     node().ask_coordinator(service::DescribeStep{step}, [step](const Result<Bytes>& encoded) {
         const auto layout = encoded.and_then(Layout::decode);
-        layout ? register_step(step, *layout) : learnt(step, failure_of(layout));
+        layout ? meet_neighbours(step, *layout) : learnt(step, failure_of(layout));
     });
 }
 

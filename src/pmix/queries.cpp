@@ -77,6 +77,11 @@ pmix_proc_state_t state_of(const RankState& rank) {
 void add_table(const Question& question, StepId step, const service::ListProcesses::Reply& list, InfoList& answers) {
     const auto layout = Layout::decode(list.layout);
     if (!layout || layout->size() != list.ranks.size()) return;
+    std::vector<std::string> programs;
+    for (uint32_t app = 0; app < layout->apps().size(); ++app) {
+        const std::string command = step == own_step().id ? command_of(own_step(), app).value_or("") : "";
+        programs.push_back(command.substr(0, command.find(' ')));
+    }
     std::vector<pmix_proc_info_t> table;
     for (Rank rank = 0; rank < layout->size(); ++rank) {
         const std::string& host = layout->name_of(layout->node_of(rank));
@@ -85,6 +90,7 @@ void add_table(const Question& question, StepId step, const service::ListProcess
         pmix_proc_info_t& row = table.emplace_back();
         row.proc = proc_of({step, rank});
         row.hostname = const_cast<char*>(host.c_str());
+        row.executable_name = programs[layout->app_of(rank)].data();
         row.pid = static_cast<pid_t>(state.pid);
         row.exit_code = WEXITSTATUS(state.wait_status.value_or(0));
         row.state = state_of(state);

@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "base/text.h"
-#include "job/environment.h"
 #include "pmix/bridge.h"
 #include "pmix/registration.h"
 
@@ -58,7 +57,9 @@ std::string Server::series() {
 }
 
 Server::Server(EventLoop& loop, Node& node, Options options)
-    : bridge_(std::make_unique<Bridge>(loop, node)), step_(node.step), options_(std::move(options)) {}
+    : bridge_(std::make_unique<Bridge>(loop, node, options.tmp_directory)),
+      step_(node.step),
+      options_(std::move(options)) {}
 
 Server::~Server() = default;
 
@@ -73,6 +74,8 @@ Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Optio
     node.local_ranks.listen([](const RankState& state) {
         if (state.ended) clients().task_ended(state.rank);
     });
+    node.uplink.messenger().serve<service::GetNeighbours>(
+        [self = server.get()](PeerId, auto, const auto& reply) { reply(self->as_neighbours()); });
     watch_lost_clients();
     watch_local_waits();
     return server;
@@ -92,7 +95,7 @@ Result<> Server::initialise() {
     choose_store(step_);
 
     InfoList info;
-    info.add_text(PMIX_SERVER_NSPACE, "pmix_custom." + to_string(step_.id))
+    info.add_text(PMIX_SERVER_NSPACE, server_namespace(step_.id))
         .add_rank(PMIX_SERVER_RANK, step_.self)
         .add_text(PMIX_HOSTNAME, step_.node_name())
         .add_flag(PMIX_HOSTNAME_KEEP_FQDN, true)
@@ -118,8 +121,11 @@ Result<> Server::initialise() {
 Result<> Server::register_step() const {
     const auto xml = options_.topology.to_xml();
     if (!xml) return failure_of(xml);
-    LocalFacts local{options_.tmp_directory, *xml, {}};
-    for (const auto& [rank, cpus] : options_.cpus) local.bindings.emplace(rank, options_.topology.binding_of(cpus));
+    LocalFacts local{options_.tmp_directory, options_.working_directory, *xml, {},
+                     options_.node_ranks,    is_oversubscribed()};
+    for (const auto& [rank, cpus] : options_.cpus) {
+        if (auto binding = options_.topology.binding_of(cpus)) local.bindings.emplace(rank, std::move(*binding));
+    }
 
     InfoList info = describe_own_step(step_, local);
     const pmix_proc_t all = proc_of({step_.id, PMIX_RANK_WILDCARD});
@@ -138,22 +144,35 @@ Result<> Server::register_step() const {
     return registered;
 }
 
+std::vector<service::Neighbour> Server::as_neighbours() const {
+    std::vector<service::Neighbour> ranks;
+    for (const Rank rank : step_.local_ranks()) {
+        const auto cpus = options_.cpus.find(rank);
+        const auto bound = cpus == options_.cpus.end() ? std::nullopt : options_.topology.binding_of(cpus->second);
+        const Topology::Binding binding = bound.value_or(Topology::Binding());
+        ranks.push_back({rank, options_.node_ranks.at(ranks.size()), binding.cpuset, binding.locality});
+    }
+    return ranks;
+}
+
+// A spawned step has all the job's CPUs on the node, and shares them with the ranks that were there before.
+bool Server::is_oversubscribed() const {
+    const size_t ranks = step_.parent ? options_.node_ranks.back() + 1 : step_.local_ranks().size();
+    return ranks > options_.topology.cpu_count();
+}
+
 Result<Environment> Server::environment(Rank rank) const {
-    const pmix_proc_t proc = proc_of({step_.id, rank});
-    char** entries = nullptr;
-    const auto made = check(PMIx_server_setup_fork(&proc, &entries), "libpmix's environment for a rank");
-    Environment environment = environment_of(entries);
-    for (char** entry = entries; entry != nullptr && *entry != nullptr; ++entry) std::free(*entry);
-    std::free(static_cast<void*>(entries));
-    if (!made) return failure_of(made);
-    return environment;
+    return environment_of_client(proc_of({step_.id, rank}));
 }
 
 Environment Server::defaults() const {
+    Environment defaults;
+    // Open MPI 4 does not ask for PMIX_NODE_OVERSUBSCRIBED.
+    if (is_oversubscribed()) defaults["OMPI_MCA_mpi_oversubscribe"] = "1";
     // Open MPI's other component reorders ranks by their nodes' ids, and hangs or exits if it can't get them all.
     const bool lacks_node_ids = is_libpmix_4() || step_.settings.is_large(step_.layout.size());
-    if (lacks_node_ids && step_.layout.node_count() > 1) return {{"OMPI_MCA_topo", "basic"}};
-    return {};
+    if (lacks_node_ids && step_.layout.node_count() > 1) defaults["OMPI_MCA_topo"] = "basic";
+    return defaults;
 }
 
 void Server::task_started(Rank rank, pid_t pid) {

@@ -18,8 +18,10 @@ public:
     struct Options {
         std::string server_directory;
         std::string tmp_directory;
+        std::string working_directory;
         Topology topology;
         std::map<Rank, std::vector<uint32_t>> cpus;  // of each task that has reached its hook
+        std::vector<uint32_t> node_ranks;            // by local rank
     };
 
     // "4.2"
@@ -43,6 +45,8 @@ private:
     Server(EventLoop& loop, Node& node, Options options);
     Result<> initialise();
     Result<> register_step() const;
+    bool is_oversubscribed() const;
+    std::vector<service::Neighbour> as_neighbours() const;
 
     std::unique_ptr<Bridge> bridge_;
     const Step& step_;

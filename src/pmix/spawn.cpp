@@ -36,10 +36,12 @@ Program program_of(const pmix_app_t& app, const InfoView& job_directives) {
     return program;
 }
 
-// These would change where the ranks run, so they can't just be ignored.
-bool asks_for_other_nodes(const InfoView& directives) {
-    return directives.find(PMIX_HOSTFILE) != nullptr || directives.find(PMIX_ADD_HOST) != nullptr ||
-           directives.find(PMIX_ADD_HOSTFILE) != nullptr;
+bool can_honour(const InfoView& directives) {
+    // These would change where the ranks run, so they can't just be ignored.
+    for (const char* key : {PMIX_HOSTFILE, PMIX_ADD_HOST, PMIX_ADD_HOSTFILE}) {
+        if (directives.find(key) != nullptr) return false;
+    }
+    return !directives.requires_more_than({PMIX_WDIR, PMIX_HOST, PMIX_SET_ENVAR});
 }
 
 void ask_coordinator(const service::Spawn& request, pmix_spawn_cbfunc_t callback, void* context) {
@@ -61,8 +63,7 @@ pmix_status_t spawn(const pmix_proc_t* proc, const pmix_info_t* info, size_t inf
         const InfoView directives(info, info_count);
         service::Spawn request{proc->rank, {}};
         for (const pmix_app_t& app : std::span(apps, app_count)) {
-            if (asks_for_other_nodes(directives) || asks_for_other_nodes({app.info, app.ninfo}))
-                return PMIX_ERR_NOT_SUPPORTED;
+            if (!can_honour(directives) || !can_honour({app.info, app.ninfo})) return PMIX_ERR_NOT_SUPPORTED;
             request.programs.push_back(program_of(app, directives));
         }
         return on_loop([=] { ask_coordinator(request, callback, context); });

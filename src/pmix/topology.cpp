@@ -62,15 +62,21 @@ Result<std::string> Topology::to_xml() const {
     return xml;
 }
 
-Topology::Binding Topology::binding_of(const std::vector<uint32_t>& cpus) const {
+size_t Topology::cpu_count() const {
+    return static_cast<size_t>(hwloc_bitmap_weight(hwloc_topology_get_allowed_cpuset(get())));
+}
+
+std::optional<Topology::Binding> Topology::binding_of(const std::vector<uint32_t>& cpus) const {
     const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> set(hwloc_bitmap_alloc(), hwloc_bitmap_free);
     if (!set) throw std::bad_alloc();
     for (const uint32_t cpu : cpus) hwloc_bitmap_set(set.get(), cpu);
-    Binding binding{describe(PMIx_server_generate_cpuset_string, set.get()).value_or(""), {}};
-    if (hwloc_bitmap_isincluded(hwloc_topology_get_complete_cpuset(get()), set.get()) == 0) {
-        binding.locality = describe(PMIx_server_generate_locality_string, set.get());
-    }
-    return binding;
+    if (hwloc_bitmap_isincluded(hwloc_topology_get_complete_cpuset(get()), set.get()) != 0) return std::nullopt;
+    const auto cpuset = describe(PMIx_server_generate_cpuset_string, set.get());
+    const auto locality = describe(PMIx_server_generate_locality_string, set.get());
+    if (!cpuset || !locality) return std::nullopt;
+    hwloc_obj_t around = hwloc_get_obj_covering_cpuset(get(), set.get());
+    while (around != nullptr && around->type != HWLOC_OBJ_PACKAGE) around = around->parent;
+    return Binding{*cpuset, *locality, around == nullptr ? std::nullopt : std::optional(around->logical_index)};
 }
 
 }  // namespace pmix_custom::pmix

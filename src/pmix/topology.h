@@ -25,13 +25,16 @@ public:
     hwloc_topology* get() const { return topology_.get(); }
     Result<std::string> to_xml() const;
 
-    // PMIX_CPUSET and PMIX_LOCALITY_STRING. A task that may run anywhere on the machine has no locality, as under
-    // mpirun.
+    // Hardware threads.
+    size_t cpu_count() const;
+
     struct Binding {
         std::string cpuset;
-        std::optional<std::string> locality;
+        std::string locality;
+        std::optional<uint32_t> package;  // if one has all its CPUs
     };
-    Binding binding_of(const std::vector<uint32_t>& cpus) const;
+    // A task that may run anywhere on the machine has none, as under mpirun. Open MPI takes any cpuset for a binding.
+    std::optional<Binding> binding_of(const std::vector<uint32_t>& cpus) const;
 
 private:
     struct Destroy {

@@ -27,11 +27,12 @@ using DialectMessages =
     MessageList<linking::Received, linking::Resume, collective::Offer, collective::Ready, collective::Contribution,
                 collective::Outcome, collective::Piece, collective::Probe, collective::Broken, control::GetLayout,
                 control::Join, control::Locate, control::InUse, control::Progress, control::Stranded, control::LinkLost,
-                control::Notice, control::AgentEnded, control::GetBlame, control::Overdue, control::Inspect,
-                control::GetStacks, control::Terminate, control::Trace, control::Relayed, service::Publish,
-                service::Lookup, service::Unpublish, service::Fetch, service::Spawn, service::DescribeStep,
-                service::Exchange, service::Event, service::Signal, service::Say, service::Survey,
-                service::ListProcesses, SpawnOrder, SpawnReport, ParentEnding, GetStatus, Ticket::Details,
-                launch::SiteInfo, launch::TaskCall, launch::TaskHello, launch::TaskReply, launch::TaskExit>;
+                control::Notice, control::AgentEnded, control::GetBlame, control::GetRendezvous, control::Overdue,
+                control::Inspect, control::GetStacks, control::Terminate, control::Trace, control::Relayed,
+                service::Publish, service::Lookup, service::Unpublish, service::Fetch, service::Spawn,
+                service::DescribeStep, service::GetNeighbours, service::Exchange, service::Event, service::Signal,
+                service::Say, service::Survey, service::ListProcesses, SpawnOrder, Invocation, SpawnReport,
+                ParentEnding, GetStatus, Ticket::Details, launch::SiteInfo, launch::TaskCall, launch::TaskHello,
+                launch::TaskReply, launch::TaskExit>;
 
 }  // namespace pmix_custom

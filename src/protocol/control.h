@@ -56,6 +56,14 @@ struct GetLayout : Empty {
     using Reply = Bytes;
 };
 
+// Where rank 0 of a PyTorch step is to listen for the others.
+struct Rendezvous {
+    std::string host;
+    uint16_t port = 0;
+
+    static auto fields(auto& m) { return std::tie(m.host, m.port); }
+};
+
 struct Join {
     static constexpr auto type = MessageType::join;
     std::vector<Address> addresses;
@@ -64,9 +72,11 @@ struct Join {
     std::string pmix_version;  // its series: fence data changes form between them
     bool fault_tolerant = false;
     bool may_keep_fences = false;
+    std::optional<Rendezvous> rendezvous = {};
 
     static auto fields(auto& m) {
-        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant, m.may_keep_fences);
+        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant, m.may_keep_fences,
+                        m.rendezvous);
     }
 };
 
@@ -77,6 +87,12 @@ struct Locate {
     NodeId node = 0;
 
     static auto fields(auto& m) { return std::tie(m.node); }
+};
+
+// Answered once rank 0's node has joined.
+struct GetRendezvous : Empty {
+    static constexpr auto type = MessageType::get_rendezvous;
+    using Reply = Rendezvous;
 };
 
 // The node's first client has connected. Until one does, the step is none of our business.

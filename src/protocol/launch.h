@@ -61,8 +61,9 @@ struct TaskHello {
     std::string ticket;
     Environment environment;
     std::vector<uint32_t> cpus;
+    std::string directory = {};
 
-    static auto fields(auto& m) { return std::tie(m.ticket, m.environment, m.cpus); }
+    static auto fields(auto& m) { return std::tie(m.ticket, m.environment, m.cpus, m.directory); }
 };
 
 // From slurmstepd, when it has reaped a task.

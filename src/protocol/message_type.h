@@ -53,6 +53,7 @@ enum class MessageType : uint16_t {
     notice = 45,
     agent_ended = 46,
     get_blame = 47,
+    get_rendezvous = 48,
 
     // Services of a coordinator, to its agents and to the job's other coordinators
     publish = 64,
@@ -69,6 +70,7 @@ enum class MessageType : uint16_t {
     list_processes = 75,
     get_status = 76,
     parent_ending = 77,
+    get_neighbours = 78,
 };
 
 template <class Message>

@@ -104,6 +104,26 @@ struct DescribeStep {
     static auto fields(auto& m) { return std::tie(m.step); }
 };
 
+// A rank, as another step on its node needs to know it.
+struct Neighbour {
+    Rank rank = 0;
+    uint32_t node_rank = 0;
+    std::string cpuset;  // these two are empty unless it is bound
+    std::string locality;
+
+    static auto fields(auto& m) { return std::tie(m.rank, m.node_rank, m.cpuset, m.locality); }
+};
+
+// Passed on to that step's agent on that node.
+struct GetNeighbours {
+    static constexpr auto type = MessageType::get_neighbours;
+    using Reply = std::vector<Neighbour>;
+    StepId step;
+    NodeId node = 0;
+
+    static auto fields(auto& m) { return std::tie(m.step, m.node); }
+};
+
 // From the root of a step's part in a collective of several steps. The reply is all their data, in the order of
 // `steps`. Between coordinators it is a notice.
 struct Exchange {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "job/job_shape.h"
 #include "job/program.h"
 #include "protocol/message_type.h"
 
@@ -19,9 +20,10 @@ struct SpawnOrder {
     ProcessId parent;
     uint32_t number = 0;  // among the parent step's spawns
     std::vector<Program> programs;
+    JobShape shape = {};
 
     std::vector<uint32_t> app_of_each_rank() const;
-    static auto fields(auto& m) { return std::tie(m.parent, m.number, m.programs); }
+    static auto fields(auto& m) { return std::tie(m.parent, m.number, m.programs, m.shape); }
 };
 
 // From the child: once when its ranks have started, and once if it fails.

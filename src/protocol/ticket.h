@@ -38,9 +38,12 @@ struct Ticket {
         bool traced = false;
         EndingRules ending;
         TaskNeeds needs;
+        std::vector<std::string> commands;
+        uint32_t gpus_per_task = 0;
 
         static auto fields(auto& m) {
-            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced, m.ending, m.needs);
+            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced, m.ending, m.needs,
+                            m.commands, m.gpus_per_task);
         }
     };
     Bytes encoded_details;

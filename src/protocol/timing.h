@@ -44,6 +44,8 @@ inline constexpr Duration stacks_per_level = 1s;
 // With PMIxStacks, they are printed this long before the time limit.
 inline constexpr std::chrono::seconds stacks_before_limit = 30s;
 static_assert(sampling + inspection + 5 * stacks_per_level < stacks_before_limit);
+// How long a stand-in may take over a connect. It only starts and calls its own agent.
+inline constexpr Duration stand_in = 60s;
 // What a deadline adds to PMIxTimeout, so that the watchdog's explanation comes first.
 inline constexpr std::chrono::seconds after_watchdog = 30s;
 static_assert(look_when_idle + inspection + slurm_answer < after_watchdog);

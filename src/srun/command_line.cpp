@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "base/text.h"
+
 namespace pmix_custom {
 namespace {
 
@@ -97,6 +99,17 @@ std::vector<Component> components_of(const std::vector<std::string>& arguments) 
         if (end == arguments.end()) return components;
         start = end + 1;
     }
+}
+
+std::vector<std::string> commands_of(const std::vector<Component>& components) {
+    constexpr size_t max_bytes = 4096;
+    std::vector<std::string> commands;
+    size_t bytes = 0;
+    for (const Component& component : components) {
+        bytes += commands.emplace_back(join(component.command, " ")).size() + sizeof(uint32_t);
+        if (component.multi_prog || bytes > max_bytes) return {};
+    }
+    return commands;
 }
 
 }  // namespace pmix_custom

@@ -14,4 +14,7 @@ struct Component {
 // One for each stretch between colons. `arguments` is argv without argv[0].
 std::vector<Component> components_of(const std::vector<std::string>& arguments);
 
+// Each one's words, joined by spaces. There are none with --multi-prog, or if they are too long for the ticket.
+std::vector<std::string> commands_of(const std::vector<Component>& components);
+
 }  // namespace pmix_custom

@@ -26,7 +26,7 @@ def test_every_variable_that_a_task_gains_is_listed_and_in_the_manual(cluster):
 
 @pytest.mark.parametrize("job, step, universe", [
     ("-N1 -n4", "-n1", "4"), ("-N1 -n4", "-n4", "unset"),
-    ("-N2 -n4 -c2", "-N1 -n1", "4"), ("-N1 -n4", "-n1 -c4", "unset"),
+    ("-N2 -n4 -c2", "-N1 -n1", "4"), ("-N1 -n4", "-n1 -c4", "4"), ("-N1 -n1 --exclusive", "-n1", "unset"),
 ])
 def test_universe_size_is_set_only_where_it_is_larger_than_the_step(cluster, job, step, universe):
     result = cluster.salloc(job, f"{SRUN} {step} sh -c 'echo ${{OMPI_UNIVERSE_SIZE-unset}}'")

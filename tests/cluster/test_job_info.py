@@ -1,5 +1,7 @@
 """Every rank sees the job as Slurm laid it out."""
 
+import os
+
 import pytest
 
 from harness import EXCHANGE, SRUN, block, check_done, check_hello
@@ -108,3 +110,25 @@ def test_temporary_directories_are_private_to_the_step(cluster):
         assert record["nsdir"]["usable"] and record["tmpdir"]["usable"]
         assert record["tmpdir"]["uid"] == cluster.UID
         assert record["tmpdir"]["mode"] & 0o007 == 0
+
+
+def test_keys_that_the_standard_requires(cluster):
+    keys = "pmix.lprocs/job pmix.wdir/job pmix.app.argv/job pmix.nspace/job pmix.srv.nspace/job pmix.srv.rank/job"
+    script = "pmix_script init " + " ".join(f"1:show={key}" for key in [*keys.split(), "pmix.pdir/self"]) + " finalize"
+    step = cluster.srun(f"-N2 --ntasks-per-node=2 -m cyclic --chdir=/usr {script}")
+    procs, directory, command, namespace, server, server_rank, own = (each["answer"] for each in step.ok().records())
+    name = namespace.removeprefix("slurm.pmix.").replace("@1", ".0")
+    assert (procs, directory, command, server, server_rank) == ([1, 3], "/usr", script, f"pmix_custom.{name}", 1)
+    assert own == f"/tmp/spmix_appdir_{cluster.UID}_{name}/1"
+
+
+def test_oversubscribed_ranks_are_told_so(cluster):
+    script = "sh -c 'pmix_script init 0:show=pmix.ndosub/job finalize; echo ${OMPI_MCA_mpi_oversubscribe-unset} >&2'"
+    for ranks, answer, variable in ((1, None, "unset"), (os.cpu_count() + 1, True, "1")):
+        step = cluster.srun(f"-N1 -n{ranks} --overcommit {script}")
+        assert ([record["answer"] for record in step.records()], set(step.stderr.split())) == ([answer], {variable})
+
+
+def test_a_required_directive_that_we_do_not_know_is_refused(cluster):
+    step = cluster.srun("-N2 pmix_script init insist=pmix.collect insist=test.unheard.of finalize")
+    assert step.ok().lines == ["0: not supported", "0: ok", "1: not supported", "1: ok"]

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import block, check_hello
+from harness import SRUN, block, check_hello
 from harness.needs import OPEN_MPI_MAJOR
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
@@ -49,3 +49,10 @@ def test_cpuset_and_locality_strings(cluster):
         assert localities[0] == localities[1]
         assert all(":HT" in locality for locality in localities[0])
         assert localities[0][0] != localities[0][1]
+
+
+def test_connected_steps_know_each_others_binding(cluster):
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    srun = f"{SRUN} --overlap --cpu-bind=quiet,map_cpu:{first},{second} mpi_merge"
+    job = cluster.salloc("-N1 -n2 --exclusive", f"{srun} accept & {srun} connect; wait $!")
+    assert [record["thread"] for record in job.ok().records()] == [[0, 2], [1, 3]] * 2

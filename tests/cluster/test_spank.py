@@ -18,7 +18,8 @@ def cluster(clusters):
 @pytest.mark.parametrize("command", ["srun", "sbatch", "salloc"])
 def test_listed_in_help(cluster, command):
     listed = re.findall(r"^ +(--pmix-\S+)", cluster.run(f"{command} --help").ok().stdout, re.MULTILINE)
-    assert listed == ["--pmix-transport=NAME", "--pmix-timeout=SECONDS", "--pmix-stacks", "--pmix-debug",
+    assert listed == ["--pmix-transport=NAME", "--pmix-timeout=SECONDS", "--pmix-export=NAMES", "--pmix-stacks",
+                      "--pmix-debug",
                       "--pmix-trace=FILE"]
 
 

@@ -126,3 +126,21 @@ def test_spawn_whose_step_slurm_refuses(clusters):
 def test_pool_executor(cluster):
     (record,) = cluster.salloc("-N2 --ntasks-per-node=2", f"{SRUN} -N1 -n1 mpi4py_pool.py").ok().records()
     assert (record["squares"], record["workers"]) == ([number * number for number in range(10)], 3)
+
+
+def test_children_fill_the_free_slots_with_the_jobs_cpus_and_gpus(clusters):
+    gpus = ("gres.conf", "Name=gpu File=/dev/null Flags=nvidia_gpu_env\nName=gpu File=/dev/zero Flags=nvidia_gpu_env\n")
+    cluster = clusters(nodes=2, slurm_conf="GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:2", files=(gpus,))
+    job = cluster.salloc("-N2 -n4 -c4 --gpus-per-task=1", f"""{SRUN} -N1 -n1 mpi4py_spawn.py '[{{"count": 3}}]'""")
+    (record,) = job.ok().records()
+    assert record["universe"] == 4
+    assert [(child["host"], child["cpus"], child["gpus"]) for child in record["children"]] == [
+        ("n1", "4", "1"), ("n2", "4", "0"), ("n2", "4", "1")]
+
+
+def test_children_inherit_the_parents_export_label_output_and_overcommit(cluster):
+    options = "-n1 --overcommit --label --output=out --export=ALL,TEST_GIVEN=1"
+    cluster.salloc("-n1", f"{SRUN} {options} mpi_merge spawn 2").ok()
+    assert [line[:13] for line in cluster.run("cat out").lines] == ['0: {"rank": 0', '0: {"rank": 1', '1: {"rank": 2']
+    job = cluster.salloc("-n1", f"{SRUN} -n1 --export=ALL,TEST_GIVEN=1 mpi4py_spawn.py '[{{}}]'")
+    assert job.ok().records()[0]["children"][0]["env"] == {"TEST_GIVEN": "1"}

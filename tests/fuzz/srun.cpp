@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "fuzz.h"
-#include "srun/cpu_count.h"
 #include "srun/multi_prog.h"
+#include "srun/shape_of_job.h"
 
 namespace pmix_custom {
 namespace {
@@ -20,7 +20,8 @@ void check_apps(const std::vector<uint32_t>& apps) {
 }  // namespace
 
 FUZZ(fuzz_srun) {
-    REQUIRE(count_cpus(input).value_or(0) <= INT32_MAX);
+    const Environment job{{"SLURM_JOB_CPUS_PER_NODE", std::string(input)}};
+    REQUIRE(shape_of_job({1, {}, job, std::string(input)}).universe <= INT32_MAX);
     if (const auto apps = parse_multi_prog(input, rank_count)) check_apps(*apps);
 
     const auto words = split(fuzz::take(input, input.find('\n')), " ");

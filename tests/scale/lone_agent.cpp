@@ -57,7 +57,7 @@ LoneAgent::LoneAgent(const std::string& program, const Layout& layout, const Key
           std::make_shared<NoSrun>(),
           {{step_, crypto::random_secret(), layout, must(resolve_settings(mpi_conf, {})), {}, {}},
            {},
-           0,
+           {},
            {},
            {},
            {}}))),

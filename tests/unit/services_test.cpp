@@ -97,24 +97,38 @@ Program program_of(uint32_t count, Hosts hosts = {}) {
     return program;
 }
 
-TEST(new_ranks_take_idle_cpus_first_and_never_share_one) {
-    const Allocation allocation{{{"a", 2}, {"b", 2}}};
-    CHECK_EQ(MUST(place({program_of(3)}, allocation, {{"a", 5}, {"b", 1}})), Hosts{"b", "a", "a"});
-    CHECK_EQ(MUST(place({program_of(2), program_of(2, {"a:2"})}, allocation, {})), Hosts{"b", "b", "a", "a"});
-    CHECK_CONTAINS(ERROR_OF(place({program_of(UINT32_MAX)}, allocation, {})).message, "has 4 CPUs left");
-    CHECK_CONTAINS(ERROR_OF(place({program_of(3, {"a", "a"})}, allocation, {})).message, "2 CPUs left for them on");
-    CHECK_EQ(ERROR_OF(place({program_of(1, {"c\n"})}, allocation, {})).message, "c\\n is not a node of the allocation");
+Occupancy two_nodes(uint32_t slots, uint32_t cpus, std::map<std::string, uint32_t> busy = {}, bool overcommit = false) {
+    return {{{{"a", cpus}, {"b", cpus}}}, {{{slots, 2}}}, std::move(busy), overcommit};
 }
 
-TEST(a_spawned_srun_inherits_the_job_but_not_the_parents_options) {
+TEST(new_ranks_take_idle_slots_first_and_never_share_a_cpu) {
+    const Occupancy idle = two_nodes(2, 2);
+    CHECK_EQ(MUST(place({program_of(3)}, two_nodes(2, 2, {{"a", 5}, {"b", 1}}))), Hosts{"b", "a", "a"});
+    CHECK_EQ(MUST(place({program_of(3)}, two_nodes(2, 8, {{"a", 1}}))), Hosts{"a", "b", "b"});
+    CHECK_EQ(MUST(place({program_of(5)}, two_nodes(2, 8, {{"a", 1}}))), Hosts{"a", "b", "b", "a", "a"});
+    CHECK_EQ(MUST(place({program_of(2), program_of(2, {"a:2"})}, idle)), Hosts{"b", "b", "a", "a"});
+    CHECK_CONTAINS(ERROR_OF(place({program_of(UINT32_MAX)}, idle)).message, "has 4 CPUs left");
+    CHECK_CONTAINS(ERROR_OF(place({program_of(3, {"a", "a"})}, idle)).message, "2 CPUs left for them on");
+    CHECK_EQ(ERROR_OF(place({program_of(1, {"c\n"})}, idle)).message, "c\\n is not a node of the allocation");
+}
+
+TEST(overcommitted_ranks_are_spread_evenly_up_to_a_limit) {
+    CHECK_EQ(MUST(place({program_of(5)}, two_nodes(1, 1, {}, true))), Hosts{"a", "b", "a", "b", "a"});
+    CHECK_CONTAINS(ERROR_OF(place({program_of(UINT32_MAX)}, two_nodes(1, 1, {}, true))).message, "no room");
+}
+
+TEST(a_spawned_srun_inherits_the_job_and_few_of_the_parents_options) {
     SpawnOrder order{{{42, 3}, 1}, 0, {program_of(1), program_of(2)}};
     order.programs[0].argv = {"app", "$(x) 'y'\n"};
     CHECK_EQ(order.app_of_each_rank(), std::vector<uint32_t>{0, 1, 1});
 
     SrunContext srun;
     srun.environment = {{"HOME", "/h"}, {"SLURM_JOB_ID", "42"}, {"SLURM_NTASKS", "9"}, {"SRUN_DEBUG", "1"}};
-    const ProcessOptions command = srun_command(srun, order, {"b", "a", "b"});
-    for (const char* argument : {"--jobid=42", "--ntasks=3", "--nodelist=b,a,b"}) {
+    srun.options = {{"label", "set"}, {"output", "a b"}};
+    const ProcessOptions command = srun_command(srun, order, {{"b", "a", "b"}, 4}, 9);
+    CHECK_EQ(command.descriptors.at(3), 9);
+    for (const char* argument :
+         {"--jobid=42", "--ntasks=3", "--nodelist=/proc/self/fd/3", "--gres=gpu:4", "--label", "--output=a b"}) {
         CHECK_EQ(std::count(command.arguments.begin(), command.arguments.end(), argument), 1);
     }
     CHECK_EQ(command.environment, Hosts{"HOME=/h", "SLURM_JOB_ID=42", "SLURM_JOB_NUM_NODES=2",

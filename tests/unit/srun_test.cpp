@@ -1,7 +1,7 @@
 // What the coordinator reads of srun: its command line, --multi-prog files and the allocation.
-#include "srun/cpu_count.h"
 #include "srun/multi_prog.h"
 #include "srun/needs.h"
+#include "srun/shape_of_job.h"
 #include "srun/variable_warnings.h"
 #include "support/check.h"
 
@@ -74,9 +74,27 @@ TEST(only_variables_that_cannot_work_get_a_warning) {
     CHECK_EQ(count({{"SLURM_PMIX_TRANSPORTS", "ucx"}, {"PMIX_MCA_gds", "ds21"}}), 2);
 }
 
-TEST(cpus_are_counted_from_slurms_list) {
-    CHECK_EQ(count_cpus("8(x2),4"), 20U);
-    for (const char* bad : {"8(x4294967295)", "8,eight", "8(x1x2)", "8,()"}) CHECK(!count_cpus(bad));
+TEST(the_universe_is_the_tasks_that_the_job_asked_for) {
+    Environment job{{"SLURM_JOB_ID", "7"},
+                    {"SLURM_JOB_CPUS_PER_NODE", "16(x2),8"},
+                    {"SLURM_TASKS_PER_NODE", "2(x2),1"},
+                    {"SLURM_CPUS_PER_TASK", "4"},
+                    {"SLURM_GPUS_PER_TASK", "tesla:1,volta:2"}};
+    const JobShape shape = shape_of_job({7, job, job, "8"});
+    CHECK_EQ(shape.universe, 5U);
+    CHECK_EQ(shape.cpus_per_task, 4U);
+    CHECK_EQ(shape.gpus_per_task, 3U);
+    CHECK_EQ(shape.slots_on(1), 2U);
+    CHECK_EQ(shape.slots_on(2), 1U);
+
+    // The counts are those of another job, or of an outer step.
+    CHECK_EQ(shape_of_job({8, job, job, {}}).universe, 10U);
+    job["SLURM_STEP_ID"] = "0";
+    CHECK_EQ(shape_of_job({7, job, job, "2"}).universe, 20U);
+}
+
+TEST(a_malformed_list_of_counts_is_refused) {
+    for (const char* bad : {"8(x4294967295)", "8,eight", "8(x1x2)", "8,()"}) CHECK(!parse_per_node(bad));
 }
 
 }  // namespace

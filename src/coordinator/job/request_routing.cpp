@@ -27,6 +27,12 @@ void route_questions(Coordinator& coordinator, Siblings& siblings) {
     serve_by_step<service::DescribeStep>(
         coordinator, siblings, [](const auto& request) { return request.step; },
         [&](const auto&, const Callback<Bytes>& reply) { reply(layout.encode()); });
+    serve_by_step<service::GetNeighbours>(
+        coordinator, siblings, [](const auto& request) { return request.step; },
+        [&](const service::GetNeighbours& request, Callback<service::GetNeighbours::Reply> reply) {
+            if (request.node >= layout.node_count()) return reply(fail(Errc::not_found, "no such node"));
+            agents.ask(request.node, request, no_deadline, std::move(reply));
+        });
     serve_by_step<service::Fetch>(
         coordinator, siblings, [](const auto& request) { return request.process.step; },
         [&](const service::Fetch& request, Callback<Bytes> reply) {

@@ -1,16 +1,23 @@
 #include "coordinator/spawn/placement.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 
 namespace pmix_custom {
 namespace {
 
+// Slurm's default for MaxTasksPerNode.
+constexpr uint32_t max_overcommitted = 512;
+
+// Three ever looser limits on a host's new ranks.
 struct Room {
     std::string host;
-    uint32_t idle = 0;    // CPUs that no rank has
-    uint32_t unused = 0;  // CPUs that no new rank has
+    uint32_t idle_slots = 0;
+    uint32_t slots = 0;
+    uint32_t cpus = 0;
+    uint32_t taken = 0;
 };
 
 // The rooms that a program may use, in its order of preference. A host may come as "name:slots".
@@ -30,17 +37,18 @@ Result<std::vector<Room*>> rooms_for(const Program& program, std::vector<Room>& 
     return chosen;
 }
 
-Result<std::vector<std::string>> place_one(const Program& program, std::vector<Room>& rooms) {
+Result<std::vector<std::string>> place_one(const Program& program, std::vector<Room>& rooms, bool overcommit) {
     const auto allowed = rooms_for(program, rooms);
     if (!allowed) return failure_of(allowed);
     std::vector<std::string> hosts;
-    for (const auto supply : {&Room::idle, &Room::unused}) {
-        for (Room* room : *allowed) {
-            for (; room->*supply > 0 && hosts.size() < program.count; --room->unused) {
-                hosts.push_back(room->host);
-                if (room->idle > 0) --room->idle;
-            }
-        }
+    const auto fill = [&](Room& room, uint32_t limit) {
+        for (; room.taken < limit && hosts.size() < program.count; ++room.taken) hosts.push_back(room.host);
+    };
+    for (const auto limit : {&Room::idle_slots, &Room::slots, &Room::cpus}) {
+        for (Room* room : *allowed) fill(*room, room->*limit);
+    }
+    for (uint32_t level = 1; overcommit && level <= max_overcommitted; ++level) {
+        for (Room* room : *allowed) fill(*room, level);
     }
     if (hosts.size() == program.count) return hosts;
     return fail(Errc::too_large, "there is no room for {} ranks: the allocation has {} CPUs left for them{}",
@@ -49,20 +57,19 @@ Result<std::vector<std::string>> place_one(const Program& program, std::vector<R
 
 }  // namespace
 
-Result<std::vector<std::string>> place(const std::vector<Program>& programs, const Allocation& allocation,
-                                       const std::map<std::string, uint32_t>& busy) {
+Result<std::vector<std::string>> place(const std::vector<Program>& programs, const Occupancy& job) {
     std::vector<Room> rooms;
-    for (const Allocation::Host& host : allocation.hosts) {
-        const auto found = busy.find(host.name);
-        rooms.push_back(
-            {host.name, host.cpus - std::min(host.cpus, found == busy.end() ? 0 : found->second), host.cpus});
+    for (const Allocation::Host& host : job.allocation.hosts) {
+        const uint32_t slots = std::min(job.shape.slots_on(rooms.size()), job.overcommit ? UINT32_MAX : host.cpus);
+        const uint32_t busy = job.busy.contains(host.name) ? job.busy.at(host.name) : 0;
+        rooms.push_back({host.name, slots - std::min(slots, busy), slots, host.cpus});
     }
     // Programs that name their hosts choose first.
     std::vector<std::vector<std::string>> hosts(programs.size());
     for (const bool particular : {true, false}) {
         for (size_t i = 0; i < programs.size(); ++i) {
             if (programs[i].hosts.empty() == particular) continue;
-            auto placed = place_one(programs[i], rooms);
+            auto placed = place_one(programs[i], rooms, job.overcommit);
             if (!placed) return placed;
             hosts[i] = std::move(*placed);
         }
@@ -70,6 +77,15 @@ Result<std::vector<std::string>> place(const std::vector<Program>& programs, con
     std::vector<std::string> by_rank;
     for (const auto& some : hosts) by_rank.insert(by_rank.end(), some.begin(), some.end());
     return by_rank;
+}
+
+uint32_t gpus_on_each(const std::vector<std::string>& hosts, const Occupancy& job) {
+    const std::set<std::string> used(hosts.begin(), hosts.end());
+    std::set<uint32_t> slots;
+    for (size_t node = 0; node < job.allocation.hosts.size(); ++node) {
+        if (used.contains(job.allocation.hosts[node].name)) slots.insert(job.shape.slots_on(node));
+    }
+    return slots.size() == 1 ? *slots.begin() * job.shape.gpus_per_task : 0;
 }
 
 }  // namespace pmix_custom

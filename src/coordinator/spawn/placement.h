@@ -7,13 +7,24 @@
 
 #include "base/result.h"
 #include "coordinator/spawn/allocation.h"
+#include "job/job_shape.h"
 #include "job/program.h"
 
 namespace pmix_custom {
 
-// The host of each new rank: on CPUs that no rank has while there are any, and then beside other steps' ranks.
-// The new ranks never share a CPU among themselves. `busy` counts the ranks on each host.
-Result<std::vector<std::string>> place(const std::vector<Program>& programs, const Allocation& allocation,
-                                       const std::map<std::string, uint32_t>& busy);
+struct Occupancy {
+    Allocation allocation;
+    JobShape shape;
+    std::map<std::string, uint32_t> busy;  // the ranks on each host
+    bool overcommit = false;
+};
+
+// The host of each new rank: in task slots that no rank has while there are any, then beside other steps' ranks, and
+// then on any CPU. The new ranks share a CPU among themselves only with `overcommit`.
+Result<std::vector<std::string>> place(const std::vector<Program>& programs, const Occupancy& job);
+
+// How many GPUs the job has on each of these hosts. It is 0 if they differ, which srun has no way to ask for, or if the
+// job did not ask for GPUs by the task.
+uint32_t gpus_on_each(const std::vector<std::string>& hosts, const Occupancy& job);
 
 }  // namespace pmix_custom

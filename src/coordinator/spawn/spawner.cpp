@@ -24,6 +24,10 @@ Result<> complete(std::vector<Program>& programs, const SrunContext& srun) {
         if (program.directory.empty()) program.directory = srun.directory;
         if (!program.directory.starts_with('/')) program.directory = srun.directory + "/" + program.directory;
         program.environment.emplace("PATH", value_of(srun.environment, "PATH"));
+        // As an option, it would confine the step to CPUs that Slurm chooses without regard to the parent's.
+        if (srun.shape.cpus_per_task > 1) {
+            program.environment.emplace("SLURM_CPUS_PER_TASK", std::to_string(srun.shape.cpus_per_task));
+        }
     }
     if (wire::encode(programs).size() <= SpawnOrder::max_bytes) return {};
     return fail(Errc::too_large, "the arguments and variables are over {} bytes", SpawnOrder::max_bytes);
@@ -52,7 +56,7 @@ Spawner::Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun&
 void Spawner::spawn(service::Spawn request, const Callback<StepId>& reply) {
     const Coordinator::Plan& plan = coordinator_.plan();
     if (request.parent >= plan.layout.size()) return reply(fail(Errc::malformed, "no such rank"));
-    SpawnOrder order{{plan.step, request.parent}, ++last_number_, std::move(request.programs)};
+    SpawnOrder order{{plan.step, request.parent}, ++last_number_, std::move(request.programs), context_.shape};
     if (const auto valid = complete(order.programs, context_); !valid) {
         return cannot_spawn(request.parent, valid.error(), reply);
     }
@@ -90,9 +94,10 @@ Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector
         for (size_t i = 0; child.started && i < child.hosts.size(); ++i) ++busy[child.hosts[i]];
     }
 
-    auto hosts = place(order.programs, allocation, busy);
+    const Occupancy job{allocation, order.shape, std::move(busy), context_.options.contains("overcommit")};
+    auto hosts = place(order.programs, job);
     if (!hosts) return failure_of(hosts);
-    const auto pid = start_process(srun_command(context_, order, *hosts));
+    const auto pid = start_srun(context_, order, {*hosts, gpus_on_each(*hosts, job)});
     if (!pid) return failure_of(pid);
     return Child{*pid, order.parent.rank, std::move(*hosts), {}, {}};
 }

@@ -1,11 +1,13 @@
 #include "coordinator/spawn/srun_command.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <set>
 
+#include "base/fd.h"
 #include "base/text.h"
 #include "base/wire_text.h"
 #include "job/environment.h"
@@ -31,9 +33,15 @@ bool is_option_of_srun(std::string_view name) {
     return name.starts_with("SLURM_") && !starts_with_any(name, facts);
 }
 
+std::string as_argument(const std::string& option, const std::string& value) {
+    return option == "label" || option == "overcommit" ? "--" + option : fmt::format("--{}={}", option, value);
+}
+
 }  // namespace
 
-ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, const std::vector<std::string>& hosts) {
+ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, const StepResources& resources,
+                            int host_file) {
+    const std::vector<std::string>& hosts = resources.hosts;
     Environment environment = srun.environment;
     std::erase_if(environment, [](const auto& variable) { return is_option_of_srun(variable.first); });
     environment[SpawnOrder::variable] = wire::to_text(order);
@@ -43,7 +51,7 @@ ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, co
     if (srun.binds_cpus) environment["SLURM_CPU_BIND"] = "none";
 
     // The parent holds its CPUs, so without --overlap the step would wait for it to end.
-    const std::vector<std::string> arguments = {
+    std::vector<std::string> arguments = {
         "srun",
         fmt::format("--jobid={}", order.parent.step.job),
         "--mpi=pmix_custom",
@@ -53,10 +61,21 @@ ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, co
         "--input=none",
         "--distribution=arbitrary",
         fmt::format("--ntasks={}", hosts.size()),
-        "--nodelist=" + join(hosts, ","),
-        EXEC_PATH,
+        "--nodelist=/proc/self/fd/3",
+        "--open-mode=append",
     };
-    return {srun.program, arguments, entries_of(environment), {-1, STDOUT_FILENO, STDERR_FILENO}};
+    if (resources.gpus_per_node > 0) arguments.push_back(fmt::format("--gres=gpu:{}", resources.gpus_per_node));
+    for (const auto& [option, value] : srun.options) arguments.push_back(as_argument(option, value));
+    arguments.emplace_back(EXEC_PATH);
+    return {srun.program, arguments, entries_of(environment), {-1, STDOUT_FILENO, STDERR_FILENO, host_file}};
+}
+
+Result<pid_t> start_srun(const SrunContext& srun, const SpawnOrder& order, const StepResources& resources) {
+    const Fd host_file(memfd_create("hosts", MFD_CLOEXEC));
+    if (!host_file) return fail_errno("memfd_create");
+    return write_all(host_file, join(resources.hosts, "\n") + "\n").and_then([&] {
+        return start_process(srun_command(srun, order, resources, host_file.get()));
+    });
 }
 
 }  // namespace pmix_custom

@@ -22,6 +22,7 @@ Result<Fd> socket_at(const Address& name, int (*attach)(int, const sockaddr*, so
     if (local && attach(local.get(), reinterpret_cast<sockaddr*>(&address), static_cast<socklen_t>(size)) == 0)
         return local;
     if (errno == ECONNREFUSED) return fail(Errc::not_found, "it is not running on this host");
+    if (errno == EADDRINUSE) return fail(Errc::exists, "{} is taken", name);
     return fail_errno(name);
 }
 
@@ -33,6 +34,10 @@ std::optional<uid_t> peer_uid(const Fd& connection) {
 }
 
 }  // namespace
+
+Result<Fd> claim_local_name(const std::string& name) {
+    return socket_at(name, bind);
+}
 
 Result<> LocalTransport::listen(const Address& name) {
     auto bound = socket_at(name, bind);

@@ -11,6 +11,9 @@
 
 namespace pmix_custom {
 
+// Holds a name of this host's for as long as the socket is open. The error is `exists` if another socket has it.
+Result<Fd> claim_local_name(const std::string& name);
+
 class LocalTransport final : public Transport {
 public:
     explicit LocalTransport(EventLoop& loop, bool dial_any_user = false) : loop_(loop), dial_any_user_(dial_any_user) {}

@@ -24,11 +24,10 @@ Fd tcp_socket(int family) {
     return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
-// One socket serves both families where the kernel has IPv6. The error is `exists` if the port is taken.
-Result<Fd> listen_on(uint16_t port, int backlog) {
+// One socket serves both families where the kernel has IPv6. It is empty after an error, which errno then has.
+Fd bound_to(uint16_t port) {
     Fd socket = tcp_socket(AF_INET6);
-    const auto any = tcp::Endpoint::parse(tcp::endpoint_text(socket ? "::" : "0.0.0.0", port));
-    if (!any) return failure_of(any);
+    const auto any = tcp::Endpoint::parse(tcp::endpoint_text(socket ? "::" : "0.0.0.0", port)).value();
     if (socket) {
         set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     } else {
@@ -36,9 +35,14 @@ Result<Fd> listen_on(uint16_t port, int backlog) {
     }
     // The last step's connections may still hold the port in TIME_WAIT.
     if (socket && port != 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (socket && bind(socket.get(), any->address(), any->length) == 0 && listen(socket.get(), backlog) == 0) {
-        return socket;
-    }
+    if (socket && bind(socket.get(), any.address(), any.length) != 0) socket.reset();
+    return socket;
+}
+
+// The error is `exists` if the port is taken.
+Result<Fd> listen_on(uint16_t port, int backlog) {
+    Fd socket = bound_to(port);
+    if (socket && listen(socket.get(), backlog) == 0) return socket;
     if (errno == EADDRINUSE) return fail(Errc::exists, "no free port");
     return fail_errno("can't listen");
 }
@@ -64,6 +68,13 @@ Result<uint16_t> port_of(const Fd& socket) {
 }
 
 }  // namespace
+
+Result<ReservedPort> ReservedPort::choose() {
+    Fd socket = bound_to(0);
+    if (!socket) return fail_errno("can't set aside a port");
+    set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    return port_of(socket).map([&](uint16_t port) { return ReservedPort{std::move(socket), port}; });
+}
 
 Result<uint16_t> TcpTransport::listen(std::optional<PortRange> ports, uint32_t expected_peers,
                                       std::vector<std::string> hosts) {

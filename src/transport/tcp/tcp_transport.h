@@ -13,6 +13,14 @@
 
 namespace pmix_custom {
 
+// A port for another program to listen on, with SO_REUSEADDR. While this lasts, the kernel chooses it for nobody else.
+struct ReservedPort {
+    Fd socket;
+    uint16_t number = 0;
+
+    static Result<ReservedPort> choose();
+};
+
 class TcpTransport final : public Transport {
 public:
     // A link fails once its peer's kernel has been silent for `link_timeout`. There are no heartbeats, because a

@@ -49,6 +49,7 @@ def be_child(parent, errand):
         "rank": world.rank, "size": world.size, "appnum": world.Get_attr(MPI.APPNUM), "host": socket.gethostname(),
         "cwd": os.getcwd(), "args": sys.argv[1:], "step": os.environ["SLURM_STEP_ID"],
         "env": {name: value for name, value in os.environ.items() if name.startswith("TEST_")},
+        "cpus": os.environ.get("SLURM_CPUS_PER_TASK"), "gpus": os.environ.get("CUDA_VISIBLE_DEVICES"),
         "children": spawn([{"count": 2}]) if errand == "nest" else [],
     })
     parent.Disconnect()

@@ -1,7 +1,9 @@
 // Verbs of pmix_script:
 //
 //   query=KEY[/PSET]  print a line of JSON with our "rank", "namespace" and "pid", the "status" and any "answer"
+//   show=KEY/RANK[/NSPACE]  print a line of JSON with our "rank" and the "answer" to a get; RANK may be "job" or "self"
 //   resolve           print a line of JSON with our "rank", the "peers" of each node by its name, and MPICH's "map"
+//   insist=KEY        print the status of a fence that requires this directive
 //
 // A `|` in PSET stands for a slash.
 #pragma once
@@ -27,7 +29,11 @@ static inline void print_answer(const pmix_value_t* value) {
         printf("\"%s\"", value->data.string ? value->data.string : "");
     } else if (value && value->type == PMIX_SIZE) {
         printf("%zu", value->data.size);
-    } else if (value && value->type == PMIX_UINT32) {
+    } else if (value && value->type == PMIX_UINT16) {
+        printf("%u", value->data.uint16);
+    } else if (value && value->type == PMIX_BOOL) {
+        printf("%s", value->data.flag ? "true" : "false");
+    } else if (value && (value->type == PMIX_UINT32 || value->type == PMIX_PROC_RANK)) {
         printf("%u", value->data.uint32);
     } else if (value && value->type == PMIX_DATA_ARRAY) {
         print_array(value->data.darray);
@@ -70,9 +76,30 @@ static inline void query(const struct action* action) {
     puts("}");
 }
 
+static inline void show(const struct action* action) {
+    const char* rank = action->arguments[1];
+    pmix_proc_t owner = self;
+    if (strcmp(rank, "self") != 0) owner.rank = strcmp(rank, "job") == 0 ? PMIX_RANK_WILDCARD : number(rank);
+    if (action->arguments[2]) snprintf(owner.nspace, sizeof owner.nspace, "%s", action->arguments[2]);
+    pmix_value_t* value = NULL;
+    printf("{\"rank\": %u, \"answer\": ", self.rank);
+    print_answer(PMIx_Get(&owner, action->arguments[0], NULL, 0, &value) == PMIX_SUCCESS ? value : NULL);
+    puts("}");
+}
+
+static inline void insist_on(const char* key) {
+    pmix_info_t directive = flag(key);
+    directive.flags |= PMIX_INFO_REQD;
+    printf("%u: %s\n", self.rank, outcome(PMIx_Fence(NULL, 0, &directive, 1)));
+}
+
 static inline bool query_verb(const struct action* action) {
     if (is(action, "query")) {
         query(action);
+    } else if (is(action, "show") && action->arguments[1]) {
+        show(action);
+    } else if (is(action, "insist")) {
+        insist_on(action->arguments[0]);
     } else if (is(action, "resolve")) {
         resolve();
     } else {

@@ -1,0 +1,83 @@
+#include "pmix/stand_in.h"
+
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "base/log.h"
+#include "base/process.h"
+#include "job/environment.h"
+#include "launch/datagram.h"
+#include "pmix/bridge.h"
+
+namespace pmix_custom::pmix {
+
+pmix_proc_t stand_in_for(StepId step, uint32_t size) {
+    return proc_of({step, size});
+}
+
+StandIn::StandIn(EventLoop& loop, Callback<> joined, Action gone)
+    : loop_(loop), joined_(std::move(joined)), gone_(std::move(gone)), deadline_(loop.timer([this] {
+          finish({Errc::timed_out, "it took too long"});
+      })) {}
+
+void StandIn::start(const pmix_proc_t& identity, const std::vector<pmix_proc_t>& participants) {
+    if (const auto launched = launch(identity, participants); !launched) return finish(launched.error());
+    watch_ = loop_.when_readable(output_.get(), [this] { on_output(); });
+    deadline_->start(timing::stand_in);
+}
+
+Result<> StandIn::launch(const pmix_proc_t& identity, const std::vector<pmix_proc_t>& participants) {
+    const Fd list(memfd_create("participants", MFD_CLOEXEC));
+    if (!list) return fail_errno("memfd_create");
+    const std::string_view bytes(reinterpret_cast<const char*>(participants.data()),
+                                 participants.size() * sizeof(pmix_proc_t));
+    if (auto written = write_all(list, bytes); !written) return written;
+    auto ends = launch::socket_pair(SOCK_STREAM);
+    if (!ends) return failure_of(ends);
+    const auto environment = environment_of_client(identity);
+    if (!environment) return failure_of(environment);
+    const auto started = start_process(
+        {STAND_IN_PATH, {STAND_IN_PATH}, entries_of(*environment), {list.get(), (*ends)[1].get(), STDERR_FILENO}});
+    if (!started) return failure_of(started);
+    pid_ = *started;
+    output_ = std::move((*ends)[0]);
+    return {};
+}
+
+void StandIn::on_output() {
+    char word = 0;
+    if (read(output_.get(), &word, 1) != 1) return finish({Errc::failed, "it has ended"});
+    if (joined_) std::exchange(joined_, {})({});
+}
+
+void StandIn::finish(const Error& reason) {
+    watch_.reset();
+    deadline_->cancel();
+    if (pid_ > 0) {
+        kill(pid_, SIGKILL);
+        waitpid(pid_, nullptr, 0);
+    }
+    if (joined_) {
+        log::error("a connect fails for want of {}: {}", STAND_IN_PATH, reason.message);
+        std::exchange(joined_, {})(Failure(reason));
+    }
+    loop_.defer(gone_);
+}
+
+void bring_stand_ins(std::vector<StepId> steps, const std::vector<pmix_proc_t>& participants, const Callback<>& done) {
+    if (steps.empty()) return done({});
+    const StepId step = steps.back();
+    steps.pop_back();
+    auto& running = bridge().stand_ins;
+    const auto entry = running.emplace(running.end());
+    const auto next = [=](const Result<>& joined) {
+        joined ? bring_stand_ins(steps, participants, done) : done(joined);
+    };
+    *entry = std::make_unique<StandIn>(bridge().loop, next, [&running, entry] { running.erase(entry); });
+    (*entry)->start(stand_in_for(step, bridge().step_sizes.at(step)), participants);
+}
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,39 @@
+"""What ranks know of the job's other steps: who shares their node, their node ranks and their size."""
+
+import pytest
+
+from harness import SRUN
+
+
+@pytest.mark.parametrize("env", [{}, {"SLURM_PMIX_STORE": "shared"}, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 0}],
+                         ids=["default", "shared store", "as if large"])
+def test_parents_and_children_agree_on_who_shares_a_node(cluster, env):
+    job = cluster.salloc("-N2 --ntasks-per-node=3", f"{SRUN} -N1 -n2 mpi_merge spawn 3", env=env)
+    assert [(record["node"], record["sum"]) for record in job.ok().records()] == [
+        ([0, 1, 2], 6), ([0, 1, 2], 4), ([0, 1, 2], 6), ([3, 4], 4), ([3, 4], 6)]
+
+
+def test_connected_steps_agree_on_who_shares_a_node(cluster):
+    srun = f"{SRUN} --overlap -N2 -n2"
+    job = cluster.salloc("-N3 --exclusive", f"{srun} -w n1,n2 mpi_merge accept & "
+                         f"{srun} -w n2,n3 mpi_merge connect; wait $!")
+    assert [record["node"] for record in job.ok().records()] == [[0], [1, 2], [1, 2], [3]]
+
+
+def test_node_ranks_differ_between_steps_and_are_free_again_afterwards(cluster):
+    srun = f"{SRUN} --overlap -N1 -n2 pmix_script init show=pmix.nrank/self"
+    job = cluster.start_salloc("-N1 -n4", f"{srun} await=go finalize & pmix_script await=second; {srun} finalize; "
+                               f"touch go; wait $!; {srun} finalize")
+    job.await_output("answer", 2)
+    cluster.release("second")
+    assert sorted(record["answer"] for record in job.ok().records()) == [0, 0, 1, 1, 2, 3]
+
+
+def test_any_rank_can_get_the_size_of_another_step(cluster):
+    job = cluster.start_salloc("-N3 --exclusive", f"{SRUN} --overlap -N2 -n3 -w n1,n2 pmix_script init say=up await=go "
+                               f"finalize & pmix_script await=second; {SRUN} --overlap -N2 -w n2,n3 pmix_script init "
+                               "show=pmix.job.size/job/slurm.pmix.$SLURM_JOB_ID@1 finalize >sizes; touch go; wait $!")
+    job.await_output("up", 3)
+    cluster.release("second")
+    job.ok()
+    assert [record["answer"] for record in cluster.run("cat sizes").records()] == [3, 3]
