@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace pmix_custom::crypto {
@@ -63,10 +64,12 @@ std::string to_base64(std::string_view bytes) {
 
 Result<std::string> from_base64(std::string_view text) {
     if (text.empty()) return std::string();
+    // libsodium 1.0.18 takes every byte above 127 for a digit.
+    const bool ascii = std::all_of(text.begin(), text.end(), [](char c) { return static_cast<uint8_t>(c) < 128; });
     std::string bytes(text.size(), '\0');
     size_t size = 0;
-    if (sodium_base642bin(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size(), text.data(), text.size(),
-                          nullptr, &size, nullptr, base64_variant) != 0) {
+    if (!ascii || sodium_base642bin(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size(), text.data(),
+                                    text.size(), nullptr, &size, nullptr, base64_variant) != 0) {
         return fail(Errc::malformed, "not base64");
     }
     bytes.resize(size);

@@ -126,7 +126,7 @@ TEST(base64_is_safe_in_an_environment_variable) {
     for (std::string bytes; bytes.size() < 70; bytes += static_cast<char>(bytes.size() * 37)) {
         CHECK_EQ(MUST(crypto::from_base64(crypto::to_base64(bytes))), bytes);
     }
-    for (const char* bad : {"a", "ab=", "ab cd", "+/8"}) CHECK(!crypto::from_base64(bad));
+    for (const char* bad : {"a", "ab=", "ab cd", "+/8", "abc\xff"}) CHECK(!crypto::from_base64(bad));
 }
 
 TEST(reading_a_file_is_bounded) {
