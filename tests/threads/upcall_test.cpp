@@ -52,14 +52,17 @@ Hook start_task(Rank rank, std::string_view script) {
     Uplink uplink(*loop, clock, control, ticket,
                   {fmt::format("127.0.0.1:{}", ticket.port), peer_for_agent(step.local_ranks().front()), 30s});
     Action leave;
-    NodeRuntime runtime({*loop, clock, uplink, step, MUST(open_transport(*loop, step, site, uplink)), ticket.secret,
-                         false, false, loop->now(), [&] { leave(); }});
+    NodeRanks node_ranks = MUST(NodeRanks::claim(step.id.job, hooks.size()));
+    const std::vector<uint32_t> numbers = node_ranks.numbers();
+    NodeRuntime runtime({*loop, clock, uplink, step, MUST(open_transport(*loop, step, site, uplink)),
+                         std::move(node_ranks), site.node_address, ticket.secret, false, false, loop->now(),
+                         [&] { leave(); }});
     leave = [&] { runtime.leave([&] { loop->stop(); }); };
 
     std::filesystem::create_directory(directory);
     auto topology = MUST(pmix::Topology::for_task(MUST(pmix::Topology::discover()), getpid()));
-    MUST(runtime.start({directory, directory, std::move(topology), {}}));
-    for (const Hook& hook : hooks) runtime.admit(hook);
+    MUST(runtime.start({directory, directory, directory, std::move(topology), {}, numbers}));
+    for (Hook& hook : hooks) runtime.admit(std::move(hook));
     MUST(loop->run());
 
     int failures = 0;
