@@ -18,13 +18,20 @@ uint32_t sum_of(const std::vector<PerNode>& list) {
     return sum;
 }
 
-// "2", or for GPUs "tesla:2" and "tesla:1,volta:1".
-uint32_t count_in(std::string_view request) {
+// Adds up the entries that start with `prefix`, in a list such as "2", "tesla:1,volta:1" or "cpu=4,gres/gpu=1".
+uint32_t count_in(std::string_view request, std::string_view prefix = "") {
     uint32_t count = 0;
     for (const std::string_view entry : split(request, ",")) {
-        count += parse_number<uint16_t>(entry.substr(entry.rfind(':') + 1)).value_or(0);
+        if (!entry.starts_with(prefix)) continue;
+        count += parse_number<uint16_t>(entry.substr(entry.find_last_of(":=") + 1)).value_or(0);
     }
     return count;
+}
+
+// Newer releases of Slurm set only the second.
+uint32_t gpus_per_task_in(const Environment& environment) {
+    return std::max(count_in(value_of(environment, "SLURM_GPUS_PER_TASK")),
+                    count_in(value_of(environment, "SLURM_TRES_PER_TASK"), "gres/gpu"));
 }
 
 // In a task, the counts are those of its step. salloc's interactive step has a reserved number, and keeps the job's.
@@ -67,7 +74,7 @@ JobShape shape_of_job(const ShapeSources& sources) {
     std::string cpus_per_task = value_of(sources.at_start, "SLURM_CPUS_PER_TASK");
     if (heterogeneous_cpus == 0 && has_counts_of_job(sources.at_start, sources.job)) {
         shape.slots = list_in(sources.at_start, "SLURM_TASKS_PER_NODE");
-        shape.gpus_per_task = count_in(value_of(sources.at_start, "SLURM_GPUS_PER_TASK"));
+        shape.gpus_per_task = gpus_per_task_in(sources.at_start);
     }
     if (shape.slots.empty()) cpus_per_task = sources.cpus_per_task.value_or(cpus_per_task);
     shape.cpus_per_task = std::max(count_in(cpus_per_task), 1U);

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import SRUN
+from harness.needs import LIBPMIX_MAJOR
 
 
 @pytest.mark.parametrize("env", [{}, {"SLURM_PMIX_STORE": "shared"}, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 0}],
@@ -29,11 +30,20 @@ def test_node_ranks_differ_between_steps_and_are_free_again_afterwards(cluster):
     assert sorted(record["answer"] for record in job.ok().records()) == [0, 0, 1, 1, 2, 3]
 
 
-def test_any_rank_can_get_the_size_of_another_step(cluster):
-    job = cluster.start_salloc("-N3 --exclusive", f"{SRUN} --overlap -N2 -n3 -w n1,n2 pmix_script init say=up await=go "
-                               f"finalize & pmix_script await=second; {SRUN} --overlap -N2 -w n2,n3 pmix_script init "
-                               "show=pmix.job.size/job/slurm.pmix.$SLURM_JOB_ID@1 finalize >sizes; touch go; wait $!")
+@pytest.mark.parametrize("first", [
+    "probe=key.0/2/$other",
+    pytest.param("", marks=pytest.mark.skipif(LIBPMIX_MAJOR >= 5, reason="libpmix 5 never asks us for a reserved key")),
+], ids=["after a get of a rank's key", "at once"])
+def test_any_rank_can_get_the_size_of_another_step(cluster, first):
+    srun = f"{SRUN} --overlap -N2"
+    job = cluster.start_salloc("-N3 --exclusive", f"""
+        other=slurm.pmix.$SLURM_JOB_ID@1
+        {srun} -n3 -w n1,n2 pmix_script init put=key/1 say=up await=go finalize &
+        pmix_script await=second
+        {srun} -n2 -w n2,n3 pmix_script init {first} show=pmix.job.size/job/$other finalize >sizes
+        touch go
+        wait $!""")
     job.await_output("up", 3)
     cluster.release("second")
     job.ok()
-    assert [record["answer"] for record in cluster.run("cat sizes").records()] == [3, 3]
+    assert [record["answer"] for record in cluster.run("grep answer sizes").records()] == [3, 3]
