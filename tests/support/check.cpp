@@ -20,6 +20,14 @@ namespace {
 // Only a hang comes near it, even under a sanitizer on a busy machine.
 constexpr double timeout_seconds = 240;
 
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool under_address_sanitizer = true;
+#elif defined(__clang__)
+constexpr bool under_address_sanitizer = __has_feature(address_sanitizer);
+#else
+constexpr bool under_address_sanitizer = false;
+#endif
+
 std::vector<Case>& all_cases() {
     static std::vector<Case> cases;
     return cases;
@@ -55,12 +63,10 @@ int run_selected(std::span<char*> filters) {
         const std::string full_name = suite_of(test) + "/" + test.name;
         const auto selects = [&](const char* filter) { return full_name.find(filter) != std::string::npos; };
         if (!filters.empty() && std::none_of(filters.begin(), filters.end(), selects)) continue;
-#ifdef __SANITIZE_ADDRESS__
-        if (test.large && filters.empty()) {
+        if (under_address_sanitizer && test.large && filters.empty()) {
             fmt::print("Too slow under AddressSanitizer, and so run only if named: {}\n", full_name);
             continue;
         }
-#endif
 
         if (suite == nullptr || suite_names.back() != suite_of(test)) {
             suite = suite_create(suite_names.emplace_back(suite_of(test)).c_str());
