@@ -3,7 +3,7 @@
 // is made robust, and one whose owner has died is taken over. Clients only read, so they leave nothing half done.
 //
 // Only the agent's program links this file, since the sanitizers have stand-ins of their own.
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier): for RTLD_NEXT
+#define _GNU_SOURCE 1  // for RTLD_NEXT
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>

@@ -19,7 +19,7 @@ void KeptFence::join(const CollectiveId& id, const Bytes& collected, Callback<By
     data_has_left_&& values_by_node_.empty() ? vote({}) : gather(vote);
 }
 
-void KeptFence::gather(std::function<void(const Own&)> done) {
+void KeptFence::gather(const std::function<void(const Own&)>& done) {
     struct Gathering {
         std::vector<Bytes> values;
         size_t pending = 0;

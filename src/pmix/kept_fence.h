@@ -30,7 +30,7 @@ private:
     // This node's part in our form, if all of it is Open MPI's.
     using Own = std::optional<Bytes>;
 
-    static void gather(std::function<void(const Own&)> done);
+    static void gather(const std::function<void(const Own&)>& done);
     collective::Vote vote_on(const Own& own) const;
     void conclude(CollectiveId id, const Bytes& votes, const Own& own, const Bytes& collected, Callback<Bytes> done);
     Result<> keep(const Rope& result);
