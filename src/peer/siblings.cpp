@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "protocol/control.h"
-#include "protocol/services.h"
 
 namespace pmix_custom {
 namespace {
@@ -74,9 +73,22 @@ void Siblings::scan() {
     for (const auto& done : std::exchange(listers_, {})) done(steps);
 }
 
-void Siblings::mark_stalled(StepId step) {
-    if (!stalled_.insert(step).second) return;
-    ask(step, service::DescribeStep{step}, no_deadline, [this, step](const Result<Bytes>&) { stalled_.erase(step); });
+std::shared_ptr<Siblings::Poll> Siblings::open_poll(const std::vector<StepId>& steps, Action done) {
+    auto poll = std::make_shared<Poll>(Poll{{steps.begin(), steps.end()}, std::move(done), {}});
+    std::erase_if(poll->pending, [this](StepId step) { return stalled_.contains(step); });
+    poll->deadline = loop_.timer([this, &open = *poll] {
+        stalled_.merge(std::exchange(open.pending, {}));
+        open.done();
+    });
+    poll->pending.empty() ? poll->done() : poll->deadline->start(reply_timeout);
+    return poll;
+}
+
+void Siblings::answered(Poll& poll, StepId step) {
+    stalled_.erase(step);
+    if (poll.pending.erase(step) == 0 || !poll.pending.empty()) return;
+    poll.deadline->cancel();
+    poll.done();
 }
 
 // The table gives up on a peer for good, so it must not be sent after a step that has yet to start.

@@ -33,22 +33,16 @@ public:
         messenger_.ask(peer_for_step(step), request, timeout, std::move(done));
     }
 
-    // `done` gets the replies of those that gave one. A stopped srun delays only the requests that find it out.
+    // `done` runs when all have answered, or have had their time. `each` gets every reply, even after that, because a
+    // step may have given away what it sends. A stopped srun delays only the requests that find it out.
     template <class Request>
-    void ask_all(const Request& request, std::function<void(std::vector<typename Request::Reply>)> done) {
-        struct Poll {
-            std::vector<typename Request::Reply> replies;
-            size_t pending = 0;
-        };
-        list([this, request, done = std::move(done)](std::vector<StepId> steps) {
-            std::erase_if(steps, [this](StepId step) { return stalled_.contains(step); });
-            if (steps.empty()) return done({});
-            const auto poll = std::make_shared<Poll>(Poll{{}, steps.size()});
-            for (const StepId step : steps) {
-                ask(step, request, reply_timeout, [this, step, poll, done](auto reply) {
-                    if (reply) poll->replies.push_back(std::move(*reply));
-                    if (!reply && reply.error().code == Errc::timed_out) mark_stalled(step);
-                    if (--poll->pending == 0) done(std::move(poll->replies));
+    void ask_all(const Request& request, std::function<void(typename Request::Reply)> each, Action done) {
+        list([=, this](const std::vector<StepId>& steps) {
+            const auto poll = open_poll(steps, done);
+            for (const StepId step : std::set(poll->pending)) {
+                ask(step, request, no_deadline, [=, this](auto reply) {
+                    if (reply) each(std::move(*reply));
+                    answered(*poll, step);
                 });
             }
         });
@@ -61,8 +55,15 @@ public:
     static constexpr Duration reply_timeout = 10s;
 
 private:
+    struct Poll {
+        std::set<StepId> pending;
+        Action done;
+        std::unique_ptr<Timer> deadline;
+    };
+
     void scan();
-    void mark_stalled(StepId step);
+    std::shared_ptr<Poll> open_poll(const std::vector<StepId>& steps, Action done);
+    void answered(Poll& poll, StepId step);
 
     Loop& loop_;
     StepId self_;

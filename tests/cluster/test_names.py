@@ -67,6 +67,22 @@ def test_another_step_of_the_job(cluster, host, node_name):
     assert job.ok().lines == ["0: job=a from 0", node_name, "0: step not found"]
 
 
+def test_name_for_one_reader_is_not_lost_when_its_srun_answers_late(cluster):
+    """Open MPI's connect passes such names. The other step's publish shows when its srun has stopped waiting."""
+    srun = f"{SRUN} --overlap -N1"
+    job = cluster.start_salloc("-N1 --exclusive", f"""
+        {srun} -n1 pmix_script init publish=key/text/once create=published await=go finalize &
+        pmix_script await=published
+        kill -STOP $!
+        {srun} -n2 pmix_script init fence 0:lookup=key/600 1:sleep=500 1:publish=other/a 1:create=late finalize &
+        pmix_script await=late
+        kill -CONT %1
+        wait $!
+        touch go
+        wait""")
+    assert job.wait().ok().lines == ["0: key=text from 0"]
+
+
 @pytest.mark.parametrize("user", ["mpiuser", "otheruser"])
 def test_another_job_sees_nothing(cluster, user):
     publisher = cluster.start_srun(f"-w n1 {PUBLISHER}")

@@ -42,28 +42,30 @@ NameService::NameService(Loop& loop, Coordinator& coordinator, Siblings& sibling
 }
 
 void NameService::publish(const service::Publish& request, Callback<Empty> reply) {
-    const auto store = [this, request, reply = std::move(reply)](const std::vector<std::vector<Found>>& clashes) {
-        for (const std::vector<Found>& clash : clashes) {
-            if (!clash.empty())
-                return reply(fail(Errc::exists, "{} is published already", printable(clash[0].key, 100)));
-        }
+    const auto clash = std::make_shared<std::optional<std::string>>();
+    const auto store = [this, request, clash, reply = std::move(reply)] {
+        if (*clash) return reply(fail(Errc::exists, "{} is published already", printable(**clash, 100)));
         reply(store_.publish(request).map([] { return Empty{}; }));
         if (!waiting_.empty()) poll_timer_->start({});
     };
     const Coordinator::Plan& plan = coordinator_.plan();
-    if (!crosses_steps(request.scope) || request.publisher >= plan.layout.size()) return store({});
+    if (!crosses_steps(request.scope) || request.publisher >= plan.layout.size()) return store();
 
     Lookup clashes;
     clashes.seeker = {plan.step, request.publisher};
     clashes.node_name = plan.layout.name_of(plan.layout.node_of(request.publisher));
     clashes.clashing_in = request.scope;
     for (const auto& [key, value] : request.entries) clashes.keys.push_back(key);
-    siblings_.ask_all(clashes, store);
+    const auto note_clash = [clash](const std::vector<Found>& found) {
+        if (!found.empty()) *clash = found.front().key;
+    };
+    siblings_.ask_all(clashes, note_clash, store);
 }
 
 void NameService::begin(Lookup request, Callback<std::vector<Found>> reply) {
-    if (searches_.size() >= max_searches) return reply(fail(Errc::too_large, "too many lookups are waiting"));
-    const auto search = searches_.emplace(searches_.end());
+    if (open_searches_ >= max_searches) return reply(fail(Errc::too_large, "too many lookups are waiting"));
+    ++open_searches_;
+    const auto search = std::make_shared<Search>();
     search->due = loop_.now() + std::chrono::seconds(request.wait_seconds);
     search->request = std::move(request);
     search->reply = std::move(reply);
@@ -71,18 +73,17 @@ void NameService::begin(Lookup request, Callback<std::vector<Found>> reply) {
     look(search);
 }
 
-void NameService::look(Place search) {
+void NameService::look(const SharedSearch& search) {
     note(*search, store_.find(search->request));
     if (search->request.keys.empty()) return conclude_or_wait(search);
-    siblings_.ask_all(search->request, [this, search](std::vector<std::vector<Found>> replies) {
-        for (std::vector<Found>& found : replies) note(*search, std::move(found));
-        conclude_or_wait(search);
-    });
+    siblings_.ask_all(
+        search->request, [search](std::vector<Found> found) { note(*search, std::move(found)); },
+        [this, search] { conclude_or_wait(search); });
 }
 
 void NameService::look_again() {
     pause_ = std::min(2 * pause_, longest_pause);
-    for (const Place search : std::exchange(waiting_, {})) look(search);
+    for (const SharedSearch& search : std::exchange(waiting_, {})) look(search);
 }
 
 void NameService::note(Search& search, std::vector<Found> found) {
@@ -91,7 +92,7 @@ void NameService::note(Search& search, std::vector<Found> found) {
     }
 }
 
-void NameService::conclude_or_wait(Place search) {
+void NameService::conclude_or_wait(const SharedSearch& search) {
     const bool enough = search->request.keys.empty() || search->found.size() >= search->request.wait_for;
     if (!enough && loop_.now() < search->due) {
         waiting_.push_back(search);
@@ -104,7 +105,7 @@ void NameService::conclude_or_wait(Place search) {
     } else {
         search->reply(fail(enough ? Errc::not_found : Errc::timed_out, "no such name has been published"));
     }
-    searches_.erase(search);
+    --open_searches_;
 }
 
 }  // namespace pmix_custom

@@ -2,7 +2,7 @@
 // all. Those that wait ask again together, less and less often, which also finds steps that start later.
 #pragma once
 
-#include <list>
+#include <memory>
 
 #include "coordinator/coordinator.h"
 #include "coordinator/job/name_store.h"
@@ -21,12 +21,12 @@ private:
         std::vector<service::Found> found;
         TimePoint due;
     };
-    using Place = std::list<Search>::iterator;
+    using SharedSearch = std::shared_ptr<Search>;
 
     void publish(const service::Publish& request, Callback<Empty> reply);
     void begin(service::Lookup request, Callback<std::vector<service::Found>> reply);
-    void look(Place search);
-    void conclude_or_wait(Place search);
+    void look(const SharedSearch& search);
+    void conclude_or_wait(const SharedSearch& search);
     void look_again();
     static void note(Search& search, std::vector<service::Found> found);
 
@@ -34,8 +34,8 @@ private:
     Coordinator& coordinator_;
     Siblings& siblings_;
     NameStore store_;
-    std::list<Search> searches_;
-    std::vector<Place> waiting_;  // for the next poll
+    size_t open_searches_ = 0;
+    std::vector<SharedSearch> waiting_;  // for the next poll
     Duration pause_{};
     std::unique_ptr<Timer> poll_timer_;
 };

@@ -61,8 +61,10 @@ void Spawner::spawn(service::Spawn request, const Callback<StepId>& reply) {
         return cannot_spawn(request.parent, valid.error(), reply);
     }
     srun_.allocation([this, order, reply](const Result<Allocation>& allocation) {
-        siblings_.ask_all(service::DescribeStep{}, [this, order, reply, allocation](const std::vector<Bytes>& layouts) {
-            auto child = allocation.and_then([&](const Allocation& nodes) { return start(order, layouts, nodes); });
+        const auto layouts = std::make_shared<std::vector<Bytes>>();
+        const auto note = [layouts](Bytes layout) { layouts->push_back(std::move(layout)); };
+        siblings_.ask_all(service::DescribeStep{}, note, [this, order, reply, allocation, layouts] {
+            auto child = allocation.and_then([&](const Allocation& nodes) { return start(order, *layouts, nodes); });
             if (!child) return cannot_spawn(order.parent.rank, child.error(), reply);
             child->started = reply;
             children_.emplace(order.number, std::move(*child));
