@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, NamedTuple, Optional, Union
@@ -131,7 +132,7 @@ class Cluster:
                  "--cgroup", "env", f"--chdir={self.SHARED}"]
         become = {"mpiuser": "as-user", "otheruser": "as-other", "root": "env"}[user]
         variables = [f"{name}={value}" for name, value in (env or {}).items()]
-        command = Command(text, [*enter, become, "env", *variables, "bash", "-c", text], self._env)
+        command = Command(text, [*enter, become, "env", *variables, "bash", "-c", text], self._env, self._stacks)
         self.commands.append(command)
         return command
 
@@ -266,6 +267,14 @@ class Cluster:
         while found := self.leftovers():
             assert time.monotonic() < deadline, f"left behind: {found}"
             time.sleep(0.02)
+
+    def _stacks(self) -> str:
+        """What every step waits for, and where its ranks are."""
+        looking = self.start(f"for job in $(squeue -h -o %A); do timeout 20 {self.PREFIX}/bin/pmix-custom status "
+                             "--stacks $job; done", user="root")
+        with suppress(AssertionError):
+            wait_until(lambda: not looking.running, "the stacks")
+        return f"[stacks]\n{looking.stdout[:4000]}"
 
     def report(self) -> str:
         """What helps to understand a failed test."""

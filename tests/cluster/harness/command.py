@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 from operator import itemgetter
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Callable, NamedTuple
 
 from .waiting import HANG_GUARD, wait_until
 
@@ -24,8 +24,9 @@ class Line(NamedTuple):
 
 
 class Command:
-    def __init__(self, label: str, argv: list[str], env: dict[str, str]) -> None:
+    def __init__(self, label: str, argv: list[str], env: dict[str, str], explain_hang: Callable[[], str] = str) -> None:
         self.label = label
+        self._explain_hang = explain_hang
         self.out: list[Line] = []
         self.err: list[Line] = []
         self.started = time.monotonic()
@@ -103,7 +104,7 @@ class Command:
         deadline = time.monotonic() + timeout
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
-        assert not self.running, f"hung for {timeout:g} s\n{self}"
+        assert not self.running, f"hung for {timeout:g} s\n{self}{self._explain_hang()}"
         return self
 
     def ok(self) -> "Command":
