@@ -1,6 +1,7 @@
 #include "base/fd.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <cerrno>
@@ -29,6 +30,12 @@ Result<> write_all(const Fd& file, std::string_view content) {
         content.remove_prefix(static_cast<size_t>(written));
     }
     return {};
+}
+
+Result<Fd> file_in_memory(const char* name, std::string_view content) {
+    Fd file(memfd_create(name, MFD_CLOEXEC));
+    if (!file) return fail_errno("memfd_create");
+    return write_all(file, content).map([&] { return std::move(file); });
 }
 
 }  // namespace pmix_custom

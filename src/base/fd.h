@@ -38,4 +38,7 @@ Result<std::string> read_file(const std::string& path, size_t max_bytes);
 
 Result<> write_all(const Fd& file, std::string_view content);
 
+// A file without a path, to hand to another program. Its offset is at the end of `content`.
+Result<Fd> file_in_memory(const char* name, std::string_view content = {});
+
 }  // namespace pmix_custom

@@ -140,6 +140,10 @@ pid_t program_behind(pid_t task) {
     return program;
 }
 
+std::string ptrace_scope() {
+    return std::string(trim(read_file("/proc/sys/kernel/yama/ptrace_scope", 16).value_or("0")));
+}
+
 bool is_stopped(pid_t pid) {
     const std::string state = stat_fields(pid)[3];
     return state == "T" || state == "t" || (state != "R" && is_frozen(pid));

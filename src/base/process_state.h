@@ -35,6 +35,9 @@ std::optional<Usage> usage_of(pid_t pid);
 // The process that does a task's work, behind any wrapper script or container runtime.
 pid_t program_behind(pid_t task);
 
+// Yama's limit on who may trace whom, and "0" on a kernel without it.
+std::string ptrace_scope();
+
 // By a signal, a debugger or its cgroup's freezer.
 bool is_stopped(pid_t pid);
 

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "base/process_state.h"
 #include "base/text.h"
 #include "cli/child.h"
 
@@ -73,7 +74,7 @@ Finding check_stacks() {
         return {"stacks", Outcome::warning, output ? output->complaint() : output.error().message,
                 "Install pmix_custom and elfutils' libdw on this node."};
     }
-    const std::string scope(trim(read_file("/proc/sys/kernel/yama/ptrace_scope", 16).value_or("0")));
+    const std::string scope = process_state::ptrace_scope();
     if (scope == "0") return {"stacks", Outcome::ok, "can be sampled"};
     if (scope == "1") return {"stacks", Outcome::ok, "can be sampled, but under Yama not those of a script's children"};
     return {"stacks", Outcome::warning, "kernel.yama.ptrace_scope=" + printable(scope) + " forbids sampling them",

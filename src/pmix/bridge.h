@@ -25,7 +25,7 @@ namespace pmix_custom::pmix {
 // All the state of the bridge. It belongs to the loop's thread, but for the last four members.
 struct Bridge {
     // libpmix is one per process, and its upcalls carry no context. So they find the one that was made last.
-    Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory = {});
+    Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory);
     Bridge(const Bridge&) = delete;
     Bridge& operator=(const Bridge&) = delete;
 

@@ -4,8 +4,7 @@
 namespace pmix_custom::pmix {
 namespace {
 
-void join_and_introduce(const Result<CollectiveRequest>& request, const std::vector<pmix_proc_t>& participants,
-                        const Callback<>& done) {
+void join_and_introduce(const Result<CollectiveRequest>& request, const Bytes& participants, const Callback<>& done) {
     join_collective(request, [=](const Result<Bytes>& result) {
         if (!result || request->kind != Activity::connect) return done(result.map([](const Bytes&) {}));
         std::vector<StepId> others;
@@ -21,7 +20,8 @@ pmix_status_t synchronise(const pmix_proc_t* procs, size_t count, const pmix_inf
         const InfoView directives(info, info_count);
         auto request = CollectiveRequest::from(kind, procs, count, directives, context);
         if (directives.requires_more_than({PMIX_TIMEOUT})) request = fail(Errc::unsupported, "directive");
-        return on_loop([=, request = std::move(request), participants = std::vector(procs, procs + count)] {
+        const Bytes participants(std::string(reinterpret_cast<const char*>(procs), count * sizeof *procs));
+        return on_loop([=, request = std::move(request)] {
             join_and_introduce(request, participants,
                                [=](const Result<>& result) { complete(callback, context, status_of(result)); });
         });

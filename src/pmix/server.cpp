@@ -120,14 +120,14 @@ Result<> Server::initialise() {
                                               : "libpmix's server");
 }
 
-Result<> Server::register_step() const {
+Result<> Server::register_step() {
     const auto xml = options_.topology.to_xml();
     if (!xml) return failure_of(xml);
-    LocalFacts local{options_.tmp_directory, options_.working_directory, *xml, {},
-                     options_.node_ranks,    is_oversubscribed()};
     for (const auto& [rank, cpus] : options_.cpus) {
-        if (auto binding = options_.topology.binding_of(cpus)) local.bindings.emplace(rank, std::move(*binding));
+        if (auto binding = options_.topology.binding_of(cpus)) bindings_.emplace(rank, std::move(*binding));
     }
+    const LocalFacts local{options_.tmp_directory, options_.working_directory, *xml, bindings_,
+                           options_.node_ranks,    is_oversubscribed()};
 
     InfoList info = describe_own_step(step_, local);
     const pmix_proc_t all = proc_of({step_.id, PMIX_RANK_WILDCARD});
@@ -149,9 +149,7 @@ Result<> Server::register_step() const {
 std::vector<service::Neighbour> Server::as_neighbours() const {
     std::vector<service::Neighbour> ranks;
     for (const Rank rank : step_.local_ranks()) {
-        const auto cpus = options_.cpus.find(rank);
-        const auto bound = cpus == options_.cpus.end() ? std::nullopt : options_.topology.binding_of(cpus->second);
-        const Topology::Binding binding = bound.value_or(Topology::Binding());
+        const Topology::Binding binding = bindings_.contains(rank) ? bindings_.at(rank) : Topology::Binding();
         ranks.push_back({rank, options_.node_ranks.at(ranks.size()), binding.cpuset, binding.locality});
     }
     return ranks;

@@ -44,13 +44,14 @@ public:
 private:
     Server(EventLoop& loop, Node& node, Options options);
     Result<> initialise();
-    Result<> register_step() const;
+    Result<> register_step();
     bool is_oversubscribed() const;
     std::vector<service::Neighbour> as_neighbours() const;
 
     std::unique_ptr<Bridge> bridge_;
     const Step& step_;
     Options options_;
+    std::map<Rank, Topology::Binding> bindings_;  // of the ranks that are bound
     std::unique_ptr<Timer> clean_up_timer_;
 };
 

@@ -1,6 +1,5 @@
 #include "pmix/stand_in.h"
 
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -23,24 +22,21 @@ StandIn::StandIn(EventLoop& loop, Callback<> joined, Action gone)
           finish({Errc::timed_out, "it took too long"});
       })) {}
 
-void StandIn::start(const pmix_proc_t& identity, const std::vector<pmix_proc_t>& participants) {
+void StandIn::start(const pmix_proc_t& identity, const Bytes& participants) {
     if (const auto launched = launch(identity, participants); !launched) return finish(launched.error());
     watch_ = loop_.when_readable(output_.get(), [this] { on_output(); });
     deadline_->start(timing::stand_in);
 }
 
-Result<> StandIn::launch(const pmix_proc_t& identity, const std::vector<pmix_proc_t>& participants) {
-    const Fd list(memfd_create("participants", MFD_CLOEXEC));
-    if (!list) return fail_errno("memfd_create");
-    const std::string_view bytes(reinterpret_cast<const char*>(participants.data()),
-                                 participants.size() * sizeof(pmix_proc_t));
-    if (auto written = write_all(list, bytes); !written) return written;
+Result<> StandIn::launch(const pmix_proc_t& identity, const Bytes& participants) {
+    const auto list = file_in_memory("participants", participants.view());
+    if (!list) return failure_of(list);
     auto ends = launch::socket_pair(SOCK_STREAM);
     if (!ends) return failure_of(ends);
     const auto environment = environment_of_client(identity);
     if (!environment) return failure_of(environment);
     const auto started = start_process(
-        {STAND_IN_PATH, {STAND_IN_PATH}, entries_of(*environment), {list.get(), (*ends)[1].get(), STDERR_FILENO}});
+        {STAND_IN_PATH, {STAND_IN_PATH}, entries_of(*environment), {list->get(), (*ends)[1].get(), STDERR_FILENO}});
     if (!started) return failure_of(started);
     pid_ = *started;
     output_ = std::move((*ends)[0]);
@@ -67,7 +63,7 @@ void StandIn::finish(const Error& reason) {
     loop_.defer(gone_);
 }
 
-void bring_stand_ins(std::vector<StepId> steps, const std::vector<pmix_proc_t>& participants, const Callback<>& done) {
+void bring_stand_ins(std::vector<StepId> steps, const Bytes& participants, const Callback<>& done) {
     if (steps.empty()) return done({});
     const StepId step = steps.back();
     steps.pop_back();

@@ -21,10 +21,10 @@ public:
     // `joined` runs once: when libpmix has the stand-in's request, or it never will. `gone` may destroy this.
     StandIn(EventLoop& loop, Callback<> joined, Action gone);
 
-    void start(const pmix_proc_t& identity, const std::vector<pmix_proc_t>& participants);
+    void start(const pmix_proc_t& identity, const Bytes& participants);
 
 private:
-    Result<> launch(const pmix_proc_t& identity, const std::vector<pmix_proc_t>& participants);
+    Result<> launch(const pmix_proc_t& identity, const Bytes& participants);
     void on_output();
     void finish(const Error& reason);
 
@@ -37,7 +37,8 @@ private:
     std::unique_ptr<Timer> deadline_;
 };
 
-// Brings a stand-in for each of `steps`, which libpmix must know of, into the connect of `participants`.
-void bring_stand_ins(std::vector<StepId> steps, const std::vector<pmix_proc_t>& participants, const Callback<>& done);
+// Brings a stand-in for each of `steps`, which libpmix must know of, into a connect. `participants` are the bytes
+// of its array of pmix_proc_t.
+void bring_stand_ins(std::vector<StepId> steps, const Bytes& participants, const Callback<>& done);
 
 }  // namespace pmix_custom::pmix

@@ -5,8 +5,7 @@
 
 #include <thread>
 
-#include "base/fd.h"
-#include "base/text.h"
+#include "base/process_state.h"
 #include "base/time.h"
 
 namespace pmix_custom::sampler {
@@ -14,7 +13,7 @@ namespace {
 
 Failure not_allowed() {
     const std::string cause = errno_text();
-    const std::string scope(trim(read_file("/proc/sys/kernel/yama/ptrace_scope", 16).value_or("0")));
+    const std::string scope = process_state::ptrace_scope();
     if (scope == "0") return fail("it may not be traced: {}", cause);
     return fail("kernel.yama.ptrace_scope={} lets us trace {}", scope,
                 scope == "1" ? "only a program that srun starts itself, or that a script starts with exec" : "nothing");

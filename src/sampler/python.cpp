@@ -1,6 +1,5 @@
 #include "sampler/python.h"
 
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
@@ -12,15 +11,15 @@ namespace pmix_custom::sampler {
 std::vector<StackFrame> python_frames_of(pid_t pid) {
     // Not the job's own PATH, since we run outside the job's limits.
     const auto py_spy = find_program("py-spy", "/usr/local/bin:/usr/bin", "/");
-    const Fd output(memfd_create("py-spy", MFD_CLOEXEC));
+    const auto output = file_in_memory("py-spy");
     if (!py_spy || !output) return {};
     const auto started =
         start_process({"/usr/bin/timeout",
                        {"timeout", "--signal=KILL", "3", *py_spy, "dump", "--pid", std::to_string(pid)},
                        {},
-                       {-1, output.get(), -1}});
+                       {-1, output->get(), -1}});
     if (!started || waitpid(*started, nullptr, 0) != *started) return {};
-    return python_frames_in(read_file(fmt::format("/proc/self/fd/{}", output.get()), size_t{1} << 20U).value_or(""),
+    return python_frames_in(read_file(fmt::format("/proc/self/fd/{}", output->get()), size_t{1} << 20U).value_or(""),
                             pid);
 }
 

@@ -1,6 +1,5 @@
 #include "coordinator/spawn/srun_command.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -71,11 +70,9 @@ ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, co
 }
 
 Result<pid_t> start_srun(const SrunContext& srun, const SpawnOrder& order, const StepResources& resources) {
-    const Fd host_file(memfd_create("hosts", MFD_CLOEXEC));
-    if (!host_file) return fail_errno("memfd_create");
-    return write_all(host_file, join(resources.hosts, "\n") + "\n").and_then([&] {
-        return start_process(srun_command(srun, order, resources, host_file.get()));
-    });
+    const auto host_file = file_in_memory("hosts", join(resources.hosts, "\n") + "\n");
+    if (!host_file) return failure_of(host_file);
+    return start_process(srun_command(srun, order, resources, host_file->get()));
 }
 
 }  // namespace pmix_custom

@@ -4,27 +4,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "mpi_sharers.h"
+
 static int world_attribute(int key) {
     int* value = NULL;
     int found = 0;
     MPI_Comm_get_attr(MPI_COMM_WORLD, key, (void*)&value, &found);
     return found ? *value : -1;
-}
-
-// The ranks that share this kind of hardware with us, as a JSON member.
-static void print_sharers(const char* name, int split_type, int rank) {
-    MPI_Comm comm = MPI_COMM_NULL;
-    MPI_Comm_split_type(MPI_COMM_WORLD, split_type, 0, MPI_INFO_NULL, &comm);
-    int ranks[1024];
-    int count = 0;
-    if (comm != MPI_COMM_NULL) {
-        MPI_Comm_size(comm, &count);
-        MPI_Allgather(&rank, 1, MPI_INT, ranks, 1, MPI_INT, comm);
-        MPI_Comm_free(&comm);
-    }
-    printf(", \"%s\": [", name);
-    for (int i = 0; i < count; i++) printf("%s%d", i ? ", " : "", ranks[i]);
-    printf("]");
 }
 
 static void print_cpus(void) {
@@ -58,11 +44,11 @@ int main(int argc, char** argv) {
     printf(", \"appnum\": %d, \"universe\": %d, \"tag\": \"%s\"", world_attribute(MPI_APPNUM),
            world_attribute(MPI_UNIVERSE_SIZE), argc > 1 ? argv[1] : "");
     print_cpus();
-    print_sharers("node", MPI_COMM_TYPE_SHARED, rank);
+    print_sharers(MPI_COMM_WORLD, rank, "node", MPI_COMM_TYPE_SHARED);
 #ifdef OPEN_MPI
-    print_sharers("socket", OMPI_COMM_TYPE_SOCKET, rank);
-    print_sharers("core", OMPI_COMM_TYPE_CORE, rank);
-    print_sharers("hwthread", OMPI_COMM_TYPE_HWTHREAD, rank);
+    print_sharers(MPI_COMM_WORLD, rank, "socket", OMPI_COMM_TYPE_SOCKET);
+    print_sharers(MPI_COMM_WORLD, rank, "core", OMPI_COMM_TYPE_CORE);
+    print_sharers(MPI_COMM_WORLD, rank, "hwthread", OMPI_COMM_TYPE_HWTHREAD);
 #endif
     puts("}");
     fflush(stdout);

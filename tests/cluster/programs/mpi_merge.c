@@ -6,20 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static void print_sharers(MPI_Comm all, int rank, const char* name, int level) {
-    MPI_Comm part = MPI_COMM_NULL;
-    MPI_Comm_split_type(all, level, 0, MPI_INFO_NULL, &part);
-    int ranks[64] = {0};
-    int size = 0;
-    if (part != MPI_COMM_NULL) {
-        MPI_Comm_size(part, &size);
-        MPI_Allgather(&rank, 1, MPI_INT, ranks, 1, MPI_INT, part);
-        MPI_Comm_free(&part);
-    }
-    printf(", \"%s\": [", name);
-    for (int i = 0; i < size; i++) printf("%s%d", i ? ", " : "", ranks[i]);
-    printf("]");
-}
+#include "mpi_sharers.h"
 
 static void merge(MPI_Comm others, int come_last) {
     MPI_Comm all = MPI_COMM_NULL;
