@@ -6,6 +6,17 @@
 #include "transport/tcp/tcp_transport.h"
 
 namespace pmix_custom {
+namespace {
+
+Result<std::unique_ptr<Transport>> open_tcp(EventLoop& loop, const Settings& settings, uint32_t nodes,
+                                            std::vector<std::string> hosts) {
+    auto tcp = std::make_unique<TcpTransport>(loop, settings.link_timeout());
+    if (nodes == 1) return tcp;
+    if (const auto port = tcp->listen(settings.port_range, nodes, std::move(hosts)); !port) return failure_of(port);
+    return tcp;
+}
+
+}  // namespace
 
 Result<std::unique_ptr<Transport>> open_transport(EventLoop& loop, const Step& step, const launch::SiteInfo& site,
                                                   Uplink& uplink) {
@@ -16,15 +27,12 @@ Result<std::unique_ptr<Transport>> open_transport(EventLoop& loop, const Step& s
     if (!hosts)
         return fail("{}{}. Check that setting and the node's interfaces", hosts.error().message,
                     settings.networks.empty() ? "" : "=" + site.mpi_conf.at("PMIxNetwork"));
-    if (settings.transport != TransportKind::tcp) {
-        return open_transport_module(MODULE_DIRECTORY, {loop, settings, step.layout.node_count(), std::move(*hosts)});
-    }
-
-    auto tcp = std::make_unique<TcpTransport>(loop, settings.link_timeout());
-    if (step.layout.node_count() == 1) return tcp;
-    const auto port = tcp->listen(settings.port_range, step.layout.node_count(), std::move(*hosts));
-    if (port) return tcp;
-    return fail("{}. Widen {}, or set SLURM_PMIX_TRANSPORT=relay", port.error().message,
+    const uint32_t nodes = step.layout.node_count();
+    auto transport = settings.transport == TransportKind::tcp
+                         ? open_tcp(loop, settings, nodes, std::move(*hosts))
+                         : open_transport_module(MODULE_DIRECTORY, {loop, settings, nodes, std::move(*hosts)});
+    if (transport || transport.error().code != Errc::exists) return transport;
+    return fail("{}. Widen {}, or set SLURM_PMIX_TRANSPORT=relay", transport.error().message,
                 step.settings.port_range ? "PMIxPortRange" : "SrunPortRange");
 }
 

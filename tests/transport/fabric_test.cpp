@@ -1,4 +1,5 @@
 // What the contract suite can't provoke: packets that no true peer sends, and modules that don't load.
+#include <sys/eventfd.h>
 #include "support/check.h"
 #include "transport/fabric/fabric_transport.h"
 #include "transport/fabric/inbox.h"
@@ -26,7 +27,7 @@ Result<> feed(Inbox& inbox, const std::vector<Packet>& packets) {
 }
 
 // Counts routes, and delivers what the test puts in `arriving`.
-struct CountingFabric final : Fabric {
+struct CountingFabric : Fabric {
     std::string scheme() const override { return "counting"; }
     std::string name() const override { return "self"; }
     size_t max_block_bytes() const override { return SIZE_MAX; }
@@ -127,6 +128,25 @@ TEST(strangers_under_ever_new_names_hold_a_bounded_number_of_routes) {
     MUST(loop->run());
     CHECK_EQ(accepted, strangers);
     CHECK_EQ(ERROR_OF(transport.dial("ofi/verbs:AAAA")).message, "it uses ofi/verbs, and we use counting");
+}
+
+// As Omni-Path's providers behave.
+TEST(an_idle_poller_finds_what_the_descriptor_never_signals) {
+    struct SilentFabric final : CountingFabric {
+        int descriptor() const override { return never_ready.get(); }
+        NextPoll prepare_to_sleep() override { return NextPoll::on_event; }
+        Fd never_ready{eventfd(0, EFD_CLOEXEC)};
+    } fabric;
+    const auto loop = MUST(EventLoop::create());
+    size_t arrived = 0;
+    const Poller poller(*loop, fabric, [&](Events& events) {
+        arrived = events.packets.size();
+        loop->stop();
+    });
+    const auto later = loop->timer([&] { fabric.arriving.add_packet(Draft(Kind::open).seal()); });
+    later->start(150ms);
+    MUST(loop->run());
+    CHECK_EQ(arrived, 1);
 }
 
 TEST(a_missing_module_is_named_with_its_library) {

@@ -7,6 +7,9 @@ namespace {
 
 constexpr Duration shortest_pause = 100us;
 constexpr Duration longest_pause = 10ms;
+// Even with a descriptor: that of Omni-Path's providers signals only what a poll has already found.
+constexpr Duration shortest_sleep = 1ms;
+constexpr Duration longest_sleep = 50ms;
 
 // A turn of the loop costs a system call, which would otherwise lie in the way of every other message.
 constexpr int busy_polls_per_turn = 32;
@@ -48,8 +51,8 @@ void Poller::rest() {
             pause_ = std::clamp(2 * pause_, shortest_pause, longest_pause);
             return timer_->start(pause_);
         case NextPoll::on_event:
-            pause_ = {};
-            return timer_->cancel();
+            pause_ = std::clamp(2 * pause_, shortest_sleep, longest_sleep);
+            return timer_->start(pause_);
     }
 }
 

@@ -1,5 +1,5 @@
-// Drives a fabric from the loop: by its descriptor where that will do, else by a timer that backs off, and without
-// a pause if the loop is busy polling.
+// Drives a fabric from the loop: by its descriptor and by a timer that backs off, or without a pause if the loop is
+// busy polling.
 #pragma once
 
 #include <functional>

@@ -3,20 +3,31 @@
 #include <netinet/in.h>
 #include <rdma/fi_cm.h>
 
-#include "transport/fabric/fabric_transport.h"
 #include "transport/ofi/provider.h"
+#include "transport/port_search.h"
 
 namespace pmix_custom::ofi {
 
 Result<std::unique_ptr<Endpoint>> Endpoint::open(Handle<fi_info> provider, const Options& options) {
+    if (!options.ports || !uses_ip(*provider)) return open_once(std::move(provider), options);
+    // Each port gets a fresh start: an endpoint that fails to listen leaves libfabric 1.17's queue pointing to it.
+    return on_a_free_port(*options.ports, [&](uint16_t port) {
+        static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+        static_cast<sockaddr_in*>(provider->src_addr)->sin_port = htons(port);
+        return open_once(copy_of(*provider), options);
+    });
+}
+
+Result<std::unique_ptr<Endpoint>> Endpoint::open_once(Handle<fi_info> provider, const Options& options) {
     std::unique_ptr<Endpoint> endpoint(new Endpoint(std::move(provider)));
     const fi_info& info = endpoint->provider();
     auto opened = endpoint->open_domain(options);
     if (opened) opened = endpoint->open_completions(options);
-    if (opened) opened = options.ports && uses_ip(info) ? endpoint->enable_within(*options.ports) : endpoint->enable();
+    if (opened) opened = endpoint->enable();
     if (opened) opened = endpoint->learn_name();
     if (opened) return endpoint;
-    return fail("provider {} on {}: {}", info.fabric_attr->prov_name, info.domain_attr->name, opened.error().message);
+    return fail(opened.error().code, "provider {} on {}: {}", info.fabric_attr->prov_name, info.domain_attr->name,
+                opened.error().message);
 }
 
 Result<> Endpoint::open_domain(const Options& options) {
@@ -56,21 +67,7 @@ Result<> Endpoint::enable() {
     if (ok) ok = checked("fi_ep_bind", fi_ep_bind(handle(), &addresses_->fid, 0));
     if (ok) ok = checked("fi_ep_bind", fi_ep_bind(handle(), &completions_->fid, FI_TRANSMIT | FI_RECV));
     if (ok) ok = checked("fi_enable", fi_enable(handle()));
-    if (!ok) endpoint_.reset();
     return ok;
-}
-
-Result<> Endpoint::enable_within(PortRange ports) {
-    static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
-    // Steps that start together would otherwise fight over each port in turn.
-    const unsigned count = ports.last - ports.first + 1U;
-    const uint64_t start = fabric::random_number() % count;
-    for (unsigned i = 0; i < count; ++i) {
-        const auto port = static_cast<uint16_t>(ports.first + (start + i) % count);
-        static_cast<sockaddr_in*>(provider_->src_addr)->sin_port = htons(port);
-        if (auto ok = enable(); ok || ok.error().code != Errc::exists) return ok;
-    }
-    return fail(Errc::exists, "no free port in {}-{}", ports.first, ports.last);
 }
 
 Result<> Endpoint::learn_name() {

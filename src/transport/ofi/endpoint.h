@@ -49,10 +49,10 @@ public:
 private:
     explicit Endpoint(Handle<fi_info> provider) : provider_(std::move(provider)) {}
 
+    static Result<std::unique_ptr<Endpoint>> open_once(Handle<fi_info> provider, const Options& options);
     Result<> open_domain(const Options& options);
     Result<> open_completions(const Options& options);
     Result<> enable();
-    Result<> enable_within(PortRange ports);
     Result<> learn_name();
 
     // Each depends on those before it.

@@ -15,7 +15,8 @@ namespace {
 Handle<fi_info> hints() {
     Handle<fi_info> wanted(fi_allocinfo());
     if (!wanted) throw std::bad_alloc();
-    wanted->caps = FI_MSG | FI_TAGGED;
+    // Asked for other nodes alone, EFA leaves its shared memory out, and only then gives a descriptor to sleep on.
+    wanted->caps = FI_MSG | FI_TAGGED | FI_REMOTE_COMM;
     wanted->mode = FI_CONTEXT | FI_CONTEXT2;
     wanted->ep_attr->type = FI_EP_RDM;
     wanted->domain_attr->threading = FI_THREAD_DOMAIN;
@@ -47,6 +48,12 @@ bool uses_ip(const fi_info& provider) {
            (format == FI_SOCKADDR || format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6);
 }
 
+Handle<fi_info> copy_of(const fi_info& provider) {
+    Handle<fi_info> copy(fi_dupinfo(&provider));
+    if (!copy) throw std::bad_alloc();
+    return copy;
+}
+
 Result<Handle<fi_info>> choose_provider(const std::vector<std::string>& hosts) {
     const uint32_t version = std::min<uint32_t>(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), fi_version());
     Handle<fi_info> offers;
@@ -72,9 +79,7 @@ Result<Handle<fi_info>> choose_provider(const std::vector<std::string>& hosts) {
         return fail(Errc::not_found, "no libfabric provider{} reaches other nodes from {}", restriction(),
                     join(hosts, " or "));
     }
-    Handle<fi_info> chosen(fi_dupinfo(best));
-    if (!chosen) throw std::bad_alloc();
-    return chosen;
+    return copy_of(*best);
 }
 
 }  // namespace pmix_custom::ofi

@@ -13,5 +13,6 @@ namespace pmix_custom::ofi {
 Result<Handle<fi_info>> choose_provider(const std::vector<std::string>& hosts);
 
 bool uses_ip(const fi_info& provider);
+Handle<fi_info> copy_of(const fi_info& provider);
 
 }  // namespace pmix_custom::ofi

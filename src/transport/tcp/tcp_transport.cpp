@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <climits>
 
-#include "base/crypto.h"
 #include "io/socket_stream.h"
+#include "transport/port_search.h"
 #include "transport/stream_link.h"
 #include "transport/tcp/endpoint.h"
 
@@ -25,7 +25,7 @@ Fd tcp_socket(int family) {
 }
 
 // One socket serves both families where the kernel has IPv6. It is empty after an error, which errno then has.
-Fd bound_to(uint16_t port) {
+Fd bound_to(uint16_t port, bool reuse) {
     Fd socket = tcp_socket(AF_INET6);
     const auto any = tcp::Endpoint::parse(tcp::endpoint_text(socket ? "::" : "0.0.0.0", port)).value();
     if (socket) {
@@ -33,29 +33,18 @@ Fd bound_to(uint16_t port) {
     } else {
         socket = tcp_socket(AF_INET);
     }
-    // The last step's connections may still hold the port in TIME_WAIT.
-    if (socket && port != 0) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (socket && reuse) set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
     if (socket && bind(socket.get(), any.address(), any.length) != 0) socket.reset();
     return socket;
 }
 
 // The error is `exists` if the port is taken.
 Result<Fd> listen_on(uint16_t port, int backlog) {
-    Fd socket = bound_to(port);
+    // The last step's connections may still hold the port in TIME_WAIT.
+    Fd socket = bound_to(port, port != 0);
     if (socket && listen(socket.get(), backlog) == 0) return socket;
     if (errno == EADDRINUSE) return fail(Errc::exists, "no free port");
     return fail_errno("can't listen");
-}
-
-Result<Fd> listen_within(PortRange ports, int backlog) {
-    // Steps that start together would otherwise fight over each port in turn.
-    const unsigned count = ports.last - ports.first + 1U;
-    const unsigned start = crypto::random_below(count);
-    for (unsigned i = 0; i < count; ++i) {
-        auto socket = listen_on(static_cast<uint16_t>(ports.first + (start + i) % count), backlog);
-        if (socket || socket.error().code != Errc::exists) return socket;
-    }
-    return fail(Errc::exists, "no free port in {}-{}", ports.first, ports.last);
 }
 
 Result<uint16_t> port_of(const Fd& socket) {
@@ -69,8 +58,12 @@ Result<uint16_t> port_of(const Fd& socket) {
 
 }  // namespace
 
+bool is_port_unused(uint16_t port) {
+    return static_cast<bool>(bound_to(port, false));
+}
+
 Result<ReservedPort> ReservedPort::choose() {
-    Fd socket = bound_to(0);
+    Fd socket = bound_to(0, false);
     if (!socket) return fail_errno("can't set aside a port");
     set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
     return port_of(socket).map([&](uint16_t port) { return ReservedPort{std::move(socket), port}; });
@@ -79,7 +72,8 @@ Result<ReservedPort> ReservedPort::choose() {
 Result<uint16_t> TcpTransport::listen(std::optional<PortRange> ports, uint32_t expected_peers,
                                       std::vector<std::string> hosts) {
     const int backlog = static_cast<int>(expected_peers) + SOMAXCONN;
-    auto socket = ports ? listen_within(*ports, backlog) : listen_on(0, backlog);
+    const auto listen_at = [backlog](uint16_t port) { return listen_on(port, backlog); };
+    auto socket = ports ? on_a_free_port(*ports, listen_at) : listen_at(0);
     if (!socket) return failure_of(socket);
     auto port = port_of(*socket);
     if (!port) return port;

@@ -21,6 +21,9 @@ struct ReservedPort {
     static Result<ReservedPort> choose();
 };
 
+// Not even by a closed connection, which stops a program that binds without SO_REUSEADDR.
+bool is_port_unused(uint16_t port);
+
 class TcpTransport final : public Transport {
 public:
     // A link fails once its peer's kernel has been silent for `link_timeout`. There are no heartbeats, because a

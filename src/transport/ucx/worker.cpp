@@ -8,7 +8,9 @@
 #include "base/text.h"
 #include "transport/fabric/packet.h"
 #include "transport/fabric/scoped_environment.h"
+#include "transport/port_search.h"
 #include "transport/tcp/endpoint.h"
+#include "transport/tcp/tcp_transport.h"
 
 namespace pmix_custom::ucx {
 namespace {
@@ -65,9 +67,6 @@ Result<> choose_devices(const TransportRequest& request, fabric::ScopedEnvironme
 void apply_settings(const Settings& settings, fabric::ScopedEnvironment& environment) {
     // A node has one agent, so shared memory would only slow its start.
     environment.set("UCX_TLS", settings.ucx_transports.empty() ? "^sm,self" : settings.ucx_transports);
-    if (const auto& ports = settings.port_range) {
-        environment.set("UCX_TCP_PORT_RANGE", fmt::format("{}-{}", ports->first, ports->last));
-    }
     environment.set("UCX_TCP_CONN_NB", "y");  // or a silent host would stall the loop in connect()
     // Over TCP, an endpoint that reports errors moves a block in fragments of this size, and not by a put.
     environment.set_default("UCX_TCP_RX_SEG_SIZE", "1m");
@@ -105,6 +104,7 @@ Result<> start_worker(Worker& worker) {
     params.thread_mode = UCS_THREAD_MODE_SINGLE;
     ucp_worker_h handle = nullptr;
     if (const auto status = ucp_worker_create(worker.context.get(), &params, &handle); status != UCS_OK) {
+        if (status == UCS_ERR_BUSY) return fail(Errc::exists, "UCX's port is taken");
         return ucx_failure("UCX can't make a worker", status);
     }
     worker.handle.reset(handle);
@@ -124,6 +124,16 @@ Result<> start_worker(Worker& worker) {
     return {};
 }
 
+// Given a range with no free port, UCX would try it for ever. So it gets one port at a time.
+Result<> start_worker_within(PortRange ports, Worker& worker, fabric::ScopedEnvironment& environment) {
+    return on_a_free_port(ports, [&](uint16_t port) -> Result<> {
+        // UCX would find this out too, but slowly, and with an error in the log.
+        if (!is_port_unused(port)) return fail(Errc::exists, "taken");
+        environment.set("UCX_TCP_PORT_RANGE", std::to_string(port));
+        return start_worker(worker);
+    });
+}
+
 }  // namespace
 
 Failure ucx_failure(std::string_view what, ucs_status_t status) {
@@ -136,8 +146,12 @@ Result<Worker> Worker::open(const TransportRequest& request) {
     apply_settings(request.settings, environment);
 
     Worker worker;
-    const auto started = start_context(worker, request.node_count).and_then([&] { return start_worker(worker); });
+    const auto started = start_context(worker, request.node_count).and_then([&] {
+        const auto& ports = request.settings.port_range;
+        return ports ? start_worker_within(*ports, worker, environment) : start_worker(worker);
+    });
     if (started) return worker;
+    if (started.error().code == Errc::exists) return failure_of(started);
     return fail("{} (devices {}, transports {}; see PMIxNetDevicesUCX and PMIxTlsUCX)", started.error().message,
                 printable(getenv("UCX_NET_DEVICES"), 100), printable(getenv("UCX_TLS"), 100));
 }
