@@ -24,9 +24,9 @@ PMIX_CUSTOM_LIBRARY([HWLOC], [hwloc >= 2.1], [libhwloc-dev], [hwloc-devel])
 PMIX_CUSTOM_LIBRARY([EVENT], [libevent_core >= 2.1], [libevent-dev], [libevent-devel])
 PMIX_CUSTOM_LIBRARY([SODIUM], [libsodium], [libsodium-dev], [libsodium-devel])
 PMIX_CUSTOM_LIBRARY([FMT], [fmt >= 8], [libfmt-dev], [fmt-devel])
-PMIX_CUSTOM_HEADER([tl/expected.hpp], [libexpected-dev], [expected-devel])
-PMIX_CUSTOM_HEADER([CLI/CLI.hpp], [libcli11-dev], [cli11-devel])
-PMIX_CUSTOM_HEADER([nlohmann/json.hpp], [nlohmann-json3-dev], [json-devel])
+PMIX_CUSTOM_IF_HEADER([tl::expected], [tl/expected.hpp], [1],
+                      [PMIX_CUSTOM_MISSING([tl/expected.hpp], [libexpected-dev], [expected-devel])])
+PMIX_CUSTOM_TOOL
 
 PMIX_CUSTOM_OPTIONAL([ucx], [UCX], [ucx >= 1.12], [libucx-dev], [ucx-devel])
 PMIX_CUSTOM_OPTIONAL([libfabric], [OFI], [libfabric >= 1.11], [libfabric-dev], [libfabric-devel])
@@ -43,6 +43,7 @@ AC_OUTPUT
 AC_MSG_NOTICE([
   Slurm:       $slurm_version
   plugin in:   $slurmplugindir
+  the tool:    $have_tool
   UCX:         $have_ucx
   libfabric:   $have_libfabric
   elfutils:    $have_elfutils

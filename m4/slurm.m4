@@ -24,9 +24,9 @@ AS_IF([test -z "$slurm_number"], [
     slurm_series=$(printf '%d.%02d' $((slurm_number / 65536)) $((slurm_number / 256 % 256)))
     slurm_version=$slurm_series.$((slurm_number % 256))
     AC_MSG_RESULT([$slurm_version])
-    AS_CASE([$slurm_series], [22.05|23.02|23.11|24.05|24.11|25.05|25.11|26.05], [],
+    AS_CASE([$slurm_series], [22.05|23.02|23.11|24.05|24.11|25.05|25.11|26.05|26.11], [],
             [AS_IF([test "$enable_unknown_slurm" != yes], [AC_MSG_ERROR([Slurm $slurm_series is not a known series
-(22.05 to 26.05). Compare plugins/mpi/slurm_private.h with its source, then give --enable-unknown-slurm.])])])
+(22.05 to 26.11). Compare plugins/mpi/slurm_private.h with its source, then give --enable-unknown-slurm.])])])
 ])
 AC_SUBST([slurm_version])
 ])

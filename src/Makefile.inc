@@ -89,6 +89,12 @@ agent_PROGRAMS += pmix-custom-sampler
 pmix_custom_sampler_LDADD = libsampler.la libcore.la
 pmix_custom_sampler_SOURCES = src/sampler/main.cpp
 
+agent_PROGRAMS += pmix-custom-stand-in
+pmix_custom_stand_in_CPPFLAGS = $(PMIX_CFLAGS)
+pmix_custom_stand_in_LDADD = $(PMIX_LIBS)
+pmix_custom_stand_in_SOURCES = src/clients/stand_in.c
+
+if HAVE_TOOL
 # The tool's PMIx clients are programs of their own, so that it still runs where libpmix is broken.
 noinst_LTLIBRARIES += libfindings.la
 libfindings_la_SOURCES = src/clients/finding.cpp
@@ -101,11 +107,6 @@ pmix_custom_wireup_CPPFLAGS = $(PMIX_CFLAGS)
 pmix_custom_wireup_LDADD = $(PMIX_LIBS)
 pmix_custom_wireup_SOURCES = src/clients/wireup.c
 
-agent_PROGRAMS += pmix-custom-stand-in
-pmix_custom_stand_in_CPPFLAGS = $(PMIX_CFLAGS)
-pmix_custom_stand_in_LDADD = $(PMIX_LIBS)
-pmix_custom_stand_in_SOURCES = src/clients/stand_in.c
-
 bin_PROGRAMS += pmix-custom
 pmix_custom_CPPFLAGS = $(AM_CPPFLAGS) -DBUILT_FOR_SLURM='"$(slurm_version)"' -DTOOL_PATH='"$(bindir)/pmix-custom"' \
 	-DCLIENT_DIRECTORY='"$(agentdir)"' -DPLUGIN_DIRECTORY='"$(slurmplugindir)"'
@@ -115,3 +116,4 @@ nodist_pmix_custom_SOURCES = units/src/cli.cpp
 
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = src/cli/completion/pmix-custom
+endif

@@ -13,7 +13,7 @@ Bytes::Bytes(std::string content) {
 }
 
 Buffer::Buffer(size_t size)
-    : storage_(size > 0 ? std::make_shared_for_overwrite<char[]>(size) : nullptr), size_(size) {}
+    : storage_(size > 0 ? std::make_unique_for_overwrite<char[]>(size) : nullptr), size_(size) {}
 
 void keep_freed_buffers() {
     constexpr int kept_bytes = 64 << 20;
