@@ -43,8 +43,12 @@ logged() {
     die "'$*' failed; its whole output is in $log"
 }
 
-# packages GROUP...
+# That of the Slurm whose srun is first in PATH, which keeps its private library beside its plugins.
+slurm_plugin_directory() { dirname "$(ldd "$(command -v srun)" | awk '$1 == "libslurmfull.so" { print $3 }')"; }
+
+# packages GROUP...: all but those in $WITHOUT_PACKAGES.
 packages() {
-    awk -v groups=" $* " 'index(groups, " " $1 " ") && NF { for (i = 2; i <= NF; i++) print $i }' \
+    awk -v groups=" $* " -v without=" ${WITHOUT_PACKAGES:-} " \
+        'index(groups, " " $1 " ") && NF { for (i = 2; i <= NF; i++) if (!index(without, " " $i " ")) print $i }' \
         "$checkout/contrib/packages.txt" | sort -u
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/process.h"
@@ -21,19 +22,29 @@ namespace {
 constexpr Duration start_timeout = 30s;  // it may be loaded from a slow file system
 constexpr size_t max_line_bytes = 2048;
 
-// The user controls the agent, and must not be able to fill the node's disk through it.
+// The user controls the agent, and must not be able to fill the node's disk through it. A job's steps share no state,
+// so each gets a share that shrinks with its number: 8 MiB for the first, and 250 MiB for 40,000 together.
 class LogBudget {
 public:
-    bool admit(log::Level level) {
-        // Detail is there only if the site has asked for it.
-        if (level > log::Level::info) return true;
-        if (++lines_ == max_lines) slurm_info("pmix_custom: this step has logged %zu lines; dropping the rest", lines_);
-        return lines_ < max_lines;
+    void set_step(uint32_t step) { step_ = std::max(step_, size_t{step}); }
+
+    bool admit(log::Level level, size_t bytes) {
+        constexpr size_t slurms_prefix = 64;
+        // Detail is there only if the site has asked for it, and must not crowd out errors.
+        const bool is_detail = level > log::Level::info;
+        const size_t share = ((size_t{8} << 20U) / (step_ + 1) + 4096) * (is_detail ? 16 : 1);
+        size_t& used = is_detail ? detail_bytes_ : other_bytes_;
+        if (used > share) return false;
+        used += slurms_prefix + bytes;
+        if (used > share)
+            slurm_info("pmix_custom: this step has logged its share, %zu KiB; dropping the rest", share >> 10U);
+        return used <= share;
     }
 
 private:
-    static constexpr size_t max_lines = 50000;
-    size_t lines_ = 0;
+    size_t step_ = 0;
+    size_t detail_bytes_ = 0;
+    size_t other_bytes_ = 0;
 };
 
 void copy_line(std::string_view line, LogBudget& budget) {
@@ -41,9 +52,9 @@ void copy_line(std::string_view line, LogBudget& budget) {
     const char mark = marked ? line[1] : '\0';
     const bool has_level = mark >= '0' && mark <= '0' + static_cast<int>(log::Level::debug2);
     const auto level = has_level ? static_cast<log::Level>(mark - '0') : log::Level::info;
-    if (trim(line).empty() || !budget.admit(level)) return;
-
     const std::string text = printable(line.substr(marked ? 2 : 0), max_line_bytes);
+    if (mark == launch::step_number) return budget.set_step(parse_number<uint32_t>(text).value_or(0));
+    if (trim(line).empty() || !budget.admit(level, text.size())) return;
     if (mark == launch::for_the_user) return slurm_error("pmix_custom: %s", text.c_str());
     slurm::write_to_log(level, marked ? text : "agent: " + text);
 }

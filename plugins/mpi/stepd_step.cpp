@@ -138,7 +138,8 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
 
     std::error_code unknown;
     const launch::TaskHello hello{ticket_, job, own_cpus(), std::filesystem::current_path(unknown)};
-    const launch::TaskCall call{{task.step_id.job_id, task.step_id.step_id}, task.gtaskid, task.ltasks, own_groups()};
+    const launch::TaskCall call{
+        {task.step_id.job_id, task.step_id.step_id}, task.gtaskid, task.ltasks, own_groups(), task.ntasks};
     auto sent = launch::send_datagram(ours.get(), wire::encode(hello), {}, {});
     if (!sent) return fail("the SLURM_PMIX_* variables can't be passed on: {}", sent.error().message);
     sent = launch::send_datagram((*agent_)->calls_socket(), wire::encode(call), {agents.get(), mounts.get()}, patience);

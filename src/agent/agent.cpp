@@ -1,13 +1,12 @@
 #include "agent/agent.h"
 
 #include <poll.h>
-#include <sys/resource.h>
 
 #include <malloc.h>
 #include <unistd.h>
 #include <csignal>
 
-#include "agent/directories.h"
+#include "agent/memory_limit.h"
 #include "agent/peer_transport.h"
 #include "agent/slurmd_log.h"
 #include "job/environment.h"
@@ -20,22 +19,13 @@ namespace {
 // A task that is slow to reach its hook holds up the others for this long. It is still served when it comes.
 constexpr Duration straggler_timeout = 5s;
 
-// We run outside the job's limits. A fence is held by us, by libpmix's store and by its reply to the clients.
-void bound_memory(const Step& step) {
-    const rlim_t bytes =
-        (rlim_t{2} << 30U) + 4 * rlim_t{step.settings.max_fence_bytes} + 2048 * rlim_t{step.layout.size()};
-    const rlimit limit{bytes, bytes};
-    setrlimit(RLIMIT_DATA, &limit);
-}
-
 }  // namespace
 
-Agent::Agent(EventLoop& loop, launch::SiteInfo site, std::string machine_xml, std::string directory)
+Agent::Agent(EventLoop& loop, launch::SiteInfo site, FromRoot from_root)
     : loop_(loop),
       clock_(loop),
       site_(std::move(site)),
-      machine_xml_(std::move(machine_xml)),
-      directory_(std::move(directory)),
+      from_root_(std::move(from_root)),
       began_(loop.now()),
       calls_watch_(loop.when_readable(launch::calls_fd, [this] { on_call(); })),
       lifeline_watch_(loop.when_readable(launch::lifeline_fd, [this] { on_lifeline(); })),
@@ -48,7 +38,7 @@ Agent::Agent(EventLoop& loop, launch::SiteInfo site, std::string machine_xml, st
 Result<> Agent::run(Hook first) {
     // Its exits name local ranks, which mean nothing until we have the layout.
     exits_watch_->enable(false);
-    missing_tasks_.emplace(loop_, site_.slurmstepd_pid, first.call.local_tasks, [this] {
+    missing_tasks_.emplace(loop_, std::move(from_root_.of_slurmstepd), first.call.local_tasks, [this] {
         no_more_hooks_ = stragglers_given_up_ = true;
         runtime_ ? runtime_->no_more_hooks() : start_if_ready();
     });
@@ -60,8 +50,7 @@ Result<> Agent::run(Hook first) {
     // Until then, a task's stray children may still be making files.
     pollfd lifeline{launch::lifeline_fd, POLLRDHUP, 0};
     TEMP_FAILURE_RETRY(poll(&lifeline, 1, -1));
-    remove_step_files(directory_);
-    remove_orphaned_segments();
+    from_root_.directory.remove_files();
     return {};
 }
 
@@ -101,6 +90,7 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& ho
     ticket_ = std::move(*ticket);
     details_ = std::move(*details);
     settings_ = std::move(*settings);
+    limit_memory_for(settings_, first_call_.step_tasks);
 
     // Slurm 23.02 and 23.11 do not tell slurmstepd.
     if (!site_.srun_ports) site_.srun_ports = details_.srun_ports;
@@ -112,8 +102,9 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& ho
     std::string base = settings_.tmp_base.empty() ? site_.tmp_directory : settings_.tmp_base;
     // Stock makes its directory as root, so a site's place for it need not be open to users.
     const bool is_sites = value_of(hello.environment, "SLURM_PMIX_TMPDIR").empty();
-    if (is_sites && access(base.c_str(), W_OK) != 0 && errno == EACCES) base = directory_;
-    auto tmp_directory = make_tmp_directory(directory_, base, first_call_.step);
+    if (is_sites && access(base.c_str(), W_OK) != 0 && errno == EACCES)
+        base = from_root_.directory.visible_path().value_or("/tmp");
+    auto tmp_directory = from_root_.directory.make_tmp_directory(base, first_call_.step);
     if (!tmp_directory) return failure_of(tmp_directory);
     tmp_directory_ = std::move(*tmp_directory);
 
@@ -185,15 +176,16 @@ void Agent::start_if_ready() {
 }
 
 Result<> Agent::start() {
-    bound_memory(*step_);
-    auto topology = pmix::Topology::for_task(std::exchange(machine_xml_, {}), waiting_.front().task.pid);
-    if (!topology) return failure_of(topology);
     auto transport = open_transport(loop_, *step_, site_, *uplink_);
     if (!transport) return failure_of(transport);
     auto node_ranks = NodeRanks::claim(step_->id.job, step_->local_ranks().size());
     if (!node_ranks) return failure_of(node_ranks);
-    pmix::Server::Options options{directory_,           tmp_directory_,   working_directory_,
-                                  std::move(*topology), std::move(cpus_), node_ranks->numbers()};
+    pmix::Server::Options options{from_root_.directory.visible_path().value_or(tmp_directory_),
+                                  tmp_directory_,
+                                  working_directory_,
+                                  std::move(from_root_.topology),
+                                  std::move(cpus_),
+                                  node_ranks->numbers()};
 
     runtime_ = std::make_unique<NodeRuntime>(NodeRuntime::Parts{
         loop_, clock_, *uplink_, *step_, std::move(*transport), std::move(*node_ranks), site_.node_address,

@@ -7,6 +7,7 @@
 
 #include "agent/missing_tasks.h"
 #include "agent/node_runtime.h"
+#include "agent/root_phase.h"
 #include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
 
@@ -14,7 +15,7 @@ namespace pmix_custom {
 
 class Agent {
 public:
-    Agent(EventLoop& loop, launch::SiteInfo site, std::string machine_xml, std::string directory);
+    Agent(EventLoop& loop, launch::SiteInfo site, FromRoot from_root);
 
     // Returns when slurmstepd has finished with the step, and the step's files are gone.
     Result<> run(Hook first);
@@ -37,8 +38,7 @@ private:
     EventLoop& loop_;
     JobClock clock_;
     launch::SiteInfo site_;
-    std::string machine_xml_;
-    std::string directory_;
+    FromRoot from_root_;
     TimePoint began_;
 
     // From the first hook

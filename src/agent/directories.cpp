@@ -8,7 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "base/fd.h"
+#include "base/crypto.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -18,20 +18,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view tmp_prefix = "spmix_appdir_";
-constexpr const char* tmp_note = "/tmp_directory";
+constexpr const char* tmp_note = "tmp_directory";
 
 bool is_own_directory(const std::string& path) {
     struct stat status {};
     return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
-}
-
-std::vector<fs::path> entries_of(const fs::path& directory) {
-    std::vector<fs::path> entries;
-    std::error_code error;
-    for (fs::directory_iterator at(directory, error); !error && at != fs::directory_iterator(); at.increment(error)) {
-        entries.push_back(at->path());
-    }
-    return entries;
 }
 
 void remove_tree(const fs::path& path) {
@@ -49,31 +40,7 @@ void remove_tree(const fs::path& path) {
     if (fs::remove_all(path, error); error) log::error("can't remove {}: {}", path.native(), error.message());
 }
 
-}  // namespace
-
-Result<std::string> make_tmp_directory(const std::string& server_directory, const std::string& base, StepId step) {
-    const std::string path = fmt::format("{}/{}{}_{}", base, tmp_prefix, geteuid(), to_string(step));
-    const auto unusable = [&](const std::string& why) {
-        return fail("the temporary directory {} is unusable: {}. Check TmpFS, PMIxCliTmpDirBase and SLURM_PMIX_TMPDIR",
-                    printable(path), why);
-    };
-    // The note comes first, so that the directory is found whenever we are killed.
-    remove_step_files(server_directory);
-    if (symlink(path.c_str(), (server_directory + tmp_note).c_str()) != 0) {
-        return fail("{}. Check SlurmdSpoolDir", errno_text("can't write in " + server_directory));
-    }
-    if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) return unusable(errno_text());
-    if (!is_own_directory(path) || chmod(path.c_str(), 0700) != 0) return unusable("someone else has made it");
-    return path;
-}
-
-void remove_step_files(const std::string& server_directory) {
-    std::error_code error;
-    const fs::path tmp = fs::read_symlink(server_directory + tmp_note, error);
-    if (tmp.filename().native().starts_with(tmp_prefix) && is_own_directory(tmp)) remove_tree(tmp);
-    for (const fs::path& entry : entries_of(server_directory)) remove_tree(entry);
-}
-
+// Open MPI's, if no process has them open. libpmix does this too, unless it or the rank was killed at the wrong moment.
 void remove_orphaned_segments() {
     // The last is a probe, which a rank leaves only if it is killed while it starts.
     constexpr auto prefixes = std::to_array<std::string_view>({"vader_segment.", "sm_segment.", "open_mpi."});
@@ -84,6 +51,55 @@ void remove_orphaned_segments() {
         const Fd segment(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
         if (segment && fcntl(segment.get(), F_SETLEASE, F_WRLCK) == 0) unlink(path.c_str());
     }
+}
+
+}  // namespace
+
+std::vector<fs::path> entries_of(const fs::path& directory) {
+    std::vector<fs::path> entries;
+    std::error_code error;
+    for (fs::directory_iterator at(directory, error); !error && at != fs::directory_iterator(); at.increment(error)) {
+        entries.push_back(at->path());
+    }
+    return entries;
+}
+
+Result<StepDirectory> StepDirectory::open(const std::string& path) {
+    StepDirectory opened;
+    opened.path_ = path;
+    opened.directory_.reset(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!opened.directory_) return fail_errno(path);
+    return opened;
+}
+
+std::optional<std::string> StepDirectory::visible_path() const {
+    std::error_code hidden;
+    return fs::equivalent(path_, by_descriptor(), hidden) ? std::optional(path_) : std::nullopt;
+}
+
+Result<std::string> StepDirectory::make_tmp_directory(const std::string& base, StepId step) const {
+    const std::string usual = fmt::format("{}/{}{}_{}", base, tmp_prefix, geteuid(), to_string(step));
+    // Anyone can take the usual name first.
+    for (const std::string& path : {usual, fmt::format("{}.{:08x}", usual, crypto::random_below(UINT32_MAX))}) {
+        // The note comes first, so that the directory is found whenever we are killed.
+        unlinkat(directory_.get(), tmp_note, 0);
+        if (symlinkat(path.c_str(), directory_.get(), tmp_note) != 0)
+            return fail("{}. Check SlurmdSpoolDir", errno_text("can't write in " + path_));
+        if (mkdir(path.c_str(), 0700) == 0) return path;
+        if (errno != EEXIST) break;
+    }
+    const std::string why = errno_text();
+    return fail("the temporary directory {} is unusable: {}. Check TmpFS, PMIxCliTmpDirBase and SLURM_PMIX_TMPDIR",
+                printable(usual), why);
+}
+
+void StepDirectory::remove_files() const {
+    remove_orphaned_segments();
+    fchmod(directory_.get(), 0700);
+    std::error_code error;
+    const fs::path tmp = fs::read_symlink(by_descriptor() + tmp_note, error);
+    if (tmp.filename().native().starts_with(tmp_prefix) && is_own_directory(tmp)) remove_tree(tmp);
+    for (const fs::path& entry : entries_of(by_descriptor())) remove_tree(entry);
 }
 
 }  // namespace pmix_custom

@@ -1,21 +1,38 @@
-// The step's files on this node. All of this runs as the job's user.
+// The step's files on this node.
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "base/result.h"
+#include "base/fd.h"
 #include "job/ids.h"
 
 namespace pmix_custom {
 
-// Makes the ranks' private directory under `base`, and notes in `server_directory` where it is.
-Result<std::string> make_tmp_directory(const std::string& server_directory, const std::string& base, StepId step);
+// The step's directory in the spool. Root opens it, and the job's user does the rest, even in mounts that hide it.
+class StepDirectory {
+public:
+    static Result<StepDirectory> open(const std::string& path);
 
-// Removes the ranks' directory, and empties `server_directory`.
-void remove_step_files(const std::string& server_directory);
+    // Nothing if the path does not lead to it in our present mounts.
+    std::optional<std::string> visible_path() const;
 
-// Removes the user's Open MPI shared memory that no process has open. libpmix does this too, unless it or the rank
-// was killed at the wrong moment.
-void remove_orphaned_segments();
+    // Makes the ranks' private directory under `base`, and notes here where it is.
+    Result<std::string> make_tmp_directory(const std::string& base, StepId step) const;
+
+    // Removes the ranks' directory and the shared memory that they have orphaned, and empties this one.
+    void remove_files() const;
+
+private:
+    std::string by_descriptor() const { return fmt::format("/proc/self/fd/{}/", directory_.get()); }
+
+    std::string path_;
+    Fd directory_;
+};
+
+// As many as can be read.
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& directory);
 
 }  // namespace pmix_custom

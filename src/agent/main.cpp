@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -9,12 +10,14 @@
 #include <cstring>
 
 #include "agent/agent.h"
-#include "agent/keeper.h"
+#include "agent/helpers.h"
 #include "agent/root_phase.h"
 #include "agent/slurmd_log.h"
 #include "agent/topology_cache.h"
 #include "agent/witness.h"
+#include "base/text.h"
 #include "launch/datagram.h"
+#include "pmix/library.h"
 
 namespace pmix_custom {
 namespace {
@@ -26,6 +29,15 @@ Result<> leave_process_tree() {
     if (child > 0) _exit(0);
     if (setsid() < 0 || chdir("/") != 0) return fail_errno("setsid");
     return {};
+}
+
+void close_from(int first) {
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+#endif
+    for (const std::filesystem::path& entry : entries_of("/proc/self/fd")) {
+        if (const int fd = parse_number<int>(entry.filename().native()).value_or(-1); fd >= first) close(fd);
+    }
 }
 
 void prepare_process() {
@@ -43,6 +55,9 @@ void prepare_process() {
     setenv("HOME", "/nonexistent", 1);
     // hwloc's plugins probe GPUs and displays, and loading them is most of its cost.
     setenv("HWLOC_PLUGINS_PATH", "/nonexistent", 1);
+    // UCX and libfabric would start every GPU runtime that they find.
+    setenv("UCX_MODULES", "^cuda,rocm,ze", 1);
+    setenv("FI_HMEM", "system", 1);
 }
 
 Result<launch::SiteInfo> meet_slurmstepd() {
@@ -65,8 +80,8 @@ int refuse_every_task(Result<Hook> hook, const Error& cause) {
 // Slurm has given the step up on this node, as when it can't open a task's output. We never learn whose step it was.
 int report_no_task(const launch::SiteInfo& site) {
     constexpr uid_t nobody = 65534;
-    run_as(geteuid() == 0 ? User{nobody, nobody, {}} : User{geteuid(), getegid(), {}},
-           [&] { report_agent_ended(site, std::nullopt); });
+    const User user = geteuid() == 0 ? User{nobody, nobody, {}} : User{geteuid(), getegid(), {}};
+    await_helper(start_helper(user, {}, [&] { report_agent_ended(site, {site.node_name, std::nullopt}); }));
     return 0;
 }
 
@@ -82,13 +97,13 @@ int run(std::span<char> title) {
     auto first = Hook::receive(no_deadline);
     if (!first) return report_no_task(*site);
     if (!machine) return refuse_every_task(std::move(first), machine.error());
-    const auto directory = leave_root(*site, *first, title);
-    if (!directory) return refuse_every_task(std::move(first), directory.error());
+    auto from_root = leave_root(*site, std::exchange(*machine, {}), *first, title);
+    if (!from_root) return refuse_every_task(std::move(first), from_root.error());
 
     auto loop = EventLoop::create();
     if (!loop) return refuse_every_task(std::move(first), loop.error());
     // Neither is destroyed, even by an exception: libpmix's thread uses them until the process exits.
-    auto* agent = new Agent(*loop->release(), std::move(*site), std::move(*machine), *directory);
+    auto* agent = new Agent(*loop->release(), std::move(*site), std::move(*from_root));
     const Result<> served = agent->run(std::move(*first));
     if (!served) log::error("the agent failed: {}", served.error().message);
     // libpmix's thread is still running, and finalizing it would only take time.
@@ -102,6 +117,9 @@ int main(int argc, char** argv) {
     if (argc != 1 || fcntl(pmix_custom::launch::ticket_fd, F_GETFD) < 0) {
         std::fputs("pmix-custom-agent " PACKAGE_VERSION " is started by slurmstepd. Use: srun --mpi=pmix_custom\n",
                    stderr);
+        // `pmix-custom doctor` reads both lines.
+        if (const auto reason = pmix_custom::pmix::why_waits_are_unseen())
+            std::fprintf(stderr, "%s\n", reason->c_str());
         return 2;
     }
     try {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/process_state.h"
-
 namespace pmix_custom {
 namespace {
 
@@ -13,8 +11,8 @@ constexpr int looks_to_be_sure = 3;
 
 }  // namespace
 
-MissingTasks::MissingTasks(Loop& loop, pid_t slurmstepd, size_t expected, Action none_will_come)
-    : slurmstepd_(slurmstepd),
+MissingTasks::MissingTasks(Loop& loop, process_state::Children of_slurmstepd, size_t expected, Action none_will_come)
+    : of_slurmstepd_(std::move(of_slurmstepd)),
       expected_(expected),
       none_will_come_(std::move(none_will_come)),
       timer_(loop.timer([this] { look(); })) {}
@@ -26,7 +24,7 @@ void MissingTasks::called(pid_t task) {
 }
 
 void MissingTasks::look() {
-    const auto children = process_state::children_of(slurmstepd_);
+    const auto children = of_slurmstepd_.now();
     if (!children) return;
     const auto has_called = [this](pid_t child) { return called_.contains(child); };
     seen_a_task_ |= std::any_of(children->begin(), children->end(), has_called);

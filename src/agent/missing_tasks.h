@@ -9,6 +9,7 @@
 #include <memory>
 #include <set>
 
+#include "base/process_state.h"
 #include "io/loop.h"
 
 namespace pmix_custom {
@@ -16,18 +17,18 @@ namespace pmix_custom {
 class MissingTasks {
 public:
     // `none_will_come` runs once, if fewer than `expected` have called and slurmstepd has no other child.
-    MissingTasks(Loop& loop, pid_t slurmstepd, size_t expected, Action none_will_come);
+    MissingTasks(Loop& loop, process_state::Children of_slurmstepd, size_t expected, Action none_will_come);
 
     void called(pid_t task);
 
 private:
     void look();
 
-    pid_t slurmstepd_;
+    process_state::Children of_slurmstepd_;
     size_t expected_;
     Action none_will_come_;
     std::set<pid_t> called_;
-    bool seen_a_task_ = false;  // so the list is the right one, and visible
+    bool seen_a_task_ = false;  // so the list is the right one
     int empty_looks_ = 0;
     std::unique_ptr<Timer> timer_;
 };

@@ -1,11 +1,13 @@
 #include "agent/node_runtime.h"
 
 #include "agent/launcher_variables.h"
+#include "agent/memory_limit.h"
 #include "agent/programs.h"
 #include "agent/slurmd_log.h"
 #include "agent/task_variables.h"
 #include "node/client_gate.h"
 #include "pmix/accept.h"
+#include "pmix/library.h"
 #include "protocol/services.h"
 #include "transport/tcp/endpoint.h"
 
@@ -23,6 +25,9 @@ NodeRuntime::NodeRuntime(Parts parts)
              slurmd_log::tell_user}),
       pmi_(parts_.loop, node_),
       tasks_left_(parts_.step.local_ranks().size()) {
+    node_.local_ranks.listen([](const RankState& state) {
+        if (state.pid != 0 && !state.ended) limit_memory_like(static_cast<pid_t>(state.pid));
+    });
     parts_.uplink.messenger().on<service::Signal>([this](PeerId, const service::Signal& order) {
         tasks_.signal(order.ranks, order.signal,
                       order.then_kill ? std::optional(parts_.step.ending.kill_wait()) : std::nullopt);
@@ -41,7 +46,7 @@ Result<> NodeRuntime::start(pmix::Server::Options options) {
     pmix_ = std::move(*server);
 
     node_.timeline.add(control::Span::Kind::agent_start, parts_.began);
-    node_.join(pmix::Server::series(), hosts_rendezvous ? std::optional(rendezvous_->value()) : std::nullopt);
+    node_.join(pmix::library_series(), hosts_rendezvous ? std::optional(rendezvous_->value()) : std::nullopt);
     if (step.settings.exports_torch && !hosts_rendezvous) fetch_rendezvous();
     return {};
 }

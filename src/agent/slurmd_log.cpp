@@ -32,6 +32,10 @@ void open(log::Level daemons_level, bool debug) {
     log::direct_to(write_at_level, daemons_level);
 }
 
+void name_step(StepId step) {
+    write_line(launch::step_number, std::to_string(step.step));
+}
+
 void tell_user(std::string_view message) {
     write_line(launch::for_the_user, message);
 }

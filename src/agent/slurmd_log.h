@@ -4,11 +4,15 @@
 #include <string_view>
 
 #include "base/log.h"
+#include "job/ids.h"
 
 namespace pmix_custom::slurmd_log {
 
 // With `debug`, debug lines are shown whatever the daemon's level.
 void open(log::Level daemons_level, bool debug);
+
+// While we are still root, so that the user has no say in it.
+void name_step(StepId step);
 
 // Reaches the user by way of a task's standard error. For when the coordinator can't be told.
 void tell_user(std::string_view message);

@@ -2,15 +2,31 @@
 
 #include <grp.h>
 #include <linux/capability.h>
+#include <sched.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
 
 namespace pmix_custom {
+namespace {
 
-Result<> become(const User& user) {
+Result<> join_mounts(const Fd& mounts) {
+    struct stat ours {};
+    struct stat theirs {};
+    if (stat("/proc/self/ns/mnt", &ours) != 0 || fstat(mounts.get(), &theirs) != 0)
+        return fail_errno("/proc/self/ns/mnt");
+    if (ours.st_ino != theirs.st_ino && setns(mounts.get(), CLONE_NEWNS) != 0)
+        return fail_errno("joining the job's mounts");
+    return {};
+}
+
+}  // namespace
+
+Result<> become(const User& user, const Fd& mounts) {
+    if (auto joined = mounts ? join_mounts(mounts) : Result<>(); !joined) return joined;
     // A site may run slurmd as the one user whose jobs it takes, who can't set groups and has no need to.
     if (geteuid() == 0 && setgroups(user.groups.size(), user.groups.data()) != 0) return fail_errno("setgroups");
     if (setresgid(user.gid, user.gid, user.gid) != 0) return fail_errno("setresgid");

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "base/result.h"
+#include "base/fd.h"
 
 namespace pmix_custom {
 
@@ -16,6 +16,7 @@ struct User {
 };
 
 // Drops root for good. Afterwards the user can signal the process, but neither trace it nor read its memory.
-Result<> become(const User& user);
+// It first joins `mounts`, if that is open. A user may have shaped those, so root opens nothing in them.
+Result<> become(const User& user, const Fd& mounts);
 
 }  // namespace pmix_custom

@@ -20,7 +20,7 @@ Result<Ticket> read_ticket() {
 
 }  // namespace
 
-void report_agent_ended(const launch::SiteInfo& site, std::optional<int> agent_status) {
+void report_agent_ended(const launch::SiteInfo& site, const control::AgentEnded& ended) {
     const auto ticket = read_ticket();
     const auto loop = EventLoop::create();
     if (!ticket || ticket->dialect != our_dialect || ticket->ranks > max_ranks || !loop) return;
@@ -29,7 +29,7 @@ void report_agent_ended(const launch::SiteInfo& site, std::optional<int> agent_s
     const PeerId self = peer_for_hook(ticket->ranks + crypto::random_below(1U << 31U), ticket->ranks);
     Uplink uplink(**loop, **loop, transport, *ticket,
                   {tcp::endpoint_text(site.srun_host, ticket->port), self, timing::report_link_timeout});
-    uplink.ask(control::AgentEnded{site.node_name, agent_status}, no_deadline, [&](const Result<std::string>& line) {
+    uplink.ask(ended, no_deadline, [&](const Result<std::string>& line) {
         if (line && !line->empty()) log::error("{}", *line);
         if (!line) log::info("can't tell srun that the agent has ended: {}", line.error().message);
         uplink.leave(timing::brief_goodbye, [&] { (*loop)->stop(); });

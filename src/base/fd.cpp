@@ -12,15 +12,25 @@ Result<std::string> read_file(const std::string& path, size_t max_bytes) {
     // Non-blocking, so that a FIFO in the file's place can't hold us.
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (!file) return fail_errno(path);
+    return read_rest(file, path, max_bytes);
+}
+
+Result<std::string> read_rest(const Fd& file, const std::string& name, size_t max_bytes) {
     std::string content;
     std::array<char, 4096> block{};
     while (content.size() <= max_bytes) {
         const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), block.data(), block.size()));
-        if (got < 0) return fail_errno(path);
+        if (got < 0) return fail_errno(name);
         if (got == 0) return content;
         content.append(block.data(), static_cast<size_t>(got));
     }
-    return fail(Errc::too_large, "{} is longer than {} bytes", path, max_bytes);
+    return fail(Errc::too_large, "{} is longer than {} bytes", name, max_bytes);
+}
+
+Result<> write_to(const std::string& path, std::string_view content) {
+    const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file || !write_all(file, content)) return fail_errno(path);
+    return {};
 }
 
 Result<> write_all(const Fd& file, std::string_view content) {

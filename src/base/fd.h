@@ -35,6 +35,11 @@ private:
 
 // The whole of a file, which must not be longer than `max_bytes`.
 Result<std::string> read_file(const std::string& path, size_t max_bytes);
+// What is left of an open one. Errors call it `name`.
+Result<std::string> read_rest(const Fd& file, const std::string& name, size_t max_bytes);
+
+// An existing file, such as a setting in /proc or /sys.
+Result<> write_to(const std::string& path, std::string_view content);
 
 Result<> write_all(const Fd& file, std::string_view content);
 

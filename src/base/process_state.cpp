@@ -1,5 +1,6 @@
 #include "base/process_state.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -56,20 +57,10 @@ bool has_our_credentials(pid_t pid) {
 }
 
 bool is_frozen(pid_t pid) {
-    const std::string groups = read_file(fmt::format("/proc/{}/cgroup", pid), max_proc_bytes).value_or("");
-    const auto says = [](const std::string& path, std::string_view word) {
-        return read_file(path, max_proc_bytes).value_or("").find(word) != std::string::npos;
+    const auto says = [cgroup = cgroup_of(pid, "freezer")](const char* file, std::string_view word) {
+        return cgroup && read_file(*cgroup + file, max_proc_bytes).value_or("").find(word) != std::string::npos;
     };
-    for (const std::string_view line : split(groups, "\n")) {
-        const std::string_view path = line.substr(line.find(':', line.find(':') + 1) + 1);
-        if (line.starts_with("0::") && says(fmt::format("/sys/fs/cgroup{}/cgroup.events", path), "frozen 1"))
-            return true;
-        if (line.find(":freezer:") != std::string_view::npos &&
-            says(fmt::format("/sys/fs/cgroup/freezer{}/freezer.state", path), "FROZEN")) {
-            return true;
-        }
-    }
-    return false;
+    return says("/cgroup.events", "frozen 1") || says("/freezer.state", "FROZEN");
 }
 
 }  // namespace
@@ -93,12 +84,29 @@ std::optional<int> wait_status(pid_t pid, const Fd& pidfd) {
     return of_reaped ? of_reaped : of_zombie;
 }
 
-std::optional<std::vector<pid_t>> children_of(pid_t pid) {
-    const auto list = read_file(fmt::format("/proc/{0}/task/{0}/children", pid), 16 * max_proc_bytes);
+Children::Children(pid_t parent)
+    : list_(open(fmt::format("/proc/{0}/task/{0}/children", parent).c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+std::optional<std::vector<pid_t>> Children::now() const {
+    lseek(list_.get(), 0, SEEK_SET);
+    const auto list = read_rest(list_, "the list of children", 16 * max_proc_bytes);
     if (!list) return std::nullopt;
     std::vector<pid_t> children;
     for (const std::string_view word : split(*list, " \n")) children.push_back(parse_number<pid_t>(word).value_or(0));
     return children;
+}
+
+std::optional<std::string> cgroup_of(pid_t pid, std::string_view controller) {
+    const std::string lines = read_file(fmt::format("/proc/{}/cgroup", pid), max_proc_bytes).value_or("");
+    const auto path_after = [&](const std::string& key) -> std::optional<std::string> {
+        const size_t start = lines.find(key);
+        if (start == std::string::npos) return std::nullopt;
+        return lines.substr(start + key.size(), lines.find('\n', start) - start - key.size());
+    };
+    if (const auto v1 = path_after(fmt::format(":{}:", controller)))
+        return fmt::format("/sys/fs/cgroup/{}{}", controller, *v1);
+    if (const auto v2 = path_after("0::")) return "/sys/fs/cgroup" + *v2;
+    return std::nullopt;
 }
 
 std::vector<uint64_t> sockets_of(pid_t pid) {
@@ -129,7 +137,7 @@ pid_t program_behind(pid_t task) {
     pid_t program = task;
     for (int depth = 0; depth < most_wrappers; ++depth) {
         std::pair<uint64_t, pid_t> largest;
-        for (const pid_t child : children_of(program).value_or(std::vector<pid_t>())) {
+        for (const pid_t child : Children(program).now().value_or(std::vector<pid_t>())) {
             const auto usage = usage_of(child);
             if (usage && usage->state != 'Z') largest = std::max(largest, std::pair(usage->resident_pages, child));
         }

@@ -19,8 +19,20 @@ bool has_exited(pid_t pid);
 // Of a process that has just exited. Before Linux 6.15 it is known only until slurmstepd has reaped it.
 std::optional<int> wait_status(pid_t pid, const Fd& pidfd);
 
-// Those of its main thread, zombies included. Nothing if the kernel does not say.
-std::optional<std::vector<pid_t>> children_of(pid_t pid);
+// The children of a process's main thread, zombies included. Only making this needs the right to see the process.
+class Children {
+public:
+    explicit Children(pid_t parent);
+    // Nothing if the kernel does not say.
+    std::optional<std::vector<pid_t>> now() const;
+
+private:
+    Fd list_;
+};
+
+// Its cgroup for one controller, as a directory, or under cgroup v2 for all of them.
+std::optional<std::string> cgroup_of(pid_t pid, std::string_view controller);
+
 // The inodes of the sockets that it holds, as far as we may see them.
 std::vector<uint64_t> sockets_of(pid_t pid);
 

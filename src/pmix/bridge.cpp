@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "job/environment.h"
-#include "pmix/internals.h"
+#include "pmix/library.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -21,7 +21,7 @@ void release(void* owned) {
 Bridge::Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory)
     : loop(its_loop),
       node(its_node),
-      sees_inside_libpmix(pmix_custom_internals_usable()),
+      sees_inside_libpmix(!why_waits_are_unseen()),
       tmp_directory(std::move(its_tmp_directory)) {
     the_bridge = this;
 }
@@ -51,8 +51,12 @@ Clients& clients() {
     return the_bridge->clients;
 }
 
-uint32_t next_group_number() {
-    return ++the_bridge->groups_proposed;
+uint32_t group_calls() {
+    return the_bridge->group_calls;
+}
+
+void count_group_call() {
+    ++the_bridge->group_calls;
 }
 
 pmix_status_t upcall_failed(const std::exception& error) noexcept {

@@ -42,7 +42,7 @@ struct Bridge {
     Clients clients;
     const bool sees_inside_libpmix;  // see internals.h
     const std::string tmp_directory;
-    std::atomic<uint32_t> groups_proposed = 0;
+    std::atomic<uint32_t> group_calls = 0;
 };
 
 // Both throw on any thread but the loop's.
@@ -53,7 +53,9 @@ const Step& own_step();
 bool sees_inside_libpmix();
 const std::string& tmp_directory();
 Clients& clients();
-uint32_t next_group_number();
+// Of the upcalls about groups so far.
+uint32_t group_calls();
+void count_group_call();
 
 // Logs it, and returns the status for the client.
 pmix_status_t upcall_failed(const std::exception& error) noexcept;

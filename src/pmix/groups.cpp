@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "pmix/collective_request.h"
+#include "pmix/library.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -18,8 +19,7 @@ struct Share {
 // No two proposals in a job are alike, so whichever one a group takes is unique without asking anybody.
 uint64_t propose_context_id() {
     const Step& step = own_step();
-    return (uint64_t{step.id.step & 0xffffU} << 47U) | (uint64_t{step.self} << 31U) |
-           (next_group_number() & 0x7fffffffU);
+    return (uint64_t{step.id.step & 0xffffU} << 47U) | (uint64_t{step.self} << 31U) | (group_calls() & 0x7fffffffU);
 }
 
 Result<Bytes> own_share(const InfoView& directives, bool across_steps) {
@@ -30,11 +30,11 @@ Result<Bytes> own_share(const InfoView& directives, bool across_steps) {
         share.endpoints = Bytes(std::string(endpoints->data.bo.bytes, endpoints->data.bo.size));
     }
     InfoList member_info;
-#if PMIX_VERSION_MAJOR >= 6
     for (const pmix_info_t& item : directives) {
-        if (key_of(item) == PMIX_GROUP_INFO || key_of(item) == PMIX_GROUP_INFO_ARRAY) member_info.add(item);
+        // PMIX_GROUP_INFO and PMIX_GROUP_INFO_ARRAY, which older headers lack.
+        const bool is_members = key_of(item) == "pmix.grp.info" || key_of(item) == "pmix.grp.infoarray";
+        if (is_members && library_major() >= 6) member_info.add(item);
     }
-#endif
     return member_info.pack().map([&](const Bytes& packed) {
         share.member_info = packed;
         return wire::encode(share).flatten();
@@ -68,6 +68,7 @@ bool all_on_this_node(const Participants& members) {
 pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_proc_t* procs, size_t count,
                     const pmix_info_t* info, size_t info_count, pmix_info_cbfunc_t callback, void* context) {
     return upcall([&] {
+        count_group_call();
         const InfoView directives(info, info_count);
         const bool construct = operation == PMIX_GROUP_CONSTRUCT;
         // Later libpmix can also start a group from members who don't know each other. We need the whole list.

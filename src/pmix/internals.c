@@ -6,19 +6,25 @@
 #endif
 
 #include <pmix.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "pmix/internals.h"
 
 #ifdef HAVE_PMIX_INTERNALS
 
-bool pmix_custom_internals_usable(void) {
-    char built[64];
-    const int length = snprintf(built, sizeof built, " %d.%d.%d", (int)PMIX_VERSION_MAJOR, (int)PMIX_VERSION_MINOR,
-                                (int)PMIX_VERSION_RELEASE);
-    const char* match = strstr(PMIx_Get_version(), built);
-    return match != NULL && (match[length] < '0' || match[length] > '9');
+const char* pmix_custom_headers_version(void) {
+    return PMIX_VERSION;
+}
+
+bool pmix_custom_sizes_match(void) {
+    return PMIX_CLASS(pmix_list_item_t)->cls_sizeof == sizeof(pmix_list_item_t);
+}
+
+bool pmix_custom_has_open_group(void) {
+#if PMIX_VERSION_MAJOR >= 6
+    return !pmix_list_is_empty(&pmix_server_globals.grp_collectives);
+#else
+    return false;
+#endif
 }
 
 int pmix_custom_count_arrivals(const void* upcall_context) {
@@ -70,7 +76,15 @@ void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*,
 
 #else
 
-bool pmix_custom_internals_usable(void) {
+const char* pmix_custom_headers_version(void) {
+    return NULL;
+}
+
+bool pmix_custom_sizes_match(void) {
+    return false;
+}
+
+bool pmix_custom_has_open_group(void) {
     return false;
 }
 

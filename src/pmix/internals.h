@@ -26,8 +26,13 @@ struct pmix_custom_arrival {
     uint32_t request; /* that rank's count of its requests */
 };
 
-/* Whether the library that was loaded is the one whose headers we were built with. */
-bool pmix_custom_internals_usable(void);
+/* That of the headers that we were built with, or NULL if there were none. */
+const char* pmix_custom_headers_version(void);
+
+/* Whether the loaded library's list items are as large as our headers say. A debugging build's are larger. */
+bool pmix_custom_sizes_match(void);
+
+/* The rest may be called only if those two show that the structures are the same. */
 
 /* How many local ranks are in the collective that an upcall with this context is about, or -1 if that is unknown.
  * libpmix stops counting a rank that it has lost, and does not always say so. On libpmix's thread only. */
@@ -35,6 +40,9 @@ int pmix_custom_count_arrivals(const void* upcall_context);
 
 /* Reports each local rank that is in a wait of which the host has not been told. On libpmix's thread only. */
 void pmix_custom_visit_arrivals(void (*visit)(const struct pmix_custom_arrival*, void* context), void* context);
+
+/* libpmix 6 keeps group operations in a list of their own, whose items are in no header. On libpmix's thread only. */
+bool pmix_custom_has_open_group(void);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "pmix/collective_request.h"
 #include "pmix/internals.h"
+#include "pmix/library.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -39,6 +40,19 @@ std::vector<LocalWait> waits_from(const std::vector<pmix_custom_arrival>& arriva
     return waits;
 }
 
+bool in_group_round() {
+    const auto rounds = node().collectives.open_rounds();
+    return std::ranges::any_of(rounds, [](const auto& round) { return round.id.kind == Activity::group; });
+}
+
+// Neither its members nor who has arrived can be seen, so nobody is missing from it. It is the same wait until libpmix
+// next tells us of a group.
+LocalWait unnamed_group_wait(uint32_t calls_so_far) {
+    const auto here = own_step().local_ranks();
+    const RankSet everyone = RankSet::of({here.begin(), here.end()});
+    return {Activity::group, everyone, everyone, calls_so_far};
+}
+
 void look_inside(Report report) {
     on_progress_thread([report = std::move(report)] {
         std::vector<pmix_custom_arrival> arrivals;
@@ -49,7 +63,11 @@ void look_inside(Report report) {
             });
         };
         pmix_custom_visit_arrivals(note, &arrivals);
-        on_loop([report, waits = waits_from(arrivals)] { report(waits); });
+        on_loop([report, waits = waits_from(arrivals), open = pmix_custom_has_open_group(),
+                 calls = group_calls()]() mutable {
+            if (open && !in_group_round()) waits.push_back(unnamed_group_wait(calls));
+            report(std::move(waits));
+        });
     });
 }
 
@@ -57,8 +75,7 @@ void look_inside(Report report) {
 
 void watch_local_waits() {
     if (sees_inside_libpmix()) return node().watchdog.add_source(look_inside);
-    log::info("built against another libpmix than {}, so waits within the node are not seen; rebuild the plugin",
-              PMIx_Get_version());
+    log::info("{}, so waits within the node are not seen; rebuild pmix_custom", why_waits_are_unseen().value_or(""));
 }
 
 }  // namespace pmix_custom::pmix

@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
-#include "base/text.h"
 #include "pmix/bridge.h"
+#include "pmix/library.h"
 #include "pmix/registration.h"
 
 namespace pmix_custom::pmix {
@@ -28,7 +28,7 @@ UpcallTable upcall_table() {
 }
 
 bool is_libpmix_4() {
-    return Server::series().starts_with("4.");
+    return library_major() == 4;
 }
 
 // libpmix 4 has a second shared store, which complains in a container that can't see its files. A client that fails to
@@ -38,8 +38,9 @@ void choose_store(const Step& step) {
     constexpr size_t share_from_ranks = 16;
     // The clients of one node must agree, which different programs, or those that a shell starts one by one, may not.
     const bool alike = step.layout.apps().size() == 1 && !step.ending.shell_decides;
-    const bool sharing_wins =
-        step.local_ranks().size() >= share_from_ranks && !step.settings.is_large(step.layout.size());
+    // libpmix 4 shares what fences bring too, which spares even a lone rank a call to us for each peer.
+    const size_t gainers = is_libpmix_4() ? step.layout.size() : step.local_ranks().size();
+    const bool sharing_wins = gainers >= share_from_ranks && !step.settings.is_large(step.layout.size());
     const StoreKind store = step.settings.store;
     if (store == StoreKind::hash || (store == StoreKind::automatic && !(alike && sharing_wins))) {
         setenv("PMIX_MCA_gds", "hash", 1);
@@ -49,12 +50,6 @@ void choose_store(const Step& step) {
 }
 
 }  // namespace
-
-std::string Server::series() {
-    // "OpenPMIx 4.2.2 (PMIx Standard: ...)"
-    const auto words = split(PMIx_Get_version(), " .");
-    return words.size() < 3 ? PMIx_Get_version() : fmt::format("{}.{}", words[1], words[2]);
-}
 
 Server::Server(EventLoop& loop, Node& node, Options options)
     : bridge_(std::make_unique<Bridge>(loop, node, options.tmp_directory)),

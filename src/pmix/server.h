@@ -24,9 +24,6 @@ public:
         std::vector<uint32_t> node_ranks;            // by local rank
     };
 
-    // "4.2"
-    static std::string series();
-
     static Result<std::unique_ptr<Server>> start(EventLoop& loop, Node& node, Options options);
 
     ~Server();

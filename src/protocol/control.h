@@ -156,8 +156,10 @@ struct AgentEnded {
     using Reply = std::string;  // the line that ended the step, if it names this node
     std::string node_name;
     std::optional<int32_t> wait_status;  // nothing if the step ended there before any task had called the agent
+    uint32_t peak_mib = 0;
+    uint32_t limit_mib = 0;  // on its memory, or 0
 
-    static auto fields(auto& m) { return std::tie(m.node_name, m.wait_status); }
+    static auto fields(auto& m) { return std::tie(m.node_name, m.wait_status, m.peak_mib, m.limit_mib); }
 };
 
 // A failure that the node can explain by itself, an abort included.

@@ -25,6 +25,8 @@ inline constexpr char log_marker = '\x01';
 
 // Above the levels: the user is to see the line too, because the coordinator can't be told.
 inline constexpr char for_the_user = 'U';
+// No entry, but the step's number, which sets its share of the job's log.
+inline constexpr char step_number = 'S';
 
 // From slurmstepd itself, before any task exists. Nothing in it comes from the user.
 struct SiteInfo {
@@ -52,8 +54,9 @@ struct TaskCall {
     Rank rank = 0;
     uint32_t local_tasks = 0;
     std::vector<uint32_t> groups;
+    uint32_t step_tasks = 0;
 
-    static auto fields(auto& m) { return std::tie(m.step, m.rank, m.local_tasks, m.groups); }
+    static auto fields(auto& m) { return std::tie(m.step, m.rank, m.local_tasks, m.groups, m.step_tasks); }
 };
 
 // On the reply socket, sent before the call. It holds the user's own words, and is read only after root is dropped.

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from harness import SRUN
-from harness.needs import needs_open_mpi_5
+from harness import SRUN, check_done
+from harness.needs import LIBPMIX_MAJOR, needs_open_mpi_5
 
 
 def context_ids(step):
@@ -42,6 +42,16 @@ def test_context_ids_differ_between_steps_of_a_job(cluster):
 def test_member_that_never_comes_is_named(cluster):
     step = cluster.srun("-N4 pmix_script init 2:hang group=all/0-3", env={"SLURM_PMIX_TIMEOUT": 3})
     step.fails_with("rank 2", "n3", "PMIxTimeout")
+
+
+def test_wait_for_a_member_on_the_same_node_is_seen(cluster):
+    step = cluster.srun("-N1 -n3 pmix_script init 2:hang group=all/0-2", env={"SLURM_PMIX_TIMEOUT": 2})
+    step.fails_with("rank 2" if LIBPMIX_MAJOR < 6 else "a member that libpmix does not name", "PMIxTimeout")
+
+
+def test_finished_groups_are_no_wait(cluster):
+    script = "pmix_script init group=kept/0-3 0-1:group=gone/0-1 0-1:ungroup=gone sleep=4000 finalize say=done"
+    check_done(cluster.srun(f"-N2 -n4 {script}", env={"SLURM_PMIX_TIMEOUT": 2}), 4)
 
 
 @needs_open_mpi_5

@@ -1,10 +1,15 @@
 """What a job can make an agent hold is bounded."""
 
+import re
+
 import pytest
 
-from harness import AGENT, check_done, check_usable
+from harness import AGENT, SRUN, check_done, check_usable, start_paused
+from harness.needs import needs_cgroups
 
 KIB = 1024
+MIB = KIB * KIB
+COUNTS_MEMORY = "SelectTypeParameters=CR_CPU_Memory"
 
 
 @pytest.fixture
@@ -50,3 +55,43 @@ def test_memory_is_flat(cluster, record_property, warm_up, work):
     check_done(step, 10)
     record_property("largest_growth_kib", max(growth.values()))
     assert max(growth.values()) < 256, growth
+
+
+@needs_cgroups
+def test_agents_memory_is_charged_to_the_job(clusters):
+    cluster = clusters(nodes=1, flags="-g", slurm_conf=f"{COUNTS_MEMORY}\nTaskPlugin=task/cgroup")
+    step = start_paused(cluster, "--mem=900M", 2, then=f"put=key/{16 * MIB} collect say=held await=end finalize say=done")
+    cluster.release()
+    step.await_output("held", 2)
+    agent = cluster.process(AGENT, "n1")
+    (job,) = cluster.path("/sys/fs/cgroup/memory").glob(f"*/uid_{cluster.UID}/job_{cluster.job_id()}")
+    (ours,) = job.glob("pmix_custom.0.*")
+    assert re.search(rf":memory:.*/{ours.name}$", (agent.proc / "cgroup").read_text(), re.MULTILINE)
+    assert int((ours / "memory.usage_in_bytes").read_text()) > 32 * MIB
+    assert f"hierarchical_memory_limit {900 * MIB}\n" in (ours / "memory.stat").read_text()
+    assert (agent.proc / "oom_score_adj").read_text() == "0\n"
+    cluster.release("end")
+    check_done(step, 2)
+
+
+def test_without_cgroups_the_agent_is_bound_by_the_steps_memory(clusters):
+    cluster = clusters(nodes=2, slurm_conf=COUNTS_MEMORY)
+    step = start_paused(cluster, "-N2 --mem=100M", 2)
+    limits = (cluster.process(AGENT, "n2").proc / "limits").read_text()
+    assert re.findall(r"Max data size +(\d+) +(\d+)", limits) == [(str((100 + 256) * MIB),) * 2]
+    cluster.release()
+    check_done(step, 2)
+
+    hoard = f"pmix_script init repeat=40 1:put=key/{16 * MIB} end fence say=passed finalize"
+    step = cluster.srun(f"-N2 --mem=100M {hoard}")
+    step.fails_with("n2", "of the 356 MiB of memory")
+    assert "passed" not in step.stdout
+
+
+def test_later_steps_of_a_job_get_smaller_shares_of_its_log(cluster):
+    flood = f"{SRUN} pmix_script init repeat=6000 log=pmix.log.syslog/{'x' * 500} end finalize"
+    cluster.salloc("-N1", f"for _ in 0 1 2 3 4 5 6; do srun --mpi=none true; done; {flood}").ok()
+    cluster.await_idle()
+    logged = sum(len(line) for line in cluster.log("n1").splitlines() if "rank 0 logs" in line)
+    assert 0.9 * MIB < logged <= MIB + 4 * KIB
+    assert cluster.log("n1").count("this step has logged its share, 1028 KiB") == 1

@@ -38,7 +38,7 @@ def test_programs_from_a_private_directory_run_as_the_user(tmp_path):
 def test_nothing_outlives_it(flags, ending):
     mark = f"mark{os.getpid()}"
     command = (f"readlink /proc/self/ns/pid; {f'mkdir {FREEZER}/{mark};' if flags else ''}"
-               "srun sh -c 'echo running; exec sleep 600'")
+               f"srun sh -c 'echo running; exec sleep {HANG_GUARD:g}'")
     with subprocess.Popen([SCRIPT, "-n", "1", *flags, "--", "sh", "-c", command], stdout=subprocess.PIPE,
                           text=True) as script:
         namespace = script.stdout.readline().strip()

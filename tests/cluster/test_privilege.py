@@ -143,9 +143,10 @@ def test_temporary_directory_is_made_as_the_user(cluster, vault):
 
 def test_link_planted_where_the_temporary_directory_will_be(cluster, vault):
     link = f"/tmp/spmix_appdir_{cluster.UID}_$SLURM_JOB_ID.1"
-    step = cluster.salloc("-N1", f"srun --mpi=none ln -s {vault.path} {link}; {SRUN} true || echo refused; "
-                                 f"srun --mpi=none rm -f {link}")
-    assert step.lines == ["refused"] and len(step.messages) == 1
+    use = f"{SRUN} sh -c 'pmix_script init {EXCHANGE} && ls -d {link}.*'"
+    step = cluster.salloc("-N1", f"srun --mpi=none ln -s {vault.path} {link}; {use}; srun --mpi=none rm {link}")
+    check_done(step, 1)
+    assert re.search(r"^/tmp/spmix_appdir_\d+_\d+\.1\.[0-9a-f]{8}$", step.stdout, re.MULTILINE)
 
 
 @pytest.mark.parametrize("kill_agent", [False, True], ids=["agent cleans up", "agent killed"])
@@ -157,3 +158,16 @@ def test_cleanup_does_not_follow_links(cluster, vault, kill_agent):
         cluster.process(AGENT, "n1").signal(signal.SIGKILL)
     cluster.release()
     step.wait()
+
+
+@pytest.mark.parametrize("owner", ["root", "otheruser", "mpiuser"])
+def test_directory_that_is_in_the_spool_already_is_left_alone(cluster, owner):
+    job = cluster.start_salloc("-N1 -w n1", f"echo allocated; pmix_script await=go; {SRUN} -n2 -O sh -c "
+                                            f"'printenv PMIX_SERVER_TMPDIR; pmix_script init {EXCHANGE}'")
+    job.await_output("allocated")
+    planted = f"{cluster.SPOOL}/pmix.{cluster.job_id()}.0"
+    cluster.root(f"install -d -m 700 -o {owner} {planted} && touch {planted}/file", "n1")
+    cluster.release()
+    check_done(job, 2)
+    assert re.fullmatch(rf"{planted}\.\w{{6}}", job.lines[0])
+    assert cluster.root(f"stat -c %U {planted} && rm {planted}/file && rmdir {planted}", "n1") == f"{owner}\n"

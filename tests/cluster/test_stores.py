@@ -23,6 +23,11 @@ def test_choice(cluster, ranks, env, shared):
     assert offered == ("hash" if not shared else "ds21,hash" if LIBPMIX_MAJOR == 4 else "shmem2,hash")
 
 
+def test_few_ranks_a_node_share_only_a_store_that_holds_fences(cluster):
+    (offered,) = set(cluster.srun("-N4 -n16 printenv PMIX_GDS_MODULE").ok().lines)
+    assert offered == ("ds21,hash" if LIBPMIX_MAJOR == 4 else "hash")
+
+
 def test_one_program_after_another(cluster):
     """libpmix 4 lets only as many clients use the store as the node has ranks, so the second ones go without."""
     check_hello(cluster.srun(f"{LAYOUT} sh -c 'mpi_hello >/dev/null && mpi_hello'", env=SHARED), block(2, 4))

@@ -1,5 +1,6 @@
 """Jobs over UCX and libfabric, through their TCP providers."""
 
+import glob
 import re
 import signal
 
@@ -125,6 +126,63 @@ def test_port_range_and_network_are_honoured(cluster_for, transport):
     cluster.release()
     for step in steps:
         check_done(step, 4)
+
+
+def test_steps_that_race_for_ports_all_start(cluster_for, transport):
+    cluster = cluster_for(transport, private=True, nodes=2, mpi_conf="PMIxPortRange=21000-21003\n")
+    script = f"-N2 pmix_script init fence say=ready await=go {EXCHANGE}"
+    steps = [cluster.start_srun(script, env=over(transport)) for _ in range(4)]
+    for step in steps:
+        step.await_output("ready", 2)
+    cluster.release()
+    for step in steps:
+        check_done(step, 2)
+
+
+def test_port_that_is_taken_between_bind_and_listen(cluster_for):
+    cluster = cluster_for("ofi", private=True, nodes=2, mpi_conf="PMIxPortRange=21000-21003\n")
+    agent = f"{cluster.PREFIX}/libexec/pmix_custom/pmix-custom-agent"
+    preload = cluster.install_library("lose_first_port")
+    wrapper = cluster.write("wrapper", f"#!/bin/sh\nLD_PRELOAD={preload} exec {cluster.SHARED}/agent\n")
+    cluster.root(f"cp {agent} agent && mount --bind {wrapper} {agent}", "n2")
+    check_done(cluster.srun(f"-N2 pmix_script init {EXCHANGE}", env=over("ofi")), 2)
+    assert "lost a port" in cluster.log("n2")
+
+
+def test_no_free_port(cluster_for, transport):
+    cluster = cluster_for(transport, private=True, nodes=2, mpi_conf="PMIxPortRange=21000-21001\n")
+    cluster.start("hold_ports.py go 21000 21001", host="n2").await_output("holding")
+    step = cluster.srun("-N2 pmix_script init fence", env=over(transport))
+    step.fails_with("n2", "no free port in 21000-21001", "PMIxPortRange")
+
+
+def test_agent_loads_no_module_for_gpus(cluster_for):
+    if not glob.glob("/usr/lib/*/ucx/libuct_rocm.so*"):
+        pytest.skip("this UCX has no module for GPUs: contrib/test --debian 13")
+    cluster = cluster_for("ucx")
+    step = start_paused(cluster, "-N2", 2, env=over("ucx"))
+    maps = (cluster.process(AGENT, "n2").proc / "maps").read_text()
+    assert "libuct_ib" in maps and not re.findall("rocm|libhsa", maps)
+    cluster.release()
+    check_done(step, 2)
+
+
+def test_stopped_agent_gives_the_fabric_back_when_its_tasks_end(cluster_for, transport):
+    # Slurm runs the SPANK plugins' exit hooks, and its switch plugin's last call, before our fini().
+    cluster = cluster_for(transport, private=True, nodes=2,
+                          files=(("plugstack.conf", "include /run/cluster/programs/*.spank\n"),))
+    plugin = cluster.install_library("spank_hold_exit")
+    cluster.path(f"{plugin}.spank").write_text(f"required {plugin} {cluster.SHARED}/end\n")
+    step = start_paused(cluster, "-N2", 2, then=f"{EXCHANGE} await=exit", env=over(transport))
+    cluster.release()
+    step.await_output("done", 2)
+    cluster.process(AGENT, "n2").signal(signal.SIGSTOP)
+    cluster.release("exit")
+    cluster.await_log("n2", "the agent was stopped")
+    wait_until(lambda: not cluster.sockets(AGENT, "n2"), "the fabric's port to close")
+    assert cluster.processes("slurmstepd", "n2")
+    cluster.release("end")
+    assert step.wait().returncode == 0
 
 
 def test_ipv6_only(cluster_for, transport):

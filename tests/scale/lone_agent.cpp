@@ -51,6 +51,7 @@ double milliseconds_since(TimePoint began) {
 
 LoneAgent::LoneAgent(const std::string& program, const Layout& layout, const KeyValues& mpi_conf)
     : step_{static_cast<uint32_t>(getpid()), crypto::random_below(1U << 20U)},
+      ranks_(layout.size()),
       tasks_(static_cast<uint32_t>(layout.ranks_on(0).size())),
       directory_(std::filesystem::temp_directory_path() / "lone_agent.XXXXXX"),
       coordinator_(must(CoordinatorThread::start(
@@ -90,7 +91,7 @@ std::vector<Environment> LoneAgent::start_tasks() {
         auto [ours, agents] = must(launch::socket_pair(SOCK_SEQPACKET));
         receive_credentials(ours);
         must(launch::send_datagram(ours.get(), wire::encode(launch::TaskHello{ticket(), {}, {0}}), {}, patience));
-        must(launch::send_datagram(calls_[0].get(), wire::encode(launch::TaskCall{step_, rank, tasks_, {}}),
+        must(launch::send_datagram(calls_[0].get(), wire::encode(launch::TaskCall{step_, rank, tasks_, {}, ranks_}),
                                    {agents.get(), mounts.get()}, patience));
         hooks.push_back(std::move(ours));
     }

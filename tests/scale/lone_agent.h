@@ -36,6 +36,7 @@ public:
 
 private:
     StepId step_;
+    uint32_t ranks_;
     uint32_t tasks_;
     std::string directory_;
     std::unique_ptr<CoordinatorThread> coordinator_;

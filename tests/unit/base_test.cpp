@@ -3,6 +3,7 @@
 #include "base/lifetime.h"
 #include "base/log.h"
 #include "base/wire.h"
+#include "pmix/releases.h"
 #include "support/check.h"
 
 namespace pmix_custom {
@@ -133,6 +134,17 @@ TEST(reading_a_file_is_bounded) {
     CHECK_EQ(MUST(read_file("/dev/null", 0)), "");
     CHECK_EQ(ERROR_OF(read_file("/dev/zero", 10'000)).code, Errc::too_large);
     CHECK_EQ(ERROR_OF(read_file("/no/such", 10)).message, "/no/such: No such file or directory");
+}
+
+TEST(libpmix_releases_share_internals_only_within_known_ranges) {
+    CHECK(pmix::have_same_internals("4.2.2rc2", "4.2.9"));
+    CHECK(pmix::have_same_internals("5.0.11", "5.0.7a1"));
+    CHECK(pmix::have_same_internals("7.0.0rc1", "7.0.0rc1"));
+    CHECK(!pmix::have_same_internals("7.0.0rc1", "7.0.0"));
+    CHECK(!pmix::have_same_internals("5.0.1", "5.0.2"));
+    CHECK(!pmix::have_same_internals("5.0.11", "5.0.12"));
+    CHECK(!pmix::have_same_internals("5.0.8", "6.1.0"));
+    CHECK(!pmix::have_same_internals("4.2.2", "unknown"));
 }
 
 TEST(a_guarded_action_dies_with_its_owner) {

@@ -173,7 +173,7 @@ void FailureArbiter::on_agent_ended(const control::AgentEnded& ended, const Call
 
     Error fate{Errc::left, "none of its tasks started"};
     if (ended.wait_status) {
-        fate = {Errc::lost, diagnosis::end_of_agent(*ended.wait_status)};
+        fate = {Errc::lost, diagnosis::end_of_agent(ended)};
     } else {
         control::Progress never_started;
         for (const Rank rank : layout_.ranks_on(node)) never_started.ranks.push_back({rank, Stage::launched, true, {}});

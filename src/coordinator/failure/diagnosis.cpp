@@ -73,7 +73,9 @@ std::string describe_awaited(const Layout& layout, const control::Wait& wait, co
         return fmt::format("the link from {} to {}", layout.name_of(absent.missing_link->first),
                            layout.name_of(absent.missing_link->second));
     }
-    std::string awaited = absent.ranks.empty() ? "the network or another step" : layout.describe(absent.ranks);
+    const char* unknown = wait.activity == Activity::group ? "a member that libpmix does not name, or for the network"
+                                                           : "the network or another step";
+    std::string awaited = absent.ranks.empty() ? unknown : layout.describe(absent.ranks);
     if (!absent.silent_nodes.empty()) awaited += " (no word from " + layout.describe_nodes(absent.silent_nodes) + ")";
     return awaited;
 }
@@ -163,8 +165,11 @@ Cause spawned_step_failed(const Layout& layout, Rank parent, int wait_status) {
             {layout.node_of(parent)}};
 }
 
-std::string end_of_agent(int wait_status) {
-    return "it " + manner_of_ending(wait_status);
+// libpmix crashes when it gets no memory, so the manner alone would hide that cause.
+std::string end_of_agent(const control::AgentEnded& ended) {
+    std::string end = "it " + manner_of_ending(ended.wait_status.value_or(0));
+    if (ended.limit_mib == 0 || ended.peak_mib < ended.limit_mib / 2) return end;
+    return fmt::format("{}, having used {} of the {} MiB of memory that it may", end, ended.peak_mib, ended.limit_mib);
 }
 
 Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason) {

@@ -26,6 +26,10 @@ SRUN = f"srun --mpi={MPI_TYPE}"
 # Variables for every command, such as "SLURM_PMIX_MAX_DESCRIBED_RANKS=0", to run the tests in another mode.
 VARIABLES = dict(word.split("=", 1) for word in os.environ.get("PMIX_CUSTOM_VARIABLES", "").split())
 
+# The tests run on the Slurm whose srun is first in PATH, which need not be the system's.
+REAL_SRUN = shutil.which("srun") or "srun"
+PATH = f"{Path(REAL_SRUN).parent}:{Path(REAL_SRUN).parent.with_name('sbin')}:/usr/local/bin:/usr/bin:/bin"
+
 COMPANION = (("plugstack.conf", "required spank_pmix_custom.so\n"),)  # for Config.files
 
 Environment = Optional[Mapping[str, object]]
@@ -92,7 +96,7 @@ class Cluster:
             # The cluster lives until `cat` sees the end of its input, so it also ends if we are killed.
             holder = 'echo "$(readlink /proc/self/ns/pid) $$ $PATH"; exec cat'
             self._script = subprocess.Popen([SCRIPT, *options, "--", "sh", "-c", holder], text=True, cwd="/",
-                                            env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
+                                            env={"PATH": PATH},
                                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             assert self._script.stdout
             greeting = self._script.stdout.readline()
@@ -209,6 +213,9 @@ class Cluster:
         """What a node's slurmd log has gained during this test."""
         return self._log_file(host).read_bytes()[self._log_starts[host]:].decode(errors="replace")
 
+    def await_log(self, host: str, text: str) -> None:
+        wait_until(lambda: text in self.log(host), f"{text!r} in the log of {host}")
+
     def processes(self, name: Optional[str] = None, host: Optional[str] = None) -> list[Process]:
         return [process for process in processes_in(self._pid_namespace)
                 if name in (None, process.name)
@@ -232,6 +239,10 @@ class Cluster:
         rows = [line.split() for line in self.root(f"ss -Htnp state {state}", host).splitlines()]
         return [Socket.parse(row[2], row[3]) for row in rows if f'("{name}",' in row[-1] and "127.0.0.1:" not in row[2]]
 
+    def plugin_directories(self) -> list[str]:
+        """PluginDir, which ends with Slurm's own."""
+        return self.root("sed -n 's/^PluginDir=//p' $SLURM_CONF").strip().split(":")
+
     def job_id(self) -> int:
         """The id of the only running job."""
         return int(self.root("squeue --noheader --states=running --format=%A"))
@@ -244,6 +255,8 @@ class Cluster:
             for directory, pattern in (("/tmp", "*"), ("/dev/shm", "*"), (self.SPOOL, "*pmix*")):
                 found += [f"{host}:{directory}/{file.name}" for file in self.path(directory, host).glob(pattern)
                           if not file.name.startswith("pmix_custom.topology.")]
+        if "-g" in self.config.flags:
+            found += [f"cgroup {job.name}" for job in self.path("/sys/fs/cgroup/memory").glob("*/uid_*/job_*")]
         return found or self._slurm_leftovers()
 
     def _let_jobs_complete(self) -> None:
