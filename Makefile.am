@@ -43,6 +43,7 @@ install-data-hook:
 
 uninstall-local:
 	rm -f $(DESTDIR)$(slurmplugindir)/*pmix_custom.so $(DESTDIR)$(moduledir)/*.so
+	rm -f $(DESTDIR)$(slurmplugindir)/as-pmix/mpi_pmix.so
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/held_nodes.h"
+#include "cli/installation.h"
 #include "cli/slurm_commands.h"
 #include "job/environment.h"
 
@@ -59,9 +60,9 @@ private:
     const BenchOptions& options_;
 };
 
-// "pmix" is a link that some packages leave out.
-std::optional<std::string> find_stock(const std::vector<std::string>& types) {
-    if (std::ranges::find(types, "pmix") != types.end()) return "pmix";
+// "pmix" is a link that some packages leave out, and that a site may have given to us.
+std::optional<std::string> find_stock(const std::vector<std::string>& types, const std::string& plugin_path) {
+    if (std::ranges::find(types, "pmix") != types.end() && !we_answer_to_pmix(plugin_path)) return "pmix";
     const auto found = std::ranges::find_if(types, [](const std::string& type) { return type.starts_with("pmix_v"); });
     return found == types.end() ? std::nullopt : std::optional(*found);
 }
@@ -131,13 +132,19 @@ Result<Benchmark> run_bench(const BenchOptions& options) {
     const auto config = slurm_config();
     const auto types = config ? mpi_types() : failure_of(config);
     if (!types) return failure_of(types);
+    const std::string plugin_path = value_of(*config, "PluginDir");
     const bool sized = sets_size(options.srun) || own_environment().contains("SLURM_JOB_ID");
-    const auto held = HeldNodes::hold((sized ? Arguments{} : Arguments{"--nodes=1-2"}) + options.srun,
-                                      value_of(*config, "PluginDir"), std::chrono::seconds(options.timeout_seconds));
+    const auto held = HeldNodes::hold((sized ? Arguments{} : Arguments{"--nodes=1-2"}) + options.srun, plugin_path,
+                                      std::chrono::seconds(options.timeout_seconds));
     if (!held) return failure_of(held);
 
-    Benchmark benchmark{
-        (*held)->names().size(), (*held)->ranks(), options.runs, options.bytes_per_rank, find_stock(*types), {}, {}};
+    Benchmark benchmark{(*held)->names().size(),
+                        (*held)->ranks(),
+                        options.runs,
+                        options.bytes_per_rank,
+                        find_stock(*types, plugin_path),
+                        {},
+                        {}};
     if (!benchmark.stock_type) {
         benchmark.notes.emplace_back("Slurm's own PMIx plugin is not installed, so there is no comparison.");
     }

@@ -97,8 +97,9 @@ std::optional<KeyValues> check_site(std::vector<Finding>& findings) {
                             "Run this where Slurm's commands work, and check that slurmctld is up."});
         return std::nullopt;
     }
-    findings = {check_slurm(*version), check_plugin(value_of(*config, "PluginDir")), check_srun(*config),
-                check_settings(*config)};
+    const std::string plugin_path = value_of(*config, "PluginDir");
+    findings = {check_slurm(*version), check_plugin(plugin_path), check_srun(*config), check_settings(*config),
+                check_name_pmix(plugin_path)};
     check_spelling(*config, findings);
     return *config;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/process_state.h"
@@ -12,6 +13,8 @@ namespace pmix_custom::cli {
 namespace {
 
 constexpr size_t max_plugin_bytes = size_t{256} << 20U;
+// A plugin can't be loaded outside Slurm, but our plugin_name has this.
+constexpr std::string_view before_release = "(pmix_custom ";
 
 // What follows `prefix` in `text`, up to a space or a bracket.
 std::string release_after(std::string_view text, std::string_view prefix) {
@@ -19,6 +22,20 @@ std::string release_after(std::string_view text, std::string_view prefix) {
     if (start == std::string_view::npos) return "unknown";
     text.remove_prefix(start + prefix.size());
     return printable(text.substr(0, text.find_first_of(" )")), 40);
+}
+
+// Slurm takes the first.
+std::vector<std::string> plugins_named(std::string_view type, const std::string& plugin_path) {
+    std::vector<std::string> found;
+    for (const std::string_view directory : split(plugin_path, ":")) {
+        std::string path = fmt::format("{}/mpi_{}.so", directory, type);
+        if (access(path.c_str(), F_OK) == 0) found.push_back(std::move(path));
+    }
+    return found;
+}
+
+bool is_our_plugin(const std::string& path) {
+    return read_file(path, max_plugin_bytes).value_or("").find(before_release) != std::string::npos;
 }
 
 // slurmstepd runs these files as root, so whoever can replace one is root too.
@@ -46,15 +63,21 @@ Finding judge_file(const std::string& check, const std::string& path, const std:
     return {check, Outcome::ok, fmt::format("{}, release {}", path, release)};
 }
 
-// Run by hand, the agent says its release and exits. If a library is missing, the loader says so instead.
+// Run by hand, the agent says its release, and on a second line why it can't see inside libpmix.
+// If a library is missing, the loader says so instead.
 Finding check_agent() {
     constexpr std::string_view greeting = "pmix-custom-agent ";
     const auto output = run({AGENT_PATH, "--version"}, 30s, {});
     if (!output) return {"agent", Outcome::failed, output.error().message, "Install pmix_custom on this node."};
-    const std::string said = output->lines.empty() ? output->complaint() : output->lines.front();
-    if (said.starts_with(greeting)) return judge_file("agent", AGENT_PATH, release_after(said, greeting));
-    return {"agent", Outcome::failed, printable(said),
-            "Install the library, or link with an rpath to it: the agent gets no LD_LIBRARY_PATH."};
+    const std::string said = output->error_lines.empty() ? output->complaint() : output->error_lines.front();
+    if (!said.starts_with(greeting)) {
+        return {"agent", Outcome::failed, printable(said),
+                "Install the library where it was at build time: the agent gets no LD_LIBRARY_PATH."};
+    }
+    Finding finding = judge_file("agent", AGENT_PATH, release_after(said, greeting));
+    if (finding.outcome != Outcome::ok || output->error_lines.size() < 2) return finding;
+    return {"agent", Outcome::warning, printable(output->error_lines[1]) + ", so waits within a node are not seen",
+            "Rebuild pmix_custom with this libpmix and its internal headers."};
 }
 
 Finding list_transports() {
@@ -84,18 +107,31 @@ Finding check_stacks() {
 }  // namespace
 
 Finding check_plugin(const std::string& plugin_path) {
-    for (const std::string_view directory : split(plugin_path, ":")) {
-        const std::string path = fmt::format("{}/mpi_pmix_custom.so", directory);
-        if (access(path.c_str(), F_OK) != 0) continue;
-        // It can't be loaded outside Slurm, but its plugin_name has the release.
+    if (const auto found = plugins_named("pmix_custom", plugin_path); !found.empty()) {
+        const std::string& path = found.front();
         const auto content = read_file(path, max_plugin_bytes);
         if (!content) return {"plugin", Outcome::failed, content.error().message, "Make it readable by everyone."};
-        return judge_file("plugin", path, release_after(*content, "(pmix_custom "));
+        return judge_file("plugin", path, release_after(*content, before_release));
     }
     const bool elsewhere = access(PLUGIN_DIRECTORY "/mpi_pmix_custom.so", F_OK) == 0;
     return {"plugin", Outcome::failed, "there is no mpi_pmix_custom.so in PluginDir=" + printable(plugin_path),
             elsewhere ? "Add " PLUGIN_DIRECTORY " to PluginDir in slurm.conf, and restart slurmctld and every slurmd."
                       : "Install pmix_custom on this host."};
+}
+
+bool we_answer_to_pmix(const std::string& plugin_path) {
+    const auto found = plugins_named("pmix", plugin_path);
+    return !found.empty() && is_our_plugin(found.front());
+}
+
+Finding check_name_pmix(const std::string& plugin_path) {
+    const auto found = plugins_named("pmix", plugin_path);
+    if (found.empty()) return {"pmix", Outcome::ok, "no plugin answers to --mpi=pmix"};
+    const auto ours = std::ranges::find_if(found, is_our_plugin);
+    if (ours == found.begin()) return {"pmix", Outcome::ok, "--mpi=pmix means pmix_custom"};
+    if (ours == found.end()) return {"pmix", Outcome::ok, "--mpi=pmix means Slurm's own plugin"};
+    return {"pmix", Outcome::warning, printable("--mpi=pmix means " + found.front() + ", which hides " + *ours),
+            "Put as-pmix first in PluginDir."};
 }
 
 std::vector<Finding> check_node(const std::string& plugin_path) {

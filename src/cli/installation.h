@@ -11,6 +11,10 @@ namespace pmix_custom::cli {
 // `plugin_path` is Slurm's PluginDir.
 Finding check_plugin(const std::string& plugin_path);
 
+// Whether --mpi=pmix finds our plugin.
+bool we_answer_to_pmix(const std::string& plugin_path);
+Finding check_name_pmix(const std::string& plugin_path);
+
 // Those of the plugin, the agent and the transports.
 std::vector<Finding> check_node(const std::string& plugin_path);
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Cluster, wait_until
+from harness import REAL_SRUN, Cluster, wait_until
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LIBEXEC = f"{Cluster.PREFIX}/libexec/pmix_custom"
@@ -116,7 +116,7 @@ def test_manual_has_every_setting_with_its_variables_and_default(cluster):
 
 def test_doctor_on_a_healthy_cluster(cluster):
     report = doctor(cluster)
-    assert [each["check"] for each in report["host"]] == ["slurm", "plugin", "srun", "settings"]
+    assert [each["check"] for each in report["host"]] == ["slurm", "plugin", "srun", "settings", "pmix"]
     assert {name: [each["check"] for each in findings] for name, findings in report["nodes"].items()} == {
         "n1": NODE_CHECKS, "n2": NODE_CHECKS}
     assert {each["outcome"] for each in sum(report["nodes"].values(), report["host"] + report["result"])} == {"ok"}
@@ -153,7 +153,7 @@ def test_doctor_finds_bad_settings(clusters):
 
 
 def test_doctor_finds_a_missing_plugin_directory(clusters):
-    (slurms,) = Path("/usr/lib").glob("*/slurm-wlm")
+    slurms = clusters().plugin_directories()[-1]
     found = trouble(doctor(clusters(private=True, nodes=1, slurm_conf=f"PluginDir={slurms}"), exit_code=1)["host"])
     assert f"Add {PLUGINS} to PluginDir" in found["plugin"] and "srun" in found
 
@@ -164,8 +164,9 @@ def test_doctor_without_slurm(cluster):
 
 
 def test_doctor_finds_another_slurm(cluster):
-    cluster.write("srun", '#!/bin/sh\n[ "$1" != --version ] || exec echo slurm 99.05.1\nexec /usr/bin/srun "$@"\n')
-    report = doctor(cluster, exit_code=1, env={"PATH": f"{Cluster.SHARED}:{Cluster.PREFIX}/bin:/usr/bin"})
+    cluster.write("srun", f'#!/bin/sh\n[ "$1" != --version ] || exec echo slurm 99.05.1\nexec {REAL_SRUN} "$@"\n')
+    path = f"{Cluster.SHARED}:{Cluster.PREFIX}/bin:{Path(REAL_SRUN).parent}:/usr/bin"
+    report = doctor(cluster, exit_code=1, env={"PATH": path})
     assert re.match(r"failed: Slurm is 99.05.1, .* Rebuild", trouble(report["host"])["slurm"])
 
 
@@ -184,7 +185,7 @@ def test_doctor_finds_a_slurmd_older_than_the_installation(clusters):
     with hidden(cluster, "n2", PLUGINS):
         cluster.process("slurmd", "n2").signal(signal.SIGTERM)
         cluster.await_gone("slurmd", "n2")
-        cluster.root("/usr/sbin/slurmd >/dev/null 2>&1", "n2")
+        cluster.root("slurmd >/dev/null 2>&1", "n2")
         wait_until(lambda: "slurmd started" in cluster.log("n2"), "slurmd")
     found = trouble(doctor(cluster, exit_code=1)["result"])["step"]
     assert "n2" in found and "restart every slurmd" in found
@@ -259,7 +260,7 @@ def test_bench_outlives_failures_of_stock(cluster, failing, samples, note):
             echo >>steps
             case $(wc -l <steps) in {failing}) echo "out of luck" >&2; exit 1 ;; esac
         fi
-        exec /usr/bin/srun "${{@/%--mpi=pmix/--mpi=pmix_custom}}"
+        exec {REAL_SRUN} "${{@/%--mpi=pmix/--mpi=pmix_custom}}"
         """)
     command = cluster.run(f"PATH=$PWD:$PATH {BENCH} --json --runs 2")
     report = json.loads(command.stdout)

@@ -1,0 +1,46 @@
+"""The system's packages replace libpmix under an agent that was built with another release."""
+
+import json
+import re
+
+import pytest
+
+from harness import Cluster, check_done
+
+AGENT_PATH = f"{Cluster.PREFIX}/libexec/pmix_custom/pmix-custom-agent"
+LATE = "-N1 -n2 pmix_script init 1:sleep=3500 fence finalize say=done"
+
+
+def relabel_libpmix(cluster, relabel):
+    """Gives n1 a copy of libpmix that claims another release. Returns the two."""
+    library = cluster.root(f"ldd {AGENT_PATH} | awk '/libpmix/ {{print $3}}'").strip()
+    content = cluster.path(cluster.root(f"realpath {library}").strip()).read_bytes()
+    built = re.search(rb"OpenPMIx (\d\S+)", content)[1].decode()
+    loaded = relabel(built)
+    cluster.path(f"{cluster.SHARED}/copy").write_bytes(
+        content.replace(f"OpenPMIx {built}".encode(), f"OpenPMIx {loaded}".encode()))
+    cluster.root(f"mount --bind {cluster.SHARED}/copy {library}", "n1")
+    return built, loaded
+
+
+def doctor_on_the_agent(cluster):
+    report = json.loads(cluster.run("pmix-custom doctor --json -N1").stdout)
+    return next(finding for finding in report["nodes"]["n1"] if finding["check"] == "agent")
+
+
+def test_waits_are_still_seen_after_a_patch_release(clusters):
+    cluster = clusters(private=True, nodes=1)
+    built, loaded = relabel_libpmix(cluster, lambda version: re.sub(r"^(4\.2|5\.0)\.[2-8]", r"\1.9", version))
+    if built == loaded:
+        pytest.skip(f"no later release is known to match libpmix {built}")
+    cluster.srun(LATE, env={"SLURM_PMIX_TIMEOUT": 1}).fails_with("rank 1", "PMIxTimeout")
+    assert doctor_on_the_agent(cluster)["outcome"] == "ok"
+
+
+def test_unknown_release_gets_no_verdict_and_doctor_says_to_rebuild(clusters):
+    cluster = clusters(private=True, nodes=1)
+    built, loaded = relabel_libpmix(cluster, lambda version: f"{version[0]}.9{version[3:]}")
+    check_done(cluster.srun(LATE, env={"SLURM_PMIX_TIMEOUT": 1}), 2)
+    finding = doctor_on_the_agent(cluster)
+    assert finding["outcome"] == "warning" and finding["remedy"].startswith("Rebuild")
+    assert f"built with libpmix {built}, and runs with {loaded}" in finding["detail"]
