@@ -12,7 +12,9 @@ WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 $(WERROR)
 HARDENING = -fstack-protector-strong -fvisibility=hidden -ffunction-sections -fdata-sections
 AM_CFLAGS = $(WARNINGS) $(HARDENING)
 AM_CXXFLAGS = -std=c++20 -pthread -D_GLIBCXX_ASSERTIONS -fvisibility-inlines-hidden $(WARNINGS) $(HARDENING)
-AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro
+# libtool passes on a convenience library's libraries, but not their run paths.
+run_paths = $(filter -R%,$(1))
+AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro $(call run_paths,$(FMT_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS))
 LINK_AS_MODULE = $(AM_LDFLAGS) -module -avoid-version -shared
 
 # Each folder's Makefile.inc adds to these.

@@ -55,7 +55,7 @@ nodist_libofi_la_SOURCES = units/src/transport/ofi.cpp
 
 module_LTLIBRARIES += transport_ofi.la
 transport_ofi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OFI_CFLAGS)
-transport_ofi_la_LDFLAGS = $(LINK_AS_MODULE)
+transport_ofi_la_LDFLAGS = $(LINK_AS_MODULE) $(call run_paths,$(OFI_LIBS))
 transport_ofi_la_LIBADD = libofi.la libfabriclinks.la libcore.la
 transport_ofi_la_SOURCES = src/transport/ofi/main.cpp
 endif
@@ -69,7 +69,7 @@ libagent_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
 libagent_la_SOURCES = src/pmix/internals.c
 nodist_libagent_la_SOURCES = units/src/pmix.cpp units/src/agent.cpp
 # libpmix is to find our accept() before libc's.
-LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic
+LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic $(call run_paths,$(PMIX_LIBS) $(HWLOC_LIBS))
 
 agent_PROGRAMS += pmix-custom-agent
 pmix_custom_agent_LDFLAGS = $(LINK_AS_AGENT)
@@ -86,6 +86,7 @@ libsampler_la_LIBADD = $(LIBDW_LIBS)
 nodist_libsampler_la_SOURCES = units/src/sampler.cpp
 
 agent_PROGRAMS += pmix-custom-sampler
+pmix_custom_sampler_LDFLAGS = $(AM_LDFLAGS) $(call run_paths,$(LIBDW_LIBS))
 pmix_custom_sampler_LDADD = libsampler.la libcore.la
 pmix_custom_sampler_SOURCES = src/sampler/main.cpp
 

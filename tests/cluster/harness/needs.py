@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,8 +13,17 @@ def _open_mpi_major() -> int:
     return int(re.findall(r"Open MPI (\d+)", version.stdout + version.stderr)[0])
 
 
+def _agents_libpmix_major() -> int:
+    """The clients use the system's, and the agent may have been built with another."""
+    agent = Path(os.environ.get("PMIX_CUSTOM_STAGE", ""), "run/pmix_custom/libexec/pmix_custom/pmix-custom-agent")
+    libraries = subprocess.run(["ldd", agent], capture_output=True, text=True, check=False).stdout
+    if found := re.search(r"libpmix\S* => (\S+)", libraries):
+        return int(re.findall(rb"OpenPMIx (\d+)\.", Path(found[1]).read_bytes())[0])
+    return int(subprocess.check_output(["pkg-config", "--modversion", "pmix"]).split(b".")[0])
+
+
 OPEN_MPI_MAJOR = _open_mpi_major()
-LIBPMIX_MAJOR = int(subprocess.check_output(["pkg-config", "--modversion", "pmix"]).split(b".")[0])
+LIBPMIX_MAJOR = _agents_libpmix_major()
 
 needs_open_mpi_5 = pytest.mark.skipif(OPEN_MPI_MAJOR < 5, reason="needs Open MPI 5: contrib/test --debian 13")
 needs_cgroups = pytest.mark.skipif(not os.path.exists("/sys/fs/cgroup/freezer/cgroup.procs"), reason="needs cgroup v1")
