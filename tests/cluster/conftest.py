@@ -106,8 +106,12 @@ def cluster(clusters):
     return clusters()
 
 
-@pytest.fixture(params=[{}, {"kernel": "4.18", "files": COMPANION}, {"kernel": "4.18"}],
-                ids=["this kernel", "old kernel with the companion", "old kernel"])
+@pytest.fixture(params=[
+    pytest.param({}, id="this kernel"),
+    pytest.param({"kernel": "4.18", "files": COMPANION}, id="old kernel with the companion",
+                 marks=pytest.mark.any_system),
+    pytest.param({"kernel": "4.18"}, id="old kernel", marks=pytest.mark.any_system),
+])
 def cluster_on_each_kernel(request, clusters):
     """They differ in where a task's exit status comes from: the kernel, Slurm, or mostly nowhere."""
     return clusters(**request.param)

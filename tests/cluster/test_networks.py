@@ -4,6 +4,8 @@ import pytest
 
 from harness import AGENT, EXCHANGE, block, check_done, check_hello, check_usable, start_paused
 
+pytestmark = pytest.mark.any_system
+
 SLURMD_PORT = 6818
 MIB = 1 << 20
 

@@ -8,6 +8,8 @@ import pytest
 
 from harness import AGENT, KEEPER, check_done, check_usable, start_paused
 
+pytestmark = pytest.mark.any_system
+
 FENCE_FOR_EVER = "repeat=100000000 fence sleep=20 end"
 STATES = {"idle": "hang", "fencing": FENCE_FOR_EVER}
 

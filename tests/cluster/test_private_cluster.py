@@ -13,6 +13,8 @@ from harness.cluster import SCRIPT
 from harness.needs import needs_cgroups
 from harness.processes import processes_in
 
+pytestmark = pytest.mark.any_system
+
 FREEZER = Path("/sys/fs/cgroup/freezer")
 
 

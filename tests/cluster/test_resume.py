@@ -7,6 +7,8 @@ import pytest
 
 from harness import EXCHANGE, check_done, start_paused, wait_until
 
+pytestmark = pytest.mark.any_system
+
 ROUNDS = f"repeat=40 put=key/20000 collect expect=key/20000 fence sleep=10 end {EXCHANGE}"
 SRUN_HOST = "10.77.0.1"
 

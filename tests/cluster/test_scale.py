@@ -4,7 +4,7 @@ import pytest
 
 from harness import EXCHANGE, HANG_GUARD, SRUN, block, check_done, check_hello
 
-pytestmark = pytest.mark.crowded
+pytestmark = [pytest.mark.crowded, pytest.mark.any_system]
 
 SIZES = [64, pytest.param(128, marks=pytest.mark.slow)]
 

@@ -4,6 +4,8 @@ import pytest
 
 from harness import AGENT, check_done, check_usable, start_paused
 
+pytestmark = pytest.mark.any_system
+
 STEP = "-N2 pmix_script init fence finalize say=done"
 
 

@@ -5,6 +5,8 @@ import pytest
 from harness import AGENT, EXCHANGE, check_done, start_paused
 from harness.ticket import secret_in, ticket_of
 
+pytestmark = pytest.mark.any_system
+
 WRONG = ["wrong-secret", "replay", "other-step", "other-version", "reflection", "no-handshake", "garbage", "oversized"]
 
 listeners = pytest.mark.parametrize("host", ["n2", "head"], ids=["agent", "coordinator"])
