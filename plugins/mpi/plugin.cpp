@@ -64,7 +64,8 @@ extern const uint32_t plugin_id = 0x504d4358;  // "PMCX", far from Slurm's own
 int init() {
     return guarded(SLURM_ERROR, [] {
         if (slurm::is_async_srun()) {
-            slurm::tell_user(SrunStep::async_refusal);
+            static bool told = false;  // Slurm tries twice
+            if (!std::exchange(told, true)) slurm::tell_user(SrunStep::async_refusal);
             return SLURM_ERROR;
         }
         // A step loads us on its main thread. A step manager, which has no tasks to serve, does so on another.

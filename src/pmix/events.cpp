@@ -8,10 +8,16 @@
 namespace pmix_custom::pmix {
 namespace {
 
-void notify_clients(pmix_status_t code, const pmix_proc_t* source, pmix_data_range_t range, InfoList info) {
-    const auto release = [](pmix_status_t, void* owned) { delete static_cast<InfoList*>(owned); };
-    auto* kept = new InfoList(std::move(info));
-    const pmix_status_t status = PMIx_Notify_event(code, source, range, kept->data(), kept->size(), release, kept);
+void notify_clients(pmix_status_t code, std::optional<pmix_proc_t> source, pmix_data_range_t range, InfoList info) {
+    // libpmix reads both later, on its own thread.
+    struct Kept {
+        std::optional<pmix_proc_t> source;
+        InfoList info;
+    };
+    const auto release = [](pmix_status_t, void* owned) { delete static_cast<Kept*>(owned); };
+    auto* kept = new Kept{source, std::move(info)};
+    const pmix_status_t status = PMIx_Notify_event(code, kept->source ? &*kept->source : nullptr, range,
+                                                   kept->info.data(), kept->info.size(), release, kept);
     if (status != PMIX_SUCCESS) release(status, kept);
 }
 
@@ -40,8 +46,7 @@ pmix_status_t notify(pmix_status_t code, const pmix_proc_t* source, pmix_data_ra
 void deliver(const service::Event& event) {
     auto details = InfoList::unpack(event.details);
     if (!details) return log::error("dropped event {}: {}", event.code, details.error().message);
-    const pmix_proc_t source = proc_of(event.source);
-    notify_clients(event.code, &source, event.range, std::move(*details));
+    notify_clients(event.code, proc_of(event.source), event.range, std::move(*details));
 }
 
 void announce_death(const RankState& rank) {
@@ -49,8 +54,8 @@ void announce_death(const RankState& rank) {
     const bool by_signal = rank.wait_status && WIFSIGNALED(*rank.wait_status);
     InfoList details;
     details.add(PMIX_EVENT_AFFECTED_PROC, &dead, PMIX_PROC);
-    notify_clients(by_signal ? PMIX_ERR_PROC_ABORTED_BY_SIG : PMIX_ERR_PROC_TERM_WO_SYNC, nullptr, PMIX_RANGE_LOCAL,
-                   std::move(details));
+    notify_clients(by_signal ? PMIX_ERR_PROC_ABORTED_BY_SIG : PMIX_ERR_PROC_TERM_WO_SYNC, std::nullopt,
+                   PMIX_RANGE_LOCAL, std::move(details));
 }
 
 }  // namespace

@@ -85,8 +85,8 @@ Result<> Server::initialise() {
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
     // Or a task's next program could connect before we have heard that its last one died.
     setenv("PMIX_MCA_pmix_event_caching_window", "0", 1);
-    // Its other channels would write to the agent's own streams and the system log.
-    setenv("PMIX_MCA_plog", "default", 1);
+    // These channels would write to the agent's own streams, to the system log and to a mail server.
+    setenv("PMIX_MCA_plog", "^stdfd,syslog,smtp", 1);
     // Or the shared store of another step, which has no directory here, would be left in /tmp.
     setenv("TMPDIR", options_.tmp_directory.c_str(), 1);
     choose_store(step_);

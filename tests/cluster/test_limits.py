@@ -60,14 +60,15 @@ def test_memory_is_flat(cluster, record_property, warm_up, work):
 @needs_cgroups
 def test_agents_memory_is_charged_to_the_job(clusters):
     cluster = clusters(nodes=1, flags="-g", slurm_conf=f"{COUNTS_MEMORY}\nTaskPlugin=task/cgroup")
-    step = start_paused(cluster, "--mem=900M", 2, then=f"put=key/{16 * MIB} collect say=held await=end finalize say=done")
+    hold = f"put=key/{8 * MIB} collect say=held await=end finalize say=done"
+    step = start_paused(cluster, "--mem=900M", 2, then=hold)
     cluster.release()
     step.await_output("held", 2)
     agent = cluster.process(AGENT, "n1")
-    (job,) = cluster.path("/sys/fs/cgroup/memory").glob(f"*/uid_{cluster.UID}/job_{cluster.job_id()}")
+    (job,) = cluster.path("/sys/fs/cgroup/memory", "n1").glob(f"*/uid_{cluster.UID}/job_{cluster.job_id()}")
     (ours,) = job.glob("pmix_custom.0.*")
     assert re.search(rf":memory:.*/{ours.name}$", (agent.proc / "cgroup").read_text(), re.MULTILINE)
-    assert int((ours / "memory.usage_in_bytes").read_text()) > 32 * MIB
+    assert int((ours / "memory.usage_in_bytes").read_text()) > 16 * MIB
     assert f"hierarchical_memory_limit {900 * MIB}\n" in (ours / "memory.stat").read_text()
     assert (agent.proc / "oom_score_adj").read_text() == "0\n"
     cluster.release("end")
@@ -82,7 +83,7 @@ def test_without_cgroups_the_agent_is_bound_by_the_steps_memory(clusters):
     cluster.release()
     check_done(step, 2)
 
-    hoard = f"pmix_script init repeat=40 1:put=key/{16 * MIB} end fence say=passed finalize"
+    hoard = f"pmix_script init repeat=80 1:put=key/{8 * MIB} end fence say=passed finalize"
     step = cluster.srun(f"-N2 --mem=100M {hoard}")
     step.fails_with("n2", "of the 356 MiB of memory")
     assert "passed" not in step.stdout

@@ -117,6 +117,7 @@ def test_async_step_is_refused_by_srun_itself(clusters):
     if "--async" not in cluster.run("srun --help").stdout:
         pytest.skip("srun has --async from Slurm 26.05")
     step = cluster.salloc("-N1", "srun --mpi=pmix_custom --async echo ran")
-    (refusal,) = step.err  # Ours, or in later releases of 26.05 Slurm's own.
-    assert step.returncode != 0 and not step.out and "--async" in refusal.text and "--mpi=none" in refusal.text
+    # Ours, which Slurm follows with errors of its own, or in later releases of 26.05 Slurm's.
+    (refusal,) = (line for line in step.err if "--async" in line.text)
+    assert step.returncode != 0 and not step.out and refusal is step.err[0] and "--mpi=none" in refusal.text
     assert cluster.salloc("-N1", "srun --mpi=pmix_custom echo --async").ok().lines == ["--async"]
