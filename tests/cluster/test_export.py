@@ -65,5 +65,5 @@ def test_unknown_launcher(cluster):
 def test_pytorch_with_gloo(cluster):
     if subprocess.run(["/usr/bin/python3", "-c", "import torch"], capture_output=True, check=False).returncode != 0:
         pytest.skip("needs Debian's python3-torch")
-    step = cluster.srun("-N2 -n4 torch_rank.py", env=TORCH | {"GLOO_SOCKET_IFNAME": "eth0"})
+    step = cluster.srun("-N2 -n4 torch_rank.py", env=TORCH | {"GLOO_SOCKET_IFNAME": "eth0", "USE_LIBUV": 0})
     assert [record["sum"] for record in step.ok().records()] == [6] * 4

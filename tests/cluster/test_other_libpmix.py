@@ -43,4 +43,4 @@ def test_unknown_release_gets_no_verdict_and_doctor_says_to_rebuild(clusters):
     check_done(cluster.srun(LATE, env={"SLURM_PMIX_TIMEOUT": 1}), 2)
     finding = doctor_on_the_agent(cluster)
     assert finding["outcome"] == "warning" and finding["remedy"].startswith("Rebuild")
-    assert f"built with libpmix {built}, and runs with {loaded}" in finding["detail"]
+    assert re.search(rf"built with libpmix {built}\w*, and runs with {loaded},", finding["detail"])

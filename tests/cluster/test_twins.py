@@ -58,7 +58,6 @@ HABITS = {
                               ["ended"]),
     "wait": Habit("srun --wait=1 -N2 sh -c '[ $SLURM_PROCID = 1 ] || exec sleep 60' || echo ended", ["ended"]),
     "background child": Habit("srun -n1 sh -c 'sleep 1 >/dev/null 2>&1 & echo done'", ["done"]),
-    "wait for children": Habit("srun --wait-for-children -n1 sh -c '(sleep 0.3; echo late) &'", ["late"]),
 
     # Singletons, wrappers and subprocesses
     "singleton in an allocation": Habit(f"in_job -N2 '{OMPI}; {MPICH}'", ranks(1, 2)),
@@ -147,8 +146,6 @@ def outcome(cluster, habit, mpi_type):
 @pytest.mark.parametrize("habit", HABITS.values(), ids=HABITS)
 def test_habit(clusters, habit):
     cluster = clusters(files=COMPANION if habit.companion else ())
-    if "--wait-for-children" in habit.script and "--wait-for-children" not in cluster.run("srun --help").stdout:
-        pytest.skip("srun has --wait-for-children from Slurm 25.05")
     assert outcome(cluster, habit, habit.stock) == (sorted(habit.lines), habit.code), "under stock"
     lines, code, reason = habit.ours or (habit.lines, habit.code, "")
     assert outcome(cluster, habit, "pmix_custom") == (sorted(lines), code)

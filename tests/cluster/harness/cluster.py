@@ -26,9 +26,8 @@ SRUN = f"srun --mpi={MPI_TYPE}"
 # Variables for every command, such as "SLURM_PMIX_MAX_DESCRIBED_RANKS=0", to run the tests in another mode.
 VARIABLES = dict(word.split("=", 1) for word in os.environ.get("PMIX_CUSTOM_VARIABLES", "").split())
 
-# The tests run on the Slurm whose srun is first in PATH, which need not be the system's.
-REAL_SRUN = shutil.which("srun") or "srun"
-PATH = f"{Path(REAL_SRUN).parent}:{Path(REAL_SRUN).parent.with_name('sbin')}:/usr/local/bin:/usr/bin:/bin"
+REAL_SRUN = f"{programs.SLURM_PREFIX}/bin/srun"
+PATH = f"{programs.SLURM_PREFIX}/bin:{programs.SLURM_PREFIX}/sbin:/usr/local/bin:/usr/bin:/bin"
 
 COMPANION = (("plugstack.conf", "required spank_pmix_custom.so\n"),)  # for Config.files
 
@@ -256,7 +255,7 @@ class Cluster:
                 found += [f"{host}:{directory}/{file.name}" for file in self.path(directory, host).glob(pattern)
                           if not file.name.startswith("pmix_custom.topology.")]
         if "-g" in self.config.flags:
-            found += [f"cgroup {job.name}" for job in self.path("/sys/fs/cgroup/memory").glob("*/uid_*/job_*")]
+            found += [f"cgroup {job.name}" for job in self.path("/sys/fs/cgroup/memory").glob("n*/*/uid_*/job_*")]
         return found or self._slurm_leftovers()
 
     def _let_jobs_complete(self) -> None:

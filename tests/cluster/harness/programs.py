@@ -15,6 +15,9 @@ from typing import Optional
 
 SOURCES = Path(__file__).resolve().parent.parent / "programs"
 
+# The tests run on the Slurm whose srun is first in PATH, which need not be the system's.
+SLURM_PREFIX = Path(shutil.which("srun") or "/usr/bin/srun").resolve().parents[1]
+
 FLAGS = "-D_GNU_SOURCE -O1 -g -Wall -Wextra -pthread"
 
 # Prefix: compiler and libraries.
@@ -53,7 +56,8 @@ def build_library(name: str) -> Path:
     """Builds ../programs/preload/NAME.c."""
     library = Path(_binaries.name) / f"{name}.so"
     source = SOURCES / "preload" / f"{name}.c"
-    subprocess.run(["cc", *FLAGS.split(), "-shared", "-fPIC", source, "-o", library], check=True)
+    subprocess.run(["cc", *FLAGS.split(), f"-I{SLURM_PREFIX}/include", "-shared", "-fPIC", source, "-o", library],
+                   check=True)
     return library
 
 
