@@ -83,9 +83,8 @@ def test_without_cgroups_the_agent_is_bound_by_the_steps_memory(clusters):
     cluster.release()
     check_done(step, 2)
 
-    hoard = f"pmix_script init repeat=80 1:put=key/{8 * MIB} end fence say=passed finalize"
-    step = cluster.srun(f"-N2 --mem=100M {hoard}")
-    step.fails_with("n2", "of the 356 MiB of memory")
+    step = cluster.srun(f"-N1 -n48 -O --mem=100M pmix_script init put=key/{8 * MIB} fence say=passed finalize")
+    step.fails_with("n1", "of the 356 MiB of memory")
     assert "passed" not in step.stdout
 
 

@@ -1,19 +1,25 @@
 """The agent works under each way that Slurm tracks and confines a job."""
 
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import AGENT, KEEPER, block, check_done, check_hello, check_usable, start_paused
+from harness import AGENT, KEEPER, Cluster, block, check_done, check_hello, check_usable, start_paused
 from harness.needs import needs_cgroups
 
 CGROUP = {"flags": "-g"}
 TMPFS = {"flags": "-g", "slurm_conf": "JobContainerType=job_container/tmpfs\nPrologFlags=Contain"}
+NAMESPACES = {"flags": "-g", "slurm_conf": "NamespaceType=namespace/linux\nPrologFlags=Contain", "files": (
+    ("namespace.yaml", f"defaults:\n  auto_base_path: true\n  base_path: {Cluster.SPOOL}/namespaces\n"),)}
 
 
 @pytest.fixture(params=[pytest.param({}, id="linuxproc"), pytest.param(CGROUP, id="cgroup", marks=needs_cgroups),
-                        pytest.param(TMPFS, id="job_container", marks=needs_cgroups)])
+                        pytest.param(TMPFS, id="job_container", marks=needs_cgroups),
+                        pytest.param(NAMESPACES, id="namespace", marks=needs_cgroups)])
 def cluster(request, clusters):
+    if request.param is NAMESPACES and not Path(clusters().plugin_directories()[-1], "namespace_linux.so").exists():
+        pytest.skip("Slurm has namespace/linux from 25.11")
     return clusters(**request.param)
 
 
