@@ -1,6 +1,7 @@
 // The tasks that the job was allocated for. They make up the universe, and spawned ranks take their places.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <tuple>
 #include <vector>

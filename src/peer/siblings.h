@@ -37,7 +37,7 @@ public:
     // step may have given away what it sends. A stopped srun delays only the requests that find it out.
     template <class Request>
     void ask_all(const Request& request, std::function<void(typename Request::Reply)> each, Action done) {
-        list([=, this](const std::vector<StepId>& steps) {
+        list([=, this, done = std::move(done)](const std::vector<StepId>& steps) {
             const auto poll = open_poll(steps, done);
             for (const StepId step : std::set(poll->pending)) {
                 ask(step, request, no_deadline, [=, this](auto reply) {
