@@ -108,7 +108,7 @@ HABITS = {
     "array": Habit(f"{SUBMIT}%a --array=1-2 -N2 --wrap 'srun {OMPI}'; drain; cat out?", ranks(2, 2)),
     "requeue": Habit(f"""
         job=$(sbatch --parsable --output=out --open-mode=append --requeue -N2 --wrap '
-            [ "$SLURM_RESTART_COUNT" ] && exec srun {OMPI}; srun mpi_script init barrier 0:create=up hang')
+            [ -e up ] && exec srun {OMPI}; srun mpi_script init barrier 0:create=up hang')
         await up; sleep 1; scontrol requeue $job  # A credential is revoked by the second.
         until [ $(squeue -h -o %T) = PENDING ]; do sleep 0.05; done
         sleep 1; scontrol update job=$job starttime=now; drain; grep -e rank -e pmix_custom out""", ranks(2)),
