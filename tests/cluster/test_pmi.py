@@ -157,6 +157,14 @@ def test_spawn_from_mpich(cluster, mpich_env):
     assert step.ok().lines == [f"child {rank} on n3: two words; $HOME, 42" for rank in range(2)]
 
 
+def test_spawn_from_mpich_across_nodes(cluster):
+    if mpich_version() < (4, 3) or "ofi" not in cluster.run("mpichversion --device").stdout:
+        pytest.skip("needs MPICH 4.3 or later on libfabric, such as conda-forge's")
+    env = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
+    step = cluster.salloc("-N3 --exclusive", f"{SRUN} -w n1,n2 -N2 -n2 mpich_spawn n3", env=env)
+    assert step.ok().lines == [f"child {rank} on n3: two words; $HOME, 42" for rank in range(2)]
+
+
 def test_each_spawn_from_libpmi2_has_its_own_keys(cluster):
     step = cluster.salloc("-N2 --exclusive", f"{SRUN} -N1 -n1 pmi2_script init repeat=2 spawn=2/get=gift end "
                           "spawn=1/facts finalize")
