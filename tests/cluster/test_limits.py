@@ -83,9 +83,12 @@ def test_without_cgroups_the_agent_is_bound_by_the_steps_memory(clusters):
     cluster.release()
     check_done(step, 2)
 
-    step = cluster.srun(f"-N1 -n48 -O --mem=100M pmix_script init put=key/{8 * MIB} fence say=passed finalize")
-    step.fails_with("n1", "of the 356 MiB of memory")
-    assert "passed" not in step.stdout
+    hoard = f"-N1 -n48 -O pmix_script init put=key/{6 * MIB} fence finalize say=done"
+    env = {"SLURM_PMIX_STORE": "hash"}
+    check_done(cluster.srun(f"--mem=8G {hoard}", env=env), 48)
+    # Short of memory, libpmix crashes, or fails a client's call, which then ends the step.
+    message = cluster.srun(f"--mem=100M {hoard}", env=env).fails_with("n1")
+    assert ("lost the agent" in message) == ("of the 356 MiB of memory" in message)
 
 
 def test_later_steps_of_a_job_get_smaller_shares_of_its_log(cluster):
