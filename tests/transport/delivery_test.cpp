@@ -194,7 +194,8 @@ TEST(an_idle_link_lets_the_process_sleep) {
     const auto [sleeps_before, cpu_before] = usage();
     rig.run_for(500ms);
     const auto [sleeps, cpu] = usage();
-    CHECK_LE(sleeps - sleeps_before, 10);             // polling from a timer would make 50
+    // Each end of a fabric looks every 50 ms, which makes 20. Without its descriptor it would make 50 or more.
+    CHECK_LE(sleeps - sleeps_before, 30);
     CHECK_LE(cpu - cpu_before, CLOCKS_PER_SEC / 20);  // spinning would take ten times that
 }
 
