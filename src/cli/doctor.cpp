@@ -50,8 +50,11 @@ Finding check_settings(const KeyValues& config) {
         return {"settings", Outcome::warning, "slurmctld has not loaded the plugin, so it can't show the settings",
                 "Install pmix_custom on the controller, and restart slurmctld."};
     }
-    const std::string timeout =
+    std::string timeout =
         settings->timeout == no_deadline ? "no timeout" : fmt::format("timeout {} s", settings->timeout.count());
+    // Of two plugins' values for a key, Slurm shows the first one's, and this is stock's default.
+    if (settings->timeout == 300s && value_of(config, "PMIxTimeout") == "300")
+        timeout += " if mpi.conf sets it, else none";
     return {"settings", Outcome::ok, fmt::format("transport {}, {}", to_string(settings->transport), timeout)};
 }
 

@@ -62,6 +62,13 @@ def test_doctor_says_when_stock_has_the_name(clusters, cluster, slurms):
         f"warning: --mpi=pmix means {slurms}/mpi_pmix.so, which hides {OURS}/as-pmix/mpi_pmix.so")
 
 
+def test_doctor_does_not_take_stocks_timeout_for_ours(clusters, slurms):
+    cluster = clusters(private=True, nodes=1, slurm_conf=f"PluginDir={slurms}:{OURS}")
+    stock_name(cluster)
+    assert re.search(r"settings +transport tcp, (no timeout|.* else none)$", cluster.run("pmix-custom doctor").stdout,
+                     re.MULTILINE)
+
+
 def test_plugstack_snippet_loads_the_companion(clusters):
     include = f"include {Cluster.PREFIX}/share/pmix_custom/plugstack.conf\n"
     cluster = clusters(private=True, nodes=1, files=(("plugstack.conf", include),))
