@@ -52,7 +52,7 @@ Result<> Footprint::write_record(const std::string& spool) {
     if (!file) return fail_errno(path);
     record_path_ = path;
     lock_.reset(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (flock(lock_.get(), LOCK_EX) != 0) return fail_errno(path);
+    if (flock(lock_.get(), LOCK_SH) != 0) return fail_errno(path);
     return write_all(file, wire::encode(record_).flatten().view());
 }
 
@@ -60,7 +60,7 @@ void Footprint::remove_abandoned(const std::string& spool) {
     for (const std::filesystem::path& path : entries_of(spool)) {
         if (!path.filename().native().starts_with(record_prefix)) continue;
         Footprint other;
-        other.lock_.reset(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+        other.lock_.reset(open(path.c_str(), O_RDWR | O_CLOEXEC));
         if (flock(other.lock_.get(), LOCK_EX | LOCK_NB) != 0) continue;
         // By its name, which is gone if its keeper has only just finished.
         auto record = wire::decode<Record>(Bytes(read_file(path, size_t{1} << 20U).value_or("")));

@@ -40,7 +40,7 @@ private:
 
     Record record_;
     std::string record_path_;
-    Fd lock_;  // read-only, since the agent keeps it too
+    Fd lock_;  // on our own it is read-only, since the agent keeps it too
 };
 
 }  // namespace pmix_custom
