@@ -38,9 +38,8 @@ void choose_store(const Step& step) {
     constexpr size_t share_from_ranks = 16;
     // The clients of one node must agree, which different programs, or those that a shell starts one by one, may not.
     const bool alike = step.layout.apps().size() == 1 && !step.ending.shell_decides;
-    // libpmix 4 shares what fences bring too, which spares even a lone rank a call to us for each peer.
-    const size_t gainers = is_libpmix_4() ? step.layout.size() : step.local_ranks().size();
-    const bool sharing_wins = gainers >= share_from_ranks && !step.settings.is_large(step.layout.size());
+    const bool sharing_wins =
+        step.local_ranks().size() >= share_from_ranks && !step.settings.is_large(step.layout.size());
     const StoreKind store = step.settings.store;
     if (store == StoreKind::hash || (store == StoreKind::automatic && !(alike && sharing_wins))) {
         setenv("PMIX_MCA_gds", "hash", 1);

@@ -23,9 +23,8 @@ def test_choice(cluster, ranks, env, shared):
     assert offered == ("hash" if not shared else "ds21,hash" if LIBPMIX_MAJOR == 4 else "shmem2,hash")
 
 
-def test_few_ranks_a_node_share_only_a_store_that_holds_fences(cluster):
-    (offered,) = set(cluster.srun("-N4 -n16 printenv PMIX_GDS_MODULE").ok().lines)
-    assert offered == ("ds21,hash" if LIBPMIX_MAJOR == 4 else "hash")
+def test_few_ranks_a_node_do_not_share_however_large_the_step(cluster):
+    assert set(cluster.srun("-N4 --ntasks-per-node=4 printenv PMIX_GDS_MODULE").ok().lines) == {"hash"}
 
 
 def test_one_program_after_another(cluster):
