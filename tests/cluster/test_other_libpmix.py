@@ -5,15 +5,14 @@ import re
 
 import pytest
 
-from harness import Cluster, check_done
+from harness import check_done
 
-AGENT_PATH = f"{Cluster.PREFIX}/libexec/pmix_custom/pmix-custom-agent"
 LATE = "-N1 -n2 pmix_script init 1:sleep=3500 fence finalize say=done"
 
 
 def relabel_libpmix(cluster, relabel):
     """Gives n1 a copy of libpmix that claims another release. Returns the two."""
-    library = cluster.root(f"ldd {AGENT_PATH} | awk '/libpmix/ {{print $3}}'").strip()
+    library = cluster.agents_libpmix()
     content = cluster.path(cluster.root(f"realpath {library}").strip()).read_bytes()
     built = re.search(rb"OpenPMIx (\d\S+)", content)[1].decode()
     loaded = relabel(built)

@@ -87,7 +87,7 @@ def test_another_user_cannot_read_the_steps_files(cluster):
 
 def test_munge_authentication(clusters):
     cluster = clusters(nodes=2, mpi_conf="PMIxAuth=munge\n")
-    if "libmunge" not in cluster.root(f"ldd {cluster.PREFIX}/libexec/pmix_custom/pmix-custom-agent"):
+    if "libmunge" not in cluster.root(f"ldd {cluster.AGENT_PATH}"):
         cluster.srun("-N2 true").fails_with("PMIxAuth=munge", "built with munge")
         pytest.skip("this libpmix is built without munge")
     assert cluster.srun("-N2 printenv PMIX_SECURITY_MODE").ok().lines == ["munge"] * 2

@@ -7,14 +7,10 @@ import signal
 import pytest
 
 from harness import AGENT, EXCHANGE, KEEPER, Cluster, block, check_done, check_hello, check_usable, start_paused
+from harness.cluster import ADDED_SPANK_PLUGINS
 from harness.needs import needs_cgroups
 
-PLUGSTACK = (("plugstack.conf", "include /run/cluster/programs/*.spank\n"),)
-
-
-def add_spank_plugin(cluster, name, arguments=""):
-    plugin = cluster.install_library(name)
-    cluster.path(f"{plugin}.spank").write_text(f"required {plugin} {arguments}\n")
+PLUGSTACK = (("plugstack.conf", ADDED_SPANK_PLUGINS),)
 
 
 def hide_processes(cluster):
@@ -26,7 +22,7 @@ def hide_processes(cluster):
 @pytest.mark.parametrize("kill_agent", [False, True], ids=["agent cleans up", "agent killed"])
 def test_spool_that_the_jobs_mounts_hide(clusters, kill_agent):
     cluster = clusters(nodes=2, files=PLUGSTACK)
-    add_spank_plugin(cluster, "spank_hide_spool", Cluster.SPOOL)
+    cluster.add_spank_plugin("spank_hide_spool", Cluster.SPOOL)
     script = f"pmix_script init {EXCHANGE} await=go"
     step = cluster.start_srun(f"-N2 -n32 -O sh -c '{script}; ls -A {Cluster.SPOOL}'")
     step.await_output("done", 32)
@@ -41,7 +37,7 @@ def test_task_that_never_starts_is_seen_under_hidepid(clusters):
     cluster = clusters(private=True, nodes=2, files=PLUGSTACK)
     hide_processes(cluster)
     check_hello(cluster.srun("-N2 --ntasks-per-node=2 mpi_hello"), block(2, 2))
-    add_spank_plugin(cluster, "spank_fail_task")
+    cluster.add_spank_plugin("spank_fail_task")
     cluster.srun("-N2 -n4 pmix_script init fence", env={"FAIL_TASK": 3}).fails_with("rank 3 on n2 never started")
 
 

@@ -4,9 +4,9 @@ import contextlib
 
 import pytest
 
-from harness import Cluster, check_usable
+from harness import check_usable
+from harness.cluster import ADDED_SPANK_PLUGINS
 
-AGENT_PATH = f"{Cluster.PREFIX}/libexec/pmix_custom/pmix-custom-agent"
 STEP = "-N4 -n8 pmix_script init fence finalize say=done"
 
 
@@ -29,13 +29,13 @@ def check_refused(cluster, record_delays, *fragments, env=None):
 @pytest.mark.parametrize("hosts", [["n3"], ["n1", "n2", "n3", "n4"]], ids=["one node", "all nodes"])
 def test_missing_binary(cluster, record_delays, hosts):
     named = hosts if len(hosts) == 1 else []
-    with mounted(cluster, hosts, "-t tmpfs tmpfs", f"$(dirname {AGENT_PATH})"):
-        check_refused(cluster, record_delays, *named, AGENT_PATH, "No such file or directory")
+    with mounted(cluster, hosts, "-t tmpfs tmpfs", f"$(dirname {cluster.AGENT_PATH})"):
+        check_refused(cluster, record_delays, *named, cluster.AGENT_PATH, "No such file or directory")
     check_usable(cluster)
 
 
 def test_missing_library(cluster, record_delays):
-    library = cluster.root(f"ldd {AGENT_PATH} | awk '/libpmix/ {{print $3}}'").strip()
+    library = cluster.agents_libpmix()
     with mounted(cluster, ["n3"], "--bind /dev/null", library):
         check_refused(cluster, record_delays, "n3", "libpmix")
     check_usable(cluster)
@@ -73,10 +73,8 @@ def test_output_that_one_node_cannot_open(cluster, record_delays):
 @pytest.mark.parametrize("companion", ["", "required spank_pmix_custom.so"], ids=["alone", "with the companion"])
 @pytest.mark.parametrize("options, culprit", [("-N4", "rank 3 on n4"), ("-N2 -n4", "rank 3 on n2")])
 def test_task_that_a_spank_plugin_fails(clusters, record_delays, companion, options, culprit):
-    # Slurm reads the stack anew for each step, so the plugin can be added once the cluster has a place for it.
-    cluster = clusters(files=(("plugstack.conf", f"include /run/cluster/programs/*.spank\n{companion}\n"),))
-    plugin = cluster.install_library("spank_fail_task")
-    cluster.path(f"{plugin}.spank").write_text(f"required {plugin}\n")
+    cluster = clusters(files=(("plugstack.conf", f"{ADDED_SPANK_PLUGINS}{companion}\n"),))
+    cluster.add_spank_plugin("spank_fail_task")
     step = cluster.srun(f"{options} pmix_script init fence", env={"FAIL_TASK": 3})
     step.fails_with(f"{culprit} never started")
     record_delays(step, step.started)

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import AGENT, EXCHANGE, block, check_done, check_hello, check_usable, start_paused, wait_until
+from harness.cluster import ADDED_SPANK_PLUGINS
 
 MIB = 1 << 20
 LIBRARIES = {"ucx": "libucp", "ofi": "libfabric"}
@@ -141,10 +142,9 @@ def test_steps_that_race_for_ports_all_start(cluster_for, transport):
 
 def test_port_that_is_taken_between_bind_and_listen(cluster_for):
     cluster = cluster_for("ofi", private=True, nodes=2, mpi_conf="PMIxPortRange=21000-21003\n")
-    agent = f"{cluster.PREFIX}/libexec/pmix_custom/pmix-custom-agent"
     preload = cluster.install_library("lose_first_port")
     wrapper = cluster.write("wrapper", f"#!/bin/sh\nLD_PRELOAD={preload} exec {cluster.SHARED}/agent\n")
-    cluster.root(f"cp {agent} agent && mount --bind {wrapper} {agent}", "n2")
+    cluster.root(f"cp {cluster.AGENT_PATH} agent && mount --bind {wrapper} {cluster.AGENT_PATH}", "n2")
     check_done(cluster.srun(f"-N2 pmix_script init {EXCHANGE}", env=over("ofi")), 2)
     assert "lost a port" in cluster.log("n2")
 
@@ -169,10 +169,8 @@ def test_agent_loads_no_module_for_gpus(cluster_for):
 
 def test_stopped_agent_gives_the_fabric_back_when_its_tasks_end(cluster_for, transport):
     # Slurm runs the SPANK plugins' exit hooks, and its switch plugin's last call, before our fini().
-    cluster = cluster_for(transport, private=True, nodes=2,
-                          files=(("plugstack.conf", "include /run/cluster/programs/*.spank\n"),))
-    plugin = cluster.install_library("spank_hold_exit")
-    cluster.path(f"{plugin}.spank").write_text(f"required {plugin} {cluster.SHARED}/end\n")
+    cluster = cluster_for(transport, private=True, nodes=2, files=(("plugstack.conf", ADDED_SPANK_PLUGINS),))
+    cluster.add_spank_plugin("spank_hold_exit", f"{cluster.SHARED}/end")
     step = start_paused(cluster, "-N2", 2, then=f"{EXCHANGE} await=exit", env=over(transport))
     cluster.release()
     step.await_output("done", 2)

@@ -6,7 +6,7 @@ import pytest
 
 from harness import EXCHANGE, Cluster, check_done, check_usable, start_paused
 
-AGENT_PATH = f"{Cluster.PREFIX}/libexec/pmix_custom/pmix-custom-agent"
+AGENT_PATH = Cluster.AGENT_PATH
 STEP = f"-N2 pmix_script init {EXCHANGE}"
 
 # Every key that stock has had from Slurm 22.05 to 26.05.

@@ -30,6 +30,7 @@ REAL_SRUN = f"{programs.SLURM_PREFIX}/bin/srun"
 PATH = f"{programs.SLURM_PREFIX}/bin:{programs.SLURM_PREFIX}/sbin:/usr/local/bin:/usr/bin:/bin"
 
 COMPANION = (("plugstack.conf", "required spank_pmix_custom.so\n"),)  # for Config.files
+ADDED_SPANK_PLUGINS = "include /run/cluster/programs/*.spank\n"  # for plugstack.conf; see add_spank_plugin()
 
 Environment = Optional[Mapping[str, object]]
 
@@ -84,6 +85,7 @@ class Cluster:
     SHARED = "/run/cluster/shared"
     SPOOL = "/run/cluster/spool"
     PREFIX = "/run/pmix_custom"
+    AGENT_PATH = f"{PREFIX}/libexec/pmix_custom/pmix-custom-agent"
     UID = 4242
 
     def __init__(self, config: Config, stage: Optional[str]) -> None:
@@ -179,6 +181,11 @@ class Cluster:
         shutil.copy(programs.build_library(name), self.path(path))
         return path
 
+    def add_spank_plugin(self, name: str, arguments: str = "") -> None:
+        """Slurm reads the stack anew for each step, so a cluster with ADDED_SPANK_PLUGINS takes one at any time."""
+        plugin = self.install_library(name)
+        self.path(f"{plugin}.spank").write_text(f"required {plugin} {arguments}\n")
+
     def release(self, name: str = "go") -> None:
         """Lets ranks that are at `await=NAME` go on."""
         self.write(name)
@@ -237,6 +244,9 @@ class Cluster:
         """The TCP sockets in one state that a host's processes of that name hold, apart from those on loopback."""
         rows = [line.split() for line in self.root(f"ss -Htnp state {state}", host).splitlines()]
         return [Socket.parse(row[2], row[3]) for row in rows if f'("{name}",' in row[-1] and "127.0.0.1:" not in row[2]]
+
+    def agents_libpmix(self) -> str:
+        return self.root(f"ldd {self.AGENT_PATH} | awk '/libpmix/ {{print $3}}'").strip()
 
     def plugin_directories(self) -> list[str]:
         """PluginDir, which ends with Slurm's own."""
