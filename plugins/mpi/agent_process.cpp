@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -74,8 +73,9 @@ Result<std::unique_ptr<AgentProcess>> AgentProcess::start() {
     if (pipe2(exits.data(), O_CLOEXEC | O_NONBLOCK) != 0) return fail_errno("pipe");
     agent->exits_reader_.reset(exits[0]);
     agent->exits_.reset(exits[1]);
-    agent->ticket_.reset(memfd_create("ticket", MFD_CLOEXEC));
-    if (!agent->ticket_) return fail_errno("memfd_create");
+    auto ticket = file_in_memory("ticket");
+    if (!ticket) return failure_of(ticket);
+    agent->ticket_ = std::move(*ticket);
 
     static_assert(launch::calls_fd == 3 && launch::lifeline_fd == 4 && launch::exits_fd == 5 && launch::ticket_fd == 6);
     const int log_fd = (*log)[1].get();
