@@ -33,6 +33,19 @@ bool waits_for_child(pid_t pid) {
     return starts_with_any(read_file(fmt::format("/proc/{}/wchan", pid), max_proc_bytes).value_or(""), waits);
 }
 
+// The resident pages of the largest among a process and its nearest descendants.
+uint64_t largest_in_family_of(pid_t head) {
+    constexpr size_t most_members = 64;
+    uint64_t largest = 0;
+    std::vector<pid_t> family{head};
+    for (size_t next = 0; next < std::min(family.size(), most_members); ++next) {
+        largest = std::max(largest, usage_of(family[next]).value_or(Usage()).resident_pages);
+        const auto children = Children(family[next]).now().value_or(std::vector<pid_t>());
+        family.insert(family.end(), children.begin(), children.end());
+    }
+    return largest;
+}
+
 // PIDFD_GET_INFO, which the headers that we are built with may be too old to have.
 std::optional<int> status_of_reaped(const Fd& pidfd) {
     struct PidfdInfo {
@@ -130,7 +143,8 @@ std::optional<Usage> usage_of(pid_t pid) {
     return Usage{fields[3].front(), (number(14) + number(15)) * tick, static_cast<uint64_t>(number(24))};
 }
 
-// A wrapper waits for its child, or is much smaller than it. A program with helpers of its own is neither.
+// A wrapper waits for its child, or is much smaller than the program. A program with helpers of its own is neither.
+// A child counts by its whole family: in `timeout 60 program | grep word`, grep is larger than timeout.
 pid_t program_behind(pid_t task) {
     constexpr int most_wrappers = 16;
     constexpr uint64_t counting_error = 256;  // the kernel keeps each CPU's pages apart for a while
@@ -138,11 +152,10 @@ pid_t program_behind(pid_t task) {
     for (int depth = 0; depth < most_wrappers; ++depth) {
         std::pair<uint64_t, pid_t> largest;
         for (const pid_t child : Children(program).now().value_or(std::vector<pid_t>())) {
-            const auto usage = usage_of(child);
-            if (usage && usage->state != 'Z') largest = std::max(largest, std::pair(usage->resident_pages, child));
+            largest = std::max(largest, std::pair(largest_in_family_of(child), child));
         }
         const bool dwarfed = largest.first > 2 * usage_of(program).value_or(Usage()).resident_pages + counting_error;
-        if (largest.second == 0 || (!dwarfed && !waits_for_child(program))) break;
+        if (largest.first == 0 || (!dwarfed && !waits_for_child(program))) break;
         program = largest.second;
     }
     return program;

@@ -40,7 +40,11 @@ def doomed(cluster):
     cluster.run("scancel --me").ok()
 
 
-@pytest.mark.parametrize("command", ["mpi_deadlock", "mpich_deadlock", "bash -c 'timeout 600 mpi_deadlock | cat'"],
+# Of the shell's two children, the one that leads to the program is the smaller.
+WRAPPED = "bash -c 'timeout 600 mpi_deadlock | grep --line-buffered ready'"
+
+
+@pytest.mark.parametrize("command", ["mpi_deadlock", "mpich_deadlock", WRAPPED],
                          ids=["Open MPI", "MPICH", "behind wrappers"])
 def test_deadlock(doomed, command):
     culprit, others = deadlock(doomed, command)
