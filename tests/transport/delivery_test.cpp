@@ -180,10 +180,12 @@ TEST(many_links_at_once_stay_apart) {
 
 TEST(an_idle_link_lets_the_process_sleep) {
     Rig rig;
-    End a, b;
-    rig.connect(a, b);
-    send_all(a, {pattern(MiB)});
-    expect_all(rig, a, b, {pattern(MiB)});
+    const Address echo = rig.start_echo();
+    End end;
+    end.link = MUST(rig.open().dial(echo));
+    end.attach();
+    end.send(0, pattern(MiB));
+    RUN_UNTIL(rig, !end.frames.empty() && end.settled());
     rig.run_for(1200ms);  // the last acknowledgements
 
     const auto usage = [] {
@@ -194,8 +196,10 @@ TEST(an_idle_link_lets_the_process_sleep) {
     const auto [sleeps_before, cpu_before] = usage();
     rig.run_for(500ms);
     const auto [sleeps, cpu] = usage();
-    // Each end of a fabric looks every 50 ms, which makes 20. Without its descriptor it would make 50 or more.
-    CHECK_LE(sleeps - sleeps_before, 30);
+    // An end of a fabric looks every 50 ms, and may sleep twice for a look, as the loop's clock moves in the kernel's
+    // ticks. That makes about 20 sleeps. Without its descriptor it would look five times as often.
+    const int ends_in_this_process = rig.is_simulated() ? 2 : 1;
+    CHECK_LE(sleeps - sleeps_before, 30 * ends_in_this_process);
     CHECK_LE(cpu - cpu_before, CLOCKS_PER_SEC / 20);  // spinning would take ten times that
 }
 

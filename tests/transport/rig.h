@@ -64,6 +64,7 @@ public:
     ~Rig();
 
     static std::string kind();
+    bool is_simulated() const { return simulation_ != nullptr; }
 
     EventLoop& loop() { return *loop_; }
     Result<std::unique_ptr<Transport>> try_open();
