@@ -31,17 +31,23 @@ bool is_libpmix_4() {
     return library_major() == 4;
 }
 
+// In a smaller step, the store's own segments cost more than they save.
+bool sharing_wins(const Step& step) {
+    constexpr size_t from_copies = 16;
+    constexpr size_t from_gets = 1024;
+    const size_t local_ranks = step.local_ranks().size();
+    if (step.settings.is_large(step.layout.size())) return false;
+    // libpmix 4 shares a fence's result too, which saves each rank a call to us for each peer.
+    return local_ranks >= from_copies || (is_libpmix_4() && local_ranks * step.layout.size() >= from_gets);
+}
+
 // libpmix 4 has a second shared store, which complains in a container that can't see its files. A client that fails to
 // open the first falls back to its own table in silence.
 void choose_store(const Step& step) {
-    // With fewer, the store's own segments cost more than the copies.
-    constexpr size_t share_from_ranks = 16;
     // The clients of one node must agree, which different programs, or those that a shell starts one by one, may not.
     const bool alike = step.layout.apps().size() == 1 && !step.ending.shell_decides;
-    const bool sharing_wins =
-        step.local_ranks().size() >= share_from_ranks && !step.settings.is_large(step.layout.size());
     const StoreKind store = step.settings.store;
-    if (store == StoreKind::hash || (store == StoreKind::automatic && !(alike && sharing_wins))) {
+    if (store == StoreKind::hash || (store == StoreKind::automatic && !(alike && sharing_wins(step)))) {
         setenv("PMIX_MCA_gds", "hash", 1);
     } else if (is_libpmix_4()) {
         setenv("PMIX_MCA_gds", "^ds12", 1);

@@ -23,8 +23,10 @@ def test_choice(cluster, ranks, env, shared):
     assert offered == ("hash" if not shared else "ds21,hash" if LIBPMIX_MAJOR == 4 else "shmem2,hash")
 
 
-def test_few_ranks_a_node_do_not_share_however_large_the_step(cluster):
-    assert set(cluster.srun("-N4 --ntasks-per-node=4 printenv PMIX_GDS_MODULE").ok().lines) == {"hash"}
+@pytest.mark.parametrize("ranks, offered", [(14, "hash"), (15, "ds21,hash" if LIBPMIX_MAJOR == 4 else "hash")])
+def test_fewer_ranks_share_if_that_saves_1024_gets(clusters, ranks, offered):
+    step = clusters(nodes=5, cpus=16).srun(f"-N5 --ntasks-per-node={ranks} printenv PMIX_GDS_MODULE")
+    assert set(step.ok().lines) == {offered}
 
 
 def test_one_program_after_another(cluster):
