@@ -109,6 +109,7 @@ class Launcher:
         await_quiet()
         with as_user([*self.prefix, *program], self.environment, self.plan.step_limit_seconds) as stream:
             ready = sum(stream.readline() == "ready\n" for _ in range(self.plan.ranks))
+            time.sleep(2)  # what counts is the memory that stays taken while the job computes
             servers, ranks = (sum(map(pss_kib, processes(names))) for names in (SERVER_NAMES, {program[0]}))
         if ready != self.plan.ranks:
             raise BenchmarkError(f"only {ready} of {self.plan.ranks} ranks of {program[0]} became ready")

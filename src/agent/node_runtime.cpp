@@ -24,8 +24,11 @@ NodeRuntime::NodeRuntime(Parts parts)
       node_({parts_.loop, parts_.clock, parts_.step, parts_.uplink, *network_, tasks_, parts_.traced,
              slurmd_log::tell_user}),
       pmi_(parts_.loop, node_),
-      tasks_left_(parts_.step.local_ranks().size()) {
-    node_.local_ranks.listen([](const RankState& state) {
+      tasks_left_(parts_.step.local_ranks().size()),
+      settled_timer_(parts_.loop.timer(release_freed_buffers)) {
+    node_.local_ranks.listen([this](const RankState& state) {
+        // Registering the step and greeting its clients take megabytes that the rest of the job has no use for.
+        settled_timer_->start(1s);
         if (state.pid != 0 && !state.ended) limit_memory_like(static_cast<pid_t>(state.pid));
     });
     parts_.uplink.messenger().on<service::Signal>([this](PeerId, const service::Signal& order) {

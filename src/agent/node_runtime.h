@@ -65,6 +65,7 @@ private:
     pmi::Server pmi_;
     std::unique_ptr<pmix::Server> pmix_;
     size_t tasks_left_;
+    std::unique_ptr<Timer> settled_timer_;
     ReservedPort rendezvous_port_;
     std::optional<Result<control::Rendezvous>> rendezvous_;
     std::vector<Hook> awaiting_rendezvous_;

@@ -23,6 +23,10 @@ void keep_freed_buffers() {
     mallopt(M_ARENA_MAX, 1);
 }
 
+void release_freed_buffers() {
+    malloc_trim(0);
+}
+
 void Rope::append(Bytes bytes) {
     if (bytes.empty()) return;
     size_ += bytes.size();

@@ -50,6 +50,8 @@ private:
 // For a process that moves large payloads. glibc would return each one's buffer to the kernel only to fault in the
 // next, which a fabric would also have to register anew.
 void keep_freed_buffers();
+// Returns to the kernel what has been kept so far.
+void release_freed_buffers();
 
 // A sequence of bytes held in several parts, none of them empty.
 class Rope {
