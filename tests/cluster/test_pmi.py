@@ -11,19 +11,6 @@ from harness import SRUN, block, check_done, check_hello, check_usable
 CLIENTS = {"mpich": ("mpich_script", "barrier"), "libpmi2": ("pmi2_script", "fence")}
 
 
-@pytest.fixture
-def mpich_env(cluster):
-    """The environment in which MPICH can finalize across nodes.
-
-    Under any launcher, its MPI_Finalize has UCX close every connection and then blocks in a PMI barrier. Over TCP, a
-    close waits for the peer's acknowledgement, which a peer that is already in the barrier never sends. So we skip the
-    close, and leave the connections to the clean-up that follows the barrier.
-    """
-    source = cluster.write("no_close.c", "void* ucp_disconnect_nb(void* endpoint) { return 0; }\n")
-    cluster.run(f"cc -shared -fPIC -o no_close.so {source}").ok()
-    return {"LD_PRELOAD": f"{cluster.SHARED}/no_close.so"}
-
-
 def mpich_version():
     banner = subprocess.run(["mpichversion", "--version"], capture_output=True, text=True, check=True).stdout
     return tuple(map(int, re.search(r"(\d+)\.(\d+)", banner).groups()))
@@ -57,12 +44,12 @@ def test_mpich_on_one_node(cluster):
     ("-N2 -n5 -m cyclic --exclusive", "n1 n2 n1 n2 n1"),
     ("-n4 -m arbitrary -w n3,n1,n1,n3", "n3 n1 n1 n3"),
 ], ids=["one each", "uneven", "cyclic", "arbitrary"])
-def test_mpich_across_nodes(cluster, mpich_env, options, hosts):
-    check_mpich_hello(cluster, cluster.srun(f"{options} mpich_hello", env=mpich_env), hosts.split())
+def test_mpich_across_nodes(cluster, options, hosts):
+    check_mpich_hello(cluster, cluster.srun(f"{options} mpich_hello"), hosts.split())
 
 
-def test_mpich_in_a_heterogeneous_step(cluster, mpich_env):
-    step = cluster.srun("-w n3 -n2 mpich_hello : -w n1 -n1 mpich_hello", env=mpich_env)
+def test_mpich_in_a_heterogeneous_step(cluster):
+    step = cluster.srun("-w n3 -n2 mpich_hello : -w n1 -n1 mpich_hello")
     records = check_mpich_hello(cluster, step, ["n3", "n3", "n1"])
     assert [(record["appnum"], record["universe"]) for record in records] == [(0, 3), (0, 3), (1, 3)]
 
@@ -86,9 +73,9 @@ def test_descriptor_instead_of_a_port(cluster):
     assert step.ok().lines == ["rank 0 of 2", "rank 1 of 2"]
 
 
-def test_descendants_with_closed_descriptors_one_after_another(cluster, mpich_env):
+def test_descendants_with_closed_descriptors_one_after_another(cluster):
     twice = "import subprocess; [subprocess.run(['mpich_script', 'hello'], check=True) for _ in range(2)]"
-    step = cluster.srun(f'-N2 -n4 python3 -c "{twice}"', env=mpich_env)
+    step = cluster.srun(f'-N2 -n4 python3 -c "{twice}"')
     assert step.ok().lines == sorted(2 * [f"rank {rank} of 4" for rank in range(4)])
 
 
@@ -137,8 +124,8 @@ def test_ring(cluster, options, order):
     assert cluster.srun(f"{options} pmi2_script init ring fence ring finalize").ok().lines == sorted(2 * once)
 
 
-def test_names_from_mpich(cluster, mpich_env):
-    step = cluster.srun("-N2 mpich_names", env=mpich_env).ok()
+def test_names_from_mpich(cluster):
+    step = cluster.srun("-N2 mpich_names").ok()
     assert [line.text for line in step.out] == ["nothing", "tag#0$port#4242$", "nothing"]
 
 
@@ -148,10 +135,10 @@ def test_names_from_libpmi2(cluster):
     assert step.lines == ["0: sea=published", "0: sea=unpublished", *["1: sea failed"] * 3, "1: sea=a; b"]
 
 
-def test_spawn_from_mpich(cluster, mpich_env):
+def test_spawn_from_mpich(cluster):
     if mpich_version() < (4, 3):
         pytest.skip("before 4.3, MPICH can't spawn over UCX, under any launcher")
-    env = {**mpich_env, "UCX_LOG_LEVEL": "error"}  # UCX warns of a request that MPICH leaks.
+    env = {"UCX_LOG_LEVEL": "error"}  # UCX warns of a request that MPICH leaks.
     # On the parents' node: across nodes, MPICH 5.0 trips an assertion of UCX 1.23, under its own mpiexec too.
     step = cluster.salloc("-N3 --exclusive", f"{SRUN} -w n3 -N1 -n2 mpich_spawn n3", env=env)
     assert step.ok().lines == [f"child {rank} on n3: two words; $HOME, 42" for rank in range(2)]

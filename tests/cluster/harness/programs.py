@@ -20,10 +20,10 @@ SLURM_PREFIX = Path(shutil.which("srun") or "/usr/bin/srun").resolve().parents[1
 
 FLAGS = "-D_GNU_SOURCE -O1 -g -Wall -Wextra -pthread"
 
-# Prefix: compiler and libraries.
+# Prefix: the compiler, and what else to link.
 TOOLCHAINS = {
     "mpi": ("mpicc.openmpi", ""),
-    "mpich": ("mpicc.mpich", ""),
+    "mpich": ("mpicc.mpich", shlex.quote(str(SOURCES / "ucx_no_close.c"))),
     "shmem": ("oshcc", ""),
     "pmix": ("cc", "$(pkg-config --cflags --libs pmix)"),
     "pmi2": ("cc", "-lpmi2"),
