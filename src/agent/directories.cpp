@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "base/crypto.h"
+#include "base/directory.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -54,15 +55,6 @@ void remove_orphaned_segments() {
 }
 
 }  // namespace
-
-std::vector<fs::path> entries_of(const fs::path& directory) {
-    std::vector<fs::path> entries;
-    std::error_code error;
-    for (fs::directory_iterator at(directory, error); !error && at != fs::directory_iterator(); at.increment(error)) {
-        entries.push_back(at->path());
-    }
-    return entries;
-}
 
 Result<StepDirectory> StepDirectory::open(const std::string& path) {
     StepDirectory opened;

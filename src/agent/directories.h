@@ -1,10 +1,8 @@
 // The step's files on this node.
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/fd.h"
 #include "job/ids.h"
@@ -31,8 +29,5 @@ private:
     std::string path_;
     Fd directory_;
 };
-
-// As many as can be read.
-std::vector<std::filesystem::path> entries_of(const std::filesystem::path& directory);
 
 }  // namespace pmix_custom

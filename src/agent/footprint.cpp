@@ -10,6 +10,7 @@
 #include "agent/directories.h"
 #include "agent/helpers.h"
 #include "agent/job_cgroup.h"
+#include "base/directory.h"
 #include "base/log.h"
 #include "base/wire.h"
 

@@ -15,6 +15,7 @@
 #include "agent/slurmd_log.h"
 #include "agent/topology_cache.h"
 #include "agent/witness.h"
+#include "base/directory.h"
 #include "base/text.h"
 #include "launch/datagram.h"
 #include "pmix/library.h"

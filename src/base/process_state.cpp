@@ -7,8 +7,8 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <filesystem>
 
+#include "base/directory.h"
 #include "base/text.h"
 
 namespace pmix_custom::process_state {
@@ -124,11 +124,9 @@ std::optional<std::string> cgroup_of(pid_t pid, std::string_view controller) {
 
 std::vector<uint64_t> sockets_of(pid_t pid) {
     std::vector<uint64_t> inodes;
-    std::error_code error;
-    for (std::filesystem::directory_iterator at(fmt::format("/proc/{}/fd", pid), error);
-         !error && at != std::filesystem::directory_iterator(); at.increment(error)) {
+    for (const std::filesystem::path& descriptor : entries_of(fmt::format("/proc/{}/fd", pid))) {
         std::error_code closed_meanwhile;
-        const std::string target = std::filesystem::read_symlink(at->path(), closed_meanwhile);
+        const std::string target = std::filesystem::read_symlink(descriptor, closed_meanwhile);
         const auto words = split(target, ":[]");
         if (words.size() == 2 && words[0] == "socket") inodes.push_back(parse_number<uint64_t>(words[1]).value_or(0));
     }
