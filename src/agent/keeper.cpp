@@ -36,23 +36,27 @@ uint32_t peak_memory_mib() {
     return static_cast<uint32_t>(usage.ru_maxrss / 1024);
 }
 
-// The agent's wait status, or nothing if it had to be killed. Its limit can be read only until it is reaped.
-std::optional<int> await_agent(pid_t agent, pid_t slurmstepd, uint32_t& limit_mib) {
+struct AgentsEnd {
+    std::optional<int> wait_status;  // nothing if it had to be killed
+    uint32_t limit_mib = 0;          // on its memory, which can be read only until it is reaped
+};
+
+AgentsEnd await_agent(pid_t agent, pid_t slurmstepd) {
     const sigset_t child_changed = block_sigchld();
     const Fd signals(signalfd(-1, &child_changed, SFD_CLOEXEC | SFD_NONBLOCK));
     std::array<pollfd, 2> events = {{{launch::lifeline_fd, POLLRDHUP, 0}, {signals.get(), POLLIN, 0}}};
     const process_state::Children tasks(slurmstepd);
     for (bool stopped = false;;) {
-        limit_mib = memory_limit_mib(agent);
+        const uint32_t limit_mib = memory_limit_mib(agent);
         int status = 0;
         while (waitpid(agent, &status, WNOHANG | WUNTRACED | WCONTINUED) == agent) {
-            if (WIFEXITED(status) || WIFSIGNALED(status)) return status;
+            if (WIFEXITED(status) || WIFSIGNALED(status)) return {status, limit_mib};
             stopped = WIFSTOPPED(status);
         }
         // Slurm takes a fabric back when the tasks have ended, and drains the node if a stopped agent still holds it.
         const bool step_is_over = events[0].revents != 0;
-        if (stopped && (step_is_over || tasks.now() == std::vector<pid_t>())) return reap(agent, {});
-        if (step_is_over) return reap(agent, timing::longest_goodbye + timing::keeper_patience);
+        if (stopped && (step_is_over || tasks.now() == std::vector<pid_t>())) return {reap(agent, {}), limit_mib};
+        if (step_is_over) return {reap(agent, timing::longest_goodbye + timing::keeper_patience), limit_mib};
 
         TEMP_FAILURE_RETRY(poll(events.data(), events.size(), stopped ? timing::look_when_busy / 1ms : -1));
         signalfd_siginfo ignored{};
@@ -65,8 +69,7 @@ std::optional<int> await_agent(pid_t agent, pid_t slurmstepd, uint32_t& limit_mi
 void keep(pid_t agent, const launch::SiteInfo& site, const Footprint& footprint, const Fd& jobs_mounts,
           std::span<char> title) {
     rename_process(title);
-    uint32_t limit_mib = 0;
-    const std::optional<int> status = await_agent(agent, static_cast<pid_t>(site.slurmstepd_pid), limit_mib);
+    const auto [status, limit_mib] = await_agent(agent, static_cast<pid_t>(site.slurmstepd_pid));
     pid_t witness = -1;
     if (status != 0) {
         if (!status) {

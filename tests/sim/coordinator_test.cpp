@@ -185,6 +185,18 @@ TEST(a_lost_agent_ends_the_step_and_srun_within_5_s_once_the_step_uses_pmix) {
     CHECK_EQ(launch.terminal.abandoned_with, 1);
 }
 
+TEST(a_crashed_agents_memory_is_named_only_if_it_was_near_its_limit) {
+    const auto line_for = [](uint32_t peak_mib, uint32_t limit_mib) {
+        Launch launch(2, 1);
+        launch.agents[0]->ask(control::AgentEnded{"n1", SIGSEGV, peak_mib, limit_mib});
+        launch.scheduler.run_for(5s);
+        return launch.only_line();
+    };
+    CHECK_CONTAINS(line_for(340, 356), "(Segmentation fault), having used 340 of the 356 MiB of memory that it may)");
+    CHECK_CONTAINS(line_for(20, 356), "on n1 (it was killed by signal 11 (Segmentation fault)).");
+    CHECK_CONTAINS(line_for(340, 0), "on n1 (it was killed by signal 11 (Segmentation fault)).");
+}
+
 TEST(those_who_are_late_are_named_once_and_again_on_expiry) {
     Launch launch(4, 2);
     const control::Wait wait{Activity::fence, RankSet::all(8), {}, 30'000};
