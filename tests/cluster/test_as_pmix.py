@@ -22,16 +22,14 @@ def doctor_on_the_name(cluster):
     return next(f"{each['outcome']}: {each['detail']}" for each in report["host"] if each["check"] == "pmix")
 
 
-def stock_name(cluster):
-    listing = cluster.run("srun --mpi=list")
-    found = re.search(r"pmix_v\d", listing.stdout + listing.stderr)
-    return found[0] if found else pytest.skip("Slurm's own PMIx plugin is not installed")
+def require_stock(cluster):
+    return cluster.stock_plugin() or pytest.skip("Slurm's own PMIx plugin is not installed")
 
 
 def test_with_stock_installed(clusters, slurms):
     cluster = clusters(private=True, nodes=2, mpi_conf="PMIxEnv=FROM_SITE=yes\n",
                        slurm_conf=f"PluginDir={OURS}/as-pmix:{slurms}:{OURS}\nMpiDefault=pmix\nTreeWidth=2")
-    stock = stock_name(cluster)
+    stock = require_stock(cluster)
     check_hello(cluster.run("srun --mpi=pmix -N2 --ntasks-per-node=2 mpi_hello"), block(2, 2))
     for option in ("--mpi=pmix", "--mpi=pmix_custom", ""):
         assert cluster.run(f"srun {option} {WHO}").ok().lines == ["ours"] * 2
@@ -55,7 +53,7 @@ def test_without_stock(clusters, slurms, tmp_path):
 
 
 def test_doctor_says_when_stock_has_the_name(clusters, cluster, slurms):
-    stock_name(cluster)
+    require_stock(cluster)
     assert doctor_on_the_name(cluster) == "ok: --mpi=pmix means Slurm's own plugin"
     behind = clusters(private=True, nodes=2, slurm_conf=f"PluginDir={slurms}:{OURS}/as-pmix:{OURS}")
     assert doctor_on_the_name(behind) == (
@@ -64,7 +62,7 @@ def test_doctor_says_when_stock_has_the_name(clusters, cluster, slurms):
 
 def test_doctor_does_not_take_stocks_timeout_for_ours(clusters, slurms):
     cluster = clusters(private=True, nodes=1, slurm_conf=f"PluginDir={slurms}:{OURS}")
-    stock_name(cluster)
+    require_stock(cluster)
     assert re.search(r"settings +transport tcp, (no timeout|.* else none)$", cluster.run("pmix-custom doctor").stdout,
                      re.MULTILINE)
 

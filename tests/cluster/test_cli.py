@@ -216,11 +216,6 @@ def test_killed_tool_leaves_no_job(cluster):
 
 # bench
 
-def has_stock(cluster):
-    listing = cluster.run("srun --mpi=list")
-    return "pmix_v" in listing.stdout + listing.stderr
-
-
 def test_bench(clusters):
     cluster = clusters(private=True, nodes=2, slurm_conf="TreeWidth=2")
     command = cluster.run(f"{BENCH} --json --runs 2 --bytes 1000 -N2 -n4")
@@ -229,7 +224,7 @@ def test_bench(clusters):
     report = json.loads(command.stdout)
     assert [report[key] for key in ("nodes", "ranks", "runs", "bytes_per_rank")] == [2, 4, 2, 1000]
     assert list(report["measures"]) == MEASURES
-    assert bool(report["stock"]) == has_stock(cluster) == all("repeated" in note for note in report["notes"])
+    assert bool(report["stock"]) == bool(cluster.stock_plugin()) == all("repeated" in note for note in report["notes"])
     for name in MEASURES[1:]:
         measure = report["measures"][name]
         for side in ("ours", "stock") if report["stock"] else ("ours",):
@@ -242,7 +237,7 @@ def test_bench(clusters):
 
 
 def test_bench_says_when_stock_has_no_barrier(cluster):
-    if not has_stock(cluster):
+    if not cluster.stock_plugin():
         pytest.skip("Slurm's own PMIx plugin is not installed")
     command = cluster.salloc("-N3", f"{BENCH} --runs 1")
     assert command.returncode == 0 and command.stdout.startswith("3 ranks on 3 nodes"), command

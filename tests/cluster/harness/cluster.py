@@ -1,6 +1,7 @@
 """A running contrib/cluster, and the ways to act and look inside it."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -251,6 +252,12 @@ class Cluster:
     def plugin_directories(self) -> list[str]:
         """PluginDir, which ends with Slurm's own."""
         return self.root("sed -n 's/^PluginDir=//p' $SLURM_CONF").strip().split(":")
+
+    def stock_plugin(self) -> Optional[str]:
+        """The --mpi type that always means Slurm's own PMIx plugin, if that is installed."""
+        listing = self.run("srun --mpi=list")
+        found = re.search(r"pmix_v\d", listing.stdout + listing.stderr)
+        return found[0] if found else None
 
     def job_id(self) -> int:
         """The id of the only running job."""
