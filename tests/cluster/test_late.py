@@ -2,6 +2,7 @@
 
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,13 +11,21 @@ from harness import EXCHANGE, Cluster, Config, check_done, start_paused, wait_un
 NOTICE_AFTER = 30
 
 
+def release_after_the_notice(cluster, step):
+    step.await_output("pmix_custom: ", timeout=3 * NOTICE_AFTER)
+    time.sleep(2)  # Time for a second notice, from another node.
+    cluster.release()
+    return step
+
+
 @pytest.fixture(scope="module", autouse=True)
 def long_wait(stage):
-    """A step whose ranks 4 and 5 are late. It waits for its notice while this file's other tests run."""
+    """A step whose ranks 4 and 5 are late. It runs beside this file's other tests, however long those take."""
     cluster = Cluster(Config(), stage)
     step = cluster.start_srun(f"-N4 --ntasks-per-node=2 pmix_script init say=ready 4-5:await=go {EXCHANGE}")
-    yield cluster, step
-    cluster.stop()
+    with ThreadPoolExecutor() as background:
+        yield background.submit(release_after_the_notice, cluster, step)
+        cluster.stop()
 
 
 @pytest.mark.parametrize("script", ["2:hang init say=waiting fence", "init 2:hang say=waiting fence",
@@ -84,13 +93,10 @@ def test_signal_from_scancel_reaches_only_the_tasks(cluster):
 
 
 def test_one_notice_after_30_seconds_and_no_failure(long_wait):
-    cluster, step = long_wait
-    noticed = step.await_output("pmix_custom: ", timeout=3 * NOTICE_AFTER)
-    assert noticed >= step.started + NOTICE_AFTER
-    time.sleep(max(0, noticed + 2 - time.monotonic()))  # Time for a second notice, from another node.
-    cluster.release()
+    step = long_wait.result()
     step.await_output("done", 8)
     assert step.wait().returncode == 0
     (notice,) = step.err
+    assert notice.time >= step.started + NOTICE_AFTER
     assert "4-5" in notice.text and "n3" in notice.text
     assert not any(host in notice.text for host in ("n1", "n2", "n4"))
