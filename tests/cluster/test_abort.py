@@ -1,6 +1,7 @@
 """An abort ends the step with the caller's code and text."""
 
 import signal
+import time
 
 import pytest
 
@@ -52,12 +53,16 @@ def test_output_from_just_before_the_abort_arrives(cluster):
 
 
 def test_others_get_sigterm_and_then_sigkill(cluster, record_delays):
-    step = cluster.srun(f"-N4 pmix_script catch={signal.SIGTERM:d} init fence 2:say=aborting 2:abort=3 2:exit=3 hang")
+    step = cluster.start_srun(f"-N4 pmix_script catch={signal.SIGTERM:d} init fence say=ready 2:await=go 2:abort=3 "
+                              "2:exit=3 hang")
+    step.await_output("ready", 4)
+    released = time.monotonic()
+    cluster.release()
     step.fails_with("rank 2 on n3")
     assert {f"{rank}: caught {signal.SIGTERM:d}" for rank in (0, 1, 3)} <= set(step.lines)
     assert step.returncode == 3
-    assert step.ended >= step.await_output("aborting") + 5, "they get all of KillWait"
-    record_delays(step, step.await_output("aborting"))
+    assert step.ended >= released + 5, "they get all of KillWait"
+    record_delays(step, released)
 
 
 def test_text_stays_text(cluster):
