@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import check_usable
+from harness import check_usable, start_paused
 
 
 def test_mpi_abort(cluster, record_delays):
@@ -53,9 +53,7 @@ def test_output_from_just_before_the_abort_arrives(cluster):
 
 
 def test_others_get_sigterm_and_then_sigkill(cluster, record_delays):
-    step = cluster.start_srun(f"-N4 pmix_script catch={signal.SIGTERM:d} init fence say=ready 2:await=go 2:abort=3 "
-                              "2:exit=3 hang")
-    step.await_output("ready", 4)
+    step = start_paused(cluster, "-N4", 4, then=f"catch={signal.SIGTERM:d} fence 2:abort=3 2:exit=3 hang")
     released = time.monotonic()
     cluster.release()
     step.fails_with("rank 2 on n3")
