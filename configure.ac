@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([pmix_custom], [0.2.0], [], [pmix_custom])
+AC_INIT([pmix_custom], [0.3.0], [], [pmix_custom])
 AC_CONFIG_SRCDIR([plugins/mpi/plugin.cpp])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
@@ -30,7 +30,7 @@ PMIX_CUSTOM_TOOL
 
 PMIX_CUSTOM_OPTIONAL([ucx], [UCX], [ucx >= 1.12], [libucx-dev], [ucx-devel])
 PMIX_CUSTOM_OPTIONAL([libfabric], [OFI], [libfabric >= 1.11], [libfabric-dev], [libfabric-devel])
-PMIX_CUSTOM_OPTIONAL([elfutils], [LIBDW], [libdw >= 0.170], [libdw-dev], [elfutils-devel])
+PMIX_CUSTOM_OPTIONAL([elfutils], [LIBDW], [libdw >= 0.170 libelf], [libdw-dev], [elfutils-devel])
 AS_IF([test "$have_elfutils" = yes], [AC_DEFINE([HAVE_LIBDW])])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

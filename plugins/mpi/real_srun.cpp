@@ -37,6 +37,26 @@ StepLimit limit_of(slurm_step_id_t step) {
     return limit;
 }
 
+// One cheap RPC: without SHOW_LOCAL, libslurm first asks about the federation, and then each of its clusters.
+// `read` gets the job and slurmctld's time of day.
+template <class Read>
+auto from_job(uint32_t id, Read read) -> std::optional<std::invoke_result_t<Read, job_info_t, time_t>> {
+    job_info_msg_t* answer = nullptr;
+    if ((slurm_load_job)(&answer, slurm::job_argument(id), SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS) return std::nullopt;
+    const std::unique_ptr<job_info_msg_t, void (*)(job_info_msg_t*)> owner(answer, slurm_free_job_info_msg);
+    // The first job of an array answers for all of it.
+    for (const job_info_t& job : std::span(answer->job_array, answer->record_count)) {
+        if (slurm::id_of(job) == id) return read(job, answer->last_update);
+    }
+    return std::nullopt;
+}
+
+// The end of a suspended job is moved only when it resumes.
+long seconds_left_of(const job_info_t& job, time_t now) {
+    const bool is_suspended = (job.job_state & JOB_STATE_BASE) == JOB_SUSPENDED;
+    return std::max<long>(job.end_time - (is_suspended ? job.suspend_time : now), 0);
+}
+
 // slurmctld records a job's end before it has the tasks signalled, and a preemption when its grace time begins.
 SlurmState state_of(const job_info_t& job) {
     const uint32_t state = job.job_state & JOB_STATE_BASE;
@@ -101,9 +121,9 @@ void RealSrun::pass_on_output(const std::string& text, bool is_error) {
 }
 
 std::optional<uint32_t> RealSrun::seconds_left() {
-    const long seconds =
-        std::min((slurm_get_rem_time)(slurm::job_argument(id_.job)), limit_of(components().front()).seconds_left);
-    return seconds < 0 ? std::nullopt : std::optional(static_cast<uint32_t>(std::min<long>(seconds, UINT32_MAX)));
+    const auto of_job = from_job(id_.job, seconds_left_of);
+    if (!of_job) return std::nullopt;
+    return static_cast<uint32_t>(std::min({*of_job, limit_of(components().front()).seconds_left, long{UINT32_MAX}}));
 }
 
 Result<Allocation> RealSrun::allocation() {

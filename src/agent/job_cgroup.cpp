@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 #include <csignal>
@@ -9,8 +10,10 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/cgroup.h"
+#include "base/crypto.h"
+#include "base/fd.h"
 #include "base/log.h"
-#include "base/process_state.h"
 #include "base/text.h"
 #include "protocol/timing.h"
 
@@ -26,21 +29,25 @@ void kill_members(const std::string& cgroup) {
 
 // Slurm holds this lock from making a job's cgroup until it has made a step's inside it.
 void remove_if_empty(const std::filesystem::path& job) {
-    constexpr std::string_view v1_root = "/sys/fs/cgroup/memory/";
-    const bool is_v1 = job.native().starts_with(v1_root);
-    const Fd lock(open(is_v1 ? v1_root.data() : job.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const Cgroup ours = Cgroup::of(getpid(), "memory").value_or(Cgroup());
+    const Fd lock(open((ours.is_v1 ? ours.mount : job.parent_path()).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (flock(lock.get(), LOCK_EX) != 0 || rmdir(job.c_str()) != 0) return;
-    if (is_v1) rmdir(job.parent_path().c_str());  // the user's
+    if (ours.is_v1) rmdir(job.parent_path().c_str());  // the user's
 }
 
 }  // namespace
 
 std::optional<std::string> make(pid_t task, StepId step) {
-    const std::string tasks = process_state::cgroup_of(task, "memory").value_or("");
+    const std::string tasks = Cgroup::of(task, "memory").value_or(Cgroup()).directory;
     const size_t end_of_job = tasks.rfind(fmt::format("/step_{}", step.step));
     if (end_of_job == std::string::npos) return std::nullopt;
-    std::string path = fmt::format("{}/pmix_custom.{}.XXXXXX", tasks.substr(0, end_of_job), step.step);
-    if (mkdtemp(path.data()) != nullptr) return path;
+    const std::string path = fmt::format("{}/pmix_custom.{}.{:08x}", tasks.substr(0, end_of_job), step.step,
+                                         crypto::random_below(UINT32_MAX));
+    // Everybody may read it, like Slurm's own. A monitor that walks a node's cgroups stops at one that it can't read.
+    const mode_t usual_mask = umask(022);
+    const bool made = mkdir(path.c_str(), 0755) == 0;
+    umask(usual_mask);
+    if (made) return path;
     log::info("the agent's memory is not charged to the job: {}", errno_text(path));
     return std::nullopt;
 }

@@ -1,26 +1,43 @@
 #include "agent/observer.h"
 
-#include <sys/socket.h>
-#include <sys/wait.h>
+#include <algorithm>
 
-#include <csignal>
-
-#include "base/process.h"
 #include "base/process_state.h"
-#include "launch/datagram.h"
+#include "node/client_gate.h"
 
 namespace pmix_custom {
+namespace {
 
-Observer::Observer(EventLoop& loop)
-    : loop_(loop),
-      use_timer_(loop.timer([this] { conclude_use(); })),
-      sampler_timer_(loop.timer([this] { conclude_stacks("its node ran out of time to sample it"); })) {}
+struct RanksProcesses {
+    pid_t program = 0;
+    std::vector<pid_t> all;  // with the program's workers
+};
+
+// The process that has connected is the rank's program, and its descendants are its workers. Until one has, any of the
+// task's processes may be doing its work, except those that only wait for a child. The busiest then stands for them.
+RanksProcesses processes_of(pid_t task) {
+    std::vector<pid_t> family = process_state::family_of(task);
+    const auto found = std::ranges::find_if(family, is_client);
+    const pid_t client = found == family.end() ? 0 : *found;
+    if (client != 0) family = process_state::family_of(client);
+    const auto usage = [](pid_t pid) { return process_state::usage_of(pid).value_or(process_state::Usage{'Z'}); };
+    std::erase_if(family, [&](pid_t pid) {
+        return pid != client && (usage(pid).state == 'Z' || process_state::waits_for_child(pid));
+    });
+    if (family.empty()) family = {task};
+    return {client != 0 ? client : std::ranges::max(family, {}, [&](pid_t pid) { return usage(pid).cpu_time; }),
+            family};
+}
+
+}  // namespace
+
+Observer::Observer(EventLoop& loop) : loop_(loop), use_timer_(loop.timer([this] { conclude_use(); })), sampler_(loop) {}
 
 void Observer::observe(const Pids& tasks, UseHandler done) {
     use_handlers_.push_back(std::move(done));
     if (use_timer_->running()) return;
     for (const auto& [rank, task] : tasks) {
-        const pid_t program = process_state::program_behind(task);
+        const pid_t program = processes_of(task).program;
         if (const auto usage = process_state::usage_of(program)) {
             cpu_times_.push_back({{rank, static_cast<uint32_t>(program)}, usage->cpu_time});
         }
@@ -42,56 +59,12 @@ void Observer::conclude_use() {
     for (const UseHandler& done : std::exchange(use_handlers_, {})) done(uses);
 }
 
-void Observer::sample_stacks(const Pids& tasks, PictureHandler done) {
-    picture_handlers_.push_back(std::move(done));
-    if (picture_handlers_.size() > 1) return;
-    sampled_ = tasks;
-    if (const auto started = start_sampler(); !started) conclude_stacks(started.error().message);
-}
-
-Result<> Observer::start_sampler() {
-    // One that has been killed stays only if it is stuck in the kernel, as on a dead file system.
-    constexpr size_t most_stuck = 4;
-    std::erase_if(samplers_, [](pid_t earlier) { return waitpid(earlier, nullptr, WNOHANG) != 0; });
-    if (samplers_.size() >= most_stuck) return fail("earlier samplers are stuck on its node");
-    auto ends = launch::socket_pair(SOCK_STREAM);
-    if (!ends) return failure_of(ends);
-    std::vector<std::string> arguments{SAMPLER_PATH};
-    for (const auto& [rank, task] : sampled_) arguments.push_back(fmt::format("{}:{}", rank, task));
-    const auto started = start_process({SAMPLER_PATH, arguments, {}, {-1, (*ends)[1].get(), -1}});
-    if (!started) return failure_of(started);
-    samplers_.push_back(*started);
-    output_ = std::move((*ends)[0]);
-    output_watch_ = loop_.when_readable(output_.get(), [this] { read_sampler(); });
-    sampler_timer_->start(timing::sampling);
-    return {};
-}
-
-void Observer::read_sampler() {
-    constexpr size_t max_bytes_a_rank = 8 * StackGroup::max_frames * StackFrame::max_text_bytes;
-    std::array<char, 16384> block{};
-    const ssize_t size = read(output_.get(), block.data(), block.size());
-    if (size <= 0 || received_.size() > sampled_.size() * max_bytes_a_rank) {
-        return conclude_stacks("the sampler failed on its node");
+void Observer::sample_stacks(const Pids& tasks, SamplerProcess::Handler done) {
+    std::map<pid_t, Rank> processes;
+    for (const auto& [rank, task] : tasks) {
+        for (const pid_t pid : processes_of(task).all) processes.emplace(pid, rank);
     }
-    received_.append(block.data(), static_cast<size_t>(size));
-}
-
-// The sampler writes a group for each rank as it goes, so those that it has done count even if it gets no further.
-void Observer::conclude_stacks(const std::string& excuse) {
-    sampler_timer_->cancel();
-    if (output_) kill(samplers_.back(), SIGKILL);
-    output_watch_.reset();
-    output_.reset();
-
-    StackPicture picture;
-    for (wire::Reader reader(Bytes(std::exchange(received_, {}))); !reader.finished();) {
-        auto group = reader.read<StackGroup>();
-        if (!reader.good() || group.ranks.size() != 1) break;
-        if (sampled_.erase(group.ranks.ranges().front().first) > 0) picture.add(std::move(group));
-    }
-    for (const auto& [rank, task] : sampled_) picture.add({RankSet::of({rank}), excuse, {}, {}});
-    for (const PictureHandler& done : std::exchange(picture_handlers_, {})) done(picture);
+    sampler_.sample(std::move(processes), std::move(done));
 }
 
 }  // namespace pmix_custom

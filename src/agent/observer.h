@@ -1,10 +1,10 @@
-// Looks at what the tasks' programs are doing. Their stacks are read by another process, pmix-custom-sampler.
+// Looks at what the tasks' programs are doing.
 #pragma once
 
 #include <map>
 
-#include "collective/stack_tree.h"
-#include "io/event_loop.h"
+#include "agent/sampler_process.h"
+#include "protocol/control.h"
 
 namespace pmix_custom {
 
@@ -17,13 +17,10 @@ public:
     explicit Observer(EventLoop& loop);
 
     void observe(const Pids& tasks, UseHandler done);
-    void sample_stacks(const Pids& tasks, PictureHandler done);
+    void sample_stacks(const Pids& tasks, SamplerProcess::Handler done);
 
 private:
     void conclude_use();
-    Result<> start_sampler();
-    void read_sampler();
-    void conclude_stacks(const std::string& excuse);
 
     EventLoop& loop_;
 
@@ -32,13 +29,7 @@ private:
     TimePoint observed_at_;
     std::unique_ptr<Timer> use_timer_;
 
-    std::vector<PictureHandler> picture_handlers_;
-    Pids sampled_;
-    std::vector<pid_t> samplers_;  // until they have been reaped
-    Fd output_;
-    std::unique_ptr<Watch> output_watch_;
-    std::string received_;
-    std::unique_ptr<Timer> sampler_timer_;
+    SamplerProcess sampler_;
 };
 
 }  // namespace pmix_custom

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/cgroup.h"
 #include "base/directory.h"
 #include "base/text.h"
 
@@ -26,24 +27,6 @@ std::vector<std::string> stat_fields(pid_t pid) {
     numbered.insert(numbered.end(), fields.begin(), fields.end());
     numbered.resize(last_field + 1);
     return numbered;
-}
-
-bool waits_for_child(pid_t pid) {
-    constexpr auto waits = std::to_array<std::string_view>({"do_wait", "sigsuspend", "do_sigtimedwait"});
-    return starts_with_any(read_file(fmt::format("/proc/{}/wchan", pid), max_proc_bytes).value_or(""), waits);
-}
-
-// The resident pages of the largest among a process and its nearest descendants.
-uint64_t largest_in_family_of(pid_t head) {
-    constexpr size_t most_members = 64;
-    uint64_t largest = 0;
-    std::vector<pid_t> family{head};
-    for (size_t next = 0; next < std::min(family.size(), most_members); ++next) {
-        largest = std::max(largest, usage_of(family[next]).value_or(Usage()).resident_pages);
-        const auto children = Children(family[next]).now().value_or(std::vector<pid_t>());
-        family.insert(family.end(), children.begin(), children.end());
-    }
-    return largest;
 }
 
 // PIDFD_GET_INFO, which the headers that we are built with may be too old to have.
@@ -69,13 +52,6 @@ bool has_our_credentials(pid_t pid) {
            says(fmt::format("\nGid:\t{0}\t{0}\t{0}\t", getegid())) && says("\nCapPrm:\t0000000000000000\n");
 }
 
-bool is_frozen(pid_t pid) {
-    const auto says = [cgroup = cgroup_of(pid, "freezer")](const char* file, std::string_view word) {
-        return cgroup && read_file(*cgroup + file, max_proc_bytes).value_or("").find(word) != std::string::npos;
-    };
-    return says("/cgroup.events", "frozen 1") || says("/freezer.state", "FROZEN");
-}
-
 }  // namespace
 
 Fd open_pidfd([[maybe_unused]] pid_t pid) {
@@ -97,8 +73,8 @@ std::optional<int> wait_status(pid_t pid, const Fd& pidfd) {
     return of_reaped ? of_reaped : of_zombie;
 }
 
-Children::Children(pid_t parent)
-    : list_(open(fmt::format("/proc/{0}/task/{0}/children", parent).c_str(), O_RDONLY | O_CLOEXEC)) {}
+Children::Children(pid_t parent, pid_t thread)
+    : list_(open(fmt::format("/proc/{}/task/{}/children", parent, thread).c_str(), O_RDONLY | O_CLOEXEC)) {}
 
 std::optional<std::vector<pid_t>> Children::now() const {
     lseek(list_.get(), 0, SEEK_SET);
@@ -109,17 +85,37 @@ std::optional<std::vector<pid_t>> Children::now() const {
     return children;
 }
 
-std::optional<std::string> cgroup_of(pid_t pid, std::string_view controller) {
-    const std::string lines = read_file(fmt::format("/proc/{}/cgroup", pid), max_proc_bytes).value_or("");
-    const auto path_after = [&](const std::string& key) -> std::optional<std::string> {
-        const size_t start = lines.find(key);
-        if (start == std::string::npos) return std::nullopt;
-        return lines.substr(start + key.size(), lines.find('\n', start) - start - key.size());
-    };
-    if (const auto v1 = path_after(fmt::format(":{}:", controller)))
-        return fmt::format("/sys/fs/cgroup/{}{}", controller, *v1);
-    if (const auto v2 = path_after("0::")) return "/sys/fs/cgroup" + *v2;
-    return std::nullopt;
+std::vector<pid_t> threads_of(pid_t pid) {
+    std::vector<pid_t> threads;
+    for (const std::filesystem::path& entry : entries_of(fmt::format("/proc/{}/task", pid))) {
+        if (const auto thread = parse_number<pid_t>(entry.filename().native())) threads.push_back(*thread);
+    }
+    return threads;
+}
+
+std::vector<pid_t> family_of(pid_t head) {
+    constexpr size_t most_members = 1024;
+    std::vector<pid_t> family{head};
+    for (size_t next = 0; next < family.size() && family.size() < most_members; ++next) {
+        const pid_t member = family[next];
+        for (const pid_t thread : threads_of(member)) {
+            const auto children = Children(member, thread).now().value_or(std::vector<pid_t>());
+            family.insert(family.end(), children.begin(), children.end());
+        }
+    }
+    family.resize(std::min(family.size(), most_members));
+    return family;
+}
+
+bool waits_for_child(pid_t pid) {
+    // The kernel's names for wait(), and for the sleeps of programs such as timeout, which wait for SIGCHLD.
+    constexpr auto waits = std::to_array<std::string_view>({"do_wait", "sigsuspend", "do_sigtimedwait"});
+    return starts_with_any(read_file(fmt::format("/proc/{}/wchan", pid), max_proc_bytes).value_or(""), waits) &&
+           threads_of(pid).size() == 1 && !Children(pid).now().value_or(std::vector<pid_t>()).empty();
+}
+
+std::string name_of(pid_t pid) {
+    return std::string(trim(read_file(fmt::format("/proc/{}/comm", pid), max_proc_bytes).value_or("")));
 }
 
 std::vector<uint64_t> sockets_of(pid_t pid) {
@@ -138,34 +134,14 @@ std::optional<Usage> usage_of(pid_t pid) {
     if (fields[3].empty()) return std::nullopt;
     const auto number = [&](size_t field) { return parse_number<int64_t>(fields[field]).value_or(0); };
     const Duration tick = Duration(1s) / sysconf(_SC_CLK_TCK);
-    return Usage{fields[3].front(), (number(14) + number(15)) * tick, static_cast<uint64_t>(number(24))};
-}
-
-// A wrapper waits for its child, or is much smaller than the program. A program with helpers of its own is neither.
-// A child counts by its whole family: in `timeout 60 program | grep word`, grep is larger than timeout.
-pid_t program_behind(pid_t task) {
-    constexpr int most_wrappers = 16;
-    constexpr uint64_t counting_error = 256;  // the kernel keeps each CPU's pages apart for a while
-    pid_t program = task;
-    for (int depth = 0; depth < most_wrappers; ++depth) {
-        std::pair<uint64_t, pid_t> largest;
-        for (const pid_t child : Children(program).now().value_or(std::vector<pid_t>())) {
-            largest = std::max(largest, std::pair(largest_in_family_of(child), child));
-        }
-        const bool dwarfed = largest.first > 2 * usage_of(program).value_or(Usage()).resident_pages + counting_error;
-        if (largest.first == 0 || (!dwarfed && !waits_for_child(program))) break;
-        program = largest.second;
-    }
-    return program;
-}
-
-std::string ptrace_scope() {
-    return std::string(trim(read_file("/proc/sys/kernel/yama/ptrace_scope", 16).value_or("0")));
+    return Usage{fields[3].front(), (number(14) + number(15)) * tick};
 }
 
 bool is_stopped(pid_t pid) {
     const std::string state = stat_fields(pid)[3];
-    return state == "T" || state == "t" || (state != "R" && is_frozen(pid));
+    if (state == "T" || state == "t") return true;
+    const auto cgroup = state == "R" ? std::nullopt : Cgroup::of(pid, "freezer");
+    return cgroup && cgroup->is_frozen();
 }
 
 }  // namespace pmix_custom::process_state

@@ -19,10 +19,11 @@ bool has_exited(pid_t pid);
 // Of a process that has just exited. Before Linux 6.15 it is known only until slurmstepd has reaped it.
 std::optional<int> wait_status(pid_t pid, const Fd& pidfd);
 
-// The children of a process's main thread, zombies included. Only making this needs the right to see the process.
+// The children of one thread of a process, zombies included. Only making this needs the right to see the process.
 class Children {
 public:
-    explicit Children(pid_t parent);
+    Children(pid_t parent, pid_t thread);
+    explicit Children(pid_t parent) : Children(parent, parent) {}
     // Nothing if the kernel does not say.
     std::optional<std::vector<pid_t>> now() const;
 
@@ -30,8 +31,17 @@ private:
     Fd list_;
 };
 
-// Its cgroup for one controller, as a directory, or under cgroup v2 for all of them.
-std::optional<std::string> cgroup_of(pid_t pid, std::string_view controller);
+// The main thread comes first.
+std::vector<pid_t> threads_of(pid_t pid);
+
+// The process and its descendants, each before its children. Of a very large family, the nearest.
+std::vector<pid_t> family_of(pid_t head);
+
+// Whether all that it does is to wait for a child, as a shell does while its command runs.
+bool waits_for_child(pid_t pid);
+
+// Its command's name, as ps shows it.
+std::string name_of(pid_t pid);
 
 // The inodes of the sockets that it holds, as far as we may see them.
 std::vector<uint64_t> sockets_of(pid_t pid);
@@ -39,16 +49,9 @@ std::vector<uint64_t> sockets_of(pid_t pid);
 struct Usage {
     char state = '?';  // as in proc(5)
     Duration cpu_time{};
-    uint64_t resident_pages = 0;
 };
 // Nothing if the process has gone.
 std::optional<Usage> usage_of(pid_t pid);
-
-// The process that does a task's work, behind any wrapper script or container runtime.
-pid_t program_behind(pid_t task);
-
-// Yama's limit on who may trace whom, and "0" on a kernel without it.
-std::string ptrace_scope();
 
 // By a signal, a debugger or its cgroup's freezer.
 bool is_stopped(pid_t pid);

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/process_state.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "cli/child.h"
+#include "job/sampling_rights.h"
 
 namespace pmix_custom::cli {
 namespace {
@@ -97,11 +98,14 @@ Finding check_stacks() {
         return {"stacks", Outcome::warning, output ? output->complaint() : output.error().message,
                 "Install pmix_custom and elfutils' libdw on this node."};
     }
-    const std::string scope = process_state::ptrace_scope();
-    if (scope == "0") return {"stacks", Outcome::ok, "can be sampled"};
-    if (scope == "1") return {"stacks", Outcome::ok, "can be sampled, but under Yama not those of a script's children"};
-    return {"stacks", Outcome::warning, "kernel.yama.ptrace_scope=" + printable(scope) + " forbids sampling them",
-            "Set it to 0 or 1, or do without `status --stacks`."};
+    if (const auto limit = perf_limit()) {
+        return {"stacks", Outcome::warning, *limit,
+                "Set it to 2, or `status --stacks` can't show ranks that spin in MPI."};
+    }
+    std::vector<std::string> but;
+    if (const auto limit = yama_limit()) but.push_back(*limit);
+    if (has_privileges(getpid())) but.emplace_back("root's own jobs have privileges that the sampler lacks");
+    return {"stacks", Outcome::ok, but.empty() ? "can be sampled" : "can be sampled, but " + join(but, ", and ")};
 }
 
 }  // namespace

@@ -58,14 +58,19 @@ Json json_of(const std::vector<StackFrame>& frames) {
     return list;
 }
 
-Json json_of(const std::optional<StackPicture>& picture) {
+Json json_of(const std::optional<StackPicture>& picture, bool of_main_threads) {
     if (!picture) return {};
     Json groups = Json::array();
     for (const StackGroup& group : picture->groups()) {
+        if (group.is_main_thread != of_main_threads) continue;
         groups.push_back({{"ranks", json_of(group.ranks)},
                           {"note", or_null(group.note)},
                           {"frames", json_of(group.frames)},
-                          {"inside", json_of(group.inside)}});
+                          {"inside", json_of(group.inside)},
+                          {"command", or_null(group.command)},
+                          {"count", group.count},
+                          {"pid", group.pid == 0 ? Json() : Json(group.pid)},
+                          {"idle", group.doing == StackGroup::Doing::idle}});
     }
     return groups;
 }
@@ -85,11 +90,8 @@ Json json_of(const StepReport& step, NodeId id) {
                          {"sent_bytes", link.sent_bytes},
                          {"received_bytes", link.received_bytes}});
     }
-    return {{"name", node.name},
-            {"state", node.state},
-            {"transport", or_null(node.transport)},
-            {"ranks", std::move(ranks)},
-            {"links", std::move(links)}};
+    return {{"name", node.name},         {"state", node.state},       {"transport", or_null(node.transport)},
+            {"ranks", std::move(ranks)}, {"links", std::move(links)}, {"libpmix_is_stuck", node.libpmix_is_stuck}};
 }
 
 Json json_of(const StepReport& step) {
@@ -108,7 +110,8 @@ Json json_of(const StepReport& step) {
             {"waits", std::move(waits)},
             {"nodes", std::move(nodes)},
             {"parent", step.parent ? Json{{"step", step.parent->step.step}, {"rank", step.parent->rank}} : Json()},
-            {"stacks", json_of(step.stacks)}};
+            {"stacks", json_of(step.stacks, true)},
+            {"other_threads", json_of(step.stacks, false)}};
 }
 
 }  // namespace

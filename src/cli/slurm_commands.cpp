@@ -103,19 +103,25 @@ Result<std::vector<ListedStep>> list_steps() {
 }
 
 Result<Job> find_job(const std::string& id) {
-    const auto lines = ask_slurm({"squeue", "--noheader", "--all", "--jobs=" + id, "--format=%A %i %U %G %N"});
+    const auto lines = ask_slurm({"squeue", "--noheader", "--all", "--jobs=" + id, "--format=%A %i %U %G %N %T"});
     if (!lines && lines.error().message.find("Invalid job id") == std::string::npos) return failure_of(lines);
     // An array's or a heterogeneous job's id selects all of its jobs.
     for (const std::string& line : lines.value_or(Lines{})) {
         const auto words = split(line, " ");
-        if (words.size() != 5 || (words[0] != id && words[1] != id)) continue;
+        if (words.size() != 6 || (words[0] != id && words[1] != id)) continue;
         auto nodes = expand_hostlist(std::string(words[4]));
         if (!nodes) return failure_of(nodes);
         const auto number = [](std::string_view word) { return parse_number<uint32_t>(word).value_or(UINT32_MAX); };
         const size_t plus = words[1].find('+');
         const uint32_t job = number(words[0]);
         const uint32_t leader = plus == std::string_view::npos ? job : number(words[1].substr(0, plus));
-        return Job{job, leader, number(words[2]), number(words[3]), std::move(*nodes), srun_hosts(job)};
+        return Job{job,
+                   leader,
+                   number(words[2]),
+                   number(words[3]),
+                   std::move(*nodes),
+                   srun_hosts(job),
+                   words[5] == "SUSPENDED"};
     }
     return fail(Errc::not_found, "job {} is not running", id);
 }

@@ -28,6 +28,7 @@ struct Job {
     uint32_t group = 0;
     std::vector<std::string> nodes;
     std::map<uint32_t, std::string> srun_host_of_step;
+    bool is_suspended = false;
 };
 
 struct ListedStep {

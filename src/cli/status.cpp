@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "base/process_state.h"
 #include "base/text.h"
 #include "base/wire_text.h"
 #include "cli/child.h"
@@ -28,9 +29,8 @@ std::string text_of(const StepSelection& selection) {
     return selection.step ? fmt::format("{}.{}", selection.job, *selection.step) : selection.job;
 }
 
-// A tree of samplers, and then a second try of those that it lost.
 Duration patience_for(const StepSelection& selection) {
-    return selection.with_stacks ? 3 * timing::sampling : 5s;
+    return 5s + (selection.with_stacks ? timing::picture : 0s);
 }
 
 // As srun gives it to Slurm.
@@ -42,13 +42,17 @@ std::string short_host_name() {
 }
 
 // Works only on the host where the step's srun runs. The error is `not_found`, `refused` for anyone but the step's
-// owner and root, or `timed_out` if srun is stopped.
+// owner and root, or `timed_out`.
 Result<StepStatus> ask_status(StepId step, const StepSelection& selection) {
     const auto loop = EventLoop::create();
     if (!loop) return failure_of(loop);
 
     Result<StepStatus> status = fail("no answer");
     Siblings steps(**loop, Siblings::visitor_of(step.job));
+    const auto srun = steps.srun_of(step);
+    if (!srun) return failure_of(srun);
+    if (process_state::is_stopped(*srun))
+        return fail("it is stopped, by Ctrl-Z or a suspension of the job. Resume it first");
     steps.ask(step, GetStatus{selection.with_stacks}, patience_for(selection), [&](Result<StepStatus> reply) {
         status = std::move(reply);
         (*loop)->stop();
@@ -109,6 +113,9 @@ Result<Answers> ask_elsewhere(const StepSelection& selection, const Job& job, co
     const std::string advice = fmt::format("Run `pmix-custom status {}` there", text_of(selection));
     const auto node = node_of_job(job, host);
     if (!node) return fail("job {} has an srun on {}. {}", selection.job, host, advice);
+    // Slurm would start no step in it.
+    if (job.is_suspended)
+        return fail("job {} is suspended, and so is its srun on {}. Resume it first", selection.job, host);
     auto answers = ask_on_node(selection, job, *node);
     if (answers) return answers;
     return fail("can't ask the srun on {} ({}). {}", host, answers.error().message, advice);
@@ -121,7 +128,7 @@ std::string refusal(uint32_t job) {
 std::string explain(StepId id, const Error& error) {
     if (error.code == Errc::refused) return refusal(id.job);
     const std::string step = to_string(id);
-    if (error.code == Errc::timed_out) return fmt::format("the srun of step {} does not answer. Is it stopped?", step);
+    if (error.code == Errc::timed_out) return fmt::format("the srun of step {} does not answer", step);
     return fmt::format("can't ask the srun of step {}: {}", step, printable(error.message));
 }
 

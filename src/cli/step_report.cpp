@@ -17,6 +17,7 @@ bool add_running_node(StepReport& report, NodeId id, const control::NodeStatus& 
     StepReport::Node& node = report.nodes[id];
     node.state = "running";
     node.transport = to_string(status.transport);
+    node.libpmix_is_stuck = status.libpmix_is_stuck;
     for (LinkStatus link : status.links) {
         if (node_of_peer(link.peer) >= report.nodes.size()) return false;
         node.links.push_back(link);

@@ -19,6 +19,7 @@ struct StepReport {
         std::string_view state = "silent";  // or "running" or "finished"
         std::string_view transport;
         std::vector<LinkStatus> links;
+        bool libpmix_is_stuck = false;
     };
 
     // In the order in which a rank may pass through them.

@@ -94,6 +94,12 @@ std::string open_waits(const StepReport& step) {
                             open.wait.ranks.describe(), open.wait.waited_ms / 1000.0,
                             open.missing.empty() ? "no rank" : step.describe(open.missing));
     }
+    Row stuck;
+    for (const StepReport::Node& node : step.nodes) {
+        if (node.libpmix_is_stuck) stuck.push_back(node.name);
+    }
+    if (!stuck.empty())
+        text += fmt::format("  libpmix does not answer on {}, so waits there may be missing\n", some_of(stuck));
     return text;
 }
 
@@ -166,8 +172,8 @@ std::string as_text(const JobStatus& status, bool in_full) {
                                                : "";
         steps.push_back(fmt::format("Step {}: {} on {}{}\n", to_string(step.id), counted(step.tasks.size(), "rank"),
                                     counted(step.nodes.size(), "node"), origin) +
-                        rank_states(step) + processes(step) + open_waits(step) + links(step, in_full) +
-                        stacks(step, in_full));
+                        stacks(step, in_full) + rank_states(step) + processes(step) + open_waits(step) +
+                        links(step, in_full));
     }
     return join(steps, "\n");
 }

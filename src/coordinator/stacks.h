@@ -21,8 +21,7 @@ private:
     Coordinator& coordinator_;
     Srun& srun_;
     std::unique_ptr<Timer> clock_timer_;
-    bool has_waited_ = false;
-    bool printed_for_limit_ = false;
+    bool printed_for_limit_ = false;  // until the limit is far again
 };
 
 }  // namespace pmix_custom

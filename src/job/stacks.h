@@ -1,4 +1,4 @@
-// Where the ranks are, with those of equal stacks in one group. All its text comes from the users' programs.
+// Where the ranks' threads are, with those of equal stacks in one group. All its text comes from the users' programs.
 #pragma once
 
 #include <string>
@@ -19,15 +19,33 @@ struct StackFrame {
     static auto fields(auto& m) { return std::tie(m.function, m.source, m.module); }
 };
 
+// Threads with equal stacks. The main threads of processes and their other threads are never in one group.
 struct StackGroup {
     static constexpr size_t max_frames = 48;
 
-    RankSet ranks;
-    std::string note;                // why there are no frames
-    std::vector<StackFrame> frames;  // innermost first, from the call into MPI if there is one
-    std::vector<StackFrame> inside;  // where one of the ranks was within that call, which changes all the time
+    enum class Doing : uint8_t {
+        waiting,    // asleep, for a lock or in a main thread; or we can't tell
+        computing,  // running, outside MPI
+        in_mpi,
+        idle,  // another thread, which has no work
+    };
 
-    static auto fields(auto& m) { return std::tie(m.ranks, m.note, m.frames, m.inside); }
+    RankSet ranks;
+    std::string note = {};                // why frames are missing, or that the process is stopped
+    std::vector<StackFrame> frames = {};  // innermost first, from the call into MPI or the C library if there is one
+    std::vector<StackFrame> inside = {};  // the further frames of one of the threads, which change all the time
+    std::string command = {};
+    bool is_main_thread = true;
+    Doing doing = Doing::waiting;
+    uint32_t count = 1;  // of threads
+    uint32_t pid = 0;    // of one of their processes
+
+    // For ranks that could not be sampled.
+    static StackGroup unseen(const RankSet& ranks, std::string why);
+
+    static auto fields(auto& m) {
+        return std::tie(m.ranks, m.note, m.frames, m.inside, m.command, m.is_main_thread, m.doing, m.count, m.pid);
+    }
 };
 
 class StackPicture {
@@ -45,7 +63,7 @@ public:
     // Whether a picture that came off the wire keeps to its bounds, and has only ranks below `size`.
     bool valid_for(uint32_t size) const;
 
-    // A few dozen printable lines at most, unless `in_full`.
+    // A few dozen printable lines at most, unless `in_full`. Idle threads that all ranks have are only counted.
     std::vector<std::string> describe(const Layout& layout, bool in_full) const;
 
     static auto fields(auto& m) { return std::tie(m.groups_); }

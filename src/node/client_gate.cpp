@@ -93,7 +93,14 @@ struct Gate {
     log::Throttle refusals;
     std::optional<uid_t> refused_uid;
     std::deque<uint64_t> admitted;  // inodes
+    std::deque<pid_t> noted;
 } gate;
+
+template <class T>
+void remember(std::deque<T>& latest, T item) {
+    if (latest.size() == Gate::remembered) latest.pop_front();
+    latest.push_back(item);
+}
 
 }  // namespace
 
@@ -101,8 +108,7 @@ bool admit_client(int connection) {
     const Result<FarEnd> peer = far_end_of(connection);
     const std::lock_guard lock(gate.mutex);
     if (peer && peer->owner == geteuid()) {
-        if (gate.admitted.size() == Gate::remembered) gate.admitted.pop_front();
-        gate.admitted.push_back(peer->inode);
+        remember(gate.admitted, peer->inode);
         return true;
     }
     if (peer) gate.refused_uid = peer->owner;
@@ -119,10 +125,15 @@ std::optional<uid_t> last_refused_uid() {
     return gate.refused_uid;
 }
 
-bool holds_client_socket(pid_t pid) {
+void note_client(pid_t pid) {
+    const std::lock_guard lock(gate.mutex);
+    remember(gate.noted, pid);
+}
+
+bool is_client(pid_t pid) {
     const std::vector<uint64_t> held = process_state::sockets_of(pid);
     const std::lock_guard lock(gate.mutex);
-    return std::find_first_of(held.begin(), held.end(), gate.admitted.begin(), gate.admitted.end()) != held.end();
+    return std::ranges::count(gate.noted, pid) > 0 || std::ranges::find_first_of(held, gate.admitted) != held.end();
 }
 
 }  // namespace pmix_custom

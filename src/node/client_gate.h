@@ -14,7 +14,10 @@ bool admit_client(int connection);
 // It may explain why a rank never connected: its container gave it another uid.
 std::optional<uid_t> last_refused_uid();
 
-// Whether the process holds the far end of one of the connections that were admitted last.
-bool holds_client_socket(pid_t pid);
+// For a client on an inherited socket, which all of its task's processes hold. The kernel has named it as the sender.
+void note_client(pid_t pid);
+
+// Whether the process is one of the latest clients: it was noted, or holds the far end of an admitted connection.
+bool is_client(pid_t pid);
 
 }  // namespace pmix_custom

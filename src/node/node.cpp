@@ -46,20 +46,16 @@ Node::Node(Parts parts)
     });
     coordinator.serve<control::Inspect>(
         [this](PeerId, control::Inspect request, const auto& reply) { inspect(request, reply); });
-    for (Messenger* askers : {&coordinator, &peers}) {
-        askers->serve<control::GetStacks>([this](PeerId, const control::GetStacks& request, const auto& reply) {
-            gather_stacks(peers, step.layout, request, std::bind_front(&TaskControl::sample_stacks, &parts_.tasks),
-                          reply);
-        });
-    }
+    coordinator.serve<control::GetStacks>(
+        [this](PeerId, auto, const auto& reply) { parts_.tasks.sample_stacks(reply); });
     coordinator.on_gone([this](PeerId, const Error& reason) { on_coordinator_gone(reason); });
 }
 
 void Node::inspect(control::Inspect request, const Callback<control::NodeStatus>& reply) {
     const auto answer = [this, reply](const std::vector<control::ProcessUse>& processes) {
-        watchdog.list([this, reply, processes](std::vector<control::Wait> waits) {
+        watchdog.list([this, reply, processes](std::vector<control::Wait> waits, bool is_current) {
             reply(control::NodeStatus{local_ranks.all(), std::move(waits), parts_.network.status(),
-                                      step.settings.transport, processes});
+                                      step.settings.transport, processes, !is_current});
         });
     };
     request.with_processes ? parts_.tasks.observe(answer) : answer({});

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "base/time.h"
-#include "collective/stack_tree.h"
 #include "job/ids.h"
+#include "protocol/control.h"
 
 namespace pmix_custom {
 
 class TaskControl {
 public:
+    using PictureHandler = std::function<void(const StackPicture&)>;
+
     virtual ~TaskControl() = default;
 
     // After `drain` asks the tasks to end, unless somebody else will, and after `grace` more makes them.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/countdown.h"
 #include "base/log.h"
 
 namespace pmix_custom {
@@ -16,7 +17,8 @@ Watchdog::Watchdog(Loop& loop, JobClock& clock, const Step& step, LocalRanks& lo
       reporter_(reporter),
       uplink_(uplink),
       hooks_(std::move(hooks)),
-      timer_(loop.timer([this] { look(); })) {
+      timer_(loop.timer([this] { look(); })),
+      listing_timer_(loop.timer([this] { answer_listers(false); })) {
     local_ranks.listen([this](const RankState&) {
         if (last_look_) return;
         last_look_ = loop_.now();
@@ -29,16 +31,38 @@ Watchdog::Token Watchdog::watch(Watched wait) {
     return {nullptr, [list = watched_, place](void*) { list->erase(place); }};
 }
 
-void Watchdog::list(std::function<void(std::vector<control::Wait>)> done) {
-    collect(0, {}, [this, done = std::move(done)](const std::vector<LocalWait>& local) { done(merge(local)); });
+void Watchdog::list(Lister done) {
+    listers_.push_back(std::move(done));
+    if (!listing_timer_->running()) listing_timer_->start(timing::libpmix_answer);
+    ask_sources();
 }
 
-void Watchdog::collect(size_t source, std::vector<LocalWait> found, std::function<void(std::vector<LocalWait>)> done) {
-    if (source == sources_.size()) return done(std::move(found));
-    sources_[source]([this, source, found = std::move(found), done = std::move(done)](std::vector<LocalWait> more) {
-        more.insert(more.end(), found.begin(), found.end());
-        collect(source + 1, std::move(more), done);
+void Watchdog::answer_listers(bool is_current) {
+    listing_timer_->cancel();
+    for (const Lister& done : std::exchange(listers_, {})) done(merge(local_waits_), is_current);
+}
+
+// A source that is stuck is not asked again until it has answered.
+void Watchdog::ask_sources() {
+    if (asked_sources_at_) return;
+    asked_sources_at_ = loop_.now();
+    // Whatever these ranks asked for before they went, the sources will have seen by the time they answer.
+    const RankSet gone = local_ranks_.select(RankSet::all(step_.layout.size()), &RankState::gone);
+    const auto found = std::make_shared<std::vector<LocalWait>>();
+    const auto answered = countdown(sources_.size(), [this, gone, found] {
+        asked_sources_at_.reset();
+        if (local_waits_.empty() && !found->empty() && last_look_) timer_->start(timing::look_when_busy);
+        local_waits_ = std::move(*found);
+        check_stranded(local_waits_, gone);
+        check_ages(merge(local_waits_));
+        answer_listers(true);
     });
+    for (const Source& source : sources_) {
+        source([found, answered](const std::vector<LocalWait>& waits) {
+            found->insert(found->end(), waits.begin(), waits.end());
+            answered();
+        });
+    }
 }
 
 void Watchdog::look() {
@@ -51,20 +75,9 @@ void Watchdog::look() {
     check_links();
     check_own_limits();
 
-    // A source that is stuck hides its own waits, but must not hide the others or be asked without end.
-    if (asked_sources_at_) {
-        if (loop_.now() - *asked_sources_at_ > timing::first_notice) check_ages(merge({}));
-        return;
-    }
-    asked_sources_at_ = loop_.now();
-    // Whatever these ranks asked for before they went, the sources will have seen by the time they answer.
-    const RankSet gone = local_ranks_.select(RankSet::all(step_.layout.size()), &RankState::gone);
-    collect(0, {}, [this, gone, busy](const std::vector<LocalWait>& local) {
-        asked_sources_at_.reset();
-        if (!busy && !local.empty()) timer_->start(timing::look_when_busy);
-        check_stranded(local, gone);
-        check_ages(merge(local));
-    });
+    // A source that is stuck hides its own waits, but must not hide the others.
+    if (asked_sources_at_ && loop_.now() - *asked_sources_at_ > timing::first_notice) check_ages(merge({}));
+    ask_sources();
 }
 
 uint32_t Watchdog::waited_ms(TimePoint since) const {

@@ -54,12 +54,14 @@ public:
     void add_source(Source source) { sources_.push_back(std::move(source)); }
     Token watch(Watched wait);
 
-    // With the state of this moment, after every source has answered.
-    void list(std::function<void(std::vector<control::Wait>)> done);
+    // With the state of this moment. If a source is stuck, it has the sources' last answers, and is not current.
+    using Lister = std::function<void(std::vector<control::Wait>, bool is_current)>;
+    void list(Lister done);
 
 private:
     void look();
-    void collect(size_t source, std::vector<LocalWait> found, std::function<void(std::vector<LocalWait>)> done);
+    void ask_sources();
+    void answer_listers(bool is_current);
     std::vector<control::Wait> merge(const std::vector<LocalWait>& local);
     void check_stranded(const std::vector<LocalWait>& local, const RankSet& gone);
     void check_links();
@@ -83,6 +85,9 @@ private:
     std::unique_ptr<Timer> timer_;
     std::optional<TimePoint> last_look_;
     std::optional<TimePoint> asked_sources_at_;  // until they have all answered
+    std::vector<LocalWait> local_waits_;         // their last answers
+    std::vector<Lister> listers_;
+    std::unique_ptr<Timer> listing_timer_;
     Duration next_notice_ = timing::first_notice;
     bool told_stranded_ = false;
     bool told_timeout_ = false;

@@ -96,9 +96,11 @@ Result<> Siblings::reach(StepId step) {
     if (step.job != self_.job || step == self_) return fail(Errc::not_found, "no such step");
     if (messenger_.fate_of(peer_for_step(step))) return fail(Errc::left, "step {} has ended", to_string(step));
     if (reached_.contains(step)) return {};
-    auto probed = transport_.probe(socket_name(step));
-    if (probed) reached_.insert(step);
-    return probed;
+    return srun_of(step).map([&](pid_t) { reached_.insert(step); });
+}
+
+Result<pid_t> Siblings::srun_of(StepId step) const {
+    return transport_.listener_of(socket_name(step));
 }
 
 }  // namespace pmix_custom

@@ -26,6 +26,7 @@ public:
 
     // The error is `not_found`, `refused` or `left`.
     Result<> reach(StepId step);
+    Result<pid_t> srun_of(StepId step) const;
 
     template <class Request>
     void ask(StepId step, const Request& request, Duration timeout, Callback<typename Request::Reply> done) {

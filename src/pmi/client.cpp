@@ -96,7 +96,7 @@ void Client::serve(const request::Init& init, const Reply& reply) {
 
 bool Client::is_task() const {
     const auto task = static_cast<pid_t>(node_.local_ranks.find(rank_)->pid);
-    return session_.sender() != 0 ? session_.sender() == task : holds_client_socket(task);
+    return session_.sender() != 0 ? session_.sender() == task : is_client(task);
 }
 
 void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) const {
@@ -152,6 +152,7 @@ void Client::watch_sender() {
     process_watch_.reset();
     program_ = session_.sender();
     if (program_ == 0) return;
+    note_client(*program_);
     process_ = process_state::open_pidfd(*program_);
     if (process_) {
         process_watch_ = loop_.when_readable(process_.get(), [this] { on_gone(); });

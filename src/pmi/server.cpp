@@ -20,7 +20,7 @@ bool runs_client_as_a_job(pid_t task) {
     std::vector<pid_t> family{task};
     for (size_t at = 0; at < std::min(family.size(), most_processes); ++at) {
         const pid_t process = family[at];
-        if (getpgid(process) != getpgid(task) && holds_client_socket(process)) return true;
+        if (getpgid(process) != getpgid(task) && is_client(process)) return true;
         const auto children = process_state::Children(process).now().value_or(std::vector<pid_t>());
         family.insert(family.end(), children.begin(), children.end());
     }

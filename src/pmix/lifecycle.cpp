@@ -29,7 +29,7 @@ pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* 
         // Only now, since most steps have no clients.
         mkdir(directory_of_rank(tmp_directory(), proc->rank).c_str(), 0700);
         const Clients::Arrival client = clients().connected(proc->rank);
-        const bool under_shell = own_step().ending.shell_decides && !holds_client_socket(client.task);
+        const bool under_shell = own_step().ending.shell_decides && !is_client(client.task);
         // A shell's program must not wait inside libpmix for tasks that have ended: we could not fail its call there.
         const size_t absent = client.replaces_lost || under_shell ? clients().absent(under_shell) : 0;
         if (client.replaces_lost || absent > 0) count_local_ranks(own_step().local_ranks().size() - absent);

@@ -46,8 +46,11 @@ struct NodeStatus {
     std::vector<LinkStatus> links;
     TransportKind transport{};
     std::vector<ProcessUse> processes = {};  // if asked for
+    bool libpmix_is_stuck = false;           // so some waits may be missing, or over
 
-    static auto fields(auto& m) { return std::tie(m.ranks, m.waits, m.links, m.transport, m.processes); }
+    static auto fields(auto& m) {
+        return std::tie(m.ranks, m.waits, m.links, m.transport, m.processes, m.libpmix_is_stuck);
+    }
 };
 
 // For a layout that did not fit the ticket, or that of a heterogeneous step.
@@ -203,19 +206,9 @@ struct Inspect {
     static auto fields(auto& m) { return std::tie(m.with_processes); }
 };
 
-// From the coordinator or a peer: sample your ranks, have the nodes `below` do the same, and merge it all.
-struct GetStacks {
+struct GetStacks : Empty {
     static constexpr auto type = MessageType::get_stacks;
-    static constexpr size_t width = 32;
     using Reply = StackPicture;
-    std::vector<NodeId> below;
-
-    Duration patience() const {
-        Duration patience = timing::sampling + timing::stacks_per_level;
-        for (size_t nodes = below.size(); nodes > 0; nodes /= width) patience += timing::stacks_per_level;
-        return patience;
-    }
-    static auto fields(auto& m) { return std::tie(m.below); }
 };
 
 // The step has failed, and is ending.

@@ -11,7 +11,7 @@ namespace pmix_custom {
 // Covers the handshake and the `failed` request, with which a node of another release can still say what is wrong.
 inline constexpr uint16_t protocol_version = 1;
 // Covers all other messages. tests/unit/dialect_test.cpp fails if one of them changes and this does not.
-inline constexpr uint32_t our_dialect = 2;
+inline constexpr uint32_t our_dialect = 3;
 
 // Every frame type, as doc/protocol.md lists them. A message is a wire record with a static `type`.
 enum class MessageType : uint16_t {
@@ -34,7 +34,6 @@ enum class MessageType : uint16_t {
     probe = 21,
     broken = 22,
     fetch = 23,
-    get_stacks = 24,
 
     // Between an agent and its coordinator: the step's life
     get_layout = 32,
@@ -54,6 +53,7 @@ enum class MessageType : uint16_t {
     agent_ended = 46,
     get_blame = 47,
     get_rendezvous = 48,
+    get_stacks = 49,
 
     // Services of a coordinator, to its agents and to the job's other coordinators
     publish = 64,

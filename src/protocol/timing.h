@@ -35,15 +35,21 @@ inline constexpr Duration death_warning = 3s;
 static_assert(look_when_idle + probe_after + 2 * look_when_busy + better_cause < death_warning);
 // How long the coordinator waits for the agents to describe themselves.
 inline constexpr Duration inspection = 1500ms;
-// A rank's CPU use is measured over this time.
+// Of that, a rank's CPU use is measured over the first of these, and libpmix's thread has the second to list its waits.
 inline constexpr Duration cpu_window = 250ms;
-static_assert(2 * cpu_window < inspection);
-// A node's time to sample its ranks' stacks, and what each level of the tree adds to the wait for them.
+inline constexpr Duration libpmix_answer = 500ms;
+static_assert(cpu_window + libpmix_answer <= inspection / 2);
+// A node's time to sample its ranks' stacks, py-spy's for one process, and the coordinator's wait for the picture.
 inline constexpr Duration sampling = 15s;
-inline constexpr Duration stacks_per_level = 1s;
+inline constexpr Duration py_spy = 3s;
+inline constexpr Duration picture = sampling + inspection;
 // With PMIxStacks, they are printed this long before the time limit.
 inline constexpr std::chrono::seconds stacks_before_limit = 30s;
-static_assert(sampling + inspection + 5 * stacks_per_level < stacks_before_limit);
+static_assert(inspection + picture < stacks_before_limit);
+// Anybody may change that limit, so slurmctld is asked for it this often. A step that is over soon never asks.
+inline constexpr std::chrono::seconds first_look_at_limit = 20s;
+inline constexpr std::chrono::seconds look_at_limit = 60s;
+static_assert(first_look_at_limit + stacks_before_limit < 1min, "Slurm's shortest limit");
 // How long a stand-in may take over a connect. It only starts and calls its own agent.
 inline constexpr Duration stand_in = 60s;
 // What a deadline adds to PMIxTimeout, so that the watchdog's explanation comes first.

@@ -1,65 +1,50 @@
-// pmix-custom-sampler RANK:PID...: writes an encoded StackGroup for each task. The agent starts it, as the job's user.
+// pmix-custom-sampler: reads the stacks of a node's ranks. The agent starts it as the job's user; see
+// protocol/sampling.h.
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
-#include <algorithm>
 #include <cstdio>
+#include <span>
 
-#include "base/fd.h"
 #include "base/process.h"
-#include "base/process_state.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "launch/datagram.h"
+#include "protocol/sampling.h"
 #include "protocol/timing.h"
-#include "sampler/python.h"
-#include "sampler/trimming.h"
-#include "sampler/unwinder.h"
+#include "sampler/appetite.h"
+#include "sampler/machine.h"
+#include "sampler/process_sampler.h"
 
 namespace pmix_custom::sampler {
 namespace {
 
-// It reads the user's files, outside the job's limits.
-void confine() {
+template <class T>
+T number_in(std::string_view argument) {
+    const auto number = parse_number<T>(argument);
+    if (!number) throw std::runtime_error("use: pmix-custom status --stacks");
+    return *number;
+}
+
+int run(std::span<const std::string> arguments) {
+    if (!machine::is_known) throw std::runtime_error("it does not know this kind of processor");
+    // `pmix-custom doctor` gives none.
+    if (arguments.size() < 2) return 0;
+    if (arguments[0] != PACKAGE_VERSION) return sampling::other_release;
+    const auto memory_bytes = number_in<size_t>(arguments[1]);
+    limit_appetite(memory_bytes);
+    // It is outside the step's limits on CPUs and devices, so the user must not be able to take it over.
     prctl(PR_SET_DUMPABLE, 0);
-    const rlimit memory{rlim_t{1} << 30U, rlim_t{1} << 30U};
-    setrlimit(RLIMIT_DATA, &memory);
-    alarm(static_cast<unsigned>(whole_seconds(timing::sampling)));
-}
+    alarm(static_cast<unsigned>(whole_seconds(timing::sampling)) + 1);
 
-// A process that can't be paused at once, or is not ours to pause, is left alone.
-Result<> check_within_reach(pid_t pid, char state) {
-    const auto proc = [pid](const char* file) { return read_file(fmt::format("/proc/{}/{}", pid, file), 65536); };
-    if (state == '?' || state == 'Z') return fail("it has just ended");
-    if (proc("status").value_or("").find("\nTracerPid:\t0\n") == std::string::npos) return fail("traced by a debugger");
-    if (process_state::is_stopped(pid)) return fail("stopped");
-    if (state == 'D') return fail("in uninterruptible sleep, at the kernel's {}", proc("wchan").value_or("?"));
-    return {};
-}
-
-StackGroup sample(Unwinder& unwinder, pid_t pid) {
-    const char state = process_state::usage_of(pid).value_or(process_state::Usage()).state;
-    if (const auto reachable = check_within_reach(pid, state); !reachable)
-        return {{}, reachable.error().message, {}, {}};
-    auto frames = unwinder.frames_of(pid);
-    if (!frames)
-        return {{}, fmt::format("{}, and {}", state == 'R' ? "running" : "sleeping", frames.error().message), {}, {}};
-    const bool is_python = std::any_of(frames->begin(), frames->end(), is_in_interpreter);
-    return trimmed(std::move(*frames), is_python ? python_frames_of(pid) : std::vector<StackFrame>(), state == 'R');
-}
-
-int run(std::span<const std::string> tasks) {
-    confine();
-    const Fd output(STDOUT_FILENO);
-    Unwinder unwinder;
-    for (const std::string& task : tasks) {
-        const size_t colon = task.find(':');
-        const auto rank = parse_number<Rank>(task.substr(0, colon));
-        const auto pid = parse_number<pid_t>(task.substr(colon + 1));
-        if (!rank || !pid || colon == std::string::npos) throw std::runtime_error("use: pmix-custom status --stacks");
-        StackGroup group = sample(unwinder, process_state::program_behind(*pid));
-        group.ranks = RankSet::of({*rank});
-        if (!write_all(output, wire::encode(group).flatten().view())) return 1;
+    std::vector<Target> targets;
+    for (const std::string_view target : arguments.subspan(2)) {
+        const size_t colon = target.find(':');
+        targets.push_back({number_in<Rank>(target.substr(0, colon)), number_in<pid_t>(target.substr(colon + 1))});
     }
+    sample_all(std::move(targets), memory_bytes, [](const StackGroup& group) {
+        const auto sent = launch::send_datagram(STDOUT_FILENO, wire::encode(group), {}, timing::sampling);
+        if (!sent) throw std::runtime_error(sent.error().message);
+    });
     return 0;
 }
 

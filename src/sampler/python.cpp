@@ -1,43 +1,77 @@
 #include "sampler/python.h"
 
-#include <sys/wait.h>
+#include <algorithm>
+#include <filesystem>
 
 #include "base/fd.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "job/environment.h"
+#include "sampler/confinement.h"
 
 namespace pmix_custom::sampler {
+namespace {
 
-std::vector<StackFrame> python_frames_of(pid_t pid) {
-    // Not the job's own PATH, since we run outside the job's limits.
-    const auto py_spy = find_program("py-spy", "/usr/local/bin:/usr/bin", "/");
-    const auto output = file_in_memory("py-spy");
-    if (!py_spy || !output) return {};
-    const auto started =
-        start_process({"/usr/bin/timeout",
-                       {"timeout", "--signal=KILL", "3", *py_spy, "dump", "--pid", std::to_string(pid)},
-                       {},
-                       {-1, output->get(), -1}});
-    if (!started || waitpid(*started, nullptr, 0) != *started) return {};
-    return python_frames_in(read_file(fmt::format("/proc/self/fd/{}", output->get()), size_t{1} << 20U).value_or(""),
-                            pid);
+// Beside the interpreter, as in a virtual environment that was not activated, or on the process's own PATH. Both may
+// lie in its container.
+std::optional<std::string> find_py_spy(pid_t pid) {
+    const auto proc = [pid](const char* file) {
+        return read_file(fmt::format("/proc/{}/{}", pid, file), size_t{1} << 20U).value_or("");
+    };
+    const std::string variables = proc("environ");
+    const auto entries = split(variables, std::string_view("\0", 1));
+    const std::string directories = std::filesystem::path(proc("cmdline").c_str()).parent_path().native() + ":" +
+                                    value_of(environment_of(CStrings({entries.begin(), entries.end()}).get()), "PATH");
+    std::string search_path;
+    for (const std::string_view directory : split(directories, ":")) {
+        search_path += fmt::format("/proc/{}/{}/{}:", pid, directory.starts_with('/') ? "root" : "cwd", directory);
+    }
+    return find_program("py-spy", search_path + "/usr/local/bin:/usr/bin", "/");
+}
+
+}  // namespace
+
+Result<PythonStacks> PythonStacks::of(pid_t pid) {
+    const auto py_spy = find_py_spy(pid);
+    if (!py_spy) return fail("in Python: install py-spy in the job's environment to see its frames");
+    // Without --nonblocking it would stop the process. With it, it can trip over a frame that is just changing.
+    constexpr int tries = 3;
+    Result<std::string> dump;
+    for (int left = tries; left > 0; --left) {
+        dump = run_confined({*py_spy, "dump", "--nonblocking", "--pid", std::to_string(pid)}, pid);
+        if (dump) return PythonStacks(*dump);
+        if (dump.error().code == Errc::timed_out) break;
+    }
+    return fail("in Python, but py-spy {}", dump.error().message);
 }
 
 // Thread 4711 (idle): "MainThread"
 //     solve (model.py:12)
-std::vector<StackFrame> python_frames_in(std::string_view dump, pid_t pid) {
-    std::vector<StackFrame> frames;
-    bool of_main_thread = false;
+PythonStacks::PythonStacks(std::string_view dump) {
+    constexpr std::string_view heading = "Thread ";
     for (const std::string_view line : split(dump, "\n")) {
         const size_t bracket = line.find(" (");
-        if (!line.starts_with(' ')) {
-            of_main_thread = line.starts_with(fmt::format("Thread {} ", pid)) || line.ends_with(R"("MainThread")");
-        } else if (of_main_thread && bracket != std::string_view::npos && line.ends_with(')')) {
-            frames.push_back({std::string(trim(line.substr(0, bracket))),
-                              std::string(line.substr(bracket + 2, line.size() - bracket - 3)), "python"});
+        if (line.starts_with(heading)) {
+            threads_.push_back({std::strtoull(std::string(line.substr(heading.size())).c_str(), nullptr, 0),
+                                line.ends_with(R"("MainThread")")});
+        } else if (!threads_.empty() && bracket != std::string_view::npos && line.ends_with(')')) {
+            threads_.back().frames.push_back({std::string(trim(line.substr(0, bracket))),
+                                              std::string(line.substr(bracket + 2, line.size() - bracket - 3)),
+                                              "python"});
         }
     }
-    return frames;
+    // A program that has not imported `threading` has one thread, without a name.
+    if (threads_.size() == 1) threads_.front().is_main = true;
+}
+
+std::vector<StackFrame> PythonStacks::frames_of(pid_t thread, bool is_main_thread, uint64_t stack_pointer) const {
+    // The C library keeps a thread's pthread_t just above its stack.
+    constexpr uint64_t largest_used_stack = uint64_t{1} << 20U;
+    const auto found = std::ranges::find_if(threads_, [&](const Thread& one) {
+        return one.id == static_cast<uint64_t>(thread) ||
+               (is_main_thread ? one.is_main : one.id - stack_pointer < largest_used_stack);
+    });
+    return found == threads_.end() ? std::vector<StackFrame>() : found->frames;
 }
 
 }  // namespace pmix_custom::sampler

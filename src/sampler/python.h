@@ -7,10 +7,25 @@
 
 namespace pmix_custom::sampler {
 
-// Those of the main thread, innermost first. None if the node has no py-spy, or if that fails.
-std::vector<StackFrame> python_frames_of(pid_t pid);
+class PythonStacks {
+public:
+    // With the py-spy that the process itself would find. The error is a hint for the user.
+    static Result<PythonStacks> of(pid_t pid);
 
-// The same, from what `py-spy dump` prints.
-std::vector<StackFrame> python_frames_in(std::string_view dump, pid_t pid);
+    // From what `py-spy dump` prints.
+    explicit PythonStacks(std::string_view dump);
+
+    // Innermost first.
+    std::vector<StackFrame> frames_of(pid_t thread, bool is_main_thread, uint64_t stack_pointer) const;
+
+private:
+    struct Thread {
+        uint64_t id = 0;  // the kernel's, or before Python 3.11 the address of a pthread_t
+        bool is_main = false;
+        std::vector<StackFrame> frames = {};
+    };
+
+    std::vector<Thread> threads_;
+};
 
 }  // namespace pmix_custom::sampler

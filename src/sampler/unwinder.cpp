@@ -1,42 +1,21 @@
+#ifdef HAVE_LIBDW
 #include "sampler/unwinder.h"
 
-#ifdef HAVE_LIBDW
-
-#include <cxxabi.h>
-#include <elfutils/libdwfl.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <cstring>
-#include <filesystem>
 
-#include "sampler/pause.h"
+#include "sampler/frame_pointer.h"
+#include "sampler/machine.h"
 
 namespace pmix_custom::sampler {
 namespace {
 
-// The process may be in a container, where the same path names another file. `root` leads to its own.
-int find_elf(Dwfl_Module* module, void** root, const char* name, Dwarf_Addr base, char** file, Elf** elf) {
-    const std::string path = *static_cast<const std::string*>(*root) + name;
-    struct stat status {};
-    if (name[0] != '/' || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
-        return dwfl_linux_proc_find_elf(module, root, name, base, file, elf);
-    }
-    *file = strdup(name);
-    return open(path.c_str(), O_RDONLY | O_CLOEXEC);
-}
+constexpr size_t most_addresses = 256;
 
-// Before the process is paused, in case a file system is slow.
-int open_module(Dwfl_Module* module, void** user_data, const char* /*name*/, Dwarf_Addr /*base*/, void* root) {
-    *user_data = root;
-    Dwarf_Addr bias = 0;
-    dwfl_module_getelf(module, &bias);
-    return DWARF_CB_OK;
-}
+// It stands for a frame pointer that we lack. No address is near it, so a read there shows that the true one is needed.
+constexpr uint64_t unknown_frame_pointer = uint64_t{0xdead} << 48U;
 
 int note_address(Dwfl_Frame* frame, void* all) {
-    constexpr size_t most_addresses = 256;
-    auto& addresses = *static_cast<std::vector<Dwarf_Addr>*>(all);
+    auto& addresses = *static_cast<std::vector<uint64_t>*>(all);
     Dwarf_Addr address = 0;
     bool is_innermost = false;
     if (!dwfl_frame_pc(frame, &address, &is_innermost)) return DWARF_CB_ABORT;
@@ -45,62 +24,80 @@ int note_address(Dwfl_Frame* frame, void* all) {
     return addresses.size() < most_addresses ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
-std::string function_named(std::string symbol) {
-    symbol.resize(std::min(symbol.size(), symbol.find('@')));
-    if (!symbol.starts_with("_Z")) return symbol;
-    const std::unique_ptr<char, decltype(&std::free)> plain(
-        abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-    return plain ? plain.get() : symbol;
-}
-
-StackFrame frame_at(Dwfl_Module* module, Dwarf_Addr address, const std::filesystem::path& file, uint64_t offset) {
-    const char* symbol = dwfl_module_addrname(module, address);
-    StackFrame frame{symbol != nullptr ? function_named(symbol) : fmt::format("{:#x}", offset), {}, file.filename()};
-    int line = 0;
-    Dwfl_Line* row = dwfl_module_getsrc(module, address);
-    if (const char* source = dwfl_lineinfo(row, nullptr, &line, nullptr, nullptr, nullptr)) {
-        frame.source = fmt::format("{}:{}", std::filesystem::path(source).filename().native(), line);
-    }
-    return frame;
-}
-
 }  // namespace
 
-Result<std::vector<StackFrame>> Unwinder::frames_of(pid_t pid) {
-    static const Dwfl_Callbacks callbacks{find_elf, dwfl_standard_find_debuginfo, nullptr, nullptr};
-    std::string root = fmt::format("/proc/{}/root", pid);
-    const std::unique_ptr<Dwfl, decltype(&dwfl_end)> process(dwfl_begin(&callbacks), dwfl_end);
-    if (!process || dwfl_linux_proc_report(process.get(), pid) != 0) return fail("its memory can't be read");
-    dwfl_report_end(process.get(), nullptr, nullptr);
-    dwfl_getmodules(process.get(), open_module, &root, 0);
-    if (dwfl_linux_proc_attach(process.get(), pid, true) != 0) return fail("elfutils says: {}", dwfl_errmsg(-1));
+// elfutils is shown a process of one thread, which is whichever snapshot is being walked.
+Unwinder::Unwinder(pid_t pid, const Modules& modules, const Memory& memory)
+    : pid_(pid), modules_(modules), memory_(memory) {
+    static const Dwfl_Thread_Callbacks callbacks{
+        [](Dwfl*, void*, void**) -> pid_t { return 0; },
+        [](Dwfl*, pid_t, void* self, void** for_thread) { return (*for_thread = self) != nullptr; },
+        [](Dwfl*, Dwarf_Addr address, Dwarf_Word* word, void* self) {
+            return static_cast<Unwinder*>(self)->read_word(address, *word);
+        },
+        [](Dwfl_Thread* thread, void* self) {
+            const Snapshot& snapshot = static_cast<Unwinder*>(self)->snapshot_;
+            for (const auto& [number, value] : snapshot.registers) {
+                dwfl_thread_state_registers(thread, static_cast<int>(number), 1, &value);
+            }
+            dwfl_thread_state_register_pc(thread, snapshot.program_counter);
+            return true;
+        },
+        nullptr,
+        nullptr};
+    dwfl_attach_state(modules.get(), nullptr, pid, &callbacks, this);
+}
 
-    std::vector<Dwarf_Addr> addresses;
-    const auto read = while_paused(pid, [&] { dwfl_getthread_frames(process.get(), pid, note_address, &addresses); });
-    if (!read) return failure_of(read);
+bool Unwinder::read_word(uint64_t address, uint64_t& word) {
+    if (address - (unknown_frame_pointer - UINT32_MAX) < uint64_t{2} * UINT32_MAX) lacked_frame_pointer_ = true;
+    if (lacked_frame_pointer_) return false;
+    const uint64_t offset = address - snapshot_.registers.at(machine::stack_pointer);
+    const bool is_copied = offset < snapshot_.stack.size() && offset + sizeof word <= snapshot_.stack.size();
+    const std::string bytes =
+        is_copied ? snapshot_.stack.substr(offset, sizeof word) : memory_.read(address, sizeof word);
+    if (bytes.size() != sizeof word) return false;
+    std::memcpy(&word, bytes.data(), sizeof word);
+    end_of_frames_ = std::max(end_of_frames_, address + sizeof word);
+    return true;
+}
 
-    std::vector<StackFrame> frames;
-    for (const Dwarf_Addr address : addresses) {
-        Dwarf_Addr start = 0;
-        Dwfl_Module* module = dwfl_addrmodule(process.get(), address);
-        const char* file = dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
-        if (file == nullptr) {
-            frames.push_back({"?", {}, "generated code"});
-            continue;
-        }
-        const auto [known, is_new] = known_.try_emplace({file, address - start});
-        if (is_new) known->second = frame_at(module, address, file, address - start);
-        frames.push_back(known->second);
-    }
-    return frames;
+// The tables mark the start of a process or thread by a return address that is undefined.
+bool Unwinder::is_outermost(uint64_t address) const {
+    const Modules::FrameRules rules = modules_.rules_at(address);
+    if (!rules) return false;
+    std::array<Dwarf_Op, 3> space{};
+    Dwarf_Op* operations = nullptr;
+    size_t count = 0;
+    const int return_address = dwarf_frame_info(rules.get(), nullptr, nullptr, nullptr);
+    return dwarf_frame_register(rules.get(), return_address, space.data(), &operations, &count) == 0 && count == 0 &&
+           operations == space.data();
+}
+
+CallChain Unwinder::walk() {
+    end_of_frames_ = snapshot_.registers.at(machine::stack_pointer);
+    lacked_frame_pointer_ = false;
+    CallChain chain;
+    dwfl_getthread_frames(modules_.get(), pid_, note_address, &chain.addresses);
+    if (chain.addresses.empty()) chain.addresses.push_back(snapshot_.program_counter);
+    chain.is_whole = chain.addresses.size() == most_addresses || is_outermost(chain.addresses.back());
+    return chain;
+}
+
+CallChain Unwinder::unwind(Snapshot snapshot) {
+    snapshot_ = std::move(snapshot);
+    if (machine::audit_arch == AUDIT_ARCH_X86_64)
+        snapshot_.registers.try_emplace(x86_frame_pointer, unknown_frame_pointer);
+    const CallChain first = walk();
+    if (!lacked_frame_pointer_) return first;
+
+    // No inner frame has saved the register, so the value that this frame needs is still the thread's own.
+    const auto leads_to_start = [this](uint64_t frame_pointer) {
+        snapshot_.registers[x86_frame_pointer] = frame_pointer;
+        return walk().is_whole;
+    };
+    return find_frame_pointer(modules_, memory_, first.addresses.back(), end_of_frames_, leads_to_start) ? walk()
+                                                                                                         : first;
 }
 
 }  // namespace pmix_custom::sampler
-
-#else
-
-pmix_custom::Result<std::vector<pmix_custom::StackFrame>> pmix_custom::sampler::Unwinder::frames_of(pid_t /*pid*/) {
-    return fail("pmix_custom was built without elfutils");
-}
-
 #endif

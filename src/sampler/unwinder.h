@@ -1,22 +1,40 @@
-// Reads the stack of another process's main thread, with elfutils.
+// Finds a thread's return addresses, with elfutils.
 #pragma once
 
-#include <sys/types.h>
+#include <vector>
 
-#include <map>
-
-#include "job/stacks.h"
+#include "sampler/modules.h"
+#include "sampler/snapshot.h"
 
 namespace pmix_custom::sampler {
 
+struct CallChain {
+    std::vector<uint64_t> addresses;  // innermost first; each lies within its call
+    bool is_whole = false;
+};
+
+// For the threads of one process.
 class Unwinder {
 public:
-    // Innermost first. The process stands still only while its return addresses are read.
-    Result<std::vector<StackFrame>> frames_of(pid_t pid);
+    Unwinder(pid_t pid, const Modules& modules, const Memory& memory);
+    Unwinder(const Unwinder&) = delete;
+    Unwinder& operator=(const Unwinder&) = delete;
+
+    CallChain unwind(Snapshot snapshot);
 
 private:
-    // By file and offset. A node's ranks are mostly in the same places, and debug information is slow to search.
-    std::map<std::pair<std::string, uint64_t>, StackFrame> known_;
+    CallChain walk();
+    bool read_word(uint64_t address, uint64_t& word);
+    bool is_outermost(uint64_t address) const;
+
+    pid_t pid_;
+    const Modules& modules_;
+    const Memory& memory_;
+
+    // Of the present walk
+    Snapshot snapshot_;
+    uint64_t end_of_frames_ = 0;  // just above the last return address that was read
+    bool lacked_frame_pointer_ = false;
 };
 
 }  // namespace pmix_custom::sampler

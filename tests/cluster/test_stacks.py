@@ -1,37 +1,51 @@
 """Where the ranks are: `pmix-custom status --stacks`, and PMIxStacks."""
 
-import json
-import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
 from harness import AGENT, SRUN, check_done, start_paused, wait_until
+from harness.looking import functions, look
+from harness.needs import needs_perf_events
 
-SOURCE = (Path(__file__).parent / "programs" / "mpi_deadlock.c").read_text().splitlines()
-RECEIVE, REDUCTION = (f"mpi_deadlock.c:{number}" for number, line in enumerate(SOURCE, 1) if "// the " in line)
+PY_SPY = shutil.which("py-spy", path="/usr/local/bin:/usr/bin")
 STACKS = {"SLURM_PMIX_STACKS": "yes"}
 
 
-def groups(cluster):
-    command = cluster.run(f"pmix-custom status --json --stacks {cluster.job_id()}")
-    return json.loads(command.ok().stdout)["steps"][0]["stacks"]
+def line_of(program, remark):
+    lines = (Path(__file__).parent / "programs" / program).read_text().splitlines()
+    return f"{program}:{next(number for number, line in enumerate(lines, 1) if remark in line)}"
 
 
-def functions(group):
-    return [frame["function"] for frame in group["frames"]]
+RECEIVE, REDUCTION = line_of("mpi_deadlock.c", "// the receive"), line_of("mpi_deadlock.c", "// the reduction")
 
 
-def deadlock(cluster, command):
-    """Returns the groups, once every rank has come to its call."""
-    cluster.start_srun(f"-N2 --ntasks-per-node=2 {command}").await_output("ready", 4)
+def groups(cluster, threads="stacks"):
+    return look(cluster)[threads]
+
+
+def deadlock(cluster, command, threads="stacks", env=None):
+    """Returns the groups that are in MPI, once every rank has come to its call."""
+    cluster.start_srun(f"-N2 --ntasks-per-node=2 {command}", env=env).await_output("ready", 4)
 
     def settled():
-        found = groups(cluster)
+        found = [group for group in groups(cluster, threads) if "".join(functions(group)).startswith("MPI_")]
         return found if [group["ranks"] for group in found] == [[[2, 2]], [[0, 1], [3, 3]]] else None
     return wait_until(settled, "two groups")
+
+
+def waiting_in(cluster, command, call):
+    """Returns the frames of one rank, once it has come to `call`."""
+    cluster.start_srun(f"-n1 {command}").await_output("ready")
+    return wait_until(lambda: [group for group in groups(cluster) if call in functions(group)[:1]], call)[0]["frames"]
+
+
+def picture(cluster):
+    text = cluster.run(f"pmix-custom status --stacks {cluster.job_id()}").ok().stdout
+    return text.partition("Stacks\n")[2].partition("Ranks\n")[0].splitlines()
 
 
 @pytest.fixture
@@ -40,34 +54,111 @@ def doomed(cluster):
     cluster.run("scancel --me").ok()
 
 
-# Of the shell's two children, the one that leads to the program is the smaller.
-WRAPPED = "bash -c 'timeout 600 mpi_deadlock | grep --line-buffered ready'"
-
-
-@pytest.mark.parametrize("command", ["mpi_deadlock", "mpich_deadlock", WRAPPED],
-                         ids=["Open MPI", "MPICH", "behind wrappers"])
-def test_deadlock(doomed, command):
-    culprit, others = deadlock(doomed, command)
+@needs_perf_events
+@pytest.mark.parametrize("command, env", [
+    ("mpi_deadlock", {}),
+    ("mpich_deadlock", {}),
+    ("bash -c 'timeout 600 mpi_deadlock | grep --line-buffered ready'", {}),
+    ("python3 -c 'import subprocess; ballast = b\"x\" * 2**26; subprocess.run([\"mpi_deadlock\"])'", {}),
+    ("sh -c 'python3 -c \"import time; time.sleep(600)\" & mpich_deadlock; true'", {"SLURM_PMIX_PMI": "fd"}),
+], ids=["Open MPI", "MPICH", "behind wrappers", "behind a larger wrapper", "beside a monitor"])
+def test_deadlock(doomed, command, env):
+    culprit, others = deadlock(doomed, command, env=env)
     assert (functions(culprit), culprit["frames"][1]["source"]) == (["MPI_Recv", "exchange_halo", "main"], RECEIVE)
     assert (functions(others), others["frames"][1]["source"]) == (["MPI_Allreduce", "exchange_halo", "main"], REDUCTION)
 
+    name = re.search(r"mpi(ch)?_deadlock", command)[0]
+    assert [group["command"] for group in groups(doomed)] == [name, name]
+    programs = {process.inner_pid for process in doomed.processes(name)}
+    assert {rank["process"]["pid"] for node in look(doomed)["nodes"] for rank in node["ranks"]} == programs
+
     text = doomed.run(f"pmix-custom status --stacks {doomed.job_id()}").ok().stdout
-    picture = [line.split()[:2] for line in text.partition("Stacks\n")[2].splitlines()]
-    assert [picture[line] for line in (0, 2, 4, 6)] == [
-        ["rank", "2"], ["exchange_halo", RECEIVE], ["ranks", "0-1,"], ["exchange_halo", REDUCTION]]
-    assert len(picture) == 8
+    assert [line.split() for line in text.splitlines()[1:10:2]] == [
+        ["Stacks"], ["MPI_Recv", culprit["frames"][0]["module"]], ["main", culprit["frames"][2]["source"]],
+        ["MPI_Allreduce", others["frames"][0]["module"]], ["main", others["frames"][2]["source"]]]
+    assert f"  rank 2 on n2 ({name})\n" in text
     assert re.search(r"^  running +[\d-]+% CPU +ranks 0-3 on n1, n2$", text, re.MULTILINE)
 
 
-def test_mpi4py_deadlock(doomed):
-    assert [functions(group)[0] for group in deadlock(doomed, "mpi4py_deadlock.py")] == ["MPI_Recv", "MPI_Barrier"]
+@needs_perf_events
+@pytest.mark.parametrize("where", ["thread", "region"])
+def test_deadlock_of_other_threads(doomed, where):
+    culprit, others = deadlock(doomed, f"mpi_hybrid {where}", "other_threads")
+    assert [functions(group)[:2] for group in (culprit, others)] == [
+        ["MPI_Recv", "exchange_halo"], ["MPI_Allreduce", "exchange_halo"]]
+    lines = "\n".join(picture(doomed))
+    assert re.search(r"^  rank 2 on n2 \(mpi_hybrid, another thread\)\n +MPI_Recv", lines, re.MULTILINE)
+    assert re.search(r"and \d+ idle threads$", lines)
 
 
-@pytest.mark.skipif(not any(os.path.exists(f"{place}/py-spy") for place in ("/usr/local/bin", "/usr/bin")),
-                    reason="needs py-spy, which Debian lacks")
+@needs_perf_events
+def test_healthy_hybrid_job_reads_in_a_few_lines(doomed):
+    doomed.start_srun("-N2 --ntasks-per-node=2 mpi_hybrid healthy").await_output("ready", 4)
+    headings = ["  ranks 0-3 on n1, n2 (mpi_hybrid)", "  ranks 0-3 on n1, n2 (mpi_hybrid, 12 other threads)"]
+    lines = wait_until(lambda: (found := picture(doomed))[:1] == headings[:1] and headings[1] in found and found, "work")
+    assert [line.split()[0] for line in lines] == [
+        "ranks", "relax", "main._omp_fn.0", "GOMP_parallel", "main", "ranks", "relax", "main._omp_fn.0", "and"]
+
+
+@needs_perf_events
+def test_inlined_frames_have_their_own_names_and_lines(doomed):
+    frames = waiting_in(doomed, "mpi_inlined", "MPI_Recv")
+    assert [(frame["function"], frame["source"]) for frame in frames[1:3]] == [
+        ("solver::Grid::receive", line_of("mpi_inlined.cpp", "// the receive")),
+        ("solver::advance", line_of("mpi_inlined.cpp", "// the loop"))]
+
+
+@needs_perf_events
+def test_fortran_names(doomed):
+    frames = waiting_in(doomed, "mpi_module", "MPI_Recv")
+    assert [frame["function"] for frame in frames] == ["MPI_Recv", "halo_mod::exchange", "advance", "MAIN__", "main"]
+
+
+@pytest.mark.parametrize("argument, function", [("", "fixed_frame"), ("alloca", "growing_frame")])
+def test_frames_of_earlier_calls_do_not_mislead(doomed, argument, function):
+    frames = waiting_in(doomed, f"stale_frames {argument}", "pause")
+    assert [frame["function"] for frame in frames] == ["pause", function, "caller", "main"]
+
+
+@needs_perf_events
+def test_odd_worker_stands_out(doomed):
+    step = doomed.start_srun("-N2 workers.py")
+    step.await_output("ready", 8)
+    step.await_output("sleeper")
+    (sleeper,) = (line.split()[1] for line in step.lines if "sleeper" in line)
+    wait_until(lambda: f"  rank 1 on n2 (python3, pid {sleeper})" in picture(doomed)[:1], "the sleeper to come first")
+    assert sum(group["count"] for group in groups(doomed) if group["command"] == "python3") == 8
+
+
+@needs_perf_events
+@pytest.mark.skipif(bool(PY_SPY), reason="the system has py-spy")
+def test_python_without_py_spy_gets_one_hint(doomed):
+    found = deadlock(doomed, "mpi4py_deadlock.py")
+    assert [functions(group) for group in found] == [["MPI_Recv"], ["MPI_Barrier"]]
+    assert all("install py-spy" in group["note"] for group in found)
+
+
+@needs_perf_events
+def test_users_own_py_spy_is_used_and_can_stop_nothing(doomed):
+    # This one says how it was called, and what it may do.
+    doomed.write("py-spy", """#!/usr/bin/python3
+import ctypes, os, sys
+print(f"Thread {sys.argv[-1]} (active)")
+print(f"    {sys.argv[2]} (a.py:1)")
+print(f"    ptrace={ctypes.CDLL(None).ptrace(0x4206, int(sys.argv[-1]), 0, 0)} (a.py:2)")
+print(f"    fork={ctypes.CDLL(None).fork()} (a.py:3)")
+print(f"    oom={open('/proc/self/oom_score_adj').read().strip()} (a.py:4)")
+""")
+    culprit, _ = deadlock(doomed, f"sh -c 'PATH={doomed.SHARED}:$PATH exec mpi4py_deadlock.py'")
+    assert functions(culprit) == ["MPI_Recv", "--nonblocking", "ptrace=-1", "fork=-1", "oom=1000"]
+
+
+@needs_perf_events
+@pytest.mark.skipif(not PY_SPY and not shutil.which("py-spy"), reason="needs py-spy, which Debian lacks")
 def test_python_frames(doomed):
+    shutil.copy(PY_SPY or shutil.which("py-spy"), doomed.path(doomed.SHARED))
     culprit, others = ([(frame["function"], frame["source"]) for frame in group["frames"][-2:]]
-                       for group in deadlock(doomed, "mpi4py_deadlock.py"))
+                       for group in deadlock(doomed, f"sh -c 'PATH={doomed.SHARED}:$PATH exec mpi4py_deadlock.py'"))
     assert culprit == [("exchange_halo", "mpi4py_deadlock.py:9"), ("<module>", "mpi4py_deadlock.py:14")]
     assert others[0] == ("exchange_halo", "mpi4py_deadlock.py:10")
 
@@ -77,17 +168,69 @@ def test_ranks_that_are_hard_to_sample_and_go_on_afterwards(cluster):
     step.await_output("ready", 4)
     (stopped,) = wait_until(lambda: [task for task in cluster.processes("awkward_rank")
                                      if task.status()["State"].startswith("T")], "rank 1 to stop")
-    sleeper, *others = groups(cluster)
-    assert functions(sleeper)[-2:] == ["evil\033[2J", "main"]
-    assert [group["note"].partition(",")[0] for group in others] == [
-        "stopped", "in uninterruptible sleep", "traced by a debugger"]
-    text = cluster.run(f"pmix-custom status --stacks {cluster.job_id()}").ok().stdout
+    found = groups(cluster)
+    assert ["evil\033[2J", "main"] in [functions(group)[-2:] for group in found]
+    noted = {group["note"].partition(",")[0]: group for group in found if group["note"]}
+    assert [noted[note]["ranks"] for note in ("stopped", "in uninterruptible sleep", "traced by a debugger")] == [
+        [[1, 1]], [[2, 2]], [[3, 3]]]
+    assert functions(noted["stopped"]) == ["raise", "main"]
+    text = cluster.run(f"pmix-custom status --stacks --all {cluster.job_id()}").ok().stdout
     assert "evil" in text and "\033" not in text
-    assert re.search(r"^  uninterruptible +0% CPU +rank 2 on n1$", text, re.MULTILINE)
 
     stopped.signal(signal.SIGCONT)
     cluster.release()
     assert step.ok().lines.count("done") == 4
+
+
+def test_roots_own_job(cluster):
+    step = cluster.start_srun("-n1 pmix_script init say=ready await=go finalize say=done", user="root")
+    step.await_output("ready")
+    reason = "privileges that the sampler lacks"
+    assert reason in look(cluster, "root")["stacks"][0]["note"]
+    cluster.release()
+    check_done(step, 1)
+    assert reason in cluster.run("pmix-custom doctor", user="root").stdout
+
+
+def test_node_whose_libpmix_is_stuck(cluster):
+    step = start_paused(cluster, "-N2", 2)
+    agent = cluster.process(AGENT, "n2")
+    threads = [int(status["NSpid"].split()[-1]) for status in agent.threads()[1:]]
+    holders = [cluster.start(f"exec stop_thread {thread}", user="root") for thread in threads]
+    for holder in holders:
+        holder.await_output("stopped")
+    found = look(cluster)
+    assert [node["libpmix_is_stuck"] for node in found["nodes"]] == [False, True]
+    assert sum(group["count"] for group in found["stacks"] if "main" in functions(group)) == 2
+    assert "libpmix does not answer on n2" in cluster.run(f"pmix-custom status {cluster.job_id()}").ok().stdout
+    for holder in holders:
+        cluster.process_of(holder).signal(signal.SIGKILL)
+    cluster.release()
+    check_done(step, 2)
+
+
+def test_suspended_job(cluster):
+    step = start_paused(cluster, "-N2", 2)
+    job = cluster.job_id()
+    cluster.root(f"scontrol suspend {job}")
+
+    def stopped():
+        found = look(cluster, job=job)["stacks"]
+        return found if all(group["note"] == "stopped" for group in found) else None
+    assert all(functions(group)[-1] == "main" for group in wait_until(stopped, "the ranks to stop"))
+    cluster.root(f"scontrol resume {job}")
+    cluster.release()
+    check_done(step, 2)
+
+
+def test_suspended_batch_job(doomed):
+    doomed.run(f"sbatch -N2 --wrap '{SRUN} pmix_script init fence say=ready hang' -o out").ok()
+    wait_until(lambda: doomed.run("grep -c ready out").stdout == "2\n", "the ranks")
+    job = doomed.job_id()
+    doomed.root(f"scontrol suspend {job}")
+    answer = doomed.run(f"pmix-custom status {job}")
+    doomed.root(f"scontrol resume {job}")
+    assert answer.returncode == 1 and f"job {job} is suspended, and so is its srun on n1" in answer.stderr
 
 
 def test_node_that_does_not_answer_hides_no_other(cluster):
@@ -104,9 +247,9 @@ def test_node_that_does_not_answer_hides_no_other(cluster):
 
 def test_printed_before_we_end_the_step(cluster):
     step = cluster.srun("-N2 pmix_script init 1:hang fence", env=STACKS | {"SLURM_PMIX_TIMEOUT": 1})
-    cause, heading, *picture = (line.text for line in step.messages)
+    cause, heading, *lines = (line.text for line in step.messages)
     assert step.returncode == 1 and "PMIxTimeout=1" in cause and heading.endswith("are here:")
-    assert re.search(r"rank 0 on n1\n.*PMIx_Fence.*rank 1 on n2\n.* pause ", "\n".join(picture), re.DOTALL)
+    assert re.search(r"rank 0 on n1 .*PMIx_Fence.*rank 1 on n2 .* pause ", "\n".join(lines), re.DOTALL)
 
 
 def test_healthy_step_prints_none(cluster):
@@ -117,5 +260,15 @@ def test_healthy_step_prints_none(cluster):
 @pytest.mark.parametrize("job, step", [("--time=1", ""), ("", "--time=1")], ids=["of the job", "of the step"])
 def test_printed_before_the_time_limit(cluster, job, step):
     result = cluster.salloc(f"-N2 -n4 {job}", f"{SRUN} {step} mpi_deadlock", env=STACKS, timeout=180)
-    heading, *picture = (line.text for line in result.messages)
-    assert "s before the time limit" in heading and len(picture) == 8 and RECEIVE in picture[2]
+    heading, *lines = (line.text for line in result.messages)
+    assert "s before the time limit" in heading and len(lines) == 9 and RECEIVE in lines[2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", [1, 10])
+def test_printed_before_a_limit_that_has_changed(cluster, first):
+    step = cluster.start_srun(f"-N1 --time={first} pmix_script init say=ready hang", env=STACKS)
+    step.await_output("ready")
+    cluster.root(f"scontrol update job={cluster.job_id()} timelimit=2")
+    assert 80 < step.await_output("before the time limit", timeout=180) - step.started < 120
+    cluster.run("scancel --me").ok()

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "coordinator/stacks.h"
 #include "sim/world/network.h"
 #include "sim/world/workload.h"
 #include "support/check.h"
@@ -23,6 +24,15 @@ struct Puppet {
           messenger(loop, loop, table) {
         messenger.on<control::Terminate>([this](PeerId, const control::Terminate&) { ++terminations; });
         messenger.serve<control::Inspect>([this](PeerId, control::Inspect, const auto& reply) { reply(status); });
+        // Rank 77,777 is in MPI_Recv, and all others are in MPI_Allreduce.
+        messenger.serve<control::GetStacks>([this](PeerId, auto, const auto& reply) {
+            StackPicture own;
+            for (const Rank rank : ranks) {
+                const StackFrame call{rank == 77'777 ? "MPI_Recv" : "MPI_Allreduce", {}, "libmpi.so"};
+                own.add({RankSet::of({rank}), {}, {call, {"main", "app.c:9", "app"}}});
+            }
+            if (samples) reply(own);
+        });
     }
 
     static PeerTable::Options table_options(Rank id) {
@@ -63,6 +73,7 @@ struct Puppet {
     Messenger messenger;
     control::NodeStatus status;
     int terminations = 0;
+    bool samples = true;
 };
 
 struct Launch {
@@ -286,6 +297,52 @@ TEST(a_node_that_has_left_is_located_as_left) {
     launch.agents[0]->ask(control::Locate{1}, [&](const auto& addresses) { refusal = ERROR_OF(addresses); });
     launch.scheduler.run_for(1ms);
     CHECK_EQ(MUST(refusal).code, Errc::left);
+}
+
+std::vector<std::string> stacks_of(Launch& launch) {
+    std::vector<std::string> lines;
+    launch.coordinator.agents().inspect([&](const AgentLinks::Statuses& nodes) {
+        collect_stacks(launch.coordinator, nodes,
+                       [&](const StackPicture& all) { lines = all.describe(launch.layout, false); });
+    });
+    launch.scheduler.run_for(timing::inspection + timing::picture + 1s);
+    return lines;
+}
+
+TEST(a_deadlock_of_100000_ranks_reads_in_six_lines) {
+    Launch launch(800, 125);
+    const auto lines = stacks_of(launch);
+    CHECK_EQ(lines.size(), 6);
+    CHECK_EQ(lines[0], "  rank 77777 on n622");
+    CHECK_CONTAINS(lines[1], "MPI_Recv");
+    CHECK_CONTAINS(lines[3], "ranks 0-77776, 77778-99999 on n0, ");
+}
+
+TEST(a_node_that_sends_no_picture_costs_only_its_own_ranks) {
+    Launch launch(3, 2);
+    launch.agents[0]->samples = false;
+    const auto lines = stacks_of(launch);
+    CHECK_EQ(lines.at(0), "  ranks 0-1 on n0: no answer from its node");
+    CHECK_EQ(lines.at(1), "  ranks 2-5 on n1, n2");
+}
+
+TEST(stacks_come_just_before_the_limit_that_is_then_in_force) {
+    for (const auto& [first, changed] : {std::pair(60s, 60s), {60s, 120s}, {600s, 120s}, {3600s, 600s}}) {
+        test::set_context(fmt::format("from {} s to {} s", first.count(), changed.count()));
+        Launch launch(1, 1);
+        const TimePoint start = launch.loop.now();
+        launch.terminal.ends_at = start + first;
+        const StackReports reports(launch.loop, launch.coordinator, launch.terminal);
+        launch.scheduler.run_for(15s);
+        CHECK_EQ(launch.terminal.questions, 0);
+        launch.scheduler.run_for(10s);
+        launch.terminal.ends_at = start + changed;
+        launch.scheduler.run_for(changed - 25s - 32s);
+        CHECK(launch.terminal.lines.empty());
+        launch.scheduler.run_for(32s);
+        CHECK_EQ(launch.terminal.lines.size(), 4);
+        CHECK_CONTAINS(launch.terminal.lines.front(), "s before the time limit");
+    }
 }
 
 }  // namespace

@@ -16,7 +16,10 @@ struct FakeSrun final : Srun {
         loop.defer(std::move(done));
     }
     void seconds_left(std::function<void(std::optional<uint32_t>)> done) override {
-        loop.defer([done] { done(std::nullopt); });
+        ++questions;
+        const auto left = ends_at ? std::optional<uint32_t>(whole_seconds(std::max(*ends_at - loop.now(), Duration())))
+                                  : std::nullopt;
+        loop.defer([done, left] { done(left); });
     }
     void allocation(Callback<Allocation> done) override {
         loop.defer([done] { done(Allocation{}); });
@@ -32,6 +35,8 @@ struct FakeSrun final : Srun {
 
     Loop& loop;
     std::optional<SlurmState> slurm = SlurmState::running;  // nothing if slurmctld is down
+    std::optional<TimePoint> ends_at;
+    unsigned questions = 0;  // to slurmctld
     std::function<void(int)> on_signal;
     std::vector<std::string> lines;
     std::vector<int> signals;

@@ -1,3 +1,4 @@
+#include "base/cgroup.h"
 #include "base/crypto.h"
 #include "base/fd.h"
 #include "base/lifetime.h"
@@ -162,6 +163,19 @@ TEST(a_throttle_admits_a_logarithm_of_its_events) {
     int admitted = 0;
     for (int i = 0; i < 1'000'000; ++i) admitted += throttle.admit() ? 1 : 0;
     CHECK_EQ(admitted, 4 + 17);  // 1 to 4, then 8 to 524288
+}
+
+TEST(a_cgroup_is_found_wherever_it_is_mounted) {
+    const auto find = [](std::string_view memberships, std::string_view mount) {
+        const auto cgroup =
+            Cgroup::find(memberships, fmt::format("1 0 8:1 / / rw - ext4 /dev/a rw\n{}\n", mount), "memory");
+        return cgroup ? cgroup->directory.native() : "none";
+    };
+    CHECK_EQ(find("0::/job\n", "2 1 0:2 / /sys/fs/cgroup rw shared:1 - cgroup2 cgroup2 rw"), "/sys/fs/cgroup/job");
+    CHECK_EQ(find("0::/pod/a:b\n", "2 1 0:2 /pod /cg rw - cgroup2 cgroup2 rw"), "/cg/a:b");
+    CHECK_EQ(find("0::/pod2/job\n", "2 1 0:2 /pod /cg rw - cgroup2 cgroup2 rw"), "none");
+    CHECK_EQ(find("3:cpu,memory:/job\n0::/\n", "2 1 0:2 / /cg/both rw - cgroup cgroup rw,cpu,memory"), "/cg/both/job");
+    CHECK_EQ(find("3:memory:/job\n0::/\n", "2 1 0:2 / /cg rw - cgroup2 cgroup2 rw"), "none");
 }
 
 }  // namespace

@@ -26,11 +26,12 @@ Result<Fd> socket_at(const Address& name, int (*attach)(int, const sockaddr*, so
     return fail_errno(name);
 }
 
-std::optional<uid_t> peer_uid(const Fd& connection) {
-    ucred peer{};
+// Nobody, if the kernel does not say.
+ucred peer_of(const Fd& connection) {
+    ucred peer{0, static_cast<uid_t>(-1), 0};
     socklen_t size = sizeof peer;
-    if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
-    return peer.uid;
+    getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer;
 }
 
 }  // namespace
@@ -46,7 +47,7 @@ Result<> LocalTransport::listen(const Address& name) {
     listening_ = std::move(*bound);
     addresses_ = {name};
     listener_.emplace(loop_, listening_, [this](Fd accepted) {
-        const auto uid = peer_uid(accepted);
+        const uid_t uid = peer_of(accepted).uid;
         if (!accept_handler_ || (uid != geteuid() && uid != 0U)) return;
         accept_handler_(std::make_unique<StreamLink>(loop_, socket_stream(loop_, std::move(accepted))));
     });
@@ -55,10 +56,14 @@ Result<> LocalTransport::listen(const Address& name) {
 
 Result<Fd> LocalTransport::connect_to(const Address& name) const {
     auto connection = socket_at(name, connect);
-    if (connection && !dial_any_user_ && peer_uid(*connection) != geteuid()) {
+    if (connection && !dial_any_user_ && peer_of(*connection).uid != geteuid()) {
         return fail(Errc::refused, "it belongs to another user");
     }
     return connection;
+}
+
+Result<pid_t> LocalTransport::listener_of(const Address& name) const {
+    return connect_to(name).map([](const Fd& connection) { return peer_of(connection).pid; });
 }
 
 Result<std::unique_ptr<Link>> LocalTransport::dial(const Address& address) {

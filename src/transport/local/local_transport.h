@@ -20,10 +20,8 @@ public:
 
     Result<> listen(const Address& name);
 
-    // Whether we could dial `name`. The error is `not_found` or `refused`.
-    Result<> probe(const Address& name) const {
-        return connect_to(name).map([](const Fd&) {});
-    }
+    // The process that we could dial at `name`. The error is `not_found` or `refused`.
+    Result<pid_t> listener_of(const Address& name) const;
 
     // The names that anyone on this host listens on.
     static std::vector<Address> names_starting(std::string_view prefix);

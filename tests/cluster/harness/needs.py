@@ -27,3 +27,5 @@ LIBPMIX_MAJOR = _agents_libpmix_major()
 
 needs_open_mpi_5 = pytest.mark.skipif(OPEN_MPI_MAJOR < 5, reason="needs Open MPI 5: contrib/test --debian 13")
 needs_cgroups = pytest.mark.skipif(not os.path.exists("/sys/fs/cgroup/freezer/cgroup.procs"), reason="needs cgroup v1")
+needs_perf_events = pytest.mark.skipif(int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2,
+                                       reason="needs kernel.perf_event_paranoid=2, to sample ranks that spin")

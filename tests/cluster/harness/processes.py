@@ -25,6 +25,10 @@ class Process:
     def status(self) -> dict[str, str]:
         return _fields(self.proc / "status")
 
+    def threads(self) -> list[dict[str, str]]:
+        """The status of each, the main one first."""
+        return [_fields(self.proc / "task" / thread / "status") for thread in os.listdir(self.proc / "task")]
+
     def environ(self) -> dict[str, str]:
         entries = (self.proc / "environ").read_text(errors="replace").split("\0")
         return {name: value for name, _, value in (entry.partition("=") for entry in entries if entry)}

@@ -1,6 +1,7 @@
 """Builds the programs in ../programs when a test first names them.
 
 A C program's prefix picks its library. `mpich_x` without a source of its own is mpi_x.c built with MPICH.
+One in C++ or Fortran is built with Open MPI. A comment `flags: ...` in a source adds to the compiler's.
 A Python program keeps its suffix. Headers, and Python modules that start with `_`, are shared code.
 """
 
@@ -32,8 +33,12 @@ TOOLCHAINS = {
 _binaries = tempfile.TemporaryDirectory(prefix="pmix_custom-programs.")
 
 
-def _c_source(name: str) -> Optional[Path]:
-    candidates = (SOURCES / f"{stem}.c" for stem in (name, re.sub("^mpich_", "mpi_", name)))
+COMPILERS = {".cpp": "mpicxx.openmpi -DOMPI_SKIP_MPICXX", ".f90": f"mpif90.openmpi -J{_binaries.name}"}
+
+
+def _source(name: str) -> Optional[Path]:
+    stems = (name, re.sub("^mpich_", "mpi_", name))
+    candidates = (SOURCES / f"{stem}{suffix}" for stem in stems for suffix in (".c", *COMPILERS))
     return next((source for source in candidates if source.exists()), None)
 
 
@@ -42,7 +47,8 @@ def _compile(name: str, source: Path) -> Path:
     compiler, libraries = TOOLCHAINS.get(name.partition("_")[0], ("cc", ""))
     binary = Path(_binaries.name) / name
     files = shlex.join([str(source), "-o", str(binary)])
-    subprocess.run(f"{compiler} {FLAGS} {files} {libraries}", shell=True, check=True)
+    flags = " ".join([FLAGS, *re.findall(r"^(?://|!) flags: (.*)", source.read_text(), re.MULTILINE)])
+    subprocess.run(f"{COMPILERS.get(source.suffix, compiler)} {flags} {files} {libraries}", shell=True, check=True)
     return binary
 
 
@@ -69,7 +75,7 @@ def _install(file: Path, directory: Path) -> None:
 def install_named_in(text: str, directory: Path) -> None:
     """Puts each program whose name is a word of `text` into `directory`."""
     for word in set(re.findall(r"\b[a-z]\w{1,60}\b(?:\.py)?", text)):
-        if source := _c_source(word):
+        if source := _source(word):
             _install(_compile(word, source), directory)
         elif word.endswith(".py") and (SOURCES / word).exists():
             for file in (SOURCES / word, *SOURCES.glob("_*.py")):

@@ -1,0 +1,31 @@
+// Finding and reading a process's cgroups, under v1 and v2.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+namespace pmix_custom {
+
+struct Cgroup {
+    std::filesystem::path mount;  // the top of the hierarchy, as far as we can see it
+    std::filesystem::path directory;
+    bool is_v1 = false;
+
+    // That of one v1 controller, or else the v2 one. Nothing if it is not mounted where we can see it.
+    static std::optional<Cgroup> of(pid_t pid, std::string_view controller);
+    // The same, from the text of /proc/PID/cgroup and of our own /proc/self/mountinfo.
+    static std::optional<Cgroup> find(std::string_view memberships, std::string_view mounts,
+                                      std::string_view controller);
+
+    bool is_frozen() const;
+
+    // How many more bytes its processes can have before some limit, here or above, makes the kernel kill one.
+    // Nothing if there is no limit.
+    std::optional<uint64_t> spare_memory() const;
+};
+
+}  // namespace pmix_custom
