@@ -31,7 +31,10 @@ bool forbid_system_calls() {
     std::vector<sock_filter> rules{
         load(offsetof(seccomp_data, arch)), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, machine::audit_arch, 1, 0), refuse,
         load(offsetof(seccomp_data, nr)),   BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, first_of_linux_5, 0, 1),    refuse};
-    std::vector<uint32_t> forbidden{SYS_ptrace, SYS_process_vm_writev, SYS_ioctl, SYS_sched_setaffinity};
+    // Programs probe their descriptors with ioctl(), and expect this error.
+    rules.insert(rules.end(), {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 1),
+                               BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOTTY)});
+    std::vector<uint32_t> forbidden{SYS_ptrace, SYS_process_vm_writev, SYS_sched_setaffinity};
 #ifdef SYS_fork
     forbidden.insert(forbidden.end(), {SYS_fork, SYS_vfork});
 #endif

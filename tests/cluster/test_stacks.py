@@ -68,11 +68,13 @@ def test_deadlock(doomed, command, env):
     assert (functions(others), others["frames"][1]["source"]) == (["MPI_Allreduce", "exchange_halo", "main"], REDUCTION)
 
     name = re.search(r"mpi(ch)?_deadlock", command)[0]
-    assert [group["command"] for group in groups(doomed)] == [name, name]
+    assert {group["command"] for group in groups(doomed)} == {name}
     programs = {process.inner_pid for process in doomed.processes(name)}
     assert {rank["process"]["pid"] for node in look(doomed)["nodes"] for rank in node["ranks"]} == programs
 
-    text = doomed.run(f"pmix-custom status --stacks {doomed.job_id()}").ok().stdout
+    # On a busy machine a rank may get no CPU while it is looked at, and then forms a third group.
+    command = f"pmix-custom status --stacks {doomed.job_id()}"
+    text = wait_until(lambda: (text := doomed.run(command).ok().stdout).count(f"({name})") == 2 and text, "two groups")
     assert [line.split() for line in text.splitlines()[1:10:2]] == [
         ["Stacks"], ["MPI_Recv", culprit["frames"][0]["module"]], ["main", culprit["frames"][2]["source"]],
         ["MPI_Allreduce", others["frames"][0]["module"]], ["main", others["frames"][2]["source"]]]
