@@ -68,7 +68,7 @@ libagent_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
 libagent_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
 libagent_la_SOURCES = src/pmix/internals.c
 nodist_libagent_la_SOURCES = units/src/pmix.cpp units/src/agent.cpp
-# libpmix is to find our accept() before libc's.
+# libpmix is to find our accept() and recv() before libc's.
 LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic $(call run_paths,$(PMIX_LIBS) $(HWLOC_LIBS))
 
 agent_PROGRAMS += pmix-custom-agent

@@ -14,12 +14,11 @@
 #include "base/text.h"
 #include "job/environment.h"
 #include "slurm_support.h"
-#include "srun/command_line.h"
 
 namespace pmix_custom {
 namespace {
 
-// What slurmctld says of a step's own time limit.
+// What slurmctld says of a step's own time limit. It walks all its jobs for the answer, so we seldom ask.
 struct StepLimit {
     bool has_struck = false;
     long seconds_left = LONG_MAX;
@@ -58,22 +57,20 @@ long seconds_left_of(const job_info_t& job, time_t now) {
 }
 
 // slurmctld records a job's end before it has the tasks signalled, and a preemption when its grace time begins.
-SlurmState state_of(const job_info_t& job) {
+SlurmState state_of(const job_info_t& job, time_t now) {
     const uint32_t state = job.job_state & JOB_STATE_BASE;
-    if ((state != JOB_RUNNING && state != JOB_SUSPENDED) || (job.job_state & JOB_COMPLETING) != 0 ||
-        job.preempt_time != 0) {
+    if ((state != JOB_RUNNING && state != JOB_SUSPENDED) || (job.job_state & JOB_COMPLETING) != 0)
         return SlurmState::ending;
-    }
-    const bool lately = std::time(nullptr) - job.suspend_time <= slurm::slurm_conf.kill_wait;
+    if (job.preempt_time != 0) return SlurmState::preempting;
+    const bool lately = now - job.suspend_time <= slurm::slurm_conf.kill_wait;
     return state == JOB_SUSPENDED || lately ? SlurmState::suspended : SlurmState::running;
 }
 
 // As srun itself would: with the last component's command as its arguments.
-void run_epilog() {
+void run_epilog(std::vector<std::string> arguments) {
     const char* sites = slurm::slurm_conf.srun_epilog;
     const std::string script = slurm::srun_option("epilog").value_or(sites == nullptr ? "" : sites);
     if (script.empty() || equal_ignoring_case(script, "none")) return;
-    std::vector<std::string> arguments = components_of(slurm::srun_arguments()).back().command;
     arguments.insert(arguments.begin(), script);
     Environment environment = environment_of(environ);
     environment["SLURM_SCRIPT_CONTEXT"] = "epilog_srun";
@@ -101,6 +98,13 @@ void forbid_success() {
         nullptr);
 }
 
+RealSrun::RealSrun(StepId id, std::vector<std::string> command) : id_(id), command_(std::move(command)) {
+    // The step is a little older than we are.
+    constexpr Duration margin = 20s;
+    const int minutes = slurm::slurm_time_str2mins(slurm::srun_option("time").value_or("0").c_str());
+    if (minutes > 0) earliest_end_ = std::chrono::steady_clock::now() + std::chrono::minutes(minutes) - margin;
+}
+
 void RealSrun::add_component(slurm_step_id_t component) {
     const std::lock_guard lock(mutex_);
     components_.push_back(component);
@@ -123,7 +127,8 @@ void RealSrun::pass_on_output(const std::string& text, bool is_error) {
 std::optional<uint32_t> RealSrun::seconds_left() {
     const auto of_job = from_job(id_.job, seconds_left_of);
     if (!of_job) return std::nullopt;
-    return static_cast<uint32_t>(std::min({*of_job, limit_of(components().front()).seconds_left, long{UINT32_MAX}}));
+    const long of_step = earliest_end_ ? limit_of(components().front()).seconds_left : LONG_MAX;
+    return static_cast<uint32_t>(std::min({*of_job, of_step, long{UINT32_MAX}}));
 }
 
 Result<Allocation> RealSrun::allocation() {
@@ -143,19 +148,14 @@ Result<Allocation> RealSrun::allocation() {
     return allocation;
 }
 
+// The components of a heterogeneous job end together, so the first speaks for all.
 SlurmState RealSrun::state() {
-    SlurmState state = SlurmState::running;
-    for (const slurm_step_id_t& component : components()) {
-        job_info_msg_t* answer = nullptr;
-        if ((slurm_load_job)(&answer, slurm::job_argument(component.job_id), SHOW_ALL) != SLURM_SUCCESS) continue;
-        // The first job of an array answers for all of it.
-        for (const job_info_t& job : std::span(answer->job_array, answer->record_count)) {
-            if (slurm::id_of(job) == component.job_id) state = std::max(state, state_of(job));
-        }
-        slurm_free_job_info_msg(answer);
-        if (state == SlurmState::ending || limit_of(component).has_struck) return SlurmState::ending;
-    }
-    return state;
+    const auto of_job = from_job(id_.job, state_of);
+    // A job that slurmctld has forgotten ended long ago.
+    if (!of_job) return errno == ESLURM_INVALID_JOB_ID ? SlurmState::ending : SlurmState::unknown;
+    const bool may_have_struck = earliest_end_ && std::chrono::steady_clock::now() >= *earliest_end_;
+    if (of_job == SlurmState::ending || !may_have_struck) return *of_job;
+    return limit_of(components().front()).has_struck ? SlurmState::ending : *of_job;
 }
 
 void RealSrun::signal_step(int signal) {
@@ -165,7 +165,7 @@ void RealSrun::signal_step(int signal) {
 // As srun's own fatal errors do, from any thread. Its exit handler restores the terminal, and its shepherd process
 // releases an allocation that it made.
 void RealSrun::abandon_step(int exit_code) {
-    run_epilog();
+    run_epilog(command_);
     std::exit(exit_code);
 }
 

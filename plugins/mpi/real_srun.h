@@ -20,7 +20,8 @@ void forbid_success();
 // Its calls come from several threads.
 class RealSrun final : public BlockingSrun {
 public:
-    explicit RealSrun(StepId id) : id_(id) {}
+    // `command` is that of the last component.
+    RealSrun(StepId id, std::vector<std::string> command);
 
     // A heterogeneous step has several.
     void add_component(slurm_step_id_t component);
@@ -37,6 +38,8 @@ private:
     std::vector<slurm_step_id_t> components();
 
     StepId id_;
+    std::vector<std::string> command_;
+    std::optional<TimePoint> earliest_end_;  // by srun's own --time
     std::mutex mutex_;
     std::vector<slurm_step_id_t> components_;
 };

@@ -1,9 +1,10 @@
-// All that the plugin uses of Slurm beyond its public headers, for every series from 22.05 to 26.05.
+// All that the plugin uses of Slurm beyond its public headers, for every series from 22.05 to 26.11.
 // Slurm's programs export these functions. Before you allow another series in m4/slurm.m4, compare each declaration
 // with the file named beside it.
 #pragma once
 
 #include <dlfcn.h>
+#include <getopt.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <slurm/slurm_version.h>
@@ -98,6 +99,11 @@ void slurm_xfree(void** pointer);
 // src/common/slurm_opt.h
 bool slurm_option_isset(void* options, const char* name);
 char* slurm_option_get(void* options, const char* name);
+option* slurm_option_table_create(void* options, char** letters);
+void slurm_option_table_destroy(option* table);
+
+// src/common/parse_time.h, under its alias
+int slurm_time_str2mins(const char* text);
 }
 
 // Reads a file into `table`, and skips the keys that it does not declare.
@@ -148,13 +154,13 @@ inline uint32_t id_of(const job_info_t& job) {
 // Public, but its form has changed.
 inline int get_step(slurm_step_id_t step, job_step_info_response_msg_t** answer) {
 #if SLURM_AT_LEAST(25, 11)
-    return (slurm_get_job_steps)(&step, answer, SHOW_ALL);
+    return (slurm_get_job_steps)(&step, answer, SHOW_ALL | SHOW_LOCAL);
 #else
-    return slurm_get_job_steps(0, step.job_id, step.step_id, answer, SHOW_ALL);
+    return slurm_get_job_steps(0, step.job_id, step.step_id, answer, SHOW_ALL | SHOW_LOCAL);
 #endif
 }
 
-// Likewise, twice.
+// Public too, and its form has changed twice.
 inline int kill_step(slurm_step_id_t step, uint16_t signal) {
 #if SLURM_AT_LEAST(25, 11)
     return slurm_kill_job_step(&step, signal, 0);

@@ -24,21 +24,30 @@ std::string take(char* text) {
     return copy;
 }
 
-// By the file that was executed, since slurmstepd overwrites its argv.
-std::vector<std::string> srun_arguments() {
+std::vector<Component> srun_components() {
     constexpr size_t max_bytes = size_t{64} << 20U;
     std::vector<std::string> arguments;
     const std::string all = read_file("/proc/self/cmdline", max_bytes).value_or("");
     for (size_t at = all.find('\0'); at != std::string::npos && at + 1 < all.size(); at = all.find('\0', at + 1)) {
         arguments.emplace_back(all.c_str() + at + 1);
     }
-    return arguments;
+    SrunSyntax syntax;
+    if (srun_options() != nullptr) {
+        char* letters = nullptr;
+        option* table = slurm_option_table_create(srun_options(), &letters);
+        for (const option* one = table; one->name != nullptr; ++one)
+            syntax.needs_a_value.emplace(one->name, one->has_arg == required_argument);
+        slurm_option_table_destroy(table);
+        syntax.letters = take(letters);
+    }
+    return components_of(arguments, syntax);
 }
 
 std::optional<std::string> srun_option(const char* name) {
     return srun_was_given(name) ? std::optional(take(slurm_option_get(srun_options(), name))) : std::nullopt;
 }
 
+// By the file that was executed, since slurmstepd overwrites its argv.
 bool in_slurmstepd() {
     const auto* path = reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
     return path != nullptr && std::string_view(path).find("/slurmstepd") != std::string_view::npos;

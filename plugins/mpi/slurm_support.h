@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "job/network.h"
 #include "slurm_private.h"
+#include "srun/command_line.h"
 
 namespace pmix_custom::slurm {
 
@@ -26,8 +27,8 @@ std::string take(char* text);
 
 bool in_slurmstepd();
 
-// In srun: its command line without argv[0], and the value of an option that the user has given.
-std::vector<std::string> srun_arguments();
+// In srun: the commands on its command line, and the value of an option that the user has given.
+std::vector<Component> srun_components();
 std::optional<std::string> srun_option(const char* name);
 
 std::vector<std::string> expand_hostlist(const std::string& hostlist);

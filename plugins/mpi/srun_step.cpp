@@ -13,7 +13,7 @@
 #include "slurm_support.h"
 #include "srun/descriptors.h"
 #include "srun/multi_prog.h"
-#include "srun/needs.h"
+#include "srun/pmi_access.h"
 #include "srun/shape_of_job.h"
 #include "srun/variable_warnings.h"
 
@@ -50,17 +50,11 @@ std::string own_link(const std::string& name) {
     return std::filesystem::read_symlink("/proc/self/" + name, ignored);
 }
 
-// setenv() leaves these bytes alone.
-Environment environment_at_start() {
-    const std::string all = read_file("/proc/self/environ", max_file_bytes).value_or("");
-    const auto entries = split(all, std::string_view("\0", 1));
-    return environment_of(CStrings({entries.begin(), entries.end()}).get());
-}
-
 SrunContext context_of_srun(uint32_t job, const Environment& environment, const std::optional<SpawnOrder>& order) {
     SrunContext srun{own_link("exe"), own_link("cwd"), environment, cluster_binds_cpus()};
-    srun.shape = order ? order->shape
-                       : shape_of_job({job, environment_at_start(), environment, slurm::srun_option("cpus-per-task")});
+    srun.shape =
+        order ? order->shape
+              : shape_of_job({job, environment_of_process(getpid()), environment, slurm::srun_option("cpus-per-task")});
     for (const char* option : inherited_options) {
         if (const auto value = slurm::srun_option(option)) srun.options.emplace(option, *value);
     }
@@ -127,9 +121,8 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
     if (!order) {
         for (const std::string& warning : variable_warnings(environment, settings.value())) srun_->print(warning);
     }
-    const std::vector<Component> components = components_of(slurm::srun_arguments());
-    TaskNeeds needs = needs_of(components, value_of(environment, "PATH"), ranks);
-    needs.may_run_mpirun |= slurm::srun_was_given("pty");
+    const bool needs_pmi_fd = settings->pmi == PmiAccess::port && !order &&
+                              needs_pmi_descriptor(commands_, value_of(environment, "PATH"), ranks);
 
     CoordinatorThread::Options options{{id_,
                                         crypto::random_secret(),
@@ -138,8 +131,8 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
                                         ending_rules(ranks, order.has_value()),
                                         {}},
                                        slurm::srun_port_range(),
-                                       order ? std::vector<std::string>() : commands_of(components),
-                                       needs,
+                                       order ? std::vector<std::string>() : commands_of(commands_),
+                                       needs_pmi_fd,
                                        context_of_srun(id_.job, environment, order),
                                        std::move(order)};
     if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };
@@ -151,7 +144,7 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
 
 std::vector<uint32_t> SrunStep::app_of_each_rank(uint32_t ranks) {
     const std::lock_guard lock(mutex_);
-    return assign_apps(slurm::srun_arguments(), {offsets_.begin(), offsets_.end()}, ranks,
+    return assign_apps(commands_, {offsets_.begin(), offsets_.end()}, ranks,
                        [](const std::string& path) { return read_file(path, max_file_bytes); });
 }
 

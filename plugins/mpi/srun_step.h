@@ -8,6 +8,7 @@
 
 #include "coordinator/coordinator_thread.h"
 #include "real_srun.h"
+#include "slurm_support.h"
 
 namespace pmix_custom {
 
@@ -24,11 +25,15 @@ public:
     static int leave(SrunStep* step);
 
 private:
-    explicit SrunStep(StepId id) : id_(id), srun_(std::make_shared<RealSrun>(id)) {}
+    explicit SrunStep(StepId id)
+        : id_(id),
+          commands_(slurm::srun_components()),
+          srun_(std::make_shared<RealSrun>(id, commands_.back().command)) {}
     Result<> start(const slurm::StepInfo& info);
     std::vector<uint32_t> app_of_each_rank(uint32_t ranks);
 
     StepId id_;
+    std::vector<Component> commands_;
     size_t running_components_ = 0;
     std::shared_ptr<RealSrun> srun_;
     std::mutex mutex_;  // for the offsets, which the coordinator's thread reads

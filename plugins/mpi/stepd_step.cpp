@@ -1,6 +1,7 @@
 #include "stepd_step.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 
 #include <sys/prctl.h>
@@ -68,6 +69,15 @@ Failure broken_agent(const Error& cause) {
                 cause.message);
 }
 
+// An agent that is waiting for other nodes keeps saying so. One that says nothing hangs, as on a sick node it can.
+Result<launch::Datagram> await_reply(const Fd& socket, Duration patience, const Action& on_silence) {
+    for (;;) {
+        if (!launch::await(socket.get(), POLLIN, timing::first_notice)) on_silence();
+        auto answer = launch::receive_datagram(socket.get(), patience);
+        if (!answer || answer->content.view() != launch::still_waiting) return answer;
+    }
+}
+
 }  // namespace
 
 StepdStep::StepdStep() : agent_(AgentProcess::start()) {}
@@ -78,7 +88,8 @@ void StepdStep::prefork(const KeyValues& mpi_conf, bool reports_exits, char*** e
     slurm::slurm_unsetenvp(*environment, Ticket::variable);
 
     // slurmd itself sets these two, whatever the user sent.
-    site_.node_name = value_of(environment_of(environ), "SLURMD_NODENAME");
+    const Environment slurmds = environment_of(environ);
+    site_.node_name = value_of(slurmds, "SLURMD_NODENAME");
     site_.srun_host = value_of(job, "SLURM_SRUN_COMM_HOST");
 
     const auto expand = [&](const char* path) {
@@ -89,6 +100,7 @@ void StepdStep::prefork(const KeyValues& mpi_conf, bool reports_exits, char*** e
     site_.tmp_directory = slurm::slurm_conf.tmp_fs == nullptr ? "/tmp" : expand(slurm::slurm_conf.tmp_fs);
     site_.srun_ports = slurm::srun_port_range();
     site_.mpi_conf = mpi_conf;
+    site_.store_variable = value_of(slurmds, "PMIX_MCA_gds");
     site_.log_level = slurm::log_level();
 
     site_.slurmstepd_pid = static_cast<uint32_t>(getpid());
@@ -114,9 +126,8 @@ bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) c
     Environment job;
     std::copy_if(present.begin(), present.end(), std::inserter(job, job.end()),
                  [](const auto& variable) { return launch::concerns_agent(variable.first); });
-    // The agent has its own deadlines. This one is for an agent that has been stopped.
     const auto settings = resolve_settings(site_.mpi_conf, job);
-    const Duration patience = (settings ? settings->timeout : 0s) + timing::after_watchdog;
+    const Duration patience = settings ? std::min(settings->timeout, settings->silence_limit) : 1s;
 
     const Result<> prepared =
         introduced_ ? call_agent(task, job, patience, present, environment) : broken_agent(introduced_.error());
@@ -142,11 +153,17 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
         {task.step_id.job_id, task.step_id.step_id}, task.gtaskid, task.ltasks, own_groups(), task.ntasks};
     auto sent = launch::send_datagram(ours.get(), wire::encode(hello), {}, {});
     if (!sent) return fail("the SLURM_PMIX_* variables can't be passed on: {}", sent.error().message);
-    sent = launch::send_datagram((*agent_)->calls_socket(), wire::encode(call), {agents.get(), mounts.get()}, patience);
+    sent = launch::send_datagram((*agent_)->calls_socket(), wire::encode(call), {agents.get(), mounts.get()},
+                                 timing::first_notice + patience);
     if (!sent) return broken_agent(sent.error());
     agents.reset();
 
-    auto answer = launch::receive_datagram(ours.get(), patience);
+    auto answer = await_reply(ours, patience, [&] {
+        if (task.ltaskid != 0) return;
+        slurm::tell_user(
+            fmt::format("the agent on {} has not answered for {} s, and its tasks wait {} s more. Check that node.",
+                        site_.node_name, whole_seconds(timing::first_notice), whole_seconds(patience)));
+    });
     if (!answer) return broken_agent(answer.error());
     const auto reply = wire::decode<launch::TaskReply>(answer->content);
     if (!reply) return broken_agent(reply.error());

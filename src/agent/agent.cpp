@@ -1,9 +1,10 @@
 #include "agent/agent.h"
 
-#include <poll.h>
-
+#include <fcntl.h>
 #include <malloc.h>
+#include <poll.h>
 #include <unistd.h>
+
 #include <csignal>
 
 #include "agent/memory_limit.h"
@@ -19,6 +20,12 @@ namespace {
 // A task that is slow to reach its hook holds up the others for this long. It is still served when it comes.
 constexpr Duration straggler_timeout = 5s;
 
+std::vector<Fd> set_descriptors_aside() {
+    std::vector<Fd> descriptors(32);
+    for (Fd& descriptor : descriptors) descriptor.reset(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+    return descriptors;
+}
+
 }  // namespace
 
 Agent::Agent(EventLoop& loop, launch::SiteInfo site, FromRoot from_root)
@@ -27,6 +34,8 @@ Agent::Agent(EventLoop& loop, launch::SiteInfo site, FromRoot from_root)
       site_(std::move(site)),
       from_root_(std::move(from_root)),
       began_(loop.now()),
+      low_descriptors_(set_descriptors_aside()),
+      waiting_(loop),
       calls_watch_(loop.when_readable(launch::calls_fd, [this] { on_call(); })),
       lifeline_watch_(loop.when_readable(launch::lifeline_fd, [this] { on_lifeline(); })),
       exits_watch_(loop.when_readable(launch::exits_fd, [this] { on_exits(); })),
@@ -68,19 +77,20 @@ void Agent::take(Hook hook) {
     auto hello = hook.read_hello();
     if (runtime_) return runtime_->admit(std::move(hook));
 
-    waiting_.push_back(std::move(hook));
+    const launch::TaskCall call = hook.call;
+    waiting_.add(std::move(hook));
     if (!hello) return refuse_all("a task's hook said nothing: " + hello.error().message);
-    cpus_[waiting_.back().call.rank] = std::move(hello->cpus);
+    cpus_[call.rank] = std::move(hello->cpus);
     straggler_timer_->start(straggler_timeout);
     if (!uplink_) {
-        if (auto read = read_instructions(*hello, waiting_.back()); !read) return refuse_all(read.error().message);
+        if (auto read = read_instructions(*hello, call); !read) return refuse_all(read.error().message);
         details_.layout ? set_layout(*details_.layout) : fetch_layout();
     }
     start_if_ready();
 }
 
-Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& hook) {
-    first_call_ = hook.call;
+Result<> Agent::read_instructions(const launch::TaskHello& hello, const launch::TaskCall& call) {
+    first_call_ = call;
     working_directory_ = hello.directory;
     auto ticket = Ticket::from_text(hello.ticket);
     auto details = ticket.and_then([](const Ticket& read) { return read.details(); });
@@ -90,11 +100,13 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& ho
     ticket_ = std::move(*ticket);
     details_ = std::move(*details);
     settings_ = std::move(*settings);
+    if (details_.needs_pmi_fd && settings_.pmi == PmiAccess::port) settings_.pmi = PmiAccess::descriptor;
     limit_memory_for(settings_, first_call_.step_tasks);
 
     // Slurm 23.02 and 23.11 do not tell slurmstepd.
     if (!site_.srun_ports) site_.srun_ports = details_.srun_ports;
     slurmd_log::open(site_.log_level, settings_.debug);
+    for (const std::string& warning : settings_.ignored) log::info("{}", warning);
     loop_.set_busy_polling(settings_.busy_poll);
     for (const auto& [name, value] : hello.environment) {
         if (launch::passes_to_libraries(name)) setenv(name.c_str(), value.c_str(), 1);
@@ -112,6 +124,7 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const Hook& ho
     uplink_ = std::make_unique<Uplink>(loop_, clock_, *control_transport_, ticket_,
                                        Uplink::Options{tcp::endpoint_text(site_.srun_host, ticket_.port),
                                                        peer_for_agent(first_call_.rank), settings_.link_timeout()});
+    if (const auto warning = do_without_ucx(settings_)) uplink_->tell(control::Notice{*warning});
     return {};
 }
 
@@ -156,7 +169,7 @@ void Agent::set_layout(const Bytes& encoded) {
     // Slurm numbers the nodes of a heterogeneous step in two different ways, but the ranks in only one.
     const NodeId self = layout->node_of(first_call_.rank);
     step_.emplace(Step{ticket_.step, std::move(*layout), settings_, self, details_.universe_size, details_.parent,
-                       details_.programs, details_.ending, details_.needs, details_.commands, details_.gpus_per_task});
+                       details_.programs, details_.ending, details_.commands, details_.gpus_per_task});
 }
 
 // Locality needs every local task's CPUs.
@@ -164,7 +177,7 @@ void Agent::start_if_ready() {
     if (failure_ || runtime_ || !step_ || (waiting_.size() < first_call_.local_tasks && !stragglers_given_up_)) return;
     straggler_timer_->cancel();
     if (auto started = start(); !started) return refuse_all(started.error().message);
-    for (Hook& hook : std::exchange(waiting_, {})) runtime_->admit(std::move(hook));
+    for (Hook& hook : waiting_.take()) runtime_->admit(std::move(hook));
     on_exits();
     exits_watch_->enable(true);
     if (no_more_hooks_) runtime_->no_more_hooks();
@@ -185,7 +198,9 @@ Result<> Agent::start() {
                                   working_directory_,
                                   std::move(from_root_.topology),
                                   std::move(cpus_),
-                                  node_ranks->numbers()};
+                                  node_ranks->numbers(),
+                                  site_.store_variable,
+                                  std::move(low_descriptors_)};
 
     runtime_ = std::make_unique<NodeRuntime>(NodeRuntime::Parts{
         loop_, clock_, *uplink_, *step_, std::move(*transport), std::move(*node_ranks), site_.node_address,
@@ -197,7 +212,7 @@ Result<> Agent::start() {
 void Agent::refuse_all(const std::string& reason) {
     if (!failure_) log::error("can't start the step: {}", reason);
     failure_ = failure_.value_or(reason);
-    for (const Hook& hook : std::exchange(waiting_, {})) hook.refuse(*failure_);
+    for (const Hook& hook : waiting_.take()) hook.refuse(*failure_);
 }
 
 void Agent::on_exits() {

@@ -21,7 +21,7 @@ public:
     Result<> run(Hook first);
 
 private:
-    Result<> read_instructions(const launch::TaskHello& hello, const Hook& hook);
+    Result<> read_instructions(const launch::TaskHello& hello, const launch::TaskCall& call);
     void take(Hook hook);
     void on_call();
     void fetch_layout();
@@ -51,7 +51,8 @@ private:
     std::optional<TcpTransport> control_transport_;
     std::unique_ptr<Uplink> uplink_;
 
-    std::vector<Hook> waiting_;
+    std::vector<Fd> low_descriptors_;  // set aside for libpmix, before the tasks' sockets take them
+    WaitingHooks waiting_;
     std::map<Rank, std::vector<uint32_t>> cpus_;
     std::optional<Step> step_;
     std::unique_ptr<NodeRuntime> runtime_;

@@ -61,10 +61,12 @@ void Footprint::remove_abandoned(const std::string& spool) {
     for (const std::filesystem::path& path : entries_of(spool)) {
         if (!path.filename().native().starts_with(record_prefix)) continue;
         Footprint other;
-        other.lock_.reset(open(path.c_str(), O_RDWR | O_CLOEXEC));
+        other.lock_.reset(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
         if (flock(other.lock_.get(), LOCK_EX | LOCK_NB) != 0) continue;
-        // By its name, which is gone if its keeper has only just finished.
-        auto record = wire::decode<Record>(Bytes(read_file(path, size_t{1} << 20U).value_or("")));
+        // The spool may be SlurmUser's, so we take only records of our own. One without a link has just been removed.
+        struct stat file {};
+        if (fstat(other.lock_.get(), &file) != 0 || file.st_uid != geteuid() || file.st_nlink != 1) continue;
+        auto record = wire::decode<Record>(Bytes(read_rest(other.lock_, path, size_t{1} << 20U).value_or("")));
         if (!record) continue;
         log::info("removing {}, whose agent and keeper have gone", record->directory);
         other.record_ = std::move(*record);
@@ -73,14 +75,15 @@ void Footprint::remove_abandoned(const std::string& spool) {
     }
 }
 
+// The record stays as long as anything does, so that the next step's keeper tries again.
 void Footprint::remove(const Fd& mounts) const {
-    if (const auto removed = cgroup() ? job_cgroup::remove(*cgroup()) : Result<>(); !removed)
-        log::error("{}", removed.error().message);
+    const Result<> cgroup_gone = cgroup() ? job_cgroup::remove(*cgroup()) : Result<>();
+    if (!cgroup_gone) log::error("{}", cgroup_gone.error().message);
     if (rmdir(directory().c_str()) != 0 && errno != ENOENT) {
         sweep_as_user(mounts);
-        if (rmdir(directory().c_str()) != 0) log::error("{}", errno_text("can't remove " + directory()));
+        if (rmdir(directory().c_str()) != 0) return log::error("{}", errno_text("can't remove " + directory()));
     }
-    unlink(record_path_.c_str());
+    if (cgroup_gone) unlink(record_path_.c_str());
 }
 
 // Root never walks a directory that a user can write to.

@@ -1,7 +1,7 @@
 // What root makes on a node for one step: a directory in the spool, and a cgroup.
 //
 // A record of them in the spool is locked for as long as the step's agent or keeper lives. So if both are killed, a
-// later step can tell, and clean up. All of this runs as root, in the node's own mounts.
+// later step can tell, and clean up. All of this runs as root, in slurmstepd's mounts.
 #pragma once
 
 #include <optional>

@@ -27,12 +27,22 @@ void kill_members(const std::string& cgroup) {
     }
 }
 
-// Slurm holds this lock from making a job's cgroup until it has made a step's inside it.
-void remove_if_empty(const std::filesystem::path& job) {
+// Slurm holds this lock while it makes or removes a job's cgroup.
+Fd lock_hierarchy(const std::filesystem::path& job) {
     const Cgroup ours = Cgroup::of(getpid(), "memory").value_or(Cgroup());
-    const Fd lock(open((ours.is_v1 ? ours.mount : job.parent_path()).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (flock(lock.get(), LOCK_EX) != 0 || rmdir(job.c_str()) != 0) return;
-    if (ours.is_v1) rmdir(job.parent_path().c_str());  // the user's
+    Fd lock(open((ours.is_v1 ? ours.mount : job.parent_path()).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    return flock(lock.get(), LOCK_EX) == 0 ? std::move(lock) : Fd();
+}
+
+// Returns errno, or 0.
+int remove_with_empty_parents(const std::filesystem::path& cgroup) {
+    const std::filesystem::path job = cgroup.parent_path();
+    const Fd lock = lock_hierarchy(job);
+    if (rmdir(cgroup.c_str()) != 0) return errno;
+    // Under cgroup v1, the job's is inside its user's.
+    if (lock && rmdir(job.c_str()) == 0 && job.parent_path().filename().native().starts_with("uid_"))
+        rmdir(job.parent_path().c_str());
+    return 0;
 }
 
 }  // namespace
@@ -58,13 +68,12 @@ Result<> enter(const std::string& cgroup) {
 
 Result<> remove(const std::string& cgroup) {
     const TimePoint due = std::chrono::steady_clock::now() + timing::keeper_patience;
-    while (rmdir(cgroup.c_str()) != 0) {
+    while ((errno = remove_with_empty_parents(cgroup)) != 0) {
         if (errno == ENOENT) return {};  // since a reboot
         if (errno != EBUSY || std::chrono::steady_clock::now() > due) return fail_errno("can't remove " + cgroup);
         kill_members(cgroup);
         std::this_thread::sleep_for(2ms);
     }
-    remove_if_empty(std::filesystem::path(cgroup).parent_path());
     return {};
 }
 

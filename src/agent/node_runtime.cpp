@@ -1,7 +1,6 @@
 #include "agent/node_runtime.h"
 
 #include "agent/launcher_variables.h"
-#include "agent/memory_limit.h"
 #include "agent/programs.h"
 #include "agent/slurmd_log.h"
 #include "agent/task_variables.h"
@@ -24,13 +23,11 @@ NodeRuntime::NodeRuntime(Parts parts)
       node_({parts_.loop, parts_.clock, parts_.step, parts_.uplink, *network_, tasks_, parts_.traced,
              slurmd_log::tell_user}),
       pmi_(parts_.loop, node_),
+      awaiting_rendezvous_(parts_.loop),
       tasks_left_(parts_.step.local_ranks().size()),
       settled_timer_(parts_.loop.timer(release_freed_buffers)) {
-    node_.local_ranks.listen([this](const RankState& state) {
-        // Registering the step and greeting its clients take megabytes that the rest of the job has no use for.
-        settled_timer_->start(1s);
-        if (state.pid != 0 && !state.ended) limit_memory_like(static_cast<pid_t>(state.pid));
-    });
+    // Registering the step and greeting its clients take megabytes that the rest of the job has no use for.
+    node_.local_ranks.listen([this](const RankState&) { settled_timer_->start(1s); });
     parts_.uplink.messenger().on<service::Signal>([this](PeerId, const service::Signal& order) {
         tasks_.signal(order.ranks, order.signal,
                       order.then_kill ? std::optional(parts_.step.ending.kill_wait()) : std::nullopt);
@@ -49,7 +46,8 @@ Result<> NodeRuntime::start(pmix::Server::Options options) {
     pmix_ = std::move(*server);
 
     node_.timeline.add(control::Span::Kind::agent_start, parts_.began);
-    node_.join(pmix::library_series(), hosts_rendezvous ? std::optional(rendezvous_->value()) : std::nullopt);
+    node_.join(pmix::library_series(), hosts_rendezvous ? std::optional(rendezvous_->value()) : std::nullopt,
+               pmix_->limits_values());
     if (step.settings.exports_torch && !hosts_rendezvous) fetch_rendezvous();
     return {};
 }
@@ -67,7 +65,7 @@ Result<> NodeRuntime::reserve_rendezvous() {
 void NodeRuntime::fetch_rendezvous() {
     node_.ask_coordinator(control::GetRendezvous{}, [this](Result<control::Rendezvous> rendezvous) {
         rendezvous_ = std::move(rendezvous);
-        for (const Hook& hook : std::exchange(awaiting_rendezvous_, {})) answer(hook);
+        for (const Hook& hook : awaiting_rendezvous_.take()) answer(hook);
     });
 }
 
@@ -79,7 +77,7 @@ void NodeRuntime::admit(Hook hook) {
     node_.local_ranks.started(rank, static_cast<uint32_t>(hook.task.pid));
     pmix_->task_started(rank, hook.task.pid);
     tasks_.watch(rank, hook.task.pid);
-    if (parts_.step.settings.exports_torch && !rendezvous_) return awaiting_rendezvous_.push_back(std::move(hook));
+    if (parts_.step.settings.exports_torch && !rendezvous_) return awaiting_rendezvous_.add(std::move(hook));
     answer(hook);
 }
 
@@ -139,7 +137,7 @@ void NodeRuntime::task_ended(Rank rank, std::optional<int> wait_status) {
     if (state == nullptr || state->ended) return;
     // PyTorch's ranks never call us, but they need each other as MPI's do.
     const bool is_torch_rank = parts_.step.settings.exports_torch && !parts_.step.ending.shell_decides;
-    if (is_torch_rank && state->pid != 0 && wait_status.value_or(0) != 0) node_.local_ranks.connected(rank);
+    if (is_torch_rank && state->pid != 0 && wait_status.value_or(0) != 0) node_.local_ranks.connected(rank, state->pid);
     node_.local_ranks.ended(rank, wait_status, last_refused_uid());
     if (--tasks_left_ > 0) return;
     if (pmix::accepted_connections() > 0 && !node_.local_ranks.in_use() && !WIFSIGNALED(wait_status.value_or(0))) {

@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "agent/hook.h"
 #include "agent/node_ranks.h"
 #include "agent/tasks.h"
+#include "agent/waiting_hooks.h"
 #include "pmi/server.h"
 #include "pmix/server.h"
 #include "transport/tcp/tcp_transport.h"
@@ -64,11 +64,11 @@ private:
     Node node_;
     pmi::Server pmi_;
     std::unique_ptr<pmix::Server> pmix_;
+    WaitingHooks awaiting_rendezvous_;
     size_t tasks_left_;
     std::unique_ptr<Timer> settled_timer_;
     ReservedPort rendezvous_port_;
     std::optional<Result<control::Rendezvous>> rendezvous_;
-    std::vector<Hook> awaiting_rendezvous_;
 };
 
 }  // namespace pmix_custom

@@ -16,10 +16,8 @@ struct RanksProcesses {
 // The process that has connected is the rank's program, and its descendants are its workers. Until one has, any of the
 // task's processes may be doing its work, except those that only wait for a child. The busiest then stands for them.
 RanksProcesses processes_of(pid_t task) {
-    std::vector<pid_t> family = process_state::family_of(task);
-    const auto found = std::ranges::find_if(family, is_client);
-    const pid_t client = found == family.end() ? 0 : *found;
-    if (client != 0) family = process_state::family_of(client);
+    const pid_t client = client_of(task);
+    std::vector<pid_t> family = process_state::family_of(client != 0 ? client : task);
     const auto usage = [](pid_t pid) { return process_state::usage_of(pid).value_or(process_state::Usage{'Z'}); };
     std::erase_if(family, [&](pid_t pid) {
         return pid != client && (usage(pid).state == 'Z' || process_state::waits_for_child(pid));

@@ -18,6 +18,13 @@ Result<std::unique_ptr<Transport>> open_tcp(EventLoop& loop, const Settings& set
 
 }  // namespace
 
+std::optional<std::string> do_without_ucx(Settings& settings) {
+    if (settings.transport != TransportKind::ucx || !settings.ucx_is_optional) return std::nullopt;
+    if (access(MODULE_DIRECTORY "/transport_ucx.so", F_OK) == 0) return std::nullopt;
+    settings.transport = TransportKind::tcp;
+    return "PMIxDirectConnUCX is ignored: pmix_custom was built or installed without UCX, and uses TCP.";
+}
+
 Result<std::unique_ptr<Transport>> open_transport(EventLoop& loop, const Step& step, const launch::SiteInfo& site,
                                                   Uplink& uplink) {
     Settings settings = step.settings;

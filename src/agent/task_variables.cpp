@@ -18,10 +18,6 @@ std::string transport_key(const crypto::Secret& secret) {
 void add_variables_of_step(launch::TaskReply& reply, const Step& step, Rank rank, uint32_t node_rank,
                            const crypto::Secret& secret) {
     reply.set["OMPI_MCA_orte_precondition_transports"] = transport_key(secret);
-    // Without it, Open MPI takes the step for the universe.
-    if (step.universe_size > step.layout.size() && !step.needs.may_run_mpirun) {
-        reply.set["OMPI_UNIVERSE_SIZE"] = std::to_string(step.universe_size);
-    }
     // Open MPI 5's two-level collectives leave a rank waiting in a communicator that has been revoked.
     if (step.settings.fault_tolerant) reply.set_if_unset["OMPI_MCA_coll_han_priority"] = "0";
 

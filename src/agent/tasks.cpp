@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <set>
 
 #include "base/process_state.h"
@@ -97,6 +98,24 @@ void Tasks::terminate(Duration drain, Duration grace, bool ask_first) {
 bool Tasks::is_running(Rank rank) const {
     const auto task = running_.find(rank);
     return task != running_.end() && !process_state::has_exited(task->second.pid);
+}
+
+void Tasks::watch_program(Rank rank, uint32_t pid) {
+    programs_[rank] = {static_cast<pid_t>(pid), process_state::open_pidfd(static_cast<pid_t>(pid))};
+}
+
+std::optional<int> Tasks::status_of_program(Rank rank) const {
+    const auto program = programs_.find(rank);
+    if (program == programs_.end() || !process_state::has_exited(program->second.first)) return std::nullopt;
+    return process_state::wait_status(program->second.first, program->second.second);
+}
+
+bool Tasks::is_in_container(Rank rank) const {
+    const auto task = running_.find(rank);
+    return task != running_.end() && std::ranges::any_of(process_state::family_of(task->second.pid), [](pid_t member) {
+               std::error_code hidden;
+               return !std::filesystem::equivalent("/", fmt::format("/proc/{}/root", member), hidden) && !hidden;
+           });
 }
 
 bool Tasks::all_stopped() const {

@@ -37,6 +37,9 @@ public:
 
     void terminate(Duration drain, Duration grace, bool ask_first) override;
     bool is_running(Rank rank) const override;
+    void watch_program(Rank rank, uint32_t pid) override;
+    std::optional<int> status_of_program(Rank rank) const override;
+    bool is_in_container(Rank rank) const override;
     bool all_stopped() const override;
     void observe(Observer::UseHandler done) override { observer_.observe(pids(), std::move(done)); }
     void sample_stacks(PictureHandler done) override { observer_.sample_stacks(pids(), std::move(done)); }
@@ -59,6 +62,7 @@ private:
     bool slurm_reports_;
     EndHandler on_end_;
     std::map<Rank, Task> running_;
+    std::map<Rank, std::pair<pid_t, Fd>> programs_;  // the latest behind each wrapper, with its pidfd
     std::map<Rank, std::unique_ptr<Timer>> awaiting_status_;
     std::unique_ptr<Timer> poll_timer_;
     std::unique_ptr<Timer> term_timer_;

@@ -27,6 +27,13 @@ Result<std::string> read_rest(const Fd& file, const std::string& name, size_t ma
     return fail(Errc::too_large, "{} is longer than {} bytes", name, max_bytes);
 }
 
+std::string read_head(const std::string& path, size_t max_bytes) {
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    std::string head(max_bytes, '\0');
+    head.resize(static_cast<size_t>(std::max<ssize_t>(pread(file.get(), head.data(), head.size(), 0), 0)));
+    return head;
+}
+
 Result<> write_to(const std::string& path, std::string_view content) {
     const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file || !write_all(file, content)) return fail_errno(path);

@@ -35,6 +35,8 @@ private:
 
 // The whole of a file, which must not be longer than `max_bytes`.
 Result<std::string> read_file(const std::string& path, size_t max_bytes);
+// Its first bytes, or none if it can't be read at once.
+std::string read_head(const std::string& path, size_t max_bytes);
 // What is left of an open one. Errors call it `name`.
 Result<std::string> read_rest(const Fd& file, const std::string& name, size_t max_bytes);
 

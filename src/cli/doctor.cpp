@@ -42,10 +42,9 @@ Finding check_settings(const KeyValues& config) {
         if (value_of(config, key) != setting.default_value) site[key] = value_of(config, key);
     }
     const auto settings = resolve_settings(site, own_environment());
-    if (!settings) {
-        return {"settings", Outcome::failed, settings.error().message,
-                "Correct it. After a change to mpi.conf, run: scontrol reconfigure"};
-    }
+    const std::string remedy = "Correct it. After a change to mpi.conf, run: scontrol reconfigure";
+    if (!settings) return {"settings", Outcome::failed, settings.error().message, remedy};
+    if (!settings->ignored.empty()) return {"settings", Outcome::warning, join(settings->ignored, " "), remedy};
     if (!config.contains("PMIxTransport")) {
         return {"settings", Outcome::warning, "slurmctld has not loaded the plugin, so it can't show the settings",
                 "Install pmix_custom on the controller, and restart slurmctld."};
@@ -56,6 +55,16 @@ Finding check_settings(const KeyValues& config) {
     if (settings->timeout == 300s && value_of(config, "PMIxTimeout") == "300")
         timeout += " if mpi.conf sets it, else none";
     return {"settings", Outcome::ok, fmt::format("transport {}, {}", to_string(settings->transport), timeout)};
+}
+
+// Every node of a step dials srun at once, and the kernel queues only so many. Before Linux 5.4 that is 128.
+void check_backlog(std::vector<Finding>& findings) {
+    constexpr uint32_t enough = 4096;
+    const auto backlog = parse_number<uint32_t>(trim(read_head("/proc/sys/net/core/somaxconn", 64)));
+    if (backlog.value_or(enough) >= enough) return;
+    findings.push_back({"backlog", Outcome::warning,
+                        fmt::format("net.core.somaxconn={} can delay a step of more nodes than that", *backlog),
+                        fmt::format("Set it to {} or more wherever srun runs.", enough)});
 }
 
 // The keys of a line of mpi.conf.
@@ -104,6 +113,7 @@ std::optional<KeyValues> check_site(std::vector<Finding>& findings) {
     findings = {check_slurm(*version), check_plugin(plugin_path), check_srun(*config), check_settings(*config),
                 check_name_pmix(plugin_path)};
     check_spelling(*config, findings);
+    check_backlog(findings);
     return *config;
 }
 

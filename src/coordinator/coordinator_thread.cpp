@@ -38,12 +38,13 @@ CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, std::share
       transport_(*loop_, options.plan.settings.link_timeout()),
       coordinator_(*loop_, transport_, srun_, std::move(options.plan)),
       siblings_(*loop_, coordinator_.plan().step),
+      time_left_(*loop_, srun_),
       names_(*loop_, coordinator_, siblings_),
       cross_step_collectives_(coordinator_, siblings_),
       spawner_(*loop_, coordinator_, siblings_, srun_, options.srun),
       trace_(coordinator_.plan().layout, wall_clock_us()),
       summarise_(wants_summary(options.srun.environment)) {
-    route_requests(coordinator_, siblings_, srun_);
+    route_requests(coordinator_, siblings_, srun_, time_left_);
     serve_status(coordinator_, siblings_, options.order ? std::optional(options.order->parent) : std::nullopt);
     if (coordinator_.plan().settings.stacks) stack_reports_.emplace(*loop_, coordinator_, srun_);
     coordinator_.agents().on<control::Trace>(
@@ -69,7 +70,7 @@ Result<> CoordinatorThread::open(const Options& options) {
     details.srun_ports = options.srun_ports;
     details.traced = summarise_ || trace_file_;
     details.ending = plan.ending;
-    details.needs = options.needs;
+    details.needs_pmi_fd = options.needs_pmi_fd;
     details.commands = options.commands;
     if (options.order) {
         details.gpus_per_task = options.order->shape.gpus_per_task;

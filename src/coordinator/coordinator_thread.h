@@ -7,11 +7,11 @@
 #include "coordinator/coordinator.h"
 #include "coordinator/job/cross_step_collectives.h"
 #include "coordinator/job/name_service.h"
+#include "coordinator/job/time_left.h"
 #include "coordinator/spawn/spawner.h"
 #include "coordinator/stacks.h"
 #include "coordinator/threaded_srun.h"
 #include "coordinator/trace.h"
-#include "job/task_needs.h"
 #include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
 
@@ -23,7 +23,7 @@ public:
         Coordinator::Plan plan;
         std::optional<PortRange> srun_ports;
         std::vector<std::string> commands;
-        TaskNeeds needs;
+        bool needs_pmi_fd = false;
         SrunContext srun;
         std::optional<SpawnOrder> order;  // if the step is spawned
     };
@@ -48,6 +48,7 @@ private:
     TcpTransport transport_;
     Coordinator coordinator_;
     Siblings siblings_;
+    TimeLeft time_left_;
     NameService names_;
     CrossStepCollectives cross_step_collectives_;
     Spawner spawner_;

@@ -14,9 +14,11 @@ namespace pmix_custom {
 
 // What slurmctld says of the step.
 enum class SlurmState : uint8_t {
-    running,    // or slurmctld does not say
-    suspended,  // now, or at some time within the last KillWait
-    ending,     // by scancel, a time limit, preemption or a node's failure
+    unknown,  // it has not answered
+    running,
+    suspended,   // now, or at some time within the last KillWait
+    preempting,  // the tasks have been signalled, and have the partition's GraceTime
+    ending,      // by scancel, a time limit, preemption or a node's failure
 };
 
 // A process and its calls to Slurm. Any of them may block for as long as a reader or slurmctld likes.

@@ -1,5 +1,9 @@
 #include "job/environment.h"
 
+#include "base/fd.h"
+#include "base/process.h"
+#include "base/text.h"
+
 namespace pmix_custom {
 
 Environment environment_of(const char* const* entries) {
@@ -16,6 +20,12 @@ std::vector<std::string> entries_of(const Environment& environment) {
     std::vector<std::string> entries;
     for (const auto& [name, value] : environment) entries.emplace_back(name).append("=").append(value);
     return entries;
+}
+
+Environment environment_of_process(pid_t pid) {
+    const std::string all = read_file(fmt::format("/proc/{}/environ", pid), size_t{64} << 20U).value_or("");
+    const auto entries = split(all, std::string_view("\0", 1));
+    return environment_of(CStrings({entries.begin(), entries.end()}).get());
 }
 
 std::string value_of(const Environment& environment, const std::string& name) {

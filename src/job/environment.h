@@ -1,6 +1,8 @@
 // Conversions of a process's variables.
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 #include <vector>
 
@@ -11,6 +13,9 @@ namespace pmix_custom {
 // From and to NAME=VALUE strings. `entries` ends with a null, and may itself be null.
 Environment environment_of(const char* const* entries);
 std::vector<std::string> entries_of(const Environment& environment);
+
+// What a process was started with, which its own setenv() does not change. Empty if we may not read it.
+Environment environment_of_process(pid_t pid);
 
 // Empty if it is not set.
 std::string value_of(const Environment& environment, const std::string& name);

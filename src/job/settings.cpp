@@ -56,6 +56,7 @@ bool switch_transport(Settings& settings, string_view value) {
     if (!flag) return false;
     if (*flag == chosen_by) {
         settings.transport = kind;
+        settings.ucx_is_optional = true;
     } else if (settings.transport == kind) {
         settings.transport = TransportKind::tcp;
     }
@@ -63,15 +64,16 @@ bool switch_transport(Settings& settings, string_view value) {
 }
 
 bool set_timeout(Settings& settings, string_view value) {
-    settings.timeout = no_deadline;
-    return parse_number<uint32_t>(value) == 0U || is_one_of(value, {"unlimited", "infinite"}) ||
-           set_number<&Settings::timeout, 1, 31536000>(settings, value);
+    const bool is_unlimited = parse_number<uint32_t>(value) == 0U || is_one_of(value, {"unlimited", "infinite"});
+    if (is_unlimited) settings.timeout = no_deadline;
+    return is_unlimited || set_number<&Settings::timeout, 1, 31536000>(settings, value);
 }
 
 bool set_transport(Settings& settings, string_view value) {
     for (size_t i = 0; i < transport_names.size(); ++i) {
         if (!equal_ignoring_case(value, transport_names[i])) continue;
         settings.transport = static_cast<TransportKind>(i);
+        settings.ucx_is_optional = false;
         return true;
     }
     return false;
@@ -108,18 +110,21 @@ bool set_networks(Settings& settings, string_view value) {
 }
 
 bool set_tmp_base(Settings& settings, string_view value) {
-    settings.tmp_base = value;
+    if (value.starts_with('/')) settings.tmp_base = value;
     return value.starts_with('/');
 }
 
+// The good pairs count, whatever stands between them.
 bool set_task_environment(Settings& settings, string_view value) {
+    bool all_are_pairs = true;
     for (const string_view entry : split(value, ";")) {
         const size_t equals = entry.find('=');
         const string_view name = trim(entry.substr(0, equals));
-        if (equals == string_view::npos || name.empty()) return false;
-        settings.task_environment[std::string(name)] = entry.substr(equals + 1);
+        const bool is_pair = equals != string_view::npos && !name.empty();
+        if (is_pair) settings.task_environment[std::string(name)] = entry.substr(equals + 1);
+        all_are_pairs &= is_pair;
     }
-    return true;
+    return all_are_pairs;
 }
 
 bool set_authentication(Settings& settings, string_view value) {
@@ -158,14 +163,24 @@ bool check_fence_algorithm(Settings& /*settings*/, string_view value) {
     return is_one_of(value, {"mixed", "tree", "ring"});
 }
 
+bool is_stocks(string_view name) {
+    constexpr auto names = std::to_array<string_view>(
+        {"PMIxCliTmpDirBase", "PMIxCollFence", "PMIxDebug", "PMIxDirect", "PMIxEnv", "PMIxFenceBarrier",
+         "PMIxShareServerTopology", "PMIxTimeout", "PMIX_DEBUG", "SLURM_PMIX_DIRECT_CONN", "SLURM_PMIX_FENCE",
+         "SLURM_PMIX_SAMEARCH", "SLURM_PMIX_TIMEOUT", "SLURM_PMIX_TMPDIR"});
+    return starts_with_any(name, names);
+}
+
 Result<> apply(const SettingDefinition& setting, const Environment& source, string_view name, string_view origin,
                Settings& settings) {
     const auto found = source.find(std::string(name));
     if (found == source.end()) return {};
     const string_view value = trim(found->second);
     if (value.empty() || setting.apply(settings, value)) return {};
-    return fail(Errc::malformed, "{}={} {} is not allowed: use {}", name, printable(value, 200), origin,
-                setting.allowed);
+    const std::string given = fmt::format("{}={} {}", name, printable(value, 200), origin);
+    if (!is_stocks(name)) return fail(Errc::malformed, "{} is not allowed: use {}", given, setting.allowed);
+    settings.ignored.push_back(fmt::format("{} is ignored: use {}.", given, setting.allowed));
+    return {};
 }
 
 Result<> apply_variables(const Environment& source, string_view origin, Settings& settings) {
@@ -246,10 +261,6 @@ Result<Settings> resolve_settings(const KeyValues& site, const Environment& job)
     // Open MPI has already judged its own variable, in its own words.
     if (const auto ulfm = job.find("OMPI_MCA_mpi_ft_enable"); ulfm != job.end()) {
         settings.fault_tolerant |= parse_flag(ulfm->second).value_or(is_one_of(ulfm->second, {"t", "y", "enabled"}));
-    }
-    for (const Environment* source : {&job, &std::as_const(settings.task_environment)}) {
-        const std::string security = value_of(*source, "PMIX_MCA_psec");
-        settings.clients_claim_no_uid |= !trim(security).starts_with('^') && security.find("none") != std::string::npos;
     }
     // As with stock, PMIxEnv can set a job's variables. The job's own come later, and win.
     return apply_variables(Environment(settings.task_environment), "in PMIxEnv", settings)

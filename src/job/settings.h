@@ -43,13 +43,14 @@ struct Settings {
     PmiAccess pmi{};
     StoreKind store{};
     bool munge_clients{};
-    bool clients_claim_no_uid{};  // the job has set PMIX_MCA_psec=none, as ranks in a user namespace must
+    bool ucx_is_optional{};  // stock's switch has chosen it, and a stock without UCX uses TCP
     bool fault_tolerant{};
     bool stacks{};
     bool exports_mpirun{};  // the tasks get that launcher's variables too
     bool exports_torch{};
     bool busy_poll{};
     bool debug{};
+    std::vector<std::string> ignored;  // a warning for each bad value in one of stock's keys or variables
 
     // After this much silence a connection is given up and dialled again. At least half of the limit is left for that.
     std::chrono::seconds link_timeout() const { return std::clamp(silence_limit / 2, 1s, 30s); }
@@ -76,7 +77,8 @@ std::span<const SettingDefinition> setting_definitions();
 std::optional<std::string_view> check_variable(std::string_view variable, std::string_view value);
 
 // `site` holds mpi.conf's values by their keys as spelled in setting_definitions(). `job` overrides them.
-// The error names the setting, its value and what is allowed.
+// The error names the setting, its value and what is allowed. Stock runs a step whatever its own keys and variables
+// hold, so a bad value in one of those is only ignored.
 Result<Settings> resolve_settings(const KeyValues& site, const Environment& job);
 
 }  // namespace pmix_custom

@@ -38,9 +38,8 @@ bool passes_to_libraries(std::string_view name) {
 }
 
 bool concerns_agent(std::string_view name) {
-    return name.starts_with("SLURM_PMIX_") || name == "PMIX_DEBUG" || name == "PMIX_MCA_psec" ||
-           name == "OMPI_MCA_mpi_ft_enable" || name == "UCX_NET_DEVICES" || name == "UCX_TLS" ||
-           passes_to_libraries(name);
+    return name.starts_with("SLURM_PMIX_") || name == "PMIX_DEBUG" || name == "OMPI_MCA_mpi_ft_enable" ||
+           name == "UCX_NET_DEVICES" || name == "UCX_TLS" || passes_to_libraries(name);
 }
 
 }  // namespace pmix_custom::launch

@@ -104,12 +104,12 @@ void remember(std::deque<T>& latest, T item) {
 
 }  // namespace
 
-bool admit_client(int connection) {
+std::optional<uint64_t> admit_client(int connection) {
     const Result<FarEnd> peer = far_end_of(connection);
     const std::lock_guard lock(gate.mutex);
     if (peer && peer->owner == geteuid()) {
         remember(gate.admitted, peer->inode);
-        return true;
+        return peer->inode;
     }
     if (peer) gate.refused_uid = peer->owner;
     if (gate.refusals.admit()) {
@@ -117,7 +117,7 @@ bool admit_client(int connection) {
             "refused a client ({} so far): {}", gate.refusals.count(),
             peer ? fmt::format("it runs as uid {}, and the job as {}", peer->owner, geteuid()) : peer.error().message);
     }
-    return false;
+    return std::nullopt;
 }
 
 std::optional<uid_t> last_refused_uid() {
@@ -130,10 +130,16 @@ void note_client(pid_t pid) {
     remember(gate.noted, pid);
 }
 
-bool is_client(pid_t pid) {
-    const std::vector<uint64_t> held = process_state::sockets_of(pid);
-    const std::lock_guard lock(gate.mutex);
-    return std::ranges::count(gate.noted, pid) > 0 || std::ranges::find_first_of(held, gate.admitted) != held.end();
+pid_t client_of(pid_t task) {
+    const auto is_client = [](pid_t pid) {
+        const std::vector<uint64_t> held = process_state::sockets_of(pid);
+        const std::lock_guard lock(gate.mutex);
+        return std::ranges::count(gate.noted, pid) > 0 || std::ranges::find_first_of(held, gate.admitted) != held.end();
+    };
+    if (is_client(task)) return task;
+    const std::vector<pid_t> family = process_state::family_of(task);
+    const auto found = std::ranges::find_if(family, is_client);
+    return found == family.end() ? 0 : *found;
 }
 
 }  // namespace pmix_custom

@@ -4,12 +4,13 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 
 namespace pmix_custom {
 
-// Whether the job's user made the connection. A refusal is logged.
-bool admit_client(int connection);
+// The inode of the connection's far end, if the job's user has made it. A refusal is logged.
+std::optional<uint64_t> admit_client(int connection);
 
 // It may explain why a rank never connected: its container gave it another uid.
 std::optional<uid_t> last_refused_uid();
@@ -17,7 +18,8 @@ std::optional<uid_t> last_refused_uid();
 // For a client on an inherited socket, which all of its task's processes hold. The kernel has named it as the sender.
 void note_client(pid_t pid);
 
-// Whether the process is one of the latest clients: it was noted, or holds the far end of an admitted connection.
-bool is_client(pid_t pid);
+// The task itself or its nearest descendant that is one of the latest clients: it was noted, or holds the far end of an
+// admitted connection. 0 if there is none that we can see.
+pid_t client_of(pid_t task);
 
 }  // namespace pmix_custom

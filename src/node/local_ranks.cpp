@@ -6,9 +6,9 @@
 
 namespace pmix_custom {
 
-LocalRanks::LocalRanks(Loop& loop, std::span<const Rank> ranks, const TaskControl& tasks)
-    : loop_(loop), tasks_(tasks), unfinished_(ranks.size()) {
-    for (const Rank rank : ranks) ranks_[rank].state.rank = rank;
+LocalRanks::LocalRanks(Loop& loop, const Step& step, TaskControl& tasks)
+    : loop_(loop), tasks_(tasks), shell_decides_(step.ending.shell_decides), unfinished_(step.local_ranks().size()) {
+    for (const Rank rank : step.local_ranks()) ranks_[rank].state.rank = rank;
 }
 
 LocalRanks::Entry* LocalRanks::running(Rank rank) {
@@ -20,14 +20,19 @@ void LocalRanks::started(Rank rank, uint32_t pid) {
     if (Entry* entry = running(rank)) entry->state.pid = pid;
 }
 
-void LocalRanks::connected(Rank rank, bool under_shell) {
+void LocalRanks::connected(Rank rank, uint32_t program) {
     Entry* entry = running(rank);
     if (entry == nullptr) return;
     in_use_ = true;
     entry->loss_timer.reset();
     if (entry->clients++ > 0) return;
-    entry->under_shell = under_shell;
-    change(*entry, [](RankState& state) { state.stage = Stage::connected; });
+    entry->is_wrapped = program != 0 && program != entry->state.pid;
+    entry->under_shell = shell_decides_ && program != entry->state.pid;
+    if (entry->is_wrapped) tasks_.watch_program(rank, program);
+    change(*entry, [](RankState& state) {
+        state.stage = Stage::connected;
+        state.program_status.reset();
+    });
 }
 
 void LocalRanks::finalized(Rank rank) {
@@ -41,7 +46,7 @@ void LocalRanks::client_lost(Rank rank) {
     if (entry == nullptr || entry->clients == 0 || --entry->clients > 0) return;
     if (entry->under_shell) return change(*entry, [](RankState& state) { state.stage = Stage::launched; });
     entry->loss_timer = loop_.timer([this, entry, rank] {
-        if (tasks_.is_running(rank)) change(*entry, [](RankState& state) { state.stage = Stage::lost; });
+        if (tasks_.is_running(rank)) change(*entry, [&](RankState& state) { mark_lost(*entry, state); });
     });
     entry->loss_timer->start(timing::status_after_loss);
 }
@@ -55,7 +60,13 @@ void LocalRanks::ended(Rank rank, std::optional<int32_t> wait_status, std::optio
         state.wait_status = wait_status;
         if (state.stage == Stage::launched) state.refused_uid = refused_uid;
         if (state.stage == Stage::connected && entry->under_shell) state.stage = Stage::launched;
+        if (state.died() && entry->is_wrapped) mark_lost(*entry, state);
     });
+}
+
+void LocalRanks::mark_lost(const Entry& entry, RankState& state) const {
+    state.stage = Stage::lost;
+    if (entry.is_wrapped && !state.program_status) state.program_status = tasks_.status_of_program(state.rank);
 }
 
 void LocalRanks::change(Entry& entry, const std::function<void(RankState&)>& edit) {

@@ -9,6 +9,7 @@
 #include "io/loop.h"
 #include "job/rank_set.h"
 #include "job/rank_state.h"
+#include "node/step.h"
 #include "node/task_control.h"
 
 namespace pmix_custom {
@@ -17,13 +18,13 @@ class LocalRanks {
 public:
     using Listener = std::function<void(const RankState&)>;
 
-    LocalRanks(Loop& loop, std::span<const Rank> ranks, const TaskControl& tasks);
+    LocalRanks(Loop& loop, const Step& step, TaskControl& tasks);
 
     // Each ignores a rank that is not ours, or whose task has ended.
     void started(Rank rank, uint32_t pid);
-    // A client is `under_shell` if it is not the task itself, in a step where the shell decides. If it dies or aborts,
-    // the rank is as if it had never connected.
-    void connected(Rank rank, bool under_shell = false);
+    // `program` is the client's pid, or 0 if the kernel does not say. A client is "under a shell" if it is not the task
+    // itself, in a step where the shell decides. If it then dies or aborts, the rank is as if it had never connected.
+    void connected(Rank rank, uint32_t program);
     void finalized(Rank rank);
     // A client has gone without finalizing. That becomes the rank's stage in a moment, unless its task ends first.
     void client_lost(Rank rank);
@@ -44,16 +45,19 @@ public:
 private:
     struct Entry {
         RankState state;
-        uint32_t clients = 0;  // a program may run another, which then claims the same rank
+        uint32_t clients = 0;     // a program may run another, which then claims the same rank
+        bool is_wrapped = false;  // its latest client is known not to be the task itself
         bool under_shell = false;
         std::unique_ptr<Timer> loss_timer;
     };
 
     Entry* running(Rank rank);
+    void mark_lost(const Entry& entry, RankState& state) const;
     void change(Entry& entry, const std::function<void(RankState&)>& edit);
 
     Loop& loop_;
-    const TaskControl& tasks_;
+    TaskControl& tasks_;
+    bool shell_decides_;
     std::map<Rank, Entry> ranks_;
     std::vector<Listener> listeners_;
     size_t unfinished_;

@@ -21,12 +21,12 @@ Node::Node(Parts parts)
       loop(parts.loop),
       peers(parts.network.messenger()),
       uplink(parts.uplink),
-      local_ranks(loop, step.local_ranks(), parts.tasks),
+      local_ranks(loop, step, parts.tasks),
       collectives(loop, parts.clock, peers, step.layout, step.self, tuning_for(step.settings)),
       reporter(loop, step, local_ranks, uplink),
       watchdog(loop, parts.clock, step, local_ranks, collectives, reporter, uplink,
                {[&tasks = parts.tasks] { return tasks.all_stopped(); }, std::bind_front(&Node::mpi_call_of, this),
-                std::bind_front(&Node::waiting_on, this)}),
+                std::bind_front(&Node::waiting_on, this), std::bind_front(&Node::on_libpmix_stuck, this)}),
       timeline(parts.traced),
       parts_(std::move(parts)) {
     collectives.on_desertion(std::bind_front(&Node::on_desertion, this));
@@ -61,12 +61,13 @@ void Node::inspect(control::Inspect request, const Callback<control::NodeStatus>
     request.with_processes ? parts_.tasks.observe(answer) : answer({});
 }
 
-void Node::join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous) {
+void Node::join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous, bool limits_values) {
     ready_ = loop.now();
+    limits_values_ = limits_values;
     const Settings& settings = step.settings;
     uplink.tell(control::Join{parts_.network.addresses(), settings.transport, settings.tree_width,
                               std::move(pmix_series), settings.fault_tolerant,
-                              settings.may_keep_fences(step.layout.size()), std::move(rendezvous)});
+                              settings.may_keep_fences(step.layout.size()), std::move(rendezvous), limits_values});
 }
 
 void Node::join_collective(const CollectiveId& id, const Bytes& data, Callback<Bytes> done) {
@@ -94,6 +95,11 @@ void Node::join_collective_in_parts(const CollectiveId& id, const Bytes& data, C
         }
         done(std::move(result));
     });
+}
+
+void Node::spawn(Rank parent, std::vector<Program> programs, Callback<StepId> done) {
+    ask_coordinator(Activity::spawn, service::Spawn{parent, std::move(programs), parts_.tasks.is_in_container(parent)},
+                    step.settings.timeout, std::move(done));
 }
 
 // The coordinator can't see a suspension, so it is asked again for the time that one has taken.
@@ -152,6 +158,13 @@ void Node::waiting_on(PeerId peer, Duration age) {
         // The limit has passed already, so a node that is cut off from srun as well does not wait for it again.
         if (too_long(uplink.outage())) end_without_coordinator(uplink.outage()->reason);
     }
+}
+
+void Node::on_libpmix_stuck() {
+    log::error("libpmix's thread has not answered for {} s", whole_seconds(timing::first_notice));
+    uplink.tell(control::Notice{fmt::format(
+        "libpmix's server on {} has not answered for {} s, so the ranks there may hang. The step goes on waiting.{}",
+        step.node_name(), whole_seconds(timing::first_notice), limits_values_ ? control::large_value_advice : "")});
 }
 
 // srun has ended, so nobody needs what we have yet to send, and nobody is left to end the step if it fails.

@@ -32,7 +32,7 @@ public:
     explicit Node(Parts parts);
 
     // Tells the coordinator that this node is ready, and where its peers find it.
-    void join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous = {});
+    void join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous = {}, bool limits_values = false);
 
     // Brings this node's data to the next round of `id`, with a log line and a span of the trace. `done` gets all the
     // nodes' data, or an error that the ranks are to hear of. It never runs if the failure ends the step.
@@ -53,7 +53,8 @@ public:
     void ask_coordinator(const Request& request, Callback<typename Request::Reply> done) {
         ask_coordinator(Activity::request, request, step.settings.timeout, std::move(done));
     }
-    // Likewise, with the lookup's own wait on the job's clock.
+    void spawn(Rank parent, std::vector<Program> programs, Callback<StepId> done);
+    // A lookup's own wait runs on the job's clock too.
     void look_up(service::Lookup request, Callback<service::Lookup::Reply> done);
 
     // Says goodbye to the peers, and waits until they have all that we sent.
@@ -76,6 +77,7 @@ private:
     MpiCall mpi_call_of(Activity activity, const RankSet& ranks) const;
     void on_desertion(const CollectiveId& id, NodeId node, const Error& reason);
     void waiting_on(PeerId peer, Duration age);
+    void on_libpmix_stuck();
     void on_coordinator_gone(const Error& reason);
     void end_without_coordinator(const std::string& reason);
     void terminate(bool ask_first);
@@ -83,6 +85,7 @@ private:
 
     Parts parts_;
     TimePoint ready_;
+    bool limits_values_ = false;
     uint32_t world_rounds_ = 0;  // completed since the present program began
     std::optional<TimePoint> leaving_since_;
     bool ending_ = false;

@@ -102,10 +102,11 @@ void Reporter::second_client(Rank rank) {
 }
 
 void Reporter::clients_turned_away() {
-    uplink_.tell(
-        control::Notice{"libpmix turned the ranks away in PMIx init (MPI_Init). If they see themselves as root or "
-                        "another user, as in a "
-                        "rootless container, set PMIX_MCA_psec=none in srun's environment, and keep it in theirs."});
+    uplink_.tell(control::Notice{
+        fmt::format("libpmix turned the ranks away in PMIx init (MPI_Init). {}",
+                    step_.settings.munge_clients
+                        ? "With PMIxAuth=munge they must reach munged, which a container may hide."
+                        : "Check that they have their PMIX_* variables unchanged, and see the slurmd log.")});
 }
 
 bool Reporter::ends_step(const Error& reason) const {

@@ -8,7 +8,6 @@
 #include "job/layout.h"
 #include "job/program.h"
 #include "job/settings.h"
-#include "job/task_needs.h"
 
 namespace pmix_custom {
 
@@ -21,7 +20,6 @@ struct Step {
     std::optional<ProcessId> parent;  // if it was spawned
     std::vector<Program> programs;    // likewise: one for each app
     EndingRules ending;
-    TaskNeeds needs = {};
     std::vector<std::string> commands = {};  // of each app, where srun's command line shows them
     uint32_t gpus_per_task = 0;              // of a spawned step
 

@@ -17,6 +17,11 @@ public:
     virtual void terminate(Duration drain, Duration grace, bool ask_first) = 0;
     // False from the moment that the task exits, which may be a while before its end is reported.
     virtual bool is_running(Rank rank) const = 0;
+    // For a client that is not the task itself. How it has ended can mostly be learnt only from Linux 6.15 on.
+    virtual void watch_program(Rank /*rank*/, uint32_t /*pid*/) {}
+    virtual std::optional<int> status_of_program(Rank /*rank*/) const { return std::nullopt; }
+    // Whether some process of the task has another root directory than the node's.
+    virtual bool is_in_container(Rank /*rank*/) const { return false; }
     // Whether the job is suspended, as far as this node can tell.
     virtual bool all_stopped() const = 0;
 

@@ -51,6 +51,7 @@ void Watchdog::ask_sources() {
     const auto found = std::make_shared<std::vector<LocalWait>>();
     const auto answered = countdown(sources_.size(), [this, gone, found] {
         asked_sources_at_.reset();
+        told_stuck_ = false;
         if (local_waits_.empty() && !found->empty() && last_look_) timer_->start(timing::look_when_busy);
         local_waits_ = std::move(*found);
         check_stranded(local_waits_, gone);
@@ -76,7 +77,10 @@ void Watchdog::look() {
     check_own_limits();
 
     // A source that is stuck hides its own waits, but must not hide the others.
-    if (asked_sources_at_ && loop_.now() - *asked_sources_at_ > timing::first_notice) check_ages(merge({}));
+    if (asked_sources_at_ && loop_.now() - *asked_sources_at_ > timing::first_notice) {
+        if (!std::exchange(told_stuck_, true)) hooks_.source_is_stuck();
+        check_ages(merge({}));
+    }
     ask_sources();
 }
 

@@ -46,6 +46,8 @@ public:
         std::function<MpiCall(Activity, const RankSet&)> mpi_call;
         // Called at each look for each link that is waited on, with the age of the wait.
         std::function<void(PeerId, Duration)> waiting_on;
+        // Called once for each time that a source has been silent for long.
+        Action source_is_stuck;
     };
 
     Watchdog(Loop& loop, JobClock& clock, const Step& step, LocalRanks& local_ranks, Collectives& collectives,
@@ -89,6 +91,7 @@ private:
     std::vector<Lister> listers_;
     std::unique_ptr<Timer> listing_timer_;
     Duration next_notice_ = timing::first_notice;
+    bool told_stuck_ = false;  // until the sources have answered
     bool told_stranded_ = false;
     bool told_timeout_ = false;
 };

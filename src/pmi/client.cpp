@@ -31,11 +31,14 @@ Field number(std::string key, size_t value) {
 
 }  // namespace
 
-Client::Client(EventLoop& loop, Node& node, std::shared_ptr<World> world, Rank rank, Fd socket, Action closed)
+Client::Client(EventLoop& loop, Node& node, std::shared_ptr<World> world, Callers& callers, Caller caller, Fd socket,
+               Action closed)
     : loop_(loop),
       node_(node),
       world_(std::move(world)),
-      rank_(rank),
+      callers_(callers),
+      rank_(caller.rank),
+      dialler_(caller.pid),
       session_(loop, std::move(socket),
                {[this](const Request& request, const Reply& reply) { on_request(request, reply); },
                 [this](const Error& reason) { on_fault(reason); },
@@ -51,7 +54,7 @@ void Client::on_request(const Request& request, const Reply& reply) {
     }
     const Step& step = node_.step;
     const Overloaded cases{
-        [&](const Dialled&) { reply.assign(rank_, world_->size); },
+        [&](const Dialled&) { reply.assign(rank_in_world(), world_->size); },
         [&](const GetLimits&) {
             reply.succeed({number("kvsname_max", stated_job_name_bytes), number("keylen_max", stated_key_bytes),
                            number("vallen_max", max_value_bytes)});
@@ -85,7 +88,8 @@ void Client::serve(const request::Init& init, const Reply& reply) {
                             number("pmi_subversion", init.version == 1 ? 1 : 0)};
     if (init.version != 1 && init.version != 2) return reply.refuse({Errc::unsupported, "no such version"}, version);
     if (!std::exchange(initialized_, true)) {
-        node_.local_ranks.connected(rank_, node_.step.ending.shell_decides && !is_task());
+        if (stands_for_rank())
+            node_.local_ranks.connected(rank_, static_cast<uint32_t>(std::max(dialler_, session_.sender())));
         if (++world_->clients[rank_] > 1) node_.reporter.second_client(rank_);
         watch_sender();
     } else if (session_.sender() != program_) {
@@ -94,16 +98,22 @@ void Client::serve(const request::Init& init, const Reply& reply) {
     reply.succeed(version);
 }
 
-bool Client::is_task() const {
-    const auto task = static_cast<pid_t>(node_.local_ranks.find(rank_)->pid);
-    return session_.sender() != 0 ? session_.sender() == task : is_client(task);
-}
-
-void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) const {
+void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) {
     const Step& step = node_.step;
+    if (const pid_t pid = std::max(dialler_, session_.sender());
+        pid != 0 && callers_.misreads_rank({rank_in_world(), pid})) {
+        const char* remedy = dialler_ != 0
+                                 ? "Set SLURM_PMIX_PMI=fd"
+                                 : "Its PMI_RANK is another task's, as under pyxis: set that to $SLURM_PROCID";
+        return node_.reporter.client_failed(
+            rank_,
+            fmt::format("the program of {} calls PMI2_Job_GetRank, which would give it a wrong rank. {}.",
+                        step.layout.describe(rank_), remedy),
+            hold_until_terminated());
+    }
     Fields facts = {number("pmi-version", 2),
                     number("pmi-subversion", 0),
-                    number("rank", rank_),
+                    number("rank", rank_in_world()),
                     number("size", world_->size),
                     number("appnum", step.layout.app_of(rank_)),
                     {"debugged", "FALSE"},
@@ -116,12 +126,14 @@ void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) 
 void Client::serve(const request::Finalize& /*finalize*/, const Reply& reply) {
     if (std::exchange(initialized_, false)) {
         --world_->clients[rank_];
-        node_.local_ranks.finalized(rank_);
+        if (stands_for_rank()) node_.local_ranks.finalized(rank_);
     }
     reply.succeed();
 }
 
 void Client::serve(const request::Abort& abort, const Reply& /*reply*/) {
+    // A program that runs alone fails alone. It exits with its code when we hang up.
+    if (!stands_for_rank()) return session_.close();
     node_.reporter.aborted(rank_, abort.code, abort.text, hold_until_terminated());
 }
 
@@ -165,7 +177,7 @@ void Client::on_gone() {
     process_watch_.reset();
     if (!std::exchange(initialized_, false)) return;
     --world_->clients[rank_];
-    node_.local_ranks.client_lost(rank_);
+    if (stands_for_rank()) node_.local_ranks.client_lost(rank_);
 }
 
 }  // namespace pmix_custom::pmi

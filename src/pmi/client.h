@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "node/node.h"
+#include "pmi/caller.h"
 #include "pmi/session.h"
 #include "pmi/world.h"
 
@@ -12,25 +13,29 @@ namespace pmix_custom::pmi {
 
 class Client {
 public:
-    Client(EventLoop& loop, Node& node, std::shared_ptr<World> world, Rank rank, Fd socket, Action closed);
+    Client(EventLoop& loop, Node& node, std::shared_ptr<World> world, Callers& callers, Caller caller, Fd socket,
+           Action closed);
 
 private:
     void on_request(const Request& request, const Reply& reply);
     void on_fault(const Error& reason);
-    bool is_task() const;
+    Rank rank_in_world() const { return world_->size == 1 ? 0 : rank_; }
+    bool stands_for_rank() const { return world_->size == node_.step.layout.size() || node_.step.ending.shell_decides; }
     void watch_sender();
     void on_gone();
     Callback<> hold_until_terminated();
 
     void serve(const request::Init& init, const Reply& reply);
-    void serve(const request::Introduce&, const Reply& reply) const;
+    void serve(const request::Introduce&, const Reply& reply);
     void serve(const request::Finalize&, const Reply& reply);
     void serve(const request::Abort& abort, const Reply&);
 
     EventLoop& loop_;
     Node& node_;
     std::shared_ptr<World> world_;
+    Callers& callers_;
     Rank rank_;
+    pid_t dialler_;  // 0 on an inherited socket, or if the kernel does not say
     bool initialized_ = false;
     std::optional<pid_t> program_;  // the sender of the last init
     Fd process_;

@@ -23,8 +23,8 @@ void NodeAttributes::get(Rank rank, const request::GetNodeAttribute& wanted, con
 
 std::optional<std::string> NodeAttributes::find(const std::string& key) const {
     if (const std::string* value = store_.find(key)) return *value;
-    const auto ranks =
-        node_.step.local_ranks().first(members_ == Members::one_program ? 1 : node_.step.local_ranks().size());
+    const std::array<Rank, 1> alone{};
+    const auto ranks = members_ == Members::one_program ? std::span<const Rank>(alone) : node_.step.local_ranks();
     if (key == "localRanksCount") return std::to_string(ranks.size());
     if (key == "localRanks") return fmt::to_string(fmt::join(ranks.begin(), ranks.end(), ","));
     return std::nullopt;

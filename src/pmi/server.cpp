@@ -7,24 +7,18 @@
 
 #include <array>
 
-#include "base/process_state.h"
 #include "node/client_gate.h"
 #include "pmi/bounds.h"
 
 namespace pmix_custom::pmi {
 namespace {
 
-// An interactive shell or a debugger gives each program a process group of its own. A wrapper script does not.
-bool runs_client_as_a_job(pid_t task) {
-    constexpr size_t most_processes = 4096;
-    std::vector<pid_t> family{task};
-    for (size_t at = 0; at < std::min(family.size(), most_processes); ++at) {
-        const pid_t process = family[at];
-        if (getpgid(process) != getpgid(task) && is_client(process)) return true;
-        const auto children = process_state::Children(process).now().value_or(std::vector<pid_t>());
-        family.insert(family.end(), children.begin(), children.end());
+bool is_even_block(const Layout& layout) {
+    const size_t each = layout.ranks_on(0).size();
+    for (Rank rank = 0; rank < layout.size(); ++rank) {
+        if (layout.node_of(rank) != rank / each) return false;
     }
-    return false;
+    return layout.size() == each * layout.node_count() && layout.apps().size() == 1;
 }
 
 }  // namespace
@@ -34,19 +28,32 @@ Server::Server(EventLoop& loop, Node& node)
     node.watchdog.add_source([this](const auto& answer) { answer(local_waits()); });
 }
 
+Environment Server::defaults() {
+    // Intel MPI loads that library by itself only if SLURM_MPI_TYPE is "pmix". Otherwise each rank would run alone.
+    if (node_.step.settings.pmi == PmiAccess::none) return {{"I_MPI_PMI_LIBRARY", "libpmix.so"}};
+    // MPICH 5 refuses to choose when it sees signs of both PMI and PMIx. A build that has only PMIx ignores this.
+    Environment defaults{{"MPIR_CVAR_PMI_VERSION", "1"}};
+    // Intel MPI 2021.17 works the layout out from Slurm's variables, and takes it to be even.
+    if (!is_even_block(node_.step.layout)) {
+        const bool has_map = world_->keys.job_attribute("PMI_process_mapping") != nullptr;
+        defaults["I_MPI_NODEMAP_ALGORITHM"] = has_map ? "pmi_process_mapping" : "pmi_alltoall";
+    }
+    return defaults;
+}
+
 Result<Server::Access> Server::open(Rank rank) {
     const Step& step = node_.step;
-    if (step.settings.pmi == PmiAccess::none) return Access{};
+    if (!defaults_) defaults_ = defaults();
+    if (step.settings.pmi == PmiAccess::none) return Access{{}, *defaults_, {}};
     if (entrances_.contains(rank)) return fail(Errc::exists, "rank {} has a PMI socket already", rank);
     Access access;
     access.variables = {{"PMI_RANK", std::to_string(rank)},
                         {"PMI_SIZE", std::to_string(step.layout.size())},
                         {"PMI_JOBID", to_string(step.id)},
                         {"PMI_SPAWNED", step.parent ? "1" : "0"}};
-    // MPICH 5 refuses to choose when it sees signs of both PMI and PMIx. A build that has only PMIx ignores this.
-    access.defaults = {{"MPIR_CVAR_PMI_VERSION", "1"}};
+    access.defaults = *defaults_;
 
-    if (step.settings.pmi == PmiAccess::descriptor || step.needs.needs_pmi_fd) {
+    if (step.settings.pmi == PmiAccess::descriptor) {
         auto socket = pair_with(rank);
         if (!socket) return failure_of(socket);
         access.socket = std::move(*socket);
@@ -81,33 +88,42 @@ Result<uint16_t> Server::listen_for(Rank rank) {
 Result<Fd> Server::pair_with(Rank rank) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return fail_errno("making a PMI socket");
-    serve(rank, Fd(ends[0]), world_);
+    serve({rank}, Fd(ends[0]), world_);
     return Fd(ends[1]);
 }
 
-void Server::on_dial(Rank rank, Fd socket) {
-    if (!admit_client(socket.get())) return;
-    if (entrances_[rank].clients.size() == max_connections) {
-        if (refusals_.admit()) log::error("rank {} has over {} PMI connections", rank, max_connections);
+void Server::on_dial(Rank dialled, Fd socket) {
+    const auto far_end = admit_client(socket.get());
+    if (!far_end) return;
+    const LocalRanks& ranks = node_.local_ranks;
+    const Caller caller = callers_.find(*far_end, *ranks.find(dialled), ranks.all()).value_or(Caller{dialled});
+    if (entrances_[caller.rank].clients.size() == max_connections) {
+        if (refusals_.admit()) log::error("rank {} has over {} PMI connections", caller.rank, max_connections);
         return;
     }
-    // Only rank 0 has the terminal of --pty. The other ranks' shells have read the end of their input, and gone.
-    const Step& step = node_.step;
-    const auto task = static_cast<pid_t>(node_.local_ranks.find(rank)->pid);
-    const bool alone =
-        step.layout.size() == 1 || (step.ending.shell_decides && rank == 0 && runs_client_as_a_job(task));
-    if (!alone) return serve(rank, std::move(socket), world_);
+    if (!runs_alone(caller)) return serve(caller, std::move(socket), world_);
 
     // MPICH names its shared memory after the job, so programs that run at once need names of their own.
-    const std::string name = lone_programs_ == 0 ? world_->name : fmt::format("{}-{}", world_->name, lone_programs_);
+    const bool is_the_step = node_.step.layout.size() == 1 && lone_programs_ == 0;
+    const std::string name = is_the_step ? world_->name : fmt::format("{}-{}", world_->name, lone_programs_);
     ++lone_programs_;
-    serve(rank, std::move(socket), std::make_shared<World>(node_, Members::one_program, name));
+    serve(caller, std::move(socket), std::make_shared<World>(node_, Members::one_program, name));
 }
 
-void Server::serve(Rank rank, Fd socket, std::shared_ptr<World> world) {
-    auto& clients = entrances_[rank].clients;
+// An interactive shell or a debugger gives each program a process group of its own, and a wrapper script does not.
+// Only rank 0 has the terminal of --pty: the other ranks' shells have read the end of their input, and gone.
+bool Server::runs_alone(const Caller& caller) const {
+    const Step& step = node_.step;
+    if (step.layout.size() == 1 || caller.pid == 0) return step.layout.size() == 1;
+    const auto task = static_cast<pid_t>(node_.local_ranks.find(caller.rank)->pid);
+    return (step.ending.shell_decides && caller.rank == 0 && getpgid(caller.pid) != getpgid(task)) ||
+           is_meant_to_run_alone(caller.pid);
+}
+
+void Server::serve(const Caller& caller, Fd socket, std::shared_ptr<World> world) {
+    auto& clients = entrances_[caller.rank].clients;
     const auto place = clients.emplace(clients.end());
-    place->emplace(loop_, node_, std::move(world), rank, std::move(socket),
+    place->emplace(loop_, node_, std::move(world), callers_, caller, std::move(socket),
                    [this, &clients, place] { loop_.defer([&clients, place] { clients.erase(place); }); });
 }
 

@@ -2,6 +2,7 @@
 //
 // Each rank has a loopback port of its own, which any of the task's descendants can dial, any number of times. An
 // inherited descriptor serves only one program, and only if nobody closed it on the way, so that is the second choice.
+// The port decides a client's rank only if the kernel can't say whose descendant it is.
 #pragma once
 
 #include <list>
@@ -10,6 +11,7 @@
 #include <optional>
 
 #include "io/listener.h"
+#include "pmi/caller.h"
 #include "pmi/client.h"
 
 namespace pmix_custom::pmi {
@@ -39,8 +41,10 @@ private:
 
     Result<uint16_t> listen_for(Rank rank);
     Result<Fd> pair_with(Rank rank);
-    void on_dial(Rank rank, Fd socket);
-    void serve(Rank rank, Fd socket, std::shared_ptr<World> world);
+    Environment defaults();
+    void on_dial(Rank dialled, Fd socket);
+    bool runs_alone(const Caller& caller) const;
+    void serve(const Caller& caller, Fd socket, std::shared_ptr<World> world);
     std::vector<LocalWait> local_waits() const;
 
     EventLoop& loop_;
@@ -48,6 +52,8 @@ private:
     std::shared_ptr<World> world_;
     uint64_t lone_programs_ = 0;
     std::map<Rank, Entrance> entrances_;
+    std::optional<Environment> defaults_;
+    Callers callers_;
     log::Throttle refusals_;
 };
 

@@ -36,15 +36,10 @@ void publish_preput(Node& node, Rank parent, StepId children, const Bytes& prepu
 }  // namespace
 
 void spawn(Node& node, Rank parent, const request::Spawn& request, const Reply& reply) {
-    service::Spawn message;
-    message.parent = parent;
-    message.programs = request.programs;
     const Bytes preput = wire::encode(request.preput).flatten();
-    node.ask_coordinator(Activity::spawn, message, node.step.settings.timeout,
-                         [&node, parent, preput, reply](const Result<StepId>& step) {
-                             step ? publish_preput(node, parent, *step, preput, reply)
-                                  : refuse(parent, reply, step.error());
-                         });
+    node.spawn(parent, request.programs, [&node, parent, preput, reply](const Result<StepId>& step) {
+        step ? publish_preput(node, parent, *step, preput, reply) : refuse(parent, reply, step.error());
+    });
 }
 
 void fetch_preput(Node& node, Callback<Pairs> done) {

@@ -15,6 +15,7 @@
 
 #include "io/event_loop.h"
 #include "node/node.h"
+#include "pmix/changed_values.h"
 #include "pmix/clients.h"
 #include "pmix/info.h"
 #include "pmix/kept_fence.h"
@@ -35,6 +36,7 @@ struct Bridge {
     std::list<std::unique_ptr<Timer>> key_timers;               // one for each open request whose key has not come yet
     std::set<void*> open_gets;                                  // by libpmix's context
     KeptFence kept_fence;
+    std::optional<ChangedValues> changed_values;             // where stock's clients would see a change, and ours don't
     std::map<StepId, uint32_t> step_sizes;                   // of those that libpmix knows; MaxStepCount bounds them
     std::map<StepId, std::vector<Callback<>>> step_waiters;  // until it does
     std::list<std::unique_ptr<StandIn>> stand_ins;           // for the connects that are about to end

@@ -14,13 +14,37 @@ void answer(Rank rank, const Result<Bytes>& data) {
     for (const Callback<Bytes>& reply : waiting.mapped()) reply(data);
 }
 
-std::vector<std::string> keys_in(const pmix_value_t& all) {
+using Digests = std::map<std::string, size_t>;
+
+Digests digests_of(const pmix_value_t& all) {
     if (all.type != PMIX_DATA_ARRAY || all.data.darray->type != PMIX_INFO) return {};
-    std::vector<std::string> keys;
+    Digests digests;
     for (const pmix_info_t& item : InfoView(static_cast<pmix_info_t*>(all.data.darray->array), all.data.darray->size)) {
-        if (!key_of(item).starts_with("pmix")) keys.emplace_back(key_of(item));
+        if (key_of(item).starts_with("pmix")) continue;
+        digests.emplace(key_of(item),
+                        std::hash<std::string_view>()(InfoList().add(item).pack().value_or(Bytes()).view()));
     }
-    return keys;
+    return digests;
+}
+
+// The keys that the standard reserves are left out.
+void look_at_values(Rank rank, pmix_scope_t scope, std::function<void(Digests)> done) {
+    struct Look {
+        pmix_proc_t proc;
+        InfoList directives;
+        std::function<void(Digests)> done;
+    };
+    const auto found = [](pmix_status_t status, pmix_value_t* all, void* context) {
+        const std::shared_ptr<Look> look(static_cast<Look*>(context));
+        upcall([&] {
+            Digests digests = status == PMIX_SUCCESS && all != nullptr ? digests_of(*all) : Digests();
+            return on_loop([look, digests = std::move(digests)] { look->done(digests); });
+        });
+    };
+    auto* look = new Look{proc_of({own_step().id, rank}), {}, std::move(done)};
+    InfoList& directives = look->directives.add(PMIX_DATA_SCOPE, &scope, PMIX_SCOPE);
+    const pmix_status_t status = PMIx_Get_nb(&look->proc, nullptr, directives.data(), directives.size(), found, look);
+    if (status != PMIX_SUCCESS) found(status, nullptr, look);
 }
 
 }  // namespace
@@ -69,24 +93,15 @@ bool holds_key(const Bytes& data, const std::string& key) {
 }
 
 void list_keys(Rank rank, std::function<void(std::vector<std::string>)> done) {
-    struct Listing {
-        pmix_proc_t proc;
-        InfoList directives;
-        std::function<void(std::vector<std::string>)> done;
-    };
-    const auto listed = [](pmix_status_t status, pmix_value_t* all, void* context) {
-        const std::shared_ptr<Listing> listing(static_cast<Listing*>(context));
-        upcall([&] {
-            auto keys = status == PMIX_SUCCESS && all != nullptr ? keys_in(*all) : std::vector<std::string>();
-            return on_loop([listing, keys = std::move(keys)] { listing->done(keys); });
-        });
-    };
-    auto* listing = new Listing{proc_of({own_step().id, rank}), {}, std::move(done)};
-    const pmix_scope_t scope = PMIX_REMOTE;
-    InfoList& directives = listing->directives.add(PMIX_DATA_SCOPE, &scope, PMIX_SCOPE);
-    const pmix_status_t status =
-        PMIx_Get_nb(&listing->proc, nullptr, directives.data(), directives.size(), listed, listing);
-    if (status != PMIX_SUCCESS) listed(status, nullptr, listing);
+    look_at_values(rank, PMIX_REMOTE, [done = std::move(done)](const Digests& digests) {
+        std::vector<std::string> keys;
+        for (const auto& [key, digest] : digests) keys.push_back(key);
+        done(std::move(keys));
+    });
+}
+
+void digest_values(Rank rank, std::function<void(Digests)> done) {
+    look_at_values(rank, PMIX_GLOBAL, std::move(done));
 }
 
 bool is_open_mpi_key(std::string_view key) {

@@ -17,6 +17,9 @@ bool holds_key(const Bytes& data, const std::string& key);
 // The keys of a local rank that other nodes may get, apart from those that the standard reserves. It does not wait.
 void list_keys(Rank rank, std::function<void(std::vector<std::string>)> done);
 
+// Likewise all that any rank may get, each with a digest of its value.
+void digest_values(Rank rank, std::function<void(std::map<std::string, size_t>)> done);
+
 // Open MPI puts all of these before its first fence. It asks for a rank's by naming the rank, and for those of other
 // nodes without PMIX_IMMEDIATE.
 bool is_open_mpi_key(std::string_view key);

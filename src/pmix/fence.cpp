@@ -21,6 +21,7 @@ pmix_status_t fence(const pmix_proc_t* procs, size_t count, const pmix_info_t* i
         }
         // Even an error goes by the callback: after a lost client, libpmix drops the waiters of a call that fails.
         return on_loop([=, request = std::move(request)] {
+            if (auto& changes = bridge().changed_values; changes && request) changes->on_fence(request->collects);
             join_collective(request, [=](const Result<Bytes>& result) { complete(callback, context, result); });
         });
     });

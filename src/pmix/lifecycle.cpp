@@ -29,12 +29,14 @@ pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* 
         // Only now, since most steps have no clients.
         mkdir(directory_of_rank(tmp_directory(), proc->rank).c_str(), 0700);
         const Clients::Arrival client = clients().connected(proc->rank);
-        const bool under_shell = own_step().ending.shell_decides && !is_client(client.task);
+        const pid_t program = client_of(client.task);
+        const bool under_shell = own_step().ending.shell_decides && program != client.task;
         // A shell's program must not wait inside libpmix for tasks that have ended: we could not fail its call there.
         const size_t absent = client.replaces_lost || under_shell ? clients().absent(under_shell) : 0;
         if (client.replaces_lost || absent > 0) count_local_ranks(own_step().local_ranks().size() - absent);
-        on_loop([rank = proc->rank, client, under_shell] {
-            node().local_ranks.connected(rank, under_shell);
+        on_loop([rank = proc->rank, client, program, under_shell] {
+            node().local_ranks.connected(rank, static_cast<uint32_t>(program));
+            if (auto& changes = bridge().changed_values) changes->on_new_program(rank);
             if (client.is_second && !under_shell) node().reporter.second_client(rank);
         });
         return PMIX_OPERATION_SUCCEEDED;

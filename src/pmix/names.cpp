@@ -31,7 +31,7 @@ Persistence persistence_in(const InfoView& directives) {
 }
 
 // Text stays text, so that a PMI client can read it.
-Result<service::Value> value_of(const pmix_info_t& item) {
+Result<service::Value> value_to_publish(const pmix_info_t& item) {
     if (item.value.type == PMIX_STRING && item.value.data.string != nullptr) {
         return service::Value{true, Bytes(item.value.data.string)};
     }
@@ -58,7 +58,7 @@ pmix_status_t publish(const pmix_proc_t* proc, const pmix_info_t* info, size_t c
                     return PMIX_ERR_NOT_SUPPORTED;
                 continue;
             }
-            const auto value = value_of(item);
+            const auto value = value_to_publish(item);
             if (!value) return status_of(value);
             request.entries.emplace(key_of(item), *value);
         }

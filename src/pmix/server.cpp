@@ -5,7 +5,9 @@
 
 #include <cstdlib>
 
+#include "job/environment.h"
 #include "pmix/bridge.h"
+#include "pmix/greeting.h"
 #include "pmix/library.h"
 #include "pmix/registration.h"
 
@@ -29,29 +31,6 @@ UpcallTable upcall_table() {
 
 bool is_libpmix_4() {
     return library_major() == 4;
-}
-
-// In a smaller step, the store's own segments cost more than they save.
-bool sharing_wins(const Step& step) {
-    constexpr size_t from_copies = 16;
-    constexpr size_t from_gets = 1024;
-    const size_t local_ranks = step.local_ranks().size();
-    if (step.settings.is_large(step.layout.size())) return false;
-    // libpmix 4 shares a fence's result too, which saves each rank a call to us for each peer.
-    return local_ranks >= from_copies || (is_libpmix_4() && local_ranks * step.layout.size() >= from_gets);
-}
-
-// libpmix 4 has a second shared store, which complains in a container that can't see its files. A client that fails to
-// open the first falls back to its own table in silence.
-void choose_store(const Step& step) {
-    // The clients of one node must agree, which different programs, or those that a shell starts one by one, may not.
-    const bool alike = step.layout.apps().size() == 1 && !step.ending.shell_decides;
-    const StoreKind store = step.settings.store;
-    if (store == StoreKind::hash || (store == StoreKind::automatic && !(alike && sharing_wins(step)))) {
-        setenv("PMIX_MCA_gds", "hash", 1);
-    } else if (is_libpmix_4()) {
-        setenv("PMIX_MCA_gds", "^ds12", 1);
-    }
 }
 
 }  // namespace
@@ -81,11 +60,29 @@ Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Optio
     return server;
 }
 
+// From libpmix 5 on, sharing gains nothing when each rank has a core, and a client that can't see the files fails.
+bool Server::shares_store() const {
+    const Settings& settings = step_.settings;
+    if (settings.store != StoreKind::automatic) return settings.store == StoreKind::shared;
+    const bool site_forbids =
+        options_.store_variable == "hash" || value_of(settings.task_environment, "PMIX_MCA_gds") == "hash";
+    // The clients of one node must agree, which different programs, or those that a shell starts one by one, may not.
+    const bool alike = step_.layout.apps().size() == 1 && !step_.ending.shell_decides;
+    if (!is_libpmix_4() || site_forbids || !alike || settings.is_large(step_.layout.size())) return false;
+    // In a smaller step, the store's own segments cost more than they save.
+    constexpr size_t from_copies = 16;
+    constexpr size_t from_gets = 1024;
+    const size_t local_ranks = step_.local_ranks().size();
+    return local_ranks >= from_copies || local_ranks * step_.layout.size() >= from_gets;
+}
+
+bool Server::limits_values() const {
+    return is_libpmix_4() && shares_store();
+}
+
 Result<> Server::initialise() {
-    // The gate is the real check. Tasks are told of this list, and an inner mpirun passes it on, so it has "none" only
-    // if the job asks.
-    const char* without_munge = step_.settings.clients_claim_no_uid ? "native,none" : "native";
-    setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : without_munge, 1);
+    setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native,none", 1);
+    if (step_.settings.munge_clients) require_munge();
     // Or a fence within one node would succeed without a rank that has died, and leave no line in the log.
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
     // Or a task's next program could connect before we have heard that its last one died.
@@ -94,7 +91,12 @@ Result<> Server::initialise() {
     setenv("PMIX_MCA_plog", "^stdfd,syslog,smtp", 1);
     // Or the shared store of another step, which has no directory here, would be left in /tmp.
     setenv("TMPDIR", options_.tmp_directory.c_str(), 1);
-    choose_store(step_);
+    // libpmix 4 has a second shared store, which complains in a container that can't see its files. A client that fails
+    // to open the first falls back to its own table in silence.
+    if (!shares_store() || is_libpmix_4()) setenv("PMIX_MCA_gds", shares_store() ? "^ds12" : "hash", 1);
+    const bool we_chose_hash = step_.settings.store == StoreKind::automatic && options_.store_variable != "hash";
+    if (is_libpmix_4() && !shares_store() && we_chose_hash && step_.layout.size() > 1)
+        bridge_->changed_values.emplace();
 
     InfoList info;
     info.add_text(PMIX_SERVER_NSPACE, server_namespace(step_.id))
@@ -115,6 +117,7 @@ Result<> Server::initialise() {
     borrowed.value.data.topo = &topology;
 
     UpcallTable table = upcall_table();
+    options_.low_descriptors.clear();
     return check(PMIx_server_init(&table.known, items.data(), items.size()),
                  step_.settings.munge_clients ? "libpmix's server, which for PMIxAuth=munge must be built with munge"
                                               : "libpmix's server");
@@ -162,7 +165,10 @@ bool Server::is_oversubscribed() const {
 }
 
 Result<Environment> Server::environment(Rank rank) const {
-    return environment_of_client(proc_of({step_.id, rank}));
+    auto environment = environment_of_client(proc_of({step_.id, rank}));
+    // We take any security module, so the client may choose. enroot would make our list an inner mpirun's too.
+    if (environment && !step_.settings.munge_clients) environment->erase("PMIX_SECURITY_MODE");
+    return environment;
 }
 
 Environment Server::defaults() const {

@@ -22,6 +22,9 @@ public:
         Topology topology;
         std::map<Rank, std::vector<uint32_t>> cpus;  // of each task that has reached its hook
         std::vector<uint32_t> node_ranks;            // by local rank
+        std::string store_variable = {};             // PMIX_MCA_gds, if the site has set it for stock's server
+        // libpmix 4.2.0 to 4.2.5 put their listener in an fd_set. So these are closed just before it starts.
+        std::vector<Fd> low_descriptors = {};
     };
 
     static Result<std::unique_ptr<Server>> start(EventLoop& loop, Node& node, Options options);
@@ -33,6 +36,9 @@ public:
     // What it gets unless the job has a value of its own.
     Environment defaults() const;
 
+    // libpmix 4's shared store crashes or hangs on a value of over 4 MiB.
+    bool limits_values() const;
+
     void task_started(Rank rank, pid_t pid);
 
     // Has libpmix remove the files that its clients registered, such as their shared memory. It waits only a moment.
@@ -42,6 +48,7 @@ private:
     Server(EventLoop& loop, Node& node, Options options);
     Result<> initialise();
     Result<> register_step();
+    bool shares_store() const;
     bool is_oversubscribed() const;
     std::vector<service::Neighbour> as_neighbours() const;
 

@@ -49,12 +49,11 @@ void ask_coordinator(const service::Spawn& request, pmix_spawn_cbfunc_t callback
         pmix_proc_t proc = child ? proc_of({*child, 0}) : pmix_proc_t{};
         callback(status, proc.nspace, context);
     };
-    node().ask_coordinator(Activity::spawn, request, own_step().settings.timeout,
-                           [finish](const Result<StepId>& child) {
-                               if (!child) return finish(PMIX_ERR_JOB_FAILED_TO_LAUNCH, {});
-                               // A short-lived child may have gone already, and has started all the same.
-                               learn_of({*child}, [finish, child](const auto&) { finish(PMIX_SUCCESS, *child); });
-                           });
+    node().spawn(request.parent, request.programs, [finish](const Result<StepId>& child) {
+        if (!child) return finish(PMIX_ERR_JOB_FAILED_TO_LAUNCH, {});
+        // A short-lived child may have gone already, and has started all the same.
+        learn_of({*child}, [finish, child](const auto&) { finish(PMIX_SUCCESS, *child); });
+    });
 }
 
 pmix_status_t spawn(const pmix_proc_t* proc, const pmix_info_t* info, size_t info_count, const pmix_app_t* apps,

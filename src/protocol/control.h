@@ -76,12 +76,17 @@ struct Join {
     bool fault_tolerant = false;
     bool may_keep_fences = false;
     std::optional<Rendezvous> rendezvous = {};
+    bool limits_values = false;  // it uses libpmix 4's shared store, which a value of over 4 MiB breaks
 
     static auto fields(auto& m) {
         return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant, m.may_keep_fences,
-                        m.rendezvous);
+                        m.rendezvous, m.limits_values);
     }
 };
+
+// What to add when libpmix has crashed or hangs on such a node.
+inline constexpr std::string_view large_value_advice =
+    " If a rank has put a value of over 4 MiB, set SLURM_PMIX_STORE=hash.";
 
 // Answered once that node has joined, or refused once it has gone.
 struct Locate {

@@ -39,11 +39,12 @@ struct SiteInfo {
     KeyValues mpi_conf;
     log::Level log_level = log::Level::info;
     uint32_t slurmstepd_pid = 0;
-    bool reports_exits = false;  // the SPANK companion is loaded
+    bool reports_exits = false;       // the SPANK companion is loaded
+    std::string store_variable = {};  // slurmd's own PMIX_MCA_gds, which stock's server inherits
 
     static auto fields(auto& m) {
         return std::tie(m.node_name, m.node_address, m.srun_host, m.spool_directory, m.tmp_directory, m.srun_ports,
-                        m.mpi_conf, m.log_level, m.slurmstepd_pid, m.reports_exits);
+                        m.mpi_conf, m.log_level, m.slurmstepd_pid, m.reports_exits, m.store_variable);
     }
 };
 
@@ -77,6 +78,9 @@ struct TaskExit {
 
     static auto fields(auto& m) { return std::tie(m.local_rank, m.wait_status); }
 };
+
+// To a hook, every so often until its reply.
+inline constexpr std::string_view still_waiting = ".";
 
 // It may come with the task's end of a PMI socket. It is the hook that tells the coordinator of a failure.
 struct TaskReply {

@@ -91,8 +91,9 @@ struct Spawn {
     using Reply = StepId;
     Rank parent = 0;
     std::vector<Program> programs;
+    bool from_container = false;
 
-    static auto fields(auto& m) { return std::tie(m.parent, m.programs); }
+    static auto fields(auto& m) { return std::tie(m.parent, m.programs, m.from_container); }
 };
 
 // The reply is its encoded layout.

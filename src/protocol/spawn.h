@@ -21,9 +21,10 @@ struct SpawnOrder {
     uint32_t number = 0;  // among the parent step's spawns
     std::vector<Program> programs;
     JobShape shape = {};
+    bool from_container = false;  // which the new ranks are not in
 
     std::vector<uint32_t> app_of_each_rank() const;
-    static auto fields(auto& m) { return std::tie(m.parent, m.number, m.programs, m.shape); }
+    static auto fields(auto& m) { return std::tie(m.parent, m.number, m.programs, m.shape, m.from_container); }
 };
 
 // From the child: once when its ranks have started, and once if it fails.

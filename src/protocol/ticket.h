@@ -10,7 +10,6 @@
 #include "job/ending_rules.h"
 #include "job/network.h"
 #include "job/program.h"
-#include "job/task_needs.h"
 #include "protocol/message_type.h"
 
 namespace pmix_custom {
@@ -37,13 +36,13 @@ struct Ticket {
         std::optional<PortRange> srun_ports;
         bool traced = false;
         EndingRules ending;
-        TaskNeeds needs;
+        bool needs_pmi_fd = false;
         std::vector<std::string> commands;
         uint32_t gpus_per_task = 0;
 
         static auto fields(auto& m) {
-            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced, m.ending, m.needs,
-                            m.commands, m.gpus_per_task);
+            return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced, m.ending,
+                            m.needs_pmi_fd, m.commands, m.gpus_per_task);
         }
     };
     Bytes encoded_details;

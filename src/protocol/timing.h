@@ -14,11 +14,16 @@ inline constexpr Duration status_from_slurm = 2s;
 // The coordinator holds a report that may be the echo of another failure for this long.
 inline constexpr Duration better_cause = 500ms;
 static_assert(ends_batched < better_cause && status_after_loss < better_cause);
+// A death that may be the first of a cancellation is held for the others for this long at most.
+inline constexpr Duration cancellation_spreads = 2s;
 // In a step that has spawned, the better cause may be one that the child is still holding.
 inline constexpr Duration better_cause_from_child = 1200ms;
 static_assert(2 * better_cause < better_cause_from_child);
-// Before it blames anyone it asks slurmctld whether Slurm is ending the step, and waits this long for the answer.
+// Before it blames anyone it asks slurmctld whether Slurm is ending the step. A cause that can't be Slurm's doing waits
+// this long for the answer before it is told. An answer is good for a while, and a question that failed is put again.
 inline constexpr Duration slurm_answer = 1500ms;
+inline constexpr Duration slurm_answer_lasts = 5s;
+inline constexpr Duration slurm_retry = 2s;
 // A report of a wait for a rank is held this long for that of the rank's own node, whose link may have been reset.
 inline constexpr Duration own_report = 3s;
 // An agent waits this long for the coordinator to weigh a stranded get, before it lets the client react.
@@ -30,6 +35,9 @@ inline constexpr Duration look_when_idle = 1s;
 inline constexpr Duration look_when_busy = 250ms;
 inline constexpr Duration probe_after = 500ms;
 inline constexpr Duration first_notice = 30s;
+// A hook that hears nothing for that long says so, and an agent that keeps it waiting speaks up this often.
+inline constexpr Duration reassure_hooks = 10s;
+static_assert(2 * reassure_hooks < first_notice);
 // The warning about a rank that never finalized is held until a wait for that rank would have ended the step.
 inline constexpr Duration death_warning = 3s;
 static_assert(look_when_idle + probe_after + 2 * look_when_busy + better_cause < death_warning);

@@ -15,13 +15,9 @@ namespace {
 // Beside the interpreter, as in a virtual environment that was not activated, or on the process's own PATH. Both may
 // lie in its container.
 std::optional<std::string> find_py_spy(pid_t pid) {
-    const auto proc = [pid](const char* file) {
-        return read_file(fmt::format("/proc/{}/{}", pid, file), size_t{1} << 20U).value_or("");
-    };
-    const std::string variables = proc("environ");
-    const auto entries = split(variables, std::string_view("\0", 1));
-    const std::string directories = std::filesystem::path(proc("cmdline").c_str()).parent_path().native() + ":" +
-                                    value_of(environment_of(CStrings({entries.begin(), entries.end()}).get()), "PATH");
+    const std::filesystem::path interpreter = read_head(fmt::format("/proc/{}/cmdline", pid), 4096).c_str();
+    const std::string directories =
+        interpreter.parent_path().native() + ":" + value_of(environment_of_process(pid), "PATH");
     std::string search_path;
     for (const std::string_view directory : split(directories, ":")) {
         search_path += fmt::format("/proc/{}/{}/{}:", pid, directory.starts_with('/') ? "root" : "cwd", directory);

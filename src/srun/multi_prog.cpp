@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "srun/command_line.h"
 
 namespace pmix_custom {
 namespace {
@@ -34,15 +33,6 @@ Result<size_t> assign(string_view ranks, uint32_t app, std::vector<uint32_t>& ap
 
 }  // namespace
 
-std::vector<std::optional<std::string>> multi_prog_files(const std::vector<std::string>& arguments) {
-    std::vector<std::optional<std::string>> files;
-    for (const Component& component : components_of(arguments)) {
-        const bool has_file = component.multi_prog && !component.command.empty();
-        files.push_back(has_file ? std::optional(component.command.front()) : std::nullopt);
-    }
-    return files;
-}
-
 Result<std::vector<uint32_t>> parse_multi_prog(string_view file, uint32_t ranks) {
     std::vector<uint32_t> apps(ranks, unassigned);
     uint32_t app = 0;
@@ -60,21 +50,22 @@ Result<std::vector<uint32_t>> parse_multi_prog(string_view file, uint32_t ranks)
     return apps;
 }
 
-std::vector<uint32_t> assign_apps(const std::vector<std::string>& arguments, const std::vector<uint32_t>& offsets,
+std::vector<uint32_t> assign_apps(const std::vector<Component>& components, const std::vector<uint32_t>& offsets,
                                   uint32_t ranks, const FileReader& read) {
-    const auto files = multi_prog_files(arguments);
     std::vector<uint32_t> apps;
     uint32_t next_app = 0;
     for (size_t component = 0; component < offsets.size(); ++component) {
         const uint32_t size = (component + 1 < offsets.size() ? offsets[component + 1] : ranks) - offsets[component];
         std::vector<uint32_t> own(size, 0);
         // --het-group=0,1 makes several components of one stretch of the command line.
-        if (const auto& file = files[std::min(component, files.size() - 1)]) {
-            auto parsed = read(*file).and_then([&](const std::string& text) { return parse_multi_prog(text, size); });
+        const auto& [multi_prog, command] = components[std::min(component, components.size() - 1)];
+        if (multi_prog && !command.empty()) {
+            const std::string& file = command.front();
+            auto parsed = read(file).and_then([&](const std::string& text) { return parse_multi_prog(text, size); });
             if (parsed) {
                 own = std::move(*parsed);
             } else {
-                log::error("MPI_APPNUM will not follow {}: {}", printable(*file), parsed.error().message);
+                log::error("MPI_APPNUM will not follow {}: {}", printable(file), parsed.error().message);
             }
         }
         for (const uint32_t app : own) apps.push_back(next_app + app);

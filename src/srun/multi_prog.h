@@ -2,17 +2,14 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "srun/command_line.h"
 
 namespace pmix_custom {
-
-// The --multi-prog file, if any, of each component on srun's command line. `arguments` is argv without argv[0].
-std::vector<std::optional<std::string>> multi_prog_files(const std::vector<std::string>& arguments);
 
 // For each of `ranks` tasks, the number of the file's entry that runs it. Entries that run nothing are not counted.
 Result<std::vector<uint32_t>> parse_multi_prog(std::string_view file, uint32_t ranks);
@@ -20,7 +17,7 @@ Result<std::vector<uint32_t>> parse_multi_prog(std::string_view file, uint32_t r
 using FileReader = std::function<Result<std::string>(const std::string& path)>;
 
 // Each rank's app: one per component, or per entry of its file. `offsets` are the components' first ranks, ascending.
-std::vector<uint32_t> assign_apps(const std::vector<std::string>& arguments, const std::vector<uint32_t>& offsets,
+std::vector<uint32_t> assign_apps(const std::vector<Component>& components, const std::vector<uint32_t>& offsets,
                                   uint32_t ranks, const FileReader& read);
 
 }  // namespace pmix_custom

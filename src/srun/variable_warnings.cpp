@@ -32,9 +32,10 @@ bool selects(std::string_view value, std::string_view component) {
 
 std::vector<std::string> variable_warnings(const Environment& job, const Settings& settings) {
     constexpr size_t most_names = 4;
-    std::vector<std::string> warnings;
+    std::vector<std::string> warnings = settings.ignored;
+    const size_t most_warnings = warnings.size() + most_names;
     for (const auto& [name, value] : job) {
-        if (!name.starts_with("SLURM_PMIX_") || is_known(name) || warnings.size() == most_names) continue;
+        if (!name.starts_with("SLURM_PMIX_") || is_known(name) || warnings.size() == most_warnings) continue;
         warnings.push_back(
             fmt::format("{} is not a setting, and has no effect. mpi_pmix_custom(8) lists them.", printable(name, 80)));
     }
@@ -45,8 +46,7 @@ std::vector<std::string> variable_warnings(const Environment& job, const Setting
             fmt::format("{}={} leaves out {}, so PMIx programs can't start in this step. Unset it, or add {}.", name,
                         printable(value, 80), component, component));
     };
-    if (settings.munge_clients || !settings.clients_claim_no_uid)
-        require("PMIX_MCA_psec", settings.munge_clients ? "munge" : "native");
+    if (settings.munge_clients) require("PMIX_MCA_psec", "munge");
     require("PMIX_MCA_gds", "hash");
     return warnings;
 }

@@ -8,7 +8,8 @@
 
 namespace pmix_custom {
 
-// One line for each: a misspelt SLURM_PMIX_*, or a PMIX_MCA_* with which no client can use our server.
+// One line for each: a value that was ignored, a misspelt SLURM_PMIX_*, or a PMIX_MCA_* with which no client can use
+// our server.
 std::vector<std::string> variable_warnings(const Environment& job, const Settings& settings);
 
 }  // namespace pmix_custom

@@ -25,7 +25,8 @@ FUZZ(fuzz_srun) {
     if (const auto apps = parse_multi_prog(input, rank_count)) check_apps(*apps);
 
     const auto words = split(fuzz::take(input, input.find('\n')), " ");
-    check_apps(assign_apps({words.begin(), words.end()}, {0, 1, 7}, rank_count,
+    const SrunSyntax syntax{"+n:K::l", {{"multi-prog", false}, {"mpi", true}, {"ntasks", true}}};
+    check_apps(assign_apps(components_of({words.begin(), words.end()}, syntax), {0, 1, 7}, rank_count,
                            [&](const std::string& /*path*/) { return std::string(input); }));
 }
 

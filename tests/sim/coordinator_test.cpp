@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "coordinator/job/time_left.h"
 #include "coordinator/stacks.h"
 #include "sim/world/network.h"
 #include "sim/world/workload.h"
@@ -175,6 +176,87 @@ TEST(a_rank_that_ends_before_init_fails_only_a_step_that_waits_for_it) {
     launch.scheduler.run_for(1ms);
     CHECK_CONTAINS(launch.only_line(), "rank 7 on n3 exited with code 0 before PMIx init");
     CHECK_EQ(launch.finish(), 1);
+}
+
+TEST(slurmctld_is_asked_once_about_a_failed_step_and_never_about_a_healthy_one) {
+    Launch healthy(2, 1);
+    healthy.agents[0]->ask(control::Overdue{{Activity::fence, RankSet::all(2), {}, 30'000}, {}});
+    healthy.agents[0]->tell(control::Notice{"a remark"});
+    healthy.scheduler.run_for(1min);
+    for (const auto& agent : healthy.agents) agent->end_ranks(Stage::finalized, 0);
+    CHECK_EQ(healthy.finish(), 0);
+    CHECK_EQ(healthy.terminal.lines.size(), 2);
+    CHECK_EQ(healthy.terminal.questions, 0);
+
+    for (const int wait_status : {0, 3 << 8, SIGSEGV, SIGKILL}) {
+        test::set_context(std::to_string(wait_status));
+        Launch launch(3, 2);
+        launch.agents[1]->end_ranks(Stage::connected, wait_status);
+        launch.scheduler.run_for(700ms);
+        launch.agents[0]->ask(control::Stranded{2, Activity::fence});
+        launch.scheduler.run_for(1min);
+        CHECK(launch.finish() != 0);
+        CHECK_CONTAINS(launch.only_line(), " on n1 ");
+        CHECK_EQ(launch.terminal.questions, 1);
+    }
+}
+
+TEST(a_death_by_slurms_signal_is_not_blamed_while_slurmctld_is_silent) {
+    for (const SlurmState answer : {SlurmState::ending, SlurmState::running}) {
+        Launch launch(3, 1);
+        launch.terminal.slurm.reset();
+        launch.agents[1]->end_ranks(Stage::connected, 1 << 8);
+        launch.agents[2]->end_ranks(Stage::connected, SIGTERM);
+        launch.scheduler.run_for(5min);
+        CHECK(launch.terminal.lines.empty() && launch.terminal.signals.empty());
+        CHECK_EQ(launch.agents[0]->terminations, 0);
+        launch.terminal.slurm = answer;
+        launch.scheduler.run_for(15s);
+        CHECK_EQ(launch.terminal.lines.size(), answer == SlurmState::running ? 1 : 0);
+        CHECK_EQ(launch.agents[0]->terminations, answer == SlurmState::running ? 1 : 0);
+    }
+}
+
+TEST(a_crash_is_told_while_slurmctld_is_silent_but_nobody_is_signalled) {
+    for (const auto answer : {std::optional(SlurmState::ending), std::optional<SlurmState>()}) {
+        Launch launch(2, 1);
+        launch.terminal.slurm.reset();
+        launch.agents[1]->end_ranks(Stage::connected, SIGSEGV);
+        launch.scheduler.run_for(5s);
+        CHECK_CONTAINS(launch.only_line(), "rank 1 on n1 was killed by signal 11");
+        CHECK_EQ(launch.agents[0]->terminations, 0);
+        launch.terminal.slurm = answer;
+        launch.scheduler.run_for(10s);
+        CHECK_EQ(launch.agents[0]->terminations, answer ? 0 : 1);
+    }
+}
+
+TEST(in_a_grace_time_only_deaths_by_slurms_signal_are_left_to_slurm) {
+    for (const Duration pause : {Duration(10ms), Duration(20s)}) {
+        Launch launch(4, 1);
+        launch.terminal.slurm = SlurmState::preempting;
+        launch.agents[1]->end_ranks(Stage::connected, SIGTERM);
+        launch.agents[2]->end_ranks(Stage::connected, 0);
+        launch.scheduler.run_for(pause);
+        CHECK(launch.terminal.lines.empty());
+        launch.agents[0]->ask(control::Failed{"rank 0 aborted.", 7, false, 0});
+        launch.scheduler.run_for(1s);
+        CHECK_CONTAINS(launch.only_line(), "rank 0 aborted.");
+        CHECK_EQ(launch.finish(), 7);
+    }
+}
+
+TEST(ranks_that_ask_for_the_time_left_share_one_question_a_minute) {
+    Launch launch(1, 1);
+    launch.terminal.ends_at = launch.loop.now() + 1000s;
+    TimeLeft time_left(launch.loop, launch.terminal);
+    std::vector<uint32_t> answers;
+    for (const Duration pause : {0s, 0s, 40s, 21s, 1s}) {
+        time_left.ask([&](std::optional<uint32_t> seconds) { answers.push_back(MUST(seconds)); });
+        if (pause > 0s) launch.scheduler.run_for(pause);
+    }
+    CHECK_EQ(answers, std::vector<uint32_t>{1000, 1000, 1000, 960, 939});
+    CHECK_EQ(launch.terminal.questions, 2);
 }
 
 TEST(a_lost_link_with_no_better_cause_ends_the_step) {

@@ -378,7 +378,9 @@ TEST(ranks_that_outlast_sigterm_get_all_of_kill_wait) {
 TEST(a_crash_ends_the_step_though_slurmctld_does_not_answer) {
     Trio trio({work_for(1h), work_then_exit(1s, SIGSEGV), work_for(1h)});
     trio.scene.step.srun().slurm.reset();
-    trio.scene.finish(1s + 5s);
+    trio.scene.scheduler.run_for(1s + 5s);
+    CHECK_CONTAINS(trio.scene.only_line(), "rank 1 on n1 was killed by signal 11");
+    trio.scene.finish(10s);  // for libslurm to give up
     CHECK_EQ(trio.scene.step.exit_code().code, 128 + SIGSEGV);
 }
 

@@ -150,7 +150,7 @@ void WholeStep::Host::proceed(Rank rank) {
         });
     }
     LocalRanks& ranks = agent->node.local_ranks;
-    deed.kind == Deed::Kind::init ? ranks.connected(rank) : ranks.finalized(rank);
+    deed.kind == Deed::Kind::init ? ranks.connected(rank, ranks.find(rank)->pid) : ranks.finalized(rank);
     proceed_after({}, rank);
 }
 

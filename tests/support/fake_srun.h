@@ -25,7 +25,11 @@ struct FakeSrun final : Srun {
         loop.defer([done] { done(Allocation{}); });
     }
     void state(std::function<void(SlurmState)> done) override {
-        if (slurm) loop.defer([done, answer = *slurm] { done(answer); });
+        ++questions;
+        if (slurm) return loop.defer([done, answer = *slurm] { done(answer); });
+        // libslurm gives up after MessageTimeout.
+        timeout = loop.timer([this, done] { loop.defer([this, done] { done(slurm.value_or(SlurmState::unknown)); }); });
+        timeout->start(10s);
     }
     void signal_step(int signal) override {
         signals.push_back(signal);
@@ -35,6 +39,7 @@ struct FakeSrun final : Srun {
 
     Loop& loop;
     std::optional<SlurmState> slurm = SlurmState::running;  // nothing if slurmctld is down
+    std::unique_ptr<Timer> timeout;
     std::optional<TimePoint> ends_at;
     unsigned questions = 0;  // to slurmctld
     std::function<void(int)> on_signal;

@@ -77,19 +77,39 @@ TEST(the_named_transport_wins_over_stocks_switches) {
     CHECK_EQ(MUST(resolve_settings(site, {{"SLURM_PMIX_TRANSPORT", "ofi"}})).transport, TransportKind::ofi);
 }
 
+// The error, or else the one warning.
+std::string complaint(const KeyValues& site, const Environment& job) {
+    const auto settings = resolve_settings(site, job);
+    if (!settings) return settings.error().message;
+    CHECK_EQ(settings->ignored.size(), 1);
+    return settings->ignored.front();
+}
+
 TEST(every_bad_value_is_named_with_what_is_allowed) {
+    const std::set<std::string_view> stocks = {
+        "PMIxCliTmpDirBase",   "PMIxCollFence",           "PMIxDebug",          "PMIxDirectConn",
+        "PMIxDirectConnEarly", "PMIxDirectConnUCX",       "PMIxDirectSameArch", "PMIxEnv",
+        "PMIxFenceBarrier",    "PMIxShareServerTopology", "PMIxTimeout"};
     for (const SettingDefinition& setting : setting_definitions()) {
         if (setting.key == "PMIxNetDevicesUCX" || setting.key == "PMIxTlsUCX") continue;  // UCX judges those
         const auto expected = [&](std::string_view name, std::string_view origin) {
-            return fmt::format("{}=%s\\n? in {} is not allowed: use {}", name, origin, setting.allowed);
+            return stocks.contains(setting.key) && name != "SLURM_PMIX_DEBUG"
+                       ? fmt::format("{}=%s\\n? in {} is ignored: use {}.", name, origin, setting.allowed)
+                       : fmt::format("{}=%s\\n? in {} is not allowed: use {}", name, origin, setting.allowed);
         };
-        CHECK_EQ(ERROR_OF(resolve_settings({{std::string(setting.key), "%s\n?"}}, {})).message,
-                 expected(setting.key, "mpi.conf"));
-        for (const std::string_view variable : setting.variables) {
-            CHECK_EQ(ERROR_OF(resolve_settings({}, {{std::string(variable), "%s\n?"}})).message,
-                     expected(variable, "the environment"));
-        }
+        CHECK_EQ(complaint({{std::string(setting.key), "%s\n?"}}, {}), expected(setting.key, "mpi.conf"));
+        for (const std::string_view variable : setting.variables)
+            CHECK_EQ(complaint({}, {{std::string(variable), "%s\n?"}}), expected(variable, "the environment"));
     }
+}
+
+TEST(a_value_that_is_ignored_changes_nothing) {
+    const Settings settings =
+        MUST(resolve_settings({{"PMIxTimeout", "7"}, {"PMIxCliTmpDirBase", "/a"}, {"PMIxEnv", "/opt/pmix;A=1"}},
+                              {{"SLURM_PMIX_TIMEOUT", "soon"}, {"SLURM_PMIX_TMPDIR", "b"}}));
+    CHECK_EQ(settings.timeout, 7s);
+    CHECK_EQ(settings.tmp_base, "/a");
+    CHECK(settings.task_environment == Environment{{"A", "1"}});
 }
 
 TEST(values_just_out_of_range_are_refused) {
@@ -105,7 +125,7 @@ TEST(values_just_out_of_range_are_refused) {
     for (const auto& [key, values] : bad) {
         for (const std::string& value : values) {
             test::set_context(fmt::format("{}={}", key, value));
-            CHECK_CONTAINS(ERROR_OF(resolve_settings({{key, value}}, {})).message, key);
+            CHECK_CONTAINS(complaint({{key, value}}, {}), key);
         }
     }
 }

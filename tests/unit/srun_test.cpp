@@ -1,6 +1,6 @@
 // What the coordinator reads of srun: its command line, --multi-prog files and the allocation.
 #include "srun/multi_prog.h"
-#include "srun/needs.h"
+#include "srun/pmi_access.h"
 #include "srun/shape_of_job.h"
 #include "srun/variable_warnings.h"
 #include "support/check.h"
@@ -10,13 +10,26 @@ namespace {
 
 using Apps = std::vector<uint32_t>;
 
-std::vector<std::string> words_of(std::string_view command) {
-    const auto words = split(command, " ");
-    return {words.begin(), words.end()};
+std::vector<Component> parsed(std::string_view line) {
+    const SrunSyntax syntax{"+n:N:J:K::lv",
+                            {{"ntasks", true},
+                             {"mpi", true},
+                             {"multi-prog", false},
+                             {"label", false},
+                             {"exclusive", false},
+                             {"exclude", true},
+                             {"exact", false},
+                             {"wait", true},
+                             {"wait-for-children", false},
+                             {"het-group", true},
+                             {"site-flag", false},
+                             {"site-value", true}}};
+    const auto words = split(line, " ");
+    return components_of({words.begin(), words.end()}, syntax);
 }
 
 TEST(the_multi_prog_file_is_the_first_argument_that_is_not_sruns) {
-    for (const char* command : {
+    for (const char* line : {
              "--multi-prog f",
              "-n4 --multi-prog f argument",
              "--multi-prog -n 4 -N 2 f",
@@ -24,15 +37,19 @@ TEST(the_multi_prog_file_is_the_first_argument_that_is_not_sruns) {
              "--multi --ntasks 4 --mpi=pmix_custom --label f",
              "--multi-prog --exclusive -K f",
              "--multi-prog --wait 5 --exclude n1 --exact f",
-             "--site-flag --multi-prog f",
-             "--multi-prog -- f",
+             "--site-flag -n 4 --multi-prog f",
+             "--multi-prog --site-v --label --site-f f",
+             "-J : --multi-prog -- f",
          }) {
-        test::set_context(command);
-        CHECK_EQ(multi_prog_files(words_of(command)), std::vector<std::optional<std::string>>{"f"});
+        test::set_context(line);
+        const std::vector<Component> components = parsed(line);
+        CHECK(components.size() == 1 && components[0].multi_prog);
+        CHECK_EQ(components[0].command.at(0), "f");
     }
-    for (const char* command : {"", "app", "-n 4 app --multi-prog f", "-- app --multi-prog f", "--multi-prog", "-n"}) {
-        test::set_context(command);
-        CHECK_EQ(multi_prog_files(words_of(command)), std::vector<std::optional<std::string>>{std::nullopt});
+    for (const char* line :
+         {"", "app", "-n 4 app --multi-prog f", "-- app --multi-prog f", "-J --multi-prog f", "-n"}) {
+        test::set_context(line);
+        CHECK(!parsed(line).at(0).multi_prog);
     }
 }
 
@@ -49,27 +66,35 @@ TEST(apps_are_numbered_across_components) {
         if (path != "f") return fail("no such file");
         return "1 a\n* b\n";
     };
-    CHECK_EQ(assign_apps(words_of("a : --multi-prog f : c"), {0, 2, 5}, 6, read), Apps{0, 0, 2, 1, 2, 3});
-    CHECK_EQ(assign_apps(words_of("--het-group=0,1 a"), {0, 1}, 3, read), Apps{0, 1, 1});
-    CHECK_EQ(assign_apps(words_of("--multi-prog gone : b"), {0, 2}, 3, read), Apps{0, 0, 1});
+    CHECK_EQ(assign_apps(parsed("a : --multi-prog f : c"), {0, 2, 5}, 6, read), Apps{0, 0, 2, 1, 2, 3});
+    CHECK_EQ(assign_apps(parsed("--het-group=0,1 a"), {0, 1}, 3, read), Apps{0, 1, 1});
+    CHECK_EQ(assign_apps(parsed("--multi-prog gone : b"), {0, 2}, 3, read), Apps{0, 0, 1});
 }
 
-TEST(mpirun_is_found_in_a_command_but_not_in_sruns_options) {
-    const auto may_run_mpirun = [](const std::vector<std::string>& words) {
-        return needs_of(components_of(words), "", 1).may_run_mpirun;
-    };
-    CHECK(may_run_mpirun(words_of("-n1 /opt/mpi/bin/mpirun -n 2 a")));
-    CHECK(may_run_mpirun({"bash", "-c", "cd run;mpiexec.openmpi a"}));
-    CHECK(!may_run_mpirun(words_of("-J mpirun ./not-mpirun")));
+TEST(a_command_that_leaves_the_network_gets_the_pmi_descriptor) {
+    for (const char* line : {"unshare -Urn a", "nice /usr/bin/unshare --net=x a", "bwrap --unshare-all a", "flux start",
+                             "a : podman run --preserve-fds=9 a", "apptainer exec --net a"}) {
+        test::set_context(line);
+        CHECK(needs_pmi_descriptor(parsed(line), "", 2));
+    }
+    for (const char* line :
+         {"unshare -Ur a -n", "bwrap --unshare-all --share-net a", "-J flux a", "podman run a", "= a"}) {
+        test::set_context(line);
+        CHECK(!needs_pmi_descriptor(parsed(line), "", 2));
+    }
+    CHECK(needs_pmi_descriptor({{false, {"sh", "-c", "cd run; exec unshare -n \"$@\"\n# done\n"}}}, "", 1));
 }
 
 TEST(only_variables_that_cannot_work_get_a_warning) {
-    const auto count = [](const Environment& job) {
-        return variable_warnings(job, MUST(resolve_settings({}, job))).size();
+    const auto count = [](const Environment& job, const KeyValues& site = {}) {
+        return variable_warnings(job, MUST(resolve_settings(site, job))).size();
     };
-    for (const char* good : {"", "native", " munge, native", "^munge", "none"})
-        CHECK_EQ(count({{"PMIX_MCA_psec", good}}), 0);
-    for (const char* bad : {"munge", "^native", "^none,native"}) CHECK_EQ(count({{"PMIX_MCA_psec", bad}}), 1);
+    for (const char* good : {"", " munge, native", "^native"})
+        CHECK_EQ(count({{"PMIX_MCA_psec", good}}, {{"PMIxAuth", "munge"}}), 0);
+    for (const char* bad : {"native", "^munge", "none"}) {
+        CHECK_EQ(count({{"PMIX_MCA_psec", bad}}, {{"PMIxAuth", "munge"}}), 1);
+        CHECK_EQ(count({{"PMIX_MCA_psec", bad}}), 0);
+    }
     CHECK_EQ(count({{"SLURM_PMIX_PMI", "no"}, {"SLURM_PMIX_TRACE", "f"}, {"SLURM_PMIXP_ABORT_AGENT_PORT", "1"}}), 0);
     CHECK_EQ(count({{"SLURM_PMIX_TRANSPORTS", "ucx"}, {"PMIX_MCA_gds", "ds21"}}), 2);
 }

@@ -211,7 +211,9 @@ void FailureArbiter::weigh_early_reports(NodeId node) {
 }
 
 void FailureArbiter::propose_agent_lost(NodeId node) {
-    selector_.propose(Precedence::proof, diagnosis::agent_lost(layout_, node, state_.node(node).fate->message));
+    const StepState::NodeState& known = state_.node(node);
+    selector_.propose(Precedence::proof, diagnosis::agent_lost(layout_, node, known.fate.value().message,
+                                                               known.join && known.join->limits_values));
 }
 
 // A step that never uses us must run as it would without us.

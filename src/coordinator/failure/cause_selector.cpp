@@ -11,10 +11,11 @@ constexpr size_t max_message_bytes = 2000;
 }  // namespace
 
 CauseSelector::CauseSelector(Loop& loop, Srun& srun, StepTermination& termination)
-    : srun_(srun),
+    : clock_(loop),
+      srun_(srun),
       termination_(termination),
       weighing_timer_(loop.timer([this] { ask(); })),
-      answer_timer_(loop.timer([this] { hear_slurm(SlurmState::running); })),
+      patience_timer_(loop.timer([this] { on_slurm_slow(); })),
       remark_timer_(loop.timer([this] { tell_remarks(); })) {}
 
 void CauseSelector::propose(Precedence precedence, const Cause& cause) {
@@ -25,12 +26,14 @@ void CauseSelector::propose(Precedence precedence, std::string_view report, Word
     const auto log_fate = [&](const char* fate) { log::debug("cause {}: {}", fate, printable(report)); };
     if (state_ == State::ending) return log_fate("dropped, since the step is ending");
     if (state_ == State::left_to_slurm) return log_fate("dropped, since Slurm is ending the step");
-    if (candidate_ && (precedence <= precedence_ || precedence_ >= Precedence::maybe_cancelled)) {
+    if (precedence == Precedence::maybe_cancelled && answer_ == SlurmState::preempting)
+        return log_fate("dropped, since Slurm is preempting the job");
+    const bool is_plain = precedence == Precedence::abort || precedence == Precedence::proof;
+    if (is_plain && (!runner_up_ || precedence > runner_up_->precedence)) runner_up_ = {precedence, words};
+    if (candidate_ && (precedence <= candidate_->precedence || candidate_->precedence >= Precedence::maybe_cancelled))
         return log_fate("dropped for an earlier one");
-    }
     log_fate(candidate_ ? "supersedes the candidate" : "is the candidate");
-    candidate_ = std::move(words);
-    precedence_ = precedence;
+    candidate_ = {precedence, std::move(words)};
     if (state_ == State::asking) return;
 
     // An abort that replaces an echo gets only the rest of its time.
@@ -44,53 +47,74 @@ void CauseSelector::propose(Precedence precedence, std::string_view report, Word
     if (precedence >= Precedence::maybe_cancelled) announce_doom();
 }
 
+void CauseSelector::weigh_for(Duration time) {
+    if (state_ == State::weighing && candidate_.value().precedence == Precedence::maybe_cancelled)
+        weighing_timer_->start(std::max(time, Duration()));
+}
+
+void CauseSelector::note_signal() {
+    in_doubt_ = true;
+    answer_expires_ = {};
+}
+
 void CauseSelector::ask() {
     weighing_timer_->cancel();
     state_ = State::asking;
-    ask_slurm([this](SlurmState) {
-        if (state_ == State::asking) decide(State::ending);
-    });
+    patience_timer_->start(timing::slurm_answer);
+    ask_slurm([this](SlurmState answer) { weigh(answer); });
 }
 
 void CauseSelector::ask_slurm(std::function<void(SlurmState)> done) {
-    if (state_ == State::left_to_slurm) return done(SlurmState::ending);
-    if (!askers_.empty()) return next_askers_.push_back(std::move(done));
+    if (answer_ == SlurmState::ending || clock_.now() < answer_expires_) return done(answer_);
     askers_.push_back(std::move(done));
-    answer_timer_->start(timing::slurm_answer);
-    srun_.state([this, question = questions_](SlurmState answer) {
-        if (question == questions_) hear_slurm(answer);
-    });
+    if (askers_.size() == 1) srun_.state([this](SlurmState answer) { hear_slurm(answer); });
 }
 
 void CauseSelector::hear_slurm(SlurmState answer) {
-    ++questions_;
-    answer_timer_->cancel();
+    answer_ = answer;
+    if (answer != SlurmState::unknown) answer_expires_ = clock_.now() + timing::slurm_answer_lasts;
     if (answer == SlurmState::ending && state_ != State::ending) decide(State::left_to_slurm);
-    const auto later = std::exchange(next_askers_, {});
-    const auto answered = std::exchange(askers_, {});
-    if (!later.empty()) {
-        ask_slurm([later](SlurmState next) {
-            for (const auto& done : later) done(next);
-        });
+    for (const auto& done : std::exchange(askers_, {})) done(answer);
+    if (concluded_) conclude(std::exchange(concluded_, {}));
+}
+
+void CauseSelector::weigh(SlurmState answer) {
+    patience_timer_->cancel();
+    if (answer == SlurmState::ending) return;
+    if (state_ == State::asking && answer == SlurmState::unknown && in_doubt_) {
+        log::debug("slurmctld has not said whether it is ending the step, and is asked again");
+        return weighing_timer_->start(timing::slurm_retry);
     }
-    for (const auto& done : answered) done(answer);
+    if (state_ == State::asking && answer == SlurmState::preempting &&
+        candidate_.value().precedence == Precedence::maybe_cancelled) {
+        log::debug("the candidate is dropped, since Slurm is preempting the job");
+        candidate_ = runner_up_;
+        if (!candidate_) state_ = State::watching;
+    }
+    if (state_ == State::asking) decide(State::ending);
+    if (state_ == State::ending) termination_.begin();
+}
+
+void CauseSelector::on_slurm_slow() {
+    if (state_ == State::asking && !in_doubt_) decide(State::ending);
+    if (concluded_) std::exchange(concluded_, {})();
+}
+
+void CauseSelector::take_candidate() {
+    Cause& cause = taken_.emplace(candidate_.value().words());
+    if (!cause.message.empty()) {
+        for (const std::string& remark : remarks_) cause.message += " Also, " + remark;
+        cause.message = prefix_ + printable(cause.message, max_message_bytes) + suffix_;
+    }
+    log::debug("cause taken{}: {}", cause.looks_cancelled ? ", but not told, since the step looks cancelled" : "",
+               cause.message);
+    termination_.tell(cause.looks_cancelled ? Cause{"", 0} : cause);
 }
 
 void CauseSelector::decide(State outcome) {
     weighing_timer_->cancel();
     state_ = outcome;
-    if (outcome == State::ending) {
-        Cause& cause = taken_.emplace(candidate_());
-        if (!cause.message.empty()) {
-            for (const std::string& remark : remarks_) cause.message += " Also, " + remark;
-            cause.message = prefix_ + printable(cause.message, max_message_bytes);
-        }
-        log::debug("cause taken{}: {}", cause.looks_cancelled ? ", but not told, since the step looks cancelled" : "",
-                   cause.message);
-        termination_.begin(cause.looks_cancelled ? Cause{"", 0} : cause);
-    } else {
-        log::debug("Slurm is ending the step, so no cause is taken");
-    }
+    outcome == State::ending ? take_candidate() : log::debug("Slurm is ending the step, so no cause is taken");
     announce_doom();
     for (const auto& listener : std::exchange(decision_listeners_, {})) listener(outcome == State::ending);
 }
@@ -104,14 +128,9 @@ void CauseSelector::when_decided(std::function<void(bool)> action) {
     decision_listeners_.push_back(std::move(action));
 }
 
-void CauseSelector::tell(std::string message) {
+void CauseSelector::tell(const std::string& message) {
     if (state_ != State::watching) return log::debug("notice dropped: {}", printable(message));
-    ask_slurm([this, message = std::move(message)](SlurmState) {
-        if (state_ == State::ending || state_ == State::left_to_slurm) {
-            return log::debug("notice dropped: {}", printable(message));
-        }
-        srun_.print(prefix_ + printable(message, max_message_bytes));
-    });
+    srun_.print(prefix_ + printable(message, max_message_bytes));
 }
 
 void CauseSelector::remark(const std::string& message) {
@@ -121,15 +140,15 @@ void CauseSelector::remark(const std::string& message) {
 
 void CauseSelector::tell_remarks() {
     if (has_candidate()) return;
-    for (std::string& remark : std::exchange(remarks_, {})) tell(std::move(remark));
+    for (const std::string& remark : std::exchange(remarks_, {})) tell(remark);
 }
 
 void CauseSelector::conclude(const Action& done) {
     tell_remarks();
     if (state_ == State::weighing) ask();
     if (askers_.empty()) return done();
-    // Behind all that is waiting for Slurm's answer, which may lead to more.
-    (next_askers_.empty() ? askers_ : next_askers_).emplace_back([this, done](SlurmState) { conclude(done); });
+    concluded_ = done;
+    if (!patience_timer_->running()) patience_timer_->start(timing::slurm_answer);
 }
 
 }  // namespace pmix_custom

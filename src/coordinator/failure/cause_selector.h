@@ -4,6 +4,8 @@
 //                                                                 +--> leaving it to Slurm
 //
 // Until the step is ending, a cause of a higher precedence replaces the candidate. Among equals the first stays.
+// In a preemption's grace time, a death by Slurm's signal leads back to watching. slurmctld's silence proves nothing:
+// if it is slow, a cause that can't be its doing is told, but no task is signalled until the question has come back.
 #pragma once
 
 #include <functional>
@@ -30,13 +32,19 @@ public:
 
     void propose(Precedence precedence, std::string_view report, Words words);
     void propose(Precedence precedence, const Cause& cause);
+    // Gives a candidate that may be a cancellation this much time from now.
+    void weigh_for(Duration time);
 
     // Tells the user of something that does not end the step, unless it is ending anyway.
-    void tell(std::string message);
+    void tell(const std::string& message);
     // Likewise in a moment, or as part of the step's cause if one is taken before that.
     void remark(const std::string& message);
-    // Slurm's answer may be `ending` for good, but is asked anew otherwise.
+    // Askers share a question, and a recent answer.
     void ask_slurm(std::function<void(SlurmState)> done);
+    // A rank has ended in a way that we don't know. From now on nobody is blamed without slurmctld's answer.
+    void note_doubt() { in_doubt_ = true; }
+    // Likewise for one that has died by a signal that Slurm sends, which also outdates an earlier answer.
+    void note_signal();
 
     // Runs once the step is ending (true) or has been left to Slurm (false), or at once if that is so already.
     void when_decided(std::function<void(bool ours)> action);
@@ -53,33 +61,47 @@ public:
     void allow_for_children() { has_children_ = true; }
     // For a step whose messages would be taken for another's.
     void set_subject(const std::string& subject) { prefix_ = subject + ": "; }
+    // For a circumstance that may explain whatever goes wrong.
+    void add_to_any_cause(const std::string& sentence) { suffix_ += " " + sentence; }
 
 private:
     enum class State : uint8_t { watching, weighing, asking, ending, left_to_slurm };
 
+    struct Candidate {
+        Precedence precedence{};
+        Words words;
+    };
+
     void ask();
     void hear_slurm(SlurmState answer);
+    void weigh(SlurmState answer);
+    void on_slurm_slow();
+    void take_candidate();
     void decide(State outcome);
     void announce_doom();
     void tell_remarks();
 
+    const Clock& clock_;
     Srun& srun_;
     StepTermination& termination_;
     State state_ = State::watching;
-    Precedence precedence_{};
-    Words candidate_;
+    std::optional<Candidate> candidate_;
+    std::optional<Candidate> runner_up_;  // the best that can't be a cancellation, if the candidate can
     std::unique_ptr<Timer> weighing_timer_;
 
-    std::vector<std::function<void(SlurmState)>> askers_;       // of the question that is on its way
-    std::vector<std::function<void(SlurmState)>> next_askers_;  // who came too late for it
-    uint64_t questions_ = 0;
-    std::unique_ptr<Timer> answer_timer_;
+    std::vector<std::function<void(SlurmState)>> askers_;  // of the question that is on its way
+    SlurmState answer_ = SlurmState::unknown;
+    TimePoint answer_expires_;
+    bool in_doubt_ = false;
+    std::unique_ptr<Timer> patience_timer_;
+    Action concluded_;
 
     std::vector<std::function<void(bool)>> decision_listeners_;
     std::vector<Action> doom_listeners_;
     std::vector<std::string> remarks_;
     std::unique_ptr<Timer> remark_timer_;
     std::string prefix_;
+    std::string suffix_;
     bool has_children_ = false;
     std::optional<Cause> taken_;
 };

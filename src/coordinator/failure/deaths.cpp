@@ -11,7 +11,7 @@ namespace {
 // slurmctld keeps no record of a scancel of one step, nor of a Ctrl-C. They show only in how the tasks end.
 bool may_be_cancelled(const RankState& rank) {
     const int signal = diagnosis::signal_of(rank).value_or(0);
-    return !rank.wait_status || rank.pid == 0 || signal == SIGTERM || signal == SIGKILL || signal == SIGINT;
+    return !rank.fate() || rank.pid == 0 || signal == SIGTERM || signal == SIGKILL || signal == SIGINT;
 }
 
 }  // namespace
@@ -30,10 +30,13 @@ void Deaths::on_report(const RankState& rank) {
     if (first_signalled_ && rank.ended && !may_be_cancelled(rank)) outlived_ = true;
     if (rank.ended) last_end_at_ = clock_.now();
     if (!rank.died() || has_aborted(rank.rank)) return;
+    if (rank.fate() && may_be_cancelled(rank)) selector_.note_signal();
 
     if (!tolerated_ && rank.wait_status.value_or(0) != 0) {
-        return propose_end_of(rank, [this, dead = rank.rank] { return words_for_death(dead); });
+        propose_end_of(rank, [this, dead = rank.rank] { return words_for_death(dead); });
+        return await_cancellation(rank);
     }
+    await_cancellation(rank);
     log::debug("the death of rank {} does not end the step by itself", rank.rank);
     if (!tolerated_ && !grace_timer_->running()) grace_timer_->start(rules_.kill_wait());
     if (first_quiet_ && state_.rank(*first_quiet_).died()) return;
@@ -42,7 +45,19 @@ void Deaths::on_report(const RankState& rank) {
     if (warned_) return;
     warning_timer_->start(timing::death_warning);
     // Now, because slurmctld forgets that a step ran out of time once its tasks have ended.
-    selector_.ask_slurm([](SlurmState) {});
+    selector_.ask_slurm([this](SlurmState slurm) {
+        may_warn_ = slurm == SlurmState::running || slurm == SlurmState::suspended;
+        if (!warning_timer_->running()) warn();
+    });
+}
+
+// A scancel reaches the tasks one by one, and the nodes one by one. So a verdict waits while such deaths keep coming,
+// and for longer once a whole node has gone that way.
+void Deaths::await_cancellation(const RankState& rank) {
+    if (!first_signalled_ || outlived_) return;
+    const Duration left = first_signalled_at_ + timing::cancellation_spreads - clock_.now();
+    const bool is_whole_node = state_.unfinished_on(layout_.node_of(rank.rank)).empty() && !all_ended();
+    selector_.weigh_for(is_whole_node ? left : std::min(left, timing::better_cause));
 }
 
 void Deaths::on_stranded(Rank rank, Activity activity, MpiCall mpi_call) {
@@ -55,7 +70,11 @@ void Deaths::on_stranded(Rank rank, Activity activity, MpiCall mpi_call) {
 
 void Deaths::propose_end_of(const RankState& rank, const CauseSelector::Words& words) {
     const bool doubtful = may_be_cancelled(rank);
-    if (doubtful && !first_signalled_) first_signalled_ = rank.rank;
+    if (doubtful && !first_signalled_) {
+        first_signalled_ = rank.rank;
+        first_signalled_at_ = clock_.now();
+        if (!rank.fate()) selector_.note_doubt();
+    }
     using enum CauseSelector::Precedence;
     selector_.propose(doubtful ? maybe_cancelled : proof, words().message, [this, doubtful, words, dead = rank.rank] {
         // We have signalled nobody yet. So if all went in this way, the step was cancelled.
@@ -97,10 +116,13 @@ bool Deaths::any_unfinished() const {
 void Deaths::warn() {
     warning_timer_->cancel();
     const RankState& first = state_.rank(*first_quiet_);
-    if (!first.died() || selector_.has_candidate()) return;
+    if (!may_warn_ || warned_ || !first.died() || selector_.has_candidate()) return;
     const size_t dead = state_.ranks_where([](const RankState& rank) { return rank.died(); }).size();
     // With no status to go by, the end of every rank at once may well have been a cancellation.
-    if (all_ended() && may_be_cancelled(first) && last_end_at_ - first_quiet_at_ <= timing::better_cause) return;
+    const bool only_wrappers_speak = first.wait_status == 0 && !first.fate() && !first_signalled_;
+    if (all_ended() && may_be_cancelled(first) && !only_wrappers_speak &&
+        last_end_at_ - first_quiet_at_ <= timing::better_cause)
+        return;
     warned_ = true;
     const bool limited = grace_timer_->running() && any_unfinished();
     selector_.tell(
@@ -109,13 +131,16 @@ void Deaths::warn() {
 
 // Ranks that have finalized can't be waiting for the dead one, so they may take as long as they like.
 void Deaths::end_of_grace() {
+    if (!any_unfinished()) return;
     selector_.ask_slurm([this](SlurmState slurm) {
-        if (slurm == SlurmState::suspended) return grace_timer_->start(rules_.kill_wait() + 1s);
+        if (slurm == SlurmState::preempting) return;
+        if (slurm != SlurmState::running) return grace_timer_->start(rules_.kill_wait() + 1s);
         const RankSet dead = state_.ranks_where([](const RankState& rank) { return rank.died(); });
         if (dead.empty() || !any_unfinished()) return;
         const Rank rank = state_.rank(*first_quiet_).died() ? *first_quiet_ : dead.ranges().front().first;
-        selector_.propose(CauseSelector::Precedence::proof,
-                          diagnosis::outlived(layout_, state_.rank(rank), rules_.kill_wait()));
+        selector_.propose(
+            CauseSelector::Precedence::proof,
+            diagnosis::outlived(layout_, state_.rank(rank), rules_.kill_wait(), warned_ && rank == first_quiet_));
     });
 }
 

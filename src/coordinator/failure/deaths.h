@@ -30,6 +30,7 @@ public:
 
 private:
     void propose_end_of(const RankState& rank, const CauseSelector::Words& words);
+    void await_cancellation(const RankState& rank);
     Cause words_for_death(Rank rank) const;
     bool all_ended() const;
     bool any_unfinished() const;
@@ -46,6 +47,7 @@ private:
 
     // The first rank whose end may be a cancellation, and whether one has ended in another way since.
     std::optional<Rank> first_signalled_;
+    TimePoint first_signalled_at_;
     bool outlived_ = false;
 
     // The first rank whose death does not end the step by itself.
@@ -53,6 +55,7 @@ private:
     TimePoint first_quiet_at_;
     TimePoint last_end_at_;
     bool warned_ = false;
+    bool may_warn_ = false;  // slurmctld has said that it is not the cause
     std::unique_ptr<Timer> warning_timer_;
     std::unique_ptr<Timer> grace_timer_;
 };

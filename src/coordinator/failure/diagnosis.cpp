@@ -36,7 +36,8 @@ std::optional<int> exit_code_for(std::optional<int> wait_status) {
 }
 
 Cause about(const Layout& layout, const RankState& rank, std::string message) {
-    return {std::move(message), exit_code_for(rank.wait_status), {layout.node_of(rank.rank)}};
+    return {
+        std::move(message), exit_code_for(rank.fate() ? rank.fate() : rank.wait_status), {layout.node_of(rank.rank)}};
 }
 
 std::string advice_for_signal(int signal) {
@@ -47,7 +48,7 @@ std::string advice_for_signal(int signal) {
 
 std::string advice_for_death(const RankState& rank) {
     if (const auto signal = signal_of(rank)) return advice_for_signal(*signal);
-    if (rank.wait_status == 0) return "Check that every rank calls MPI_Finalize.";
+    if (rank.fate() == 0) return "Check that every rank calls MPI_Finalize.";
     return rank.wait_status ? "See its output." : "See its output, and what srun says of its task.";
 }
 
@@ -83,17 +84,16 @@ std::string describe_awaited(const Layout& layout, const control::Wait& wait, co
 }  // namespace
 
 std::optional<int> signal_of(const RankState& rank) {
-    if (!rank.wait_status) return std::nullopt;
-    return WIFSIGNALED(*rank.wait_status) ? WTERMSIG(*rank.wait_status) : signal_by_shell(*rank.wait_status);
+    const auto fate = rank.fate();
+    if (!fate) return std::nullopt;
+    return WIFSIGNALED(*fate) ? WTERMSIG(*fate) : signal_by_shell(*fate);
 }
 
 std::string death_of(const Layout& layout, const RankState& rank) {
-    const std::string who = layout.describe(rank.rank);
-    // The task's status is then its wrapper's, and says how the program ended only if it is a failure.
-    if (rank.stage == Stage::lost && rank.wait_status.value_or(0) == 0) {
-        return "the program of " + who + " ended without finalizing";
-    }
-    return who + " " + manner_of_ending(rank.wait_status) + (signal_of(rank) ? "" : " without finalizing");
+    const std::string death = layout.describe(rank.rank) + " " + manner_of_ending(rank.fate()) +
+                              (signal_of(rank) ? "" : " without finalizing");
+    if (rank.stage != Stage::lost || rank.wait_status.value_or(0) != 0) return death;
+    return "the program of " + death + (rank.wait_status ? " (the task's exit code 0 is its wrapper's)" : "");
 }
 
 Cause died(const Layout& layout, const RankState& rank) {
@@ -115,7 +115,13 @@ std::string death_warning(const Layout& layout, const RankState& rank, size_t ot
     return warning;
 }
 
-Cause outlived(const Layout& layout, const RankState& rank, Duration grace) {
+Cause outlived(const Layout& layout, const RankState& rank, Duration grace, bool was_told) {
+    if (was_told) {
+        return about(
+            layout, rank,
+            fmt::format("other ranks are still running after {} s (KillWait) without {}, so the step is ended.",
+                        whole_seconds(grace), layout.describe(rank.rank)));
+    }
     return about(layout, rank,
                  fmt::format("{}, and other ranks are still running after {} s (KillWait). {}", death_of(layout, rank),
                              whole_seconds(grace), advice_for_death(rank)));
@@ -137,10 +143,13 @@ Cause stranded(const Layout& layout, const RankState& rank, Activity activity, M
     if (rank.died()) {
         return about(layout, rank, fmt::format("{}, {}. {}", death_of(layout, rank), others, advice_for_death(rank)));
     }
+    // Without PMI, as under stock, each MPICH program would have run alone.
+    const char* or_farm =
+        activity == Activity::pmi_barrier ? " If each task is to run programs of its own, set SLURM_PMIX_PMI=no." : "";
     if (rank.stage == Stage::finalized) {
-        Cause cause = about(
-            layout, rank,
-            fmt::format("{} has finalized, {}. Check that all ranks make the same collective calls.", who, others));
+        Cause cause = about(layout, rank,
+                            fmt::format("{} has finalized, {}. Check that all ranks make the same collective calls.{}",
+                                        who, others, or_farm));
         if (!rank.ended) cause.exit_code = 1;
         return cause;
     }
@@ -154,8 +163,8 @@ Cause stranded(const Layout& layout, const RankState& rank, Activity activity, M
     }
     return about(layout, rank,
                  fmt::format("{} {} before PMIx init (MPI_Init), while others wait for it in a {}. See its output, and "
-                             "check that the program and its libraries are there on that node.",
-                             who, manner_of_ending(rank.wait_status), name_of(activity)));
+                             "check that the program and its libraries are there on that node.{}",
+                             who, manner_of_ending(rank.wait_status), name_of(activity), or_farm));
 }
 
 Cause spawned_step_failed(const Layout& layout, Rank parent, int wait_status) {
@@ -172,11 +181,12 @@ std::string end_of_agent(const control::AgentEnded& ended) {
     return fmt::format("{}, having used {} of the {} MiB of memory that it may", end, ended.peak_mib, ended.limit_mib);
 }
 
-Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason) {
-    return {fmt::format("lost the agent of {} ({}). Check that node's slurmd log and kernel log.",
-                        describe_node(layout, node), printable(reason)),
-            1,
-            {node}};
+Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason, bool limits_values) {
+    return {
+        fmt::format("lost the agent of {} ({}). Check that node's slurmd log and kernel log.{}",
+                    describe_node(layout, node), printable(reason), limits_values ? control::large_value_advice : ""),
+        1,
+        {node}};
 }
 
 Cause cut_off(const Layout& layout, NodeId node, const std::string& reason) {

@@ -20,8 +20,8 @@ Cause died(const Layout& layout, const RankState& rank);
 Cause killed(const Layout& layout, const RankSet& ranks, int signal);
 // The warning about a death that does not end the step: for now, if there is a `grace`, or else at all.
 std::string death_warning(const Layout& layout, const RankState& rank, size_t others, std::optional<Duration> grace);
-// The other ranks have outlasted that grace.
-Cause outlived(const Layout& layout, const RankState& rank, Duration grace);
+// The other ranks have outlasted that grace. A death that `was_told` is not told again.
+Cause outlived(const Layout& layout, const RankState& rank, Duration grace, bool was_told);
 // A rank ended without connecting, on a node that has turned away a client of another uid.
 Cause refused(const Layout& layout, const RankState& rank);
 // A rank has finished, and others wait for it.
@@ -31,7 +31,7 @@ Cause spawned_step_failed(const Layout& layout, Rank parent, int wait_status);
 
 // "it was killed by signal 9 (Killed)"
 std::string end_of_agent(const control::AgentEnded& ended);
-Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason);
+Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason, bool limits_values);
 // Neither srun nor a peer that needs it can reach the node.
 Cause cut_off(const Layout& layout, NodeId node, const std::string& reason);
 Cause link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason);

@@ -24,11 +24,14 @@ bool StepTermination::lacks_agent(NodeId node) const {
     return known.fate ? known.fate->code == Errc::lost : agents_.outage_of(node).has_value();
 }
 
-void StepTermination::begin(const Cause& cause) {
+void StepTermination::tell(const Cause& cause) {
     cause_ = cause;
     std::sort(cause_->nodes.begin(), cause_->nodes.end());
     if (!cause.message.empty()) srun_.print(cause.message);
-    last_look_ && !cause.message.empty() ? last_look_([this] { signal_tasks(); }) : signal_tasks();
+}
+
+void StepTermination::begin() {
+    last_look_ && !cause_.value().message.empty() ? last_look_([this] { signal_tasks(); }) : signal_tasks();
 }
 
 void StepTermination::signal_tasks() {

@@ -14,7 +14,9 @@ public:
     StepTermination(Loop& loop, const Layout& layout, const StepState& state, AgentLinks& agents, Srun& srun,
                     Duration kill_wait);
 
-    void begin(const Cause& cause);
+    void tell(const Cause& cause);
+    // Ends the tasks, once the cause has been told.
+    void begin();
     // `look` runs after a cause has been told, and the tasks are left alone until it is done.
     void before_signals(std::function<void(Action done)> look) { last_look_ = std::move(look); }
     // What `node` is to be told, if it joins late or asks.

@@ -71,7 +71,7 @@ void route_events(Coordinator& coordinator, Siblings& siblings) {
 
 }  // namespace
 
-void route_requests(Coordinator& coordinator, Siblings& siblings, Srun& srun) {
+void route_requests(Coordinator& coordinator, Siblings& siblings, Srun& srun, TimeLeft& time_left) {
     route_questions(coordinator, siblings);
     route_events(coordinator, siblings);
 
@@ -92,7 +92,7 @@ void route_requests(Coordinator& coordinator, Siblings& siblings, Srun& srun) {
                 const auto answer = [steps, reply](std::optional<uint32_t> left) {
                     reply(service::Survey::Reply{steps, left});
                 };
-                survey.wants_time ? srun.seconds_left(answer) : answer(std::nullopt);
+                survey.wants_time ? time_left.ask(answer) : answer(std::nullopt);
             });
         });
 }

@@ -14,6 +14,9 @@ namespace {
 
 constexpr size_t max_children = 1024;
 constexpr Duration start_after_doom = 2s;
+constexpr const char* container_advice =
+    "The parent is in a container, but a spawned program is started from the node's own files. Spawn a command that "
+    "starts the container, such as apptainer exec.";
 
 // A node needs to know where to look, and does not have srun's directory or PATH until the task runs.
 Result<> complete(std::vector<Program>& programs, const SrunContext& srun) {
@@ -56,7 +59,11 @@ Spawner::Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun&
 void Spawner::spawn(service::Spawn request, const Callback<StepId>& reply) {
     const Coordinator::Plan& plan = coordinator_.plan();
     if (request.parent >= plan.layout.size()) return reply(fail(Errc::malformed, "no such rank"));
-    SpawnOrder order{{plan.step, request.parent}, ++last_number_, std::move(request.programs), context_.shape};
+    SpawnOrder order{{plan.step, request.parent},
+                     ++last_number_,
+                     std::move(request.programs),
+                     context_.shape,
+                     request.from_container};
     if (const auto valid = complete(order.programs, context_); !valid) {
         return cannot_spawn(request.parent, valid.error(), reply);
     }
@@ -77,7 +84,7 @@ void Spawner::spawn(service::Spawn request, const Callback<StepId>& reply) {
 void Spawner::cannot_spawn(Rank parent, const Error& reason, const Callback<StepId>& reply) {
     CauseSelector& selector = coordinator_.arbiter().selector();
     selector.tell(fmt::format("{} can't spawn: {}.", coordinator_.plan().layout.describe(parent), reason.message));
-    selector.ask_slurm([reply, reason](SlurmState) { reply(Failure(reason)); });
+    reply(Failure(reason));
 }
 
 Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector<Bytes>& other_layouts,
@@ -101,7 +108,7 @@ Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector
     if (!hosts) return failure_of(hosts);
     const auto pid = start_srun(context_, order, {*hosts, gpus_on_each(*hosts, job)});
     if (!pid) return failure_of(pid);
-    return Child{*pid, order.parent.rank, std::move(*hosts), {}, {}};
+    return Child{*pid, order.parent.rank, order.from_container, std::move(*hosts), {}, {}};
 }
 
 void Spawner::on_report(PeerId step, const SpawnReport& report) {
@@ -147,7 +154,9 @@ void Spawner::ended(Child& child, int wait_status) {
                             child.started);
     }
     if (child.settled || wait_status == 0) return;
-    fail_step(diagnosis::spawned_step_failed(coordinator_.plan().layout, child.parent, wait_status));
+    Cause cause = diagnosis::spawned_step_failed(coordinator_.plan().layout, child.parent, wait_status);
+    if (child.from_container) cause.message.append(" ").append(container_advice);
+    fail_step(cause);
 }
 
 // Each child ends its own tasks as we do ours, or leaves that to Slurm. One that has not started in time is stopped.
@@ -172,6 +181,7 @@ void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnO
     FailureArbiter& arbiter = coordinator.arbiter();
     CauseSelector& selector = arbiter.selector();
     selector.set_subject("spawned step " + to_string(coordinator.plan().step));
+    if (order.from_container) selector.add_to_any_cause(container_advice);
     selector.when_decided([&siblings, &selector, parent, number = order.number](bool) {
         const std::optional<Cause>& cause = selector.taken();
         if (!cause) return;
@@ -183,8 +193,9 @@ void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnO
     });
 
     siblings.messenger().connect(parent);
+    // The parent says so before it knows whether that is Slurm's doing.
     siblings.messenger().on<ParentEnding>(
-        [&selector](PeerId, ParentEnding) { selector.propose(Precedence::proof, Cause{}); });
+        [&selector](PeerId, ParentEnding) { selector.propose(Precedence::maybe_cancelled, Cause{}); });
     siblings.messenger().on_gone([&selector, parent](PeerId step, const Error& reason) {
         if (step != parent || reason.code == Errc::left) return;
         selector.propose(Precedence::proof, {"the srun of its parent step has gone."});

@@ -21,6 +21,7 @@ private:
     struct Child {
         pid_t srun = 0;
         Rank parent = 0;
+        bool from_container = false;
         std::vector<std::string> hosts;
         std::optional<PeerId> coordinator;  // once it has reported
         Callback<StepId> started;           // until it has, or has failed to

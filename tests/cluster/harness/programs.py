@@ -72,11 +72,17 @@ def _install(file: Path, directory: Path) -> None:
         Path(shutil.copy(file, directory)).chmod(0o755)
 
 
-def install_named_in(text: str, directory: Path) -> None:
-    """Puts each program whose name is a word of `text` into `directory`."""
+def build_named_in(text: str) -> list[Path]:
+    """The files of each program whose name is a word of `text`."""
+    files = []
     for word in set(re.findall(r"\b[a-z]\w{1,60}\b(?:\.py)?", text)):
         if source := _source(word):
-            _install(_compile(word, source), directory)
+            files.append(_compile(word, source))
         elif word.endswith(".py") and (SOURCES / word).exists():
-            for file in (SOURCES / word, *SOURCES.glob("_*.py")):
-                _install(file, directory)
+            files += [SOURCES / word, *SOURCES.glob("_*.py")]
+    return files
+
+
+def install_named_in(text: str, directory: Path) -> None:
+    for file in build_named_in(text):
+        _install(file, directory)

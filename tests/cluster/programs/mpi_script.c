@@ -1,6 +1,6 @@
 // An MPI program that follows a script (see script.h), with the verbs init, barrier, abort=CODE and finalize.
 // `hello` inits, prints "rank R of SIZE" after a collective, and finalizes. `ring` makes a graph communicator that MPI
-// may reorder, and uses it.
+// may reorder, and uses it. `size` prints "RANK: rank R of SIZE".
 #include <mpi.h>
 
 #include "script.h"
@@ -17,8 +17,10 @@ static void hello(void) {
     MPI_Finalize();
 }
 
-static void ring(int rank) {
+static void ring(void) {
     const int one = 1;
+    int rank = -1;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     int size = 0;
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     const int next = (rank + 1) % size;
@@ -32,8 +34,14 @@ static bool mpi_verb(const struct action* action) {
         MPI_Init(NULL, NULL);
     } else if (is(action, "hello")) {
         hello();
+    } else if (is(action, "size")) {
+        int rank = -1;
+        int size = 0;
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+        MPI_Comm_size(MPI_COMM_WORLD, &size);
+        dprintf(STDOUT_FILENO, "%u: rank %d of %d\n", action->rank, rank, size);
     } else if (is(action, "ring")) {
-        ring((int)action->rank);
+        ring();
     } else if (is(action, "barrier")) {
         MPI_Barrier(MPI_COMM_WORLD);
     } else if (is(action, "abort")) {

@@ -7,7 +7,7 @@
 //   get=KEY, job=KEY      print "RANK: KEY=VALUE" from the key-value space, or from the job's attributes
 //   node_put=KEY/VALUE, node_get=KEY, node_wait=KEY
 //   publish=NAME/PORT, lookup=NAME, unpublish=NAME
-//   facts                 print what init said
+//   facts, size           print what init said, or only "RANK: rank R of SIZE"
 //   ring                  print its place in the ring, and its neighbours' ranks
 //   spawn=COUNT/ACTION    start copies of itself that do init, ACTION and finalize, and leave them the key "gift"
 //
@@ -133,6 +133,8 @@ static bool pmi2_verb(const struct action* action) {
         PMI2_Abort(1, action->arguments[0]);
     } else if (is(action, "facts")) {
         printf("%u: rank %d of %d, app %d, spawned %d\n", action->rank, own_rank, size, app_number, spawned);
+    } else if (is(action, "size")) {
+        printf("%u: rank %d of %d\n", action->rank, own_rank, size);
     } else if (is(action, "ring")) {
         ring(action);
     } else if (is(action, "spawn")) {

@@ -1,6 +1,7 @@
 // A libpmix client that follows a script (see script.h). Any error or wrong value ends it with a message and code 1.
 //
 //   init, finalize
+//   size                      print "RANK: rank R of SIZE"
 //   abort=CODE[/TEXT]
 //   put=KEY/BYTES             put and commit a value that depends on the rank, key and round
 //   fence[=RANKS]             a fence without data, over RANKS or the whole job
@@ -148,6 +149,8 @@ static bool pmix_verb(const struct action* action) {
         init();
     } else if (is(action, "finalize")) {
         require(PMIx_Finalize(NULL, 0), "finalize");
+    } else if (is(action, "size")) {
+        printf("%u: rank %u of %u\n", action->rank, self.rank, job_size);
     } else if (is(action, "abort")) {
         require(PMIx_Abort((int)number(action->arguments[0]), action->arguments[1], NULL, 0), "abort");
     } else if (is(action, "put")) {

@@ -89,7 +89,7 @@ static inline bool common_verb(const struct action* action) {
     const char* argument = action->arguments[0] ? action->arguments[0] : "";
     const long value = number(argument);
     if (is(action, "say")) {
-        printf("%u: %s\n", action->rank, argument);
+        dprintf(STDOUT_FILENO, "%u: %s\n", action->rank, argument);  // in one write, though MPICH turns buffering off
     } else if (is(action, "sleep")) {
         sleep_us(value * 1000);
     } else if (is(action, "jitter")) {
@@ -111,7 +111,7 @@ static inline bool common_verb(const struct action* action) {
     } else if (is(action, "await_signal")) {
         while (last_caught != value) sleep_us(10000);
     } else if (is(action, "system")) {
-        printf("%u: status %d\n", action->rank, run_command(argument));
+        dprintf(STDOUT_FILENO, "%u: status %d\n", action->rank, run_command(argument));
     } else {
         return false;
     }
@@ -134,7 +134,12 @@ static inline void run_action(const char* text, unsigned rank, long round, verb_
 
 static inline int run_script(int argc, char** argv, verb_handler own_verb) {
     setlinebuf(stdout);
-    const unsigned rank = number(getenv(getenv("PMIX_RANK") ? "PMIX_RANK" : "PMI_RANK"));
+    // Under an inner launcher, the other protocol's variable is that of the outer step.
+#if defined(MPICH) || defined(PMI2_SUCCESS)
+    const unsigned rank = number(getenv("PMI_RANK"));
+#else
+    const unsigned rank = number(getenv("PMIX_RANK"));
+#endif
     long round = 0;
     long rounds = 0;
     int loop_start = 0;
