@@ -31,7 +31,7 @@ noinst_LTLIBRARIES += libcoordinator.la
 nodist_libcoordinator_la_SOURCES = \
 	units/src/coordinator.cpp \
 	units/src/coordinator/failure.cpp \
-	units/src/coordinator/job.cpp \
+	units/src/coordinator/steps.cpp \
 	units/src/coordinator/spawn.cpp \
 	units/src/srun.cpp
 
@@ -66,15 +66,21 @@ nodist_libpmi_bridge_la_SOURCES = units/src/pmi.cpp
 noinst_LTLIBRARIES += libagent.la
 libagent_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
 libagent_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
-libagent_la_SOURCES = src/pmix/internals.c
-nodist_libagent_la_SOURCES = units/src/pmix.cpp units/src/agent.cpp
+libagent_la_SOURCES = src/pmix/workarounds/internals.c
+nodist_libagent_la_SOURCES = \
+	units/src/agent.cpp \
+	units/src/agent/root.cpp \
+	units/src/agent/tasks.cpp \
+	units/src/pmix.cpp \
+	units/src/pmix/upcalls.cpp \
+	units/src/pmix/workarounds.cpp
 # libpmix is to find our accept() and recv() before libc's.
 LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic $(call run_paths,$(PMIX_LIBS) $(HWLOC_LIBS))
 
 agent_PROGRAMS += pmix-custom-agent
 pmix_custom_agent_LDFLAGS = $(LINK_AS_AGENT)
 pmix_custom_agent_LDADD = libagent.la libpmi_bridge.la libcore.la
-pmix_custom_agent_SOURCES = src/agent/main.cpp src/agent/robust_locks.c
+pmix_custom_agent_SOURCES = src/agent/main.cpp src/pmix/workarounds/robust_locks.c
 
 agent_PROGRAMS += pmix-custom-exec
 pmix_custom_exec_LDADD = libcore.la

@@ -7,8 +7,14 @@ from .tools import CHECKOUT, Verdict
 
 # The folders of one entry know nothing of each other.
 LAYERS = ["base", "job", "io", "protocol", "transport", "peer", "collective launch", "node coordinator srun",
-          "pmi pmix clients", "agent cli exec sampler"]
+          "modex", "pmi pmix clients", "agent cli exec sampler"]
 HEIGHT = {folder: height for height, folders in enumerate(LAYERS) for folder in folders.split()}
+
+# All that the code which runs as root may include. Of agent/directories.h it calls only open(), and the rest, like
+# agent/witness.h, in a helper that has become the user. pmix/topology.h is hwloc, without libpmix.
+ROOT = Path("src/agent/root")
+ROOT_MAY_INCLUDE = ("agent/root/", "base/", "job/ids.h", "job/settings.h", "launch/datagram.h", "protocol/launch.h",
+                    "protocol/timing.h", "agent/directories.h", "agent/witness.h", "pmix/topology.h")
 
 
 def complaints_about(file: Path) -> list[str]:
@@ -19,6 +25,11 @@ def complaints_about(file: Path) -> list[str]:
     for number, line in enumerate((CHECKOUT / file).read_text().splitlines(), 1):
         if re.match(r"#\s*include\s*<slurm/", line):
             complaints.append(f"{file}:{number}: only plugins/ may include Slurm's headers\n")
+        if re.match(r"#\s*include\s*<pmix", line) and own not in ("pmix", "clients"):
+            complaints.append(f"{file}:{number}: only src/pmix and src/clients may include libpmix's headers\n")
+        header = re.match(r'#\s*include\s*"(.*)"', line)
+        if header and file.parent == ROOT and not header[1].startswith(ROOT_MAY_INCLUDE):
+            complaints.append(f"{file}:{number}: what runs as root may not include {header[1]}\n")
         used = re.match(r'#\s*include\s*"([^/"]+)/', line)
         if used and used[1] != own and HEIGHT.get(used[1], len(LAYERS)) >= HEIGHT[own]:
             complaints.append(f"{file}:{number}: src/{own} may not use {used[1]}/, which is not a lower layer\n")

@@ -7,9 +7,9 @@
 
 #include <csignal>
 
-#include "agent/memory_limit.h"
 #include "agent/peer_transport.h"
-#include "agent/slurmd_log.h"
+#include "agent/root/memory_limit.h"
+#include "agent/root/slurmd_log.h"
 #include "job/environment.h"
 #include "launch/variables.h"
 #include "transport/tcp/endpoint.h"

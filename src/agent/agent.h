@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/missing_tasks.h"
 #include "agent/node_runtime.h"
-#include "agent/root_phase.h"
+#include "agent/root/root_phase.h"
+#include "agent/tasks/missing_tasks.h"
 #include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
 

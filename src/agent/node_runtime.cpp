@@ -1,12 +1,12 @@
 #include "agent/node_runtime.h"
 
-#include "agent/launcher_variables.h"
-#include "agent/programs.h"
-#include "agent/slurmd_log.h"
-#include "agent/task_variables.h"
+#include "agent/root/slurmd_log.h"
+#include "agent/tasks/launcher_variables.h"
+#include "agent/tasks/programs.h"
+#include "agent/tasks/task_variables.h"
 #include "node/client_gate.h"
-#include "pmix/accept.h"
-#include "pmix/library.h"
+#include "pmix/workarounds/accept.h"
+#include "pmix/workarounds/library.h"
 #include "protocol/services.h"
 #include "transport/tcp/endpoint.h"
 

@@ -1,4 +1,4 @@
-// pmix-custom-stand-in: joins a connect in the name of another step; see pmix/stand_in.h.
+// pmix-custom-stand-in: joins a connect in the name of another step; see pmix/workarounds/stand_in.h.
 //
 // Its standard input is a file with the participants. It writes a byte once the server has its request.
 #include <pmix.h>

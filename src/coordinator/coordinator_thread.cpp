@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "base/thread.h"
-#include "coordinator/job/request_routing.h"
 #include "coordinator/status.h"
+#include "coordinator/steps/request_routing.h"
 #include "job/environment.h"
 
 namespace pmix_custom {

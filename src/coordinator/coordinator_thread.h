@@ -5,11 +5,11 @@
 #include <thread>
 
 #include "coordinator/coordinator.h"
-#include "coordinator/job/cross_step_collectives.h"
-#include "coordinator/job/name_service.h"
-#include "coordinator/job/time_left.h"
 #include "coordinator/spawn/spawner.h"
 #include "coordinator/stacks.h"
+#include "coordinator/steps/cross_step_collectives.h"
+#include "coordinator/steps/name_service.h"
+#include "coordinator/steps/time_left.h"
 #include "coordinator/threaded_srun.h"
 #include "coordinator/trace.h"
 #include "protocol/ticket.h"

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "job/environment.h"
-#include "pmix/library.h"
+#include "pmix/workarounds/library.h"
 
 namespace pmix_custom::pmix {
 namespace {

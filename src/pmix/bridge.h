@@ -16,10 +16,10 @@
 #include "io/event_loop.h"
 #include "node/node.h"
 #include "pmix/changed_values.h"
-#include "pmix/clients.h"
 #include "pmix/info.h"
 #include "pmix/kept_fence.h"
-#include "pmix/stand_in.h"
+#include "pmix/workarounds/clients.h"
+#include "pmix/workarounds/stand_in.h"
 
 namespace pmix_custom::pmix {
 

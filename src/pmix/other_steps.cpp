@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "pmix/registration.h"
-#include "pmix/stand_in.h"
+#include "pmix/workarounds/stand_in.h"
 #include "protocol/services.h"
 
 namespace pmix_custom::pmix {

@@ -7,9 +7,9 @@
 
 #include "job/environment.h"
 #include "pmix/bridge.h"
-#include "pmix/greeting.h"
-#include "pmix/library.h"
 #include "pmix/registration.h"
+#include "pmix/workarounds/greeting.h"
+#include "pmix/workarounds/library.h"
 
 namespace pmix_custom::pmix {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <csignal>
 
-#include "coordinator/job/time_left.h"
 #include "coordinator/stacks.h"
+#include "coordinator/steps/time_left.h"
 #include "sim/world/network.h"
 #include "sim/world/workload.h"
 #include "support/check.h"

@@ -4,7 +4,7 @@
 #include "base/lifetime.h"
 #include "base/log.h"
 #include "base/wire.h"
-#include "pmix/releases.h"
+#include "pmix/workarounds/releases.h"
 #include "support/check.h"
 
 namespace pmix_custom {

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "base/wire_text.h"
-#include "coordinator/job/name_store.h"
 #include "coordinator/spawn/placement.h"
 #include "coordinator/spawn/srun_command.h"
+#include "coordinator/steps/name_store.h"
 #include "coordinator/trace.h"
 #include "protocol/ticket.h"
 #include "support/check.h"

@@ -1,0 +1,46 @@
+// What root makes on a node for one step: a directory in the spool, and a cgroup.
+//
+// A record of them in the spool is locked for as long as the step's agent or keeper lives. So if both are killed, a
+// later step can tell, and clean up. All of this runs as root, in slurmstepd's mounts.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "agent/root/hook.h"
+#include "agent/root/user.h"
+
+namespace pmix_custom {
+
+class Footprint {
+public:
+    static Result<Footprint> make(const std::string& spool, const Hook& first);
+
+    // Removes those whose agent and keeper have both gone.
+    static void remove_abandoned(const std::string& spool);
+
+    const User& user() const { return record_.user; }
+    const std::string& directory() const { return record_.directory; }
+    const std::optional<std::string>& cgroup() const { return record_.cgroup; }
+
+    // Once the agent has ended. What is left of the user's files is looked for in `mounts`, or else in our own.
+    void remove(const Fd& mounts = {}) const;
+
+private:
+    struct Record {
+        User user;
+        std::string directory;
+        std::optional<std::string> cgroup;
+
+        static auto fields(auto& m) { return std::tie(m.user.uid, m.user.gid, m.user.groups, m.directory, m.cgroup); }
+    };
+
+    Result<> write_record(const std::string& spool);
+    void sweep_as_user(const Fd& mounts) const;
+
+    Record record_;
+    std::string record_path_;
+    Fd lock_;  // on our own it is read-only, since the agent keeps it too
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,80 @@
+#include "agent/root/job_cgroup.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <thread>
+
+#include "base/cgroup.h"
+#include "base/crypto.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "protocol/timing.h"
+
+namespace pmix_custom::job_cgroup {
+namespace {
+
+void kill_members(const std::string& cgroup) {
+    const std::string members = read_file(cgroup + "/cgroup.procs", size_t{1} << 20U).value_or("");
+    for (const std::string_view member : split(members, "\n")) {
+        if (const pid_t pid = parse_number<pid_t>(member).value_or(0); pid > 0) kill(pid, SIGKILL);
+    }
+}
+
+// Slurm holds this lock while it makes or removes a job's cgroup.
+Fd lock_hierarchy(const std::filesystem::path& job) {
+    const Cgroup ours = Cgroup::of(getpid(), "memory").value_or(Cgroup());
+    Fd lock(open((ours.is_v1 ? ours.mount : job.parent_path()).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    return flock(lock.get(), LOCK_EX) == 0 ? std::move(lock) : Fd();
+}
+
+// Returns errno, or 0.
+int remove_with_empty_parents(const std::filesystem::path& cgroup) {
+    const std::filesystem::path job = cgroup.parent_path();
+    const Fd lock = lock_hierarchy(job);
+    if (rmdir(cgroup.c_str()) != 0) return errno;
+    // Under cgroup v1, the job's is inside its user's.
+    if (lock && rmdir(job.c_str()) == 0 && job.parent_path().filename().native().starts_with("uid_"))
+        rmdir(job.parent_path().c_str());
+    return 0;
+}
+
+}  // namespace
+
+std::optional<std::string> make(pid_t task, StepId step) {
+    const std::string tasks = Cgroup::of(task, "memory").value_or(Cgroup()).directory;
+    const size_t end_of_job = tasks.rfind(fmt::format("/step_{}", step.step));
+    if (end_of_job == std::string::npos) return std::nullopt;
+    const std::string path = fmt::format("{}/pmix_custom.{}.{:08x}", tasks.substr(0, end_of_job), step.step,
+                                         crypto::random_below(UINT32_MAX));
+    // Everybody may read it, like Slurm's own. A monitor that walks a node's cgroups stops at one that it can't read.
+    const mode_t usual_mask = umask(022);
+    const bool made = mkdir(path.c_str(), 0755) == 0;
+    umask(usual_mask);
+    if (made) return path;
+    log::info("the agent's memory is not charged to the job: {}", errno_text(path));
+    return std::nullopt;
+}
+
+Result<> enter(const std::string& cgroup) {
+    return write_to(cgroup + "/cgroup.procs", "0");
+}
+
+Result<> remove(const std::string& cgroup) {
+    const TimePoint due = std::chrono::steady_clock::now() + timing::keeper_patience;
+    while ((errno = remove_with_empty_parents(cgroup)) != 0) {
+        if (errno == ENOENT) return {};  // since a reboot
+        if (errno != EBUSY || std::chrono::steady_clock::now() > due) return fail_errno("can't remove " + cgroup);
+        kill_members(cgroup);
+        std::this_thread::sleep_for(2ms);
+    }
+    return {};
+}
+
+}  // namespace pmix_custom::job_cgroup

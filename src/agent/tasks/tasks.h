@@ -1,0 +1,73 @@
+// The processes of this node's ranks: sees them end, learns how, and can end them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "agent/tasks/observer.h"
+#include "io/event_loop.h"
+#include "job/rank_set.h"
+#include "node/task_control.h"
+
+namespace pmix_custom {
+
+class Tasks final : public TaskControl {
+public:
+    using EndHandler = std::function<void(Rank, std::optional<int> wait_status)>;
+
+    // With `slurm_reports`, an end whose status the kernel won't tell us waits a moment for reaped().
+    Tasks(EventLoop& loop, bool slurm_reports, EndHandler on_end);
+
+    void watch(Rank rank, pid_t pid);
+    // Stops watching a task that has gone from its hook, so that its pid means nothing.
+    void forget(Rank rank);
+
+    // slurmstepd has reaped the task.
+    void reaped(Rank rank, int wait_status);
+    // It has reaped them all. Reports those whose end we have yet to notice.
+    void all_reaped();
+
+    // With `grace`, SIGKILL follows after it.
+    void signal(const RankSet& ranks, int signal, std::optional<Duration> grace);
+    // Their children too, as far as those have stayed in the tasks' process groups.
+    void signal_all(int signal) const;
+
+    void terminate(Duration drain, Duration grace, bool ask_first) override;
+    bool is_running(Rank rank) const override;
+    void watch_program(Rank rank, uint32_t pid) override;
+    std::optional<int> status_of_program(Rank rank) const override;
+    bool is_in_container(Rank rank) const override;
+    bool all_stopped() const override;
+    void observe(Observer::UseHandler done) override { observer_.observe(pids(), std::move(done)); }
+    void sample_stacks(PictureHandler done) override { observer_.sample_stacks(pids(), std::move(done)); }
+
+private:
+    struct Task {
+        pid_t pid = 0;
+        Fd pidfd;
+        std::unique_ptr<Watch> watch;
+        std::unique_ptr<Timer> kill_timer;
+    };
+
+    Observer::Pids pids() const;
+    void exited(Rank rank);
+    void report(Rank rank, std::optional<int> wait_status);
+    void poll_without_pidfd();
+
+    EventLoop& loop_;
+    Observer observer_;
+    bool slurm_reports_;
+    EndHandler on_end_;
+    std::map<Rank, Task> running_;
+    std::map<Rank, std::pair<pid_t, Fd>> programs_;  // the latest behind each wrapper, with its pidfd
+    std::map<Rank, std::unique_ptr<Timer>> awaiting_status_;
+    std::unique_ptr<Timer> poll_timer_;
+    std::unique_ptr<Timer> term_timer_;
+    std::unique_ptr<Timer> kill_timer_;
+    bool terminating_ = false;
+};
+
+}  // namespace pmix_custom

@@ -1,0 +1,42 @@
+#include "pmix/workarounds/clients.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace pmix_custom::pmix {
+
+void Clients::task_started(Rank rank, pid_t pid) {
+    const std::lock_guard lock(mutex_);
+    ranks_[rank].task = pid;
+}
+
+Clients::Arrival Clients::connected(Rank rank) {
+    const std::lock_guard lock(mutex_);
+    Entry& entry = ranks_[rank];
+    return {entry.task, entry.connected++ > 0, std::exchange(entry.lost, false)};
+}
+
+void Clients::task_ended(Rank rank) {
+    const std::lock_guard lock(mutex_);
+    ranks_[rank].ended = true;
+}
+
+size_t Clients::absent(bool or_ended) {
+    const std::lock_guard lock(mutex_);
+    return std::count_if(ranks_.begin(), ranks_.end(),
+                         [&](const auto& rank) { return rank.second.lost || (or_ended && rank.second.ended); });
+}
+
+void Clients::finalized(Rank rank) {
+    const std::lock_guard lock(mutex_);
+    if (Entry& entry = ranks_[rank]; entry.connected > 0) --entry.connected;
+}
+
+void Clients::lost(Rank rank) {
+    const std::lock_guard lock(mutex_);
+    Entry& entry = ranks_[rank];
+    if (entry.connected > 0) --entry.connected;
+    entry.lost = true;
+}
+
+}  // namespace pmix_custom::pmix

@@ -1,0 +1,39 @@
+#include "pmix/workarounds/library.h"
+
+#include <pmix.h>
+
+#include "base/result.h"
+#include "base/text.h"
+#include "pmix/workarounds/internals.h"
+#include "pmix/workarounds/releases.h"
+
+namespace pmix_custom::pmix {
+namespace {
+
+// From "OpenPMIx 4.2.2rc2 (PMIx Standard: ...)".
+std::string_view loaded_version() {
+    const auto words = split(PMIx_Get_version(), " ");
+    return words.size() < 2 ? PMIx_Get_version() : words[1];
+}
+
+}  // namespace
+
+int library_major() {
+    return release_of(loaded_version())[0];
+}
+
+std::string library_series() {
+    const Release release = release_of(loaded_version());
+    return fmt::format("{}.{}", release[0], release[1]);
+}
+
+std::optional<std::string> why_waits_are_unseen() {
+    const char* built = pmix_custom_headers_version();
+    if (built == nullptr) return "the agent was built without libpmix's internal headers";
+    if (!have_same_internals(built, loaded_version()))
+        return fmt::format("the agent was built with libpmix {}, and runs with {}", built, loaded_version());
+    if (!pmix_custom_sizes_match()) return "libpmix is configured otherwise than the one that the agent was built with";
+    return std::nullopt;
+}
+
+}  // namespace pmix_custom::pmix
