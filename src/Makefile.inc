@@ -60,13 +60,14 @@ transport_ofi_la_LIBADD = libofi.la libfabriclinks.la libcore.la
 transport_ofi_la_SOURCES = src/transport/ofi/main.cpp
 endif
 
-noinst_LTLIBRARIES += libpmi_bridge.la
-nodist_libpmi_bridge_la_SOURCES = units/src/pmi.cpp
+# The PMI server and the logic of the PMIx bridge, which the simulator runs too.
+noinst_LTLIBRARIES += libbridges.la
+nodist_libbridges_la_SOURCES = units/src/pmi.cpp units/src/modex.cpp
 
 noinst_LTLIBRARIES += libagent.la
 libagent_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
 libagent_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
-libagent_la_SOURCES = src/pmix/workarounds/internals.c
+libagent_la_SOURCES = src/pmix/workarounds/get_hook.c src/pmix/workarounds/internals.c
 nodist_libagent_la_SOURCES = \
 	units/src/agent.cpp \
 	units/src/agent/root.cpp \
@@ -74,12 +75,12 @@ nodist_libagent_la_SOURCES = \
 	units/src/pmix.cpp \
 	units/src/pmix/upcalls.cpp \
 	units/src/pmix/workarounds.cpp
-# libpmix is to find our accept() and recv() before libc's.
+# libpmix is to find our accept(), recv() and pmix_server_get() before any other.
 LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic $(call run_paths,$(PMIX_LIBS) $(HWLOC_LIBS))
 
 agent_PROGRAMS += pmix-custom-agent
 pmix_custom_agent_LDFLAGS = $(LINK_AS_AGENT)
-pmix_custom_agent_LDADD = libagent.la libpmi_bridge.la libcore.la
+pmix_custom_agent_LDADD = libagent.la libbridges.la libcore.la
 pmix_custom_agent_SOURCES = src/agent/main.cpp src/pmix/workarounds/robust_locks.c
 
 agent_PROGRAMS += pmix-custom-exec

@@ -8,9 +8,11 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
-from .plan import MEASURES, BenchmarkError, Findings, Plan
+from . import servers
+from .plan import MEASURES, SERVER_MEASURES, BenchmarkError, Findings, Plan, is_of_servers
 from .report import Results, Shape, table
 
 CONTRIB = Path(__file__).resolve().parent.parent
@@ -43,12 +45,14 @@ def variable(text: str) -> tuple[str, str]:
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="contrib/bench", description=DESCRIPTION, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="measures:\n" + "\n".join(f"  {name:15}{measure.meaning}" for name, measure in MEASURES.items()))
+        epilog="measures:\n" + "\n".join(f"  {name:21}{measure.meaning}" for name, measure in MEASURES.items()))
     option = parser.add_argument
     option("--shape", type=shape, action="append", metavar="NODESxRANKS",
            help="repeatable (default: 32x1, 16x4 and 4x64)")
     option("--runs", type=int, default=15, help="samples of each measure and contender (default: 15)")
-    option("--measures", type=measures, default=list(MEASURES), metavar="NAME,...", help="default: all")
+    option("--measures", type=measures, metavar="NAME,...", help="default: all but those of --servers")
+    option("--servers", action="store_true",
+           help="the cpu_* measures instead, on two full nodes of a large machine's topology; needs root")
     option("--transport", choices=["tcp", "ucx", "ofi", "relay"], help="SLURM_PMIX_TRANSPORT for ours")
     option("--env", type=variable, action="append", default=[], metavar="NAME=VALUE", help="for ours; repeatable")
     option("--stock", default="pmix", metavar="TYPE", help="the --mpi type to compare with (default: pmix)")
@@ -61,6 +65,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     options = parser.parse_args(arguments)
     if options.runs < 2:
         parser.error(f"--runs is {options.runs}; a spread needs at least 2")
+    if any(is_of_servers(name) != options.servers for name in options.measures or []):
+        parser.error("--servers takes the cpu_* measures, and only those")
+    if options.servers and os.geteuid() != 0:
+        parser.error("--servers makes cgroups, so run it as root")
     for path in options.json, options.plot:
         if path and not os.access(path.resolve().parent, os.W_OK):
             parser.error(f"cannot write in the directory of {path}")
@@ -85,11 +93,20 @@ def describe_machine() -> str:
     ])
 
 
-def sample_on_cluster(plan: Plan, programs: Path, stage: Path | None, tree_width: int) -> Findings:
+def work_of(options: argparse.Namespace) -> list[tuple[tuple[int, int], list[str]]]:
+    """Each shape, with its measures."""
+    wanted = options.measures or [name for name in MEASURES if is_of_servers(name) == options.servers]
+    if options.shape or not options.servers:
+        return [(each, wanted) for each in options.shape or [(32, 1), (16, 4), (4, 64)]]
+    work = [(each, [name for name in names if name in wanted]) for each, names in SERVER_MEASURES.items()]
+    return [(each, names) for each, names in work if names]
+
+
+def sample_on_cluster(plan: Plan, programs: Path, stage: Path | None, tree_width: int, extra: list[str]) -> Findings:
     sudo = [] if os.geteuid() == 0 else ["sudo", "--preserve-env"]
     findings: Findings = json.loads(output_of(
         *sudo, CONTRIB / "cluster", "-n", str(plan.nodes), "-c", str(plan.ranks_per_node), "-b", programs,
-        "-s", f"TreeWidth={tree_width}", *(["-i", str(stage)] if stage else []),
+        "-s", f"TreeWidth={tree_width}", *(["-i", str(stage)] if stage else []), *extra,
         "--", "env", "-C", CONTRIB, sys.executable, "-B", "-m", "benchmark.experiments",
         text_in=json.dumps(dataclasses.asdict(plan))))
     return findings
@@ -102,10 +119,11 @@ def measure(options: argparse.Namespace, command: str) -> Results:
     environment = dict(options.env) | ({"SLURM_PMIX_TRANSPORT": options.transport} if options.transport else {})
 
     results = Results(command=command, machine=describe_machine(), shapes=[])
-    for nodes, per_node in options.shape or [(32, 1), (16, 4), (4, 64)]:
-        plan = Plan(nodes, per_node, options.runs, options.measures, options.stock, options.ours, environment)
+    for (nodes, per_node), names in work_of(options):
         tree_width = options.tree_width or min(16, nodes)
-        found = sample_on_cluster(plan, builds / "programs", stage, tree_width)
+        with servers.large_nodes() if options.servers else nullcontext(servers.Setup("", [])) as setup:
+            plan = Plan(nodes, per_node, options.runs, names, options.stock, options.ours, environment, setup.cgroup)
+            found = sample_on_cluster(plan, builds / "programs", stage, tree_width, setup.cluster_options)
         results["shapes"].append(Shape(nodes=nodes, ranks_per_node=per_node, tree_width=tree_width,
                                        samples=found["samples"], repeated=found["repeated"]))
         if options.json:  # after each shape, so that a later failure doesn't lose it

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from . import servers
 from .plan import MEASURES, BenchmarkError, Experiment, Findings, Plan, Role
 
 USER = "mpiuser"
@@ -104,21 +105,41 @@ class Launcher:
             raise BenchmarkError(f"alltoall should have had {self.plan.ranks} ranks, but printed {output[:200]!r}")
         return milliseconds
 
+    def servers_cpu(self, *program: str, expected: str = "") -> float:
+        """Milliseconds per node, from before the step until its last helper has gone."""
+        await_quiet()
+        before = servers.cpu_ms(self.plan.servers_cgroup)
+        output = self.run(servers.AS_RANK, *program)[1]
+        await_quiet()
+        if expected not in output:
+            raise BenchmarkError(f"{program[0]} should have printed {expected!r}, but printed {output[:200]!r}")
+        return (servers.cpu_ms(self.plan.servers_cgroup) - before) / self.plan.nodes
+
     def kib_per_node(self, *program: str) -> tuple[float, float]:
         """Of the servers, and of the ranks."""
         await_quiet()
         with as_user([*self.prefix, *program], self.environment, self.plan.step_limit_seconds) as stream:
             ready = sum(stream.readline() == "ready\n" for _ in range(self.plan.ranks))
             time.sleep(2)  # what counts is the memory that stays taken while the job computes
-            servers, ranks = (sum(map(pss_kib, processes(names))) for names in (SERVER_NAMES, {program[0]}))
+            of_servers, of_ranks = (sum(map(pss_kib, processes(names))) for names in (SERVER_NAMES, {program[0]}))
         if ready != self.plan.ranks:
             raise BenchmarkError(f"only {ready} of {self.plan.ranks} ranks of {program[0]} became ready")
-        return servers / self.plan.nodes, ranks / self.plan.nodes
+        return of_servers / self.plan.nodes, of_ranks / self.plan.nodes
 
 
 def memory(launcher: Launcher, bare: Launcher) -> dict[str, float]:
-    servers, ranks = launcher.kib_per_node("hold")
-    return {"memory": servers - bare.kib_per_node("sh", "-c", "echo ready; cat")[0], "rank_memory": ranks}
+    of_servers, of_ranks = launcher.kib_per_node("hold")
+    return {"memory": of_servers - bare.kib_per_node("sh", "-c", "echo ready; cat")[0], "rank_memory": of_ranks}
+
+
+def cpu_of_hello(launcher: Launcher, bare: Launcher) -> float:
+    return launcher.servers_cpu("hello", expected=f" of {launcher.plan.ranks} on ") - bare.servers_cpu("echo")
+
+
+def cpu_of_rounds(launcher: Launcher, bare: Launcher, rounds: int, **variables: str) -> float:
+    launcher = dataclasses.replace(launcher, environment=launcher.environment | variables)
+    used = launcher.servers_cpu("wireup", "256", "0", str(rounds), expected=f"ranks={launcher.plan.ranks} ")
+    return used - bare.servers_cpu("true")
 
 
 # Each takes a contender and `srun --mpi=none`, and gives values by measure.
@@ -129,6 +150,11 @@ EXPERIMENTS: dict[Experiment, Callable[[Launcher, Launcher], dict[str, float]]] 
     "hello": lambda it, _: {"hello": it.hello()},
     "alltoall": lambda it, _: {"alltoall": it.alltoall()},
     "memory": memory,
+    "cpu_mpi_init": lambda it, bare: {"cpu_mpi_init": cpu_of_hello(it, bare)},
+    "cpu_all_peers": lambda it, bare: {"cpu_all_peers": cpu_of_rounds(it, bare, 1)},
+    "cpu_all_peers_large": lambda it, bare: {
+        "cpu_all_peers_large": cpu_of_rounds(it, bare, 1, SLURM_PMIX_MAX_DESCRIBED_RANKS="0")},
+    "cpu_rounds": lambda it, bare: {"cpu_rounds": cpu_of_rounds(it, bare, 25)},
 }
 
 
@@ -159,6 +185,9 @@ def take_samples(plan: Plan, job: dict[str, str]) -> Findings:
         "ours": srun(plan.ours, plan.our_environment),
         "mpirun": Launcher(plan, mpirun, job),
     }
+    if plan.servers_cgroup:
+        contenders["ours"].run("true")
+        servers.replace_cached_topologies(plan.nodes)
     found = Findings(samples={name: {} for name in plan.measures}, repeated={})
 
     def sample(experiment: Experiment, role: Role) -> dict[str, float]:

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 Role = Literal["stock", "ours", "mpirun"]
-Experiment = Literal["launch", "wireup", "wireup_64k", "hello", "alltoall", "memory"]
+Experiment = Literal["launch", "wireup", "wireup_64k", "hello", "alltoall", "memory",
+                     "cpu_mpi_init", "cpu_all_peers", "cpu_all_peers_large", "cpu_rounds"]
 
 # Measure, then contender, then one value for each run.
 Samples = dict[str, dict[Role, list[float]]]
@@ -39,7 +40,22 @@ MEASURES = {
     "alltoall": Measure("alltoall", "ms", "an Open MPI job that sends from every rank to every other, launch to exit"),
     "memory": Measure("memory", "KiB", "PSS per node of slurmstepd and its helpers, less the same with --mpi=none"),
     "rank_memory": Measure("memory", "KiB", "PSS per node of the ranks"),
+    "cpu_mpi_init": Measure("cpu_mpi_init", "ms", "the servers' CPU time for an Open MPI hello"),
+    "cpu_all_peers": Measure("cpu_all_peers", "ms", "the same when every rank gets every other's value"),
+    "cpu_all_peers_large": Measure("cpu_all_peers_large", "ms", "the same, with ours in its mode for large steps"),
+    "cpu_rounds": Measure("cpu_rounds", "ms", "the same for 25 rounds of a new key, a fence and all gets"),
 }
+
+# What --servers measures, by nodes and ranks per node. Each is per node, less the same step with --mpi=none.
+SERVER_MEASURES = {
+    (2, 64): ["cpu_mpi_init"],
+    (2, 128): ["cpu_all_peers", "cpu_all_peers_large"],
+    (2, 32): ["cpu_rounds"],
+}
+
+
+def is_of_servers(measure: str) -> bool:
+    return measure.startswith("cpu_")
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,7 @@ class Plan:
     stock: str
     ours: str
     our_environment: dict[str, str]
+    servers_cgroup: str = ""  # where the CPU time of slurmd and its helpers is counted; see servers.py
 
     @property
     def ranks(self) -> int:
@@ -61,4 +78,4 @@ class Plan:
     @property
     def step_limit_seconds(self) -> float:
         """A step that takes longer has hung."""
-        return 15 + self.ranks / 4
+        return (120 if self.servers_cgroup else 15) + self.ranks / 4

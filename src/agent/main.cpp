@@ -30,8 +30,11 @@ int main(int argc, char** argv) {
         std::fputs("pmix-custom-agent " PACKAGE_VERSION " is started by slurmstepd. Use: srun --mpi=pmix_custom\n",
                    stderr);
         // `pmix-custom doctor` reads both lines.
-        if (const auto reason = pmix_custom::pmix::why_waits_are_unseen())
-            std::fprintf(stderr, "%s\n", reason->c_str());
+        if (const auto reason = pmix_custom::pmix::why_waits_are_unseen()) {
+            std::fprintf(stderr, "%s, so waits within a node are not seen\n", reason->c_str());
+        } else if (const auto other = pmix_custom::pmix::why_gets_are_unseen()) {
+            std::fprintf(stderr, "%s, so full nodes start no faster than under stock\n", other->c_str());
+        }
         return 2;
     }
     try {

@@ -11,7 +11,12 @@
 namespace pmix_custom::cli {
 namespace {
 
-constexpr const char* fence_rounds = "21";
+constexpr const char* fences = "21";
+
+// NVSHMEM makes about 25. Under stock, each takes as long as all_peers or longer, so a large step makes fewer.
+uint32_t rounds_for(uint32_t ranks) {
+    return std::clamp(1600 / ranks, 2U, 25U);
+}
 
 // Milliseconds by measure, in the order in which they happen.
 using Timings = std::vector<std::pair<std::string, double>>;
@@ -24,8 +29,9 @@ public:
         const auto bare = time_launch("none");
         const auto launch = bare ? time_launch(mpi_type) : bare;
         if (!launch) return failure_of(launch);
-        const auto output = step(
-            mpi_type, {CLIENT_DIRECTORY "/pmix-custom-wireup", std::to_string(options_.bytes_per_rank), fence_rounds});
+        const auto output =
+            step(mpi_type, {CLIENT_DIRECTORY "/pmix-custom-wireup", std::to_string(options_.bytes_per_rank), fences,
+                            std::to_string(rounds_for(held_.ranks()))});
         if (!output) return failure_of(output);
 
         Timings timings{{"launch", *launch - *bare}};

@@ -77,8 +77,10 @@ Finding check_agent() {
     }
     Finding finding = judge_file("agent", AGENT_PATH, release_after(said, greeting));
     if (finding.outcome != Outcome::ok || output->error_lines.size() < 2) return finding;
-    return {"agent", Outcome::warning, printable(output->error_lines[1]) + ", so waits within a node are not seen",
-            "Rebuild pmix_custom with this libpmix and its internal headers."};
+    const std::string& limit = output->error_lines[1];
+    return {"agent", Outcome::warning, printable(limit),
+            limit.ends_with("are not seen") ? "Rebuild pmix_custom with this libpmix and its internal headers."
+                                            : "Build pmix_custom with a plain build of libpmix 4.2 to 6.1."};
 }
 
 Finding list_transports() {

@@ -57,10 +57,6 @@ struct Settings {
 
     // The ranks of a large step are told only of their own node's. libpmix 4's shared store does not work with gaps.
     bool is_large(uint32_t ranks) const { return store != StoreKind::shared && ranks > max_described_ranks; }
-    // See pmix/kept_fence.h. With fault tolerance, a node whose ranks have died could not take part.
-    bool may_keep_fences(uint32_t ranks) const {
-        return store == StoreKind::automatic && is_large(ranks) && !fault_tolerant;
-    }
 };
 
 struct SettingDefinition {

@@ -66,8 +66,7 @@ void Node::join(std::string pmix_series, std::optional<control::Rendezvous> rend
     limits_values_ = limits_values;
     const Settings& settings = step.settings;
     uplink.tell(control::Join{parts_.network.addresses(), settings.transport, settings.tree_width,
-                              std::move(pmix_series), settings.fault_tolerant,
-                              settings.may_keep_fences(step.layout.size()), std::move(rendezvous), limits_values});
+                              std::move(pmix_series), settings.fault_tolerant, std::move(rendezvous), limits_values});
 }
 
 void Node::join_collective(const CollectiveId& id, const Bytes& data, Callback<Bytes> done) {
@@ -82,13 +81,10 @@ void Node::join_collective_in_parts(const CollectiveId& id, const Bytes& data, C
             log::info("a {} of {} failed: {}", name_of(id.kind), id.ranks.describe(), result.error().message);
             reporter.call_failed(result.error());
             if (!reporter.ends_step(result.error())) return done(std::move(result));
-            reporter.await_verdict();
-            return hold_until_terminated(done);
+            return reporter.hold_until_terminated(id.kind, done);
         }
         if (id.ranks.size() == step.layout.size() && id.label.empty()) ++world_rounds_;
-        id.label == collective::data_round
-            ? timeline.prolong_collective(result->size())
-            : timeline.add(control::Span::Kind::collective, began, result->size(), id.kind);
+        timeline.add(control::Span::Kind::collective, began, result->size(), id.kind);
         if (log::enabled(log::Level::debug)) {
             log::debug("{} of {}: {} bytes from here, {} bytes in all, {:.3f} ms", name_of(id.kind),
                        id.ranks.describe(), brought, result->size(), milliseconds(loop.now() - began));
@@ -133,19 +129,17 @@ MpiCall Node::mpi_call_of(Activity activity, const RankSet& ranks) const {
 }
 
 void Node::on_desertion(const CollectiveId& id, NodeId node, const Error& reason) {
-    if (reason.code != Errc::left) return reporter.link_lost(node, reason.message);
+    if (reason.code != Errc::left) return reporter.link_lost({node, reason.message});
     if (step.settings.fault_tolerant) return;
     const auto there = step.layout.ranks_on(node);
     const auto member = std::find_if(there.begin(), there.end(), [&](Rank rank) { return id.ranks.contains(rank); });
     if (member != there.end()) reporter.stranded({*member, id.kind, mpi_call_of(id.kind, id.ranks)});
 }
 
-// A link is a failure once a dial has failed after both the outage and the wait had lasted for the limit.
 void Node::waiting_on(PeerId peer, Duration age) {
     if (ending_ || leaving_since_) return;
     const auto too_long = [&](const std::optional<Outage>& outage) {
-        return outage && std::min(outage->last_failure - outage->since, age - (loop.now() - outage->last_failure)) >=
-                             step.settings.silence_limit;
+        return outage && outage->has_held_up(loop.now() - age, step.settings.silence_limit);
     };
     if (peer != coordinator_peer) parts_.network.keep_in_touch(peer);
     if (peer == coordinator_peer || parts_.network.needs_coordinator(peer)) {
@@ -154,7 +148,7 @@ void Node::waiting_on(PeerId peer, Duration age) {
             return too_long(outage) ? end_without_coordinator(outage->reason) : void();
     }
     if (const auto outage = parts_.network.outage_of(peer); too_long(outage)) {
-        reporter.link_lost(node_of_peer(peer), outage->reason);
+        reporter.link_lost({node_of_peer(peer), outage->reason, outage->stalls});
         // The limit has passed already, so a node that is cut off from srun as well does not wait for it again.
         if (too_long(uplink.outage())) end_without_coordinator(uplink.outage()->reason);
     }
@@ -188,6 +182,7 @@ void Node::end_without_coordinator(const std::string& reason) {
 }
 
 void Node::terminate(bool ask_first) {
+    log::debug("ending this node's tasks");
     ending_ = true;
     reporter.step_is_ending();
     parts_.network.stop_lingering();

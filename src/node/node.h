@@ -91,8 +91,4 @@ private:
     bool ending_ = false;
 };
 
-// Never answers a rank's call, because the step is ending and any answer would only make the rank add complaints of
-// its own.
-inline void hold_until_terminated(const auto& /*answer*/) {}
-
 }  // namespace pmix_custom

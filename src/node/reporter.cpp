@@ -18,8 +18,7 @@ void Reporter::on_change(const RankState& state) {
     if (!state.ended && state.stage == Stage::connected) {
         log::debug("rank {} connected", state.rank);
         const bool under_shell = local_ranks_.is_under_shell(state.rank);
-        if (told_under_shell_ < under_shell) uplink_.tell(control::InUse{under_shell});
-        told_under_shell_ = std::max(told_under_shell_, std::optional(under_shell));
+        if (told_in_use_.insert(under_shell).second) uplink_.tell(control::InUse{under_shell});
     }
     if (!state.ended && state.stage == Stage::finalized) log::debug("rank {} finalized", state.rank);
     if (state.died() && !step_is_ending_) log::info("rank {} has gone without finalizing", state.rank);
@@ -44,27 +43,63 @@ void Reporter::flush() {
     if (!progress.ranks.empty()) uplink_.tell(progress);
 }
 
-void Reporter::await_verdict() {
-    if (!awaits_verdict_since_ && !local_ranks_.any_under_shell()) awaits_verdict_since_ = loop_.now();
+Reporter::Awaiting Reporter::await_verdict() {
+    if (local_ranks_.any_under_shell()) return nullptr;
+    Awaiting since = awaits_verdict_since_.lock();
+    if (!since) awaits_verdict_since_ = since = std::make_shared<TimePoint>(loop_.now());
+    return since;
 }
 
-void Reporter::stranded(const control::Stranded& report, const Action& weighed) {
-    if (!weighed && !step_is_ending_) {
-        log::info("a {} waits for {}, which will never come", name_of(report.activity),
-                  step_.layout.describe(report.rank));
-        await_verdict();
-    }
+std::optional<TimePoint> Reporter::awaits_verdict_since() const {
+    const Awaiting since = awaits_verdict_since_.lock();
+    return since ? std::optional(*since) : std::nullopt;
+}
+
+void Reporter::expect_verdict(Activity activity) {
+    if (verdict_timer_ || step_is_ending_) return;
+    doomed_ = await_verdict();
+    verdict_timer_ = loop_.timer([this, activity] { uplink_.tell(control::Unanswered{activity}); });
+    verdict_timer_->start(timing::verdict_due);
+}
+
+void Reporter::step_is_ending() {
+    step_is_ending_ = true;
+    verdict_timer_.reset();
+}
+
+void Reporter::stranded(const control::Stranded& report) {
+    if (step_is_ending_) return;
+    log::info("a {} waits for {}, which will never come", name_of(report.activity), step_.layout.describe(report.rank));
     flush();
-    uplink_.ask(report, timing::stranded_answer, [weighed](const Result<Empty>&) {
-        if (weighed) weighed();
-    });
+    uplink_.ask(report, no_deadline, [awaiting = await_verdict()](const Result<Empty>&) {});
 }
 
-void Reporter::link_lost(NodeId peer, const std::string& reason) {
-    if (step_is_ending_ || !reported_links_.insert(peer).second) return;
-    log::error("lost the link to {}: {}", step_.layout.name_of(peer), reason);
-    await_verdict();
-    uplink_.tell(control::LinkLost{peer, reason});
+void Reporter::stranded_get(Rank rank, const Action& weighed) {
+    flush();
+    uplink_.ask(control::Stranded{rank, Activity::get}, timing::stranded_answer,
+                [weighed](const Result<Empty>&) { weighed(); });
+}
+
+void Reporter::link_lost(const control::LinkLost& report) {
+    if (step_is_ending_ || !reported_links_.insert(report.peer).second) return;
+    log::error("lost the link to {}: {}", step_.layout.name_of(report.peer), report.reason);
+    doomed_ = await_verdict();
+    uplink_.tell(report);
+}
+
+void Reporter::overdue(const control::Overdue& report, const Action& told) {
+    const control::Wait& wait = report.wait;
+    log::info("a {} of {} has been open for {} s; missing here: {}", name_of(wait.activity), wait.ranks.describe(),
+              wait.waited_ms / 1000, wait.missing_here.describe());
+    uplink_.ask(report, report.expired ? no_deadline : timing::first_notice,
+                [told, awaiting = report.expired ? await_verdict() : nullptr](const Result<Empty>&) {
+                    if (told) told();
+                });
+}
+
+void Reporter::report(const control::Failed& failure, Callback<> heard) {
+    uplink_.report(failure,
+                   [heard = std::move(heard), awaiting = await_verdict()](const Result<>& answer) { heard(answer); });
 }
 
 void Reporter::aborted(Rank rank, int code, std::string_view text, Callback<> heard) {
@@ -78,17 +113,13 @@ void Reporter::aborted(Rank rank, int code, std::string_view text, Callback<> he
     }
     // An exit status has eight bits, and a failure must not wrap around to success.
     const int low_bits = static_cast<uint8_t>(code);
-    await_verdict();
-    uplink_.report({fmt::format("{} aborted the step {}. See its output for why.", who, how),
-                    code != 0 && low_bits == 0 ? 1 : low_bits, false, rank},
-                   std::move(heard));
+    report({fmt::format("{} aborted the step {}. See its output for why.", who, how),
+            code != 0 && low_bits == 0 ? 1 : low_bits, false, rank},
+           std::move(heard));
 }
 
 void Reporter::client_failed(Rank rank, const std::string& message, Callback<> heard) {
-    if (!local_ranks_.is_under_shell(rank)) {
-        await_verdict();
-        return uplink_.report({message}, std::move(heard));
-    }
+    if (!local_ranks_.is_under_shell(rank)) return report({message}, std::move(heard));
     log::info("{}", message);
     heard(fail(Errc::refused, "the shell decides"));
 }

@@ -14,11 +14,14 @@ class Reporter {
 public:
     Reporter(Loop& loop, const Step& step, LocalRanks& local_ranks, Uplink& uplink);
 
-    // Others are waiting for a rank that has finished, or whose agent has gone. `weighed` runs once the coordinator has
-    // decided, or has taken too long to.
-    void stranded(const control::Stranded& report, const Action& weighed = {});
-    // Ranks need `peer`, and can't reach it.
-    void link_lost(NodeId peer, const std::string& reason);
+    // Others are waiting for a rank that has finished, or whose agent has gone.
+    void stranded(const control::Stranded& report);
+    // A get from such a rank is about to fail. `weighed` runs once the coordinator has decided, or has taken too long.
+    void stranded_get(Rank rank, const Action& weighed);
+    // Ranks need a peer, and can't reach it.
+    void link_lost(const control::LinkLost& report);
+    // `told` runs once the user has been.
+    void overdue(const control::Overdue& report, const Action& told);
     // The rank is to wait for `heard` before it exits, or its peers' complaints could be taken for the first cause.
     // An error means that nobody is going to end it.
     void aborted(Rank rank, int code, std::string_view text, Callback<> heard);
@@ -34,16 +37,24 @@ public:
     // Whether a call failed because a rank or node has gone, and the step is about to end for that. Its ranks are then
     // left waiting: Open MPI would go on regardless, and bury the cause in its own errors.
     bool ends_step(const Error& reason) const;
-    // Ranks have been left waiting for the coordinator to end the step, which makes that a wait on the control link.
-    void await_verdict();
-    std::optional<TimePoint> awaits_verdict_since() const { return awaits_verdict_since_; }
+    // Never answers a rank's call, because the step is about to end, and any answer would only make the rank add
+    // complaints of its own. If no verdict follows, that is a fault of ours, and it ends the step by itself.
+    void hold_until_terminated(Activity activity, const auto& /*answer*/) { expect_verdict(activity); }
+    // While a report is open or a call is held, ranks wait for the coordinator, and so on the control link.
+    std::optional<TimePoint> awaits_verdict_since() const;
 
     // From now on, ranks die because we kill them.
-    void step_is_ending() { step_is_ending_ = true; }
+    void step_is_ending();
     // Sends the changes that have not been reported yet.
     void flush();
 
 private:
+    // The node awaits a verdict for as long as one of these lives.
+    using Awaiting = std::shared_ptr<TimePoint>;
+
+    Awaiting await_verdict();
+    void expect_verdict(Activity activity);
+    void report(const control::Failed& failure, Callback<> heard);
     void on_change(const RankState& state);
 
     Loop& loop_;
@@ -52,10 +63,13 @@ private:
     Uplink& uplink_;
     std::map<Rank, RankState> unreported_;
     std::set<Rank> reported_finished_;
-    std::set<NodeId> reported_links_;
     std::unique_ptr<Timer> flush_timer_;
-    std::optional<TimePoint> awaits_verdict_since_;
-    std::optional<bool> told_under_shell_;  // once the coordinator knows that we are in use
+    std::weak_ptr<TimePoint> awaits_verdict_since_;
+    // These three are never cleared, since the step is sure to end.
+    std::set<NodeId> reported_links_;
+    Awaiting doomed_;
+    std::unique_ptr<Timer> verdict_timer_;
+    std::set<bool> told_in_use_;  // by whether the client was under a shell
     bool told_second_client_ = false;
     bool step_is_ending_ = false;
 };

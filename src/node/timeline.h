@@ -20,14 +20,6 @@ public:
         trace_.spans.push_back({kind, wall_clock_us() - took_us, took_us, detail, activity});
     }
 
-    // The last span was only the first round of a fence, which is over now.
-    void prolong_collective(uint64_t bytes) {
-        if (trace_.spans.empty() || trace_.spans.size() == control::Trace::max_spans) return;
-        control::Span& fence = trace_.spans.back();
-        fence.duration_us = wall_clock_us() - fence.start_us;
-        fence.detail = bytes;
-    }
-
     const control::Trace& trace() const { return trace_; }
 
 private:

@@ -121,14 +121,17 @@ std::vector<control::Wait> Watchdog::merge(const std::vector<LocalWait>& local) 
 }
 
 void Watchdog::check_stranded(const std::vector<LocalWait>& local, const RankSet& gone) {
+    const auto told = std::exchange(stranded_, {});
     const auto report = [&](Activity activity, const RankSet& ranks,
                             const std::function<bool(const RankState&)>& test) {
         const RankSet never = local_ranks_.select(ranks, test);
-        if (never.empty() || std::exchange(told_stranded_, true)) return;
-        reporter_.stranded({never.ranges()[0].first, activity, hooks_.mpi_call(activity, ranks)});
+        if (never.empty()) return;
+        const Rank rank = never.ranges()[0].first;
+        if (stranded_.emplace(rank, activity).second && !told.contains({rank, activity}))
+            reporter_.stranded({rank, activity, hooks_.mpi_call(activity, ranks)});
     };
     for (const auto& [wait, since] : *watched_) {
-        if (wait.lacks_local_rank) report(wait.activity, wait.ranks, &RankState::finished);
+        if (wait.never_comes != nullptr) report(wait.activity, wait.ranks, wait.never_comes);
     }
     if (gone.empty()) return;
 
@@ -176,7 +179,7 @@ void Watchdog::check_own_limits() {
     }
     for (const auto& [wait, limit] : expired) {
         const auto seconds = static_cast<uint32_t>(whole_seconds(limit.duration));
-        report_overdue(wait, control::Limit{control::Limit::Kind::program, seconds}, limit.expired);
+        reporter_.overdue({wait, control::Limit{control::Limit::Kind::program, seconds}}, limit.expired);
     }
 }
 
@@ -187,23 +190,14 @@ void Watchdog::check_ages(const std::vector<control::Wait>& waits) {
         if (wait.ranks.empty() || std::chrono::milliseconds(wait.waited_ms) < step_.settings.timeout) continue;
         if (std::exchange(told_timeout_, true)) continue;
         const auto seconds = static_cast<uint32_t>(step_.settings.timeout.count());
-        report_overdue(wait, control::Limit{control::Limit::Kind::setting, seconds});
+        reporter_.overdue({wait, control::Limit{control::Limit::Kind::setting, seconds}}, {});
     }
 
     const Duration age = std::chrono::milliseconds(oldest == nullptr ? 0 : oldest->waited_ms);
     if (age < next_notice_ / 2) next_notice_ = timing::first_notice;
     if (oldest == nullptr || age < next_notice_ || told_timeout_ || reporter_.awaits_verdict_since()) return;
     while (next_notice_ <= age) next_notice_ *= 2;
-    report_overdue(*oldest, {});
-}
-
-void Watchdog::report_overdue(const control::Wait& wait, std::optional<control::Limit> expired, const Action& told) {
-    log::info("a {} of {} has been open for {} s; missing here: {}", name_of(wait.activity), wait.ranks.describe(),
-              wait.waited_ms / 1000, wait.missing_here.describe());
-    if (expired) reporter_.await_verdict();
-    uplink_.ask(control::Overdue{wait, expired}, step_.settings.timeout, [told](const Result<Empty>&) {
-        if (told) told();
-    });
+    reporter_.overdue({*oldest, {}}, {});
 }
 
 }  // namespace pmix_custom

@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "collective/collectives.h"
@@ -39,7 +40,8 @@ public:
         RankSet ranks;                   // none for a request to the coordinator, which has a deadline of its own
         std::optional<PeerId> via = {};  // the link on which the answer is to come
         std::optional<Limit> limit = {};
-        bool lacks_local_rank = false;  // libpmix has stopped counting one that has gone
+        // For a collective that libpmix has handed over without some local rank: which ranks will never come.
+        bool (RankState::*never_comes)() const = nullptr;
     };
     struct Hooks {
         std::function<bool()> tasks_suspended;
@@ -69,7 +71,6 @@ private:
     void check_links();
     void check_own_limits();
     void check_ages(const std::vector<control::Wait>& waits);
-    void report_overdue(const control::Wait& wait, std::optional<control::Limit> expired, const Action& told = {});
     uint32_t waited_ms(TimePoint since) const;
 
     Loop& loop_;
@@ -91,9 +92,9 @@ private:
     std::vector<Lister> listers_;
     std::unique_ptr<Timer> listing_timer_;
     Duration next_notice_ = timing::first_notice;
-    bool told_stuck_ = false;  // until the sources have answered
-    bool told_stranded_ = false;
-    bool told_timeout_ = false;
+    bool told_stuck_ = false;                       // until the sources have answered
+    std::set<std::pair<Rank, Activity>> stranded_;  // at the last look; each is reported when it first appears
+    bool told_timeout_ = false;                     // never cleared, since PMIxTimeout ends the step
 };
 
 }  // namespace pmix_custom

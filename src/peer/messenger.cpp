@@ -23,7 +23,8 @@ void Messenger::route(MessageType type, Route handler) {
     }
 }
 
-// Late is better than never: a message can be too large to overtake, if only for the set of ranks that it names.
+// An urgent message that is over the limit for urgent frames goes as a normal one, since it must still arrive. A long
+// set of ranks is enough to make it that large.
 void Messenger::send(PeerId to, const Frame& frame, Priority priority, Callback<> sent) {
     const bool may_overtake = frame.payload.size() <= max_urgent_payload_bytes;
     router_.send(to, frame, may_overtake ? priority : Priority::normal, std::move(sent));

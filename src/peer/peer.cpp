@@ -40,6 +40,7 @@ void PeerTable::Peer::become(State next) {
 void PeerTable::Peer::send(FrameLedger::Outgoing outgoing) {
     // Nobody is to be held up by an outage. The frame is kept, and we stay until the peer has it.
     const Callback<> early = outage_ ? std::exchange(outgoing.done, {}) : Callback<>();
+    if (ledger_.kept_frames() == 0) owed_since_ = table_.loop_.now();
     ledger_.keep(std::move(outgoing));
     if (ledger_.kept_bytes() > options_.limits.max_queued_bytes) {
         // The recipient must not be called from inside send().
@@ -96,6 +97,9 @@ void PeerTable::Peer::locate() {
         asking_locator_ = false;
         // A connection may still hold the peer's last frames.
         if (link_ || state_ == State::gone) return;
+        // A peer that has given up on a link that stalls has left with frames that it owed us.
+        if (!found && outage_ && outage_->stalls && outage_->has_held_up({}, options_.link_timeout))
+            return part({Errc::lost, outage_->reason});
         if (!found) return part({found.error().code == Errc::left ? Errc::left : Errc::lost, found.error().message});
         addresses_ = std::move(*found);
         if (state_ == State::locating) dial();
@@ -122,19 +126,27 @@ void PeerTable::Peer::dial_failed(const Error& reason) {
     const bool has_died = closed_in_order_ && options_.policy == Policy::always;
     if (options_.policy == Policy::once || has_died) return part({Errc::lost, reason.message});
 
-    note_failure(reason);
+    note_failure(reason, false);
     needs_link() ? pause() : become(State::idle);
     table_.check_left();
     for (const Callback<>& done : ledger_.take_completions()) done({});
     if (state_ != State::gone) locate();
 }
 
-void PeerTable::Peer::note_failure(const Error& reason) {
+void PeerTable::Peer::note_failure(const Error& reason, bool stalls) {
     const TimePoint now = table_.loop_.now();
     // After a longer gap than a failing dial takes, we don't know that it is still the same outage.
     if (!outage_ || now - outage_->last_failure > options_.link_timeout + 10s) outage_ = Outage{now, now, {}};
     outage_->last_failure = now;
-    outage_->reason = reason.message;
+    outage_->reason = stalls ? "it connects but delivers nothing, as with a wrong MTU" : reason.message;
+    outage_->stalls = stalls;
+}
+
+// One break proves no outage yet. But if there is one, it began when the connection fell silent.
+void PeerTable::Peer::note_break(const Error& reason) {
+    if (outage_) return note_failure(reason, true);
+    const TimePoint began = table_.loop_.now() - (reason.code == Errc::timed_out ? options_.link_timeout : Duration());
+    outage_ = Outage{began, began, reason.message};
 }
 
 void PeerTable::Peer::pause() {
@@ -149,17 +161,13 @@ bool PeerTable::Peer::needs_link() const {
 }
 
 void PeerTable::Peer::establish(std::unique_ptr<Link> link) {
+    if (link_) note_break({Errc::failed, "the peer has given the connection up"});
     hang_up();
     if (state_ == State::gone) return;
     become(State::linked);
     linked_at_ = table_.loop_.now();
-    if (outage_) {
-        log::info("connected to {} again after {:.1f} s", options_.name_of(id_),
-                  milliseconds(linked_at_ - outage_->since) / 1000);
-    } else if (log::enabled(log::Level::debug)) {
+    if (!outage_ && log::enabled(log::Level::debug))
         log::debug("connected to {} in {:.1f} ms", options_.name_of(id_), milliseconds(linked_at_ - wanted_at_));
-    }
-    outage_.reset();
     closed_in_order_ = false;
 
     link_ = std::move(link);
@@ -167,6 +175,7 @@ void PeerTable::Peer::establish(std::unique_ptr<Link> link) {
     if (const auto resume = ledger_.new_connection()) link_->send(frame_of(*resume), Priority::urgent, {});
     if (table_.linger_) say_goodbye();
     transmit();
+    if (link_ && outage_) link_->send(frame_of(linking::Echo{}), Priority::normal, {});
 }
 
 // By a reset, because an orderly close would tell the peer that this process has ended.
@@ -178,9 +187,11 @@ void PeerTable::Peer::hang_up() {
 void PeerTable::Peer::on_frame(Frame frame) {
     if (holds<linking::Received>(frame)) {
         const auto received = message_in<linking::Received>(frame);
-        // The link has worked both ways, so its next break is no reason to wait.
-        next_pause_ = timing::first_redial_pause;
-        return received ? ledger_.confirm(*received) : part({Errc::lost, "it sent a malformed confirmation"});
+        return received ? on_confirmation(*received) : part({Errc::lost, "it sent a malformed confirmation"});
+    }
+    if (holds<linking::Echo>(frame)) {
+        const auto echo = message_in<linking::Echo>(frame);
+        return echo ? on_echo(*echo) : part({Errc::lost, "it sent a malformed echo"});
     }
     if (holds<linking::Resume>(frame)) {
         const auto resume = message_in<linking::Resume>(frame);
@@ -194,13 +205,29 @@ void PeerTable::Peer::on_frame(Frame frame) {
         if (ledger_.unconfirmed_frames() >= confirm_from_frames ||
             ledger_.unconfirmed_bytes() >= std::min(confirm_from_bytes, options_.limits.max_queued_bytes / 4)) {
             confirm();
-        } else if (!confirm_timer_->running()) {
+        } else if (ledger_.unconfirmed_frames() == 1 || !confirm_timer_->running()) {
             confirm_timer_->start(timing::confirm_frames);
         }
     }
     if (!is_new) return;
     received_bytes_ += frame.payload.size();
     if (table_.recipient_ != nullptr) table_.recipient_->on_frame(id_, std::move(frame));
+}
+
+void PeerTable::Peer::on_confirmation(linking::Counts received) {
+    const size_t kept = ledger_.kept_frames();
+    ledger_.confirm(received);
+    if (ledger_.kept_frames() < kept) owed_since_ = table_.loop_.now();
+}
+
+void PeerTable::Peer::on_echo(linking::Echo echo) {
+    if (!echo.is_answer) return link_->send(frame_of(linking::Echo{true}), Priority::normal, {});
+    if (!outage_) return;
+    owed_since_ = table_.loop_.now();
+    log::info("connected to {} again after {:.1f} s", options_.name_of(id_),
+              milliseconds(owed_since_ - outage_->since) / 1000);
+    outage_.reset();
+    next_pause_ = timing::first_redial_pause;
 }
 
 void PeerTable::Peer::confirm() {
@@ -218,9 +245,8 @@ void PeerTable::Peer::on_closed(const Error& reason) {
 
     if (!said_goodbye_) log::info("the connection to {} broke: {}", options_.name_of(id_), reason.message);
     hang_up();
-    // Only a failed dial proves an outage, but it began when the connection fell silent.
-    const TimePoint began = table_.loop_.now() - (reason.code == Errc::timed_out ? options_.link_timeout : Duration());
-    outage_ = Outage{began, began, reason.message};
+    note_break(reason);
+    if (closed_in_order_) next_pause_ = timing::first_redial_pause;
 
     if (options_.locate && needs_link()) {
         pause();
@@ -268,6 +294,9 @@ void PeerTable::Peer::part(const Error& reason) {
 LinkStatus PeerTable::Peer::status() const {
     using Shown = LinkStatus::State;
     Shown shown = state_ == State::linked ? Shown::connected : state_ == State::idle ? Shown::idle : Shown::connecting;
+    const bool is_overdue =
+        link_ && ledger_.kept_frames() > 0 && table_.loop_.now() - owed_since_ > timing::stalled_link;
+    if (is_overdue || (outage_ && outage_->stalls && state_ != State::idle)) shown = Shown::stalled;
     if (state_ == State::gone) shown = fate_.code == Errc::left ? Shown::left : Shown::lost;
     return {id_, shown, link_ ? link_->queued_bytes() : ledger_.kept_bytes(), sent_bytes_, received_bytes_};
 }

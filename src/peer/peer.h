@@ -45,7 +45,10 @@ private:
     void locate();
     void dial();
     void dial_failed(const Error& reason);
-    void note_failure(const Error& reason);
+    void note_failure(const Error& reason, bool stalls);
+    void note_break(const Error& reason);
+    void on_confirmation(linking::Counts received);
+    void on_echo(linking::Echo echo);
     void pause();
     bool needs_link() const;
     void transmit();
@@ -70,6 +73,7 @@ private:
     std::unique_ptr<Timer> confirm_timer_;
     TimePoint wanted_at_;
     TimePoint linked_at_;
+    TimePoint owed_since_;  // when the peer last confirmed a frame, or we began to keep one
     bool transmitting_ = false;
     bool said_goodbye_ = false;
     uint64_t sent_bytes_ = 0;

@@ -4,6 +4,7 @@
 // any, and tells its owner how long that has lasted.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -17,12 +18,19 @@
 
 namespace pmix_custom {
 
-// A time in which a peer could not be reached.
+// A time in which a link has not delivered. It ends when all that was owed has arrived, and not at a handshake.
 struct Outage {
     TimePoint since;
     // The last proof of it. A stopped process fails no dial, since its kernel answers.
     TimePoint last_failure;
     std::string reason;
+    // The last failure was that of a connection which passed its handshake, and then broke without having delivered.
+    bool stalls = false;
+
+    // Whether the link has failed once more after both the outage and a wait on it had lasted for `limit`.
+    bool has_held_up(TimePoint wait_began, Duration limit) const {
+        return last_failure - std::max(since, wait_began) >= limit;
+    }
 };
 
 class PeerTable final : public FrameRouter {

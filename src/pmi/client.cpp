@@ -1,10 +1,8 @@
 #include "pmi/client.h"
 
-#include <cerrno>
 #include <utility>
 
-#include "base/process_state.h"
-#include "node/client_gate.h"
+#include "base/log.h"
 #include "pmi/bounds.h"
 #include "pmi/names.h"
 #include "pmi/spawn.h"
@@ -31,21 +29,19 @@ Field number(std::string key, size_t value) {
 
 }  // namespace
 
-Client::Client(EventLoop& loop, Node& node, std::shared_ptr<World> world, Callers& callers, Caller caller, Fd socket,
-               Action closed)
-    : loop_(loop),
-      node_(node),
+Client::Client(Node& node, std::shared_ptr<World> world, Callers& callers, Caller caller,
+               std::unique_ptr<Channel> channel, Action closed)
+    : node_(node),
       world_(std::move(world)),
       callers_(callers),
       rank_(caller.rank),
       dialler_(caller.pid),
-      session_(loop, std::move(socket),
-               {[this](const Request& request, const Reply& reply) { on_request(request, reply); },
-                [this](const Error& reason) { on_fault(reason); },
-                [this, closed = std::move(closed)] {
-                    on_gone();
-                    closed();
-                }}) {}
+      session_(std::move(channel), {[this](const Request& request, const Reply& reply) { on_request(request, reply); },
+                                    [this](const Error& reason) { on_fault(reason); },
+                                    [this, closed = std::move(closed)] {
+                                        on_gone();
+                                        closed();
+                                    }}) {}
 
 void Client::on_request(const Request& request, const Reply& reply) {
     using namespace request;
@@ -91,7 +87,8 @@ void Client::serve(const request::Init& init, const Reply& reply) {
         if (stands_for_rank())
             node_.local_ranks.connected(rank_, static_cast<uint32_t>(std::max(dialler_, session_.sender())));
         if (++world_->clients[rank_] > 1) node_.reporter.second_client(rank_);
-        watch_sender();
+        program_ = session_.sender();
+        session_.watch_sender([this] { on_gone(); });
     } else if (session_.sender() != program_) {
         node_.reporter.second_client(rank_);
     }
@@ -122,7 +119,7 @@ void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) 
     reply.succeed(facts);
 }
 
-// So is a second finalize: MPICH sends it from an exit handler, which a forked child runs too.
+// A second finalize is harmless: MPICH sends it from an exit handler, which a forked child runs too.
 void Client::serve(const request::Finalize& /*finalize*/, const Reply& reply) {
     if (std::exchange(initialized_, false)) {
         --world_->clients[rank_];
@@ -159,22 +156,7 @@ Callback<> Client::hold_until_terminated() {
     });
 }
 
-// A wrapper script keeps PMI_FD open after its program has died. Before Linux 5.3, we learn of it when that ends.
-void Client::watch_sender() {
-    process_watch_.reset();
-    program_ = session_.sender();
-    if (program_ == 0) return;
-    note_client(*program_);
-    process_ = process_state::open_pidfd(*program_);
-    if (process_) {
-        process_watch_ = loop_.when_readable(process_.get(), [this] { on_gone(); });
-    } else if (errno == ESRCH) {
-        on_gone();
-    }
-}
-
 void Client::on_gone() {
-    process_watch_.reset();
     if (!std::exchange(initialized_, false)) return;
     --world_->clients[rank_];
     if (stands_for_rank()) node_.local_ranks.client_lost(rank_);

@@ -3,7 +3,6 @@
 
 #include <memory>
 
-#include "base/fd.h"
 #include "node/node.h"
 #include "pmi/caller.h"
 #include "pmi/session.h"
@@ -13,7 +12,7 @@ namespace pmix_custom::pmi {
 
 class Client {
 public:
-    Client(EventLoop& loop, Node& node, std::shared_ptr<World> world, Callers& callers, Caller caller, Fd socket,
+    Client(Node& node, std::shared_ptr<World> world, Callers& callers, Caller caller, std::unique_ptr<Channel> channel,
            Action closed);
 
 private:
@@ -21,7 +20,6 @@ private:
     void on_fault(const Error& reason);
     Rank rank_in_world() const { return world_->size == 1 ? 0 : rank_; }
     bool stands_for_rank() const { return world_->size == node_.step.layout.size() || node_.step.ending.shell_decides; }
-    void watch_sender();
     void on_gone();
     Callback<> hold_until_terminated();
 
@@ -30,7 +28,6 @@ private:
     void serve(const request::Finalize&, const Reply& reply);
     void serve(const request::Abort& abort, const Reply&);
 
-    EventLoop& loop_;
     Node& node_;
     std::shared_ptr<World> world_;
     Callers& callers_;
@@ -38,8 +35,6 @@ private:
     pid_t dialler_;  // 0 on an inherited socket, or if the kernel does not say
     bool initialized_ = false;
     std::optional<pid_t> program_;  // the sender of the last init
-    Fd process_;
-    std::unique_ptr<Watch> process_watch_;
     Session session_;
     Lifetime lifetime_;
 };

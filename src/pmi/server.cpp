@@ -9,6 +9,7 @@
 
 #include "node/client_gate.h"
 #include "pmi/bounds.h"
+#include "pmi/socket_channel.h"
 
 namespace pmix_custom::pmi {
 namespace {
@@ -23,10 +24,7 @@ bool is_even_block(const Layout& layout) {
 
 }  // namespace
 
-Server::Server(EventLoop& loop, Node& node)
-    : loop_(loop), node_(node), world_(std::make_shared<World>(node, Members::whole_step, to_string(node.step.id))) {
-    node.watchdog.add_source([this](const auto& answer) { answer(local_waits()); });
-}
+Server::Server(EventLoop& loop, Node& node) : loop_(loop), node_(node), service_(node) {}
 
 Environment Server::defaults() {
     // Intel MPI loads that library by itself only if SLURM_MPI_TYPE is "pmix". Otherwise each rank would run alone.
@@ -35,8 +33,7 @@ Environment Server::defaults() {
     Environment defaults{{"MPIR_CVAR_PMI_VERSION", "1"}};
     // Intel MPI 2021.17 works the layout out from Slurm's variables, and takes it to be even.
     if (!is_even_block(node_.step.layout)) {
-        const bool has_map = world_->keys.job_attribute("PMI_process_mapping") != nullptr;
-        defaults["I_MPI_NODEMAP_ALGORITHM"] = has_map ? "pmi_process_mapping" : "pmi_alltoall";
+        defaults["I_MPI_NODEMAP_ALGORITHM"] = service_.has_process_mapping() ? "pmi_process_mapping" : "pmi_alltoall";
     }
     return defaults;
 }
@@ -88,7 +85,8 @@ Result<uint16_t> Server::listen_for(Rank rank) {
 Result<Fd> Server::pair_with(Rank rank) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return fail_errno("making a PMI socket");
-    serve({rank}, Fd(ends[0]), world_);
+    entrances_.try_emplace(rank);
+    service_.serve({rank}, std::make_unique<SocketChannel>(loop_, Fd(ends[0])), false);
     return Fd(ends[1]);
 }
 
@@ -96,18 +94,13 @@ void Server::on_dial(Rank dialled, Fd socket) {
     const auto far_end = admit_client(socket.get());
     if (!far_end) return;
     const LocalRanks& ranks = node_.local_ranks;
-    const Caller caller = callers_.find(*far_end, *ranks.find(dialled), ranks.all()).value_or(Caller{dialled});
-    if (entrances_[caller.rank].clients.size() == max_connections) {
+    const Caller caller =
+        service_.callers().find(*far_end, *ranks.find(dialled), ranks.all()).value_or(Caller{dialled});
+    if (service_.connections_of(caller.rank) == max_connections) {
         if (refusals_.admit()) log::error("rank {} has over {} PMI connections", caller.rank, max_connections);
         return;
     }
-    if (!runs_alone(caller)) return serve(caller, std::move(socket), world_);
-
-    // MPICH names its shared memory after the job, so programs that run at once need names of their own.
-    const bool is_the_step = node_.step.layout.size() == 1 && lone_programs_ == 0;
-    const std::string name = is_the_step ? world_->name : fmt::format("{}-{}", world_->name, lone_programs_);
-    ++lone_programs_;
-    serve(caller, std::move(socket), std::make_shared<World>(node_, Members::one_program, name));
+    service_.serve(caller, std::make_unique<SocketChannel>(loop_, std::move(socket)), runs_alone(caller));
 }
 
 // An interactive shell or a debugger gives each program a process group of its own, and a wrapper script does not.
@@ -118,20 +111,6 @@ bool Server::runs_alone(const Caller& caller) const {
     const auto task = static_cast<pid_t>(node_.local_ranks.find(caller.rank)->pid);
     return (step.ending.shell_decides && caller.rank == 0 && getpgid(caller.pid) != getpgid(task)) ||
            is_meant_to_run_alone(caller.pid);
-}
-
-void Server::serve(const Caller& caller, Fd socket, std::shared_ptr<World> world) {
-    auto& clients = entrances_[caller.rank].clients;
-    const auto place = clients.emplace(clients.end());
-    place->emplace(loop_, node_, std::move(world), callers_, caller, std::move(socket),
-                   [this, &clients, place] { loop_.defer([&clients, place] { clients.erase(place); }); });
-}
-
-std::vector<LocalWait> Server::local_waits() const {
-    std::vector<LocalWait> waits = world_->node_attributes.local_waits();
-    if (auto wait = world_->keys.local_wait()) waits.push_back(std::move(*wait));
-    if (auto wait = world_->ring.local_wait()) waits.push_back(std::move(*wait));
-    return waits;
 }
 
 }  // namespace pmix_custom::pmi

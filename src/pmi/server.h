@@ -5,14 +5,12 @@
 // The port decides a client's rank only if the kernel can't say whose descendant it is.
 #pragma once
 
-#include <list>
 #include <map>
 #include <memory>
 #include <optional>
 
 #include "io/listener.h"
-#include "pmi/caller.h"
-#include "pmi/client.h"
+#include "pmi/service.h"
 
 namespace pmix_custom::pmi {
 
@@ -36,7 +34,6 @@ private:
     struct Entrance {
         Fd socket;
         std::optional<Listener> listener;
-        std::list<std::optional<Client>> clients;
     };
 
     Result<uint16_t> listen_for(Rank rank);
@@ -44,16 +41,12 @@ private:
     Environment defaults();
     void on_dial(Rank dialled, Fd socket);
     bool runs_alone(const Caller& caller) const;
-    void serve(const Caller& caller, Fd socket, std::shared_ptr<World> world);
-    std::vector<LocalWait> local_waits() const;
 
     EventLoop& loop_;
     Node& node_;
-    std::shared_ptr<World> world_;
-    uint64_t lone_programs_ = 0;
+    Service service_;
     std::map<Rank, Entrance> entrances_;
     std::optional<Environment> defaults_;
-    Callers callers_;
     log::Throttle refusals_;
 };
 

@@ -1,15 +1,12 @@
-// One client's socket: reads its requests, and writes the replies.
+// One client's connection: reads its requests, and writes the replies.
 #pragma once
-
-#include <sys/types.h>
 
 #include <functional>
 #include <memory>
 #include <string>
 
-#include "base/fd.h"
 #include "base/lifetime.h"
-#include "io/event_loop.h"
+#include "pmi/channel.h"
 #include "pmi/request.h"
 
 namespace pmix_custom::pmi {
@@ -49,12 +46,13 @@ public:
         Action closed;                            // by either side
     };
 
-    Session(EventLoop& loop, Fd socket, Handlers handlers);
+    Session(std::unique_ptr<Channel> channel, Handlers handlers);
     Session(const Session&) = delete;
     Session& operator=(const Session&) = delete;
 
-    // The process that wrote the request being served, or 0 if the kernel does not say, as over TCP.
-    pid_t sender() const { return sender_; }
+    // Of the request being served; see Channel.
+    pid_t sender() const { return channel_->sender(); }
+    void watch_sender(const Action& gone) { channel_->watch_sender(gone); }
 
     // Ignores the client from now on, but leaves it waiting.
     void mute() { muted_ = true; }
@@ -63,21 +61,17 @@ public:
 private:
     friend class Reply;
 
-    void receive();
+    void receive(std::string_view input);
     Result<> serve(std::string_view& input);
     void answer(std::string_view text);
-    void flush();
     void fault(const Error& reason);
 
-    Fd socket_;
-    std::unique_ptr<Watch> readable_;
-    std::unique_ptr<Watch> writable_;
+    std::unique_ptr<Channel> channel_;
     Handlers handlers_;
     CommandReader reader_;
-    std::string unsent_;
     size_t open_requests_ = 0;
-    pid_t sender_ = 0;
     bool muted_ = false;
+    bool closed_ = false;
     Lifetime lifetime_;
 };
 

@@ -18,9 +18,10 @@ void release(void* owned) {
 
 }  // namespace
 
-Bridge::Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory)
+Bridge::Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory, modex::Policy policy)
     : loop(its_loop),
       node(its_node),
+      service(node, library, policy),
       sees_inside_libpmix(!why_waits_are_unseen()),
       tmp_directory(std::move(its_tmp_directory)) {
     the_bridge = this;
@@ -49,6 +50,10 @@ const std::string& tmp_directory() {
 
 Clients& clients() {
     return the_bridge->clients;
+}
+
+modex::KeptValues& kept_values() {
+    return the_bridge->service.kept();
 }
 
 uint32_t group_calls() {

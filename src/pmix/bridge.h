@@ -14,10 +14,10 @@
 #include <set>
 
 #include "io/event_loop.h"
-#include "node/node.h"
-#include "pmix/changed_values.h"
+#include "modex/service.h"
 #include "pmix/info.h"
-#include "pmix/kept_fence.h"
+#include "pmix/other_steps.h"
+#include "pmix/real_library.h"
 #include "pmix/workarounds/clients.h"
 #include "pmix/workarounds/stand_in.h"
 
@@ -26,21 +26,17 @@ namespace pmix_custom::pmix {
 // All the state of the bridge. It belongs to the loop's thread, but for the last four members.
 struct Bridge {
     // libpmix is one per process, and its upcalls carry no context. So they find the one that was made last.
-    Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory);
+    Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory, modex::Policy policy);
     Bridge(const Bridge&) = delete;
     Bridge& operator=(const Bridge&) = delete;
 
     EventLoop& loop;
     Node& node;
-    std::map<Rank, std::vector<Callback<Bytes>>> data_waiters;  // libpmix is asked once for all who want a rank's data
-    std::list<std::unique_ptr<Timer>> key_timers;               // one for each open request whose key has not come yet
-    std::set<void*> open_gets;                                  // by libpmix's context
-    KeptFence kept_fence;
-    std::optional<ChangedValues> changed_values;             // where stock's clients would see a change, and ours don't
-    std::map<StepId, uint32_t> step_sizes;                   // of those that libpmix knows; MaxStepCount bounds them
-    std::map<StepId, std::vector<Callback<>>> step_waiters;  // until it does
-    std::list<std::unique_ptr<StandIn>> stand_ins;           // for the connects that are about to end
-    Watchdog::Token held_collective;                         // shows the watchdog ranks that we have left waiting
+    RealLibrary library;
+    modex::Service service;
+    std::set<void*> open_gets;  // by libpmix's context
+    OtherSteps other_steps;
+    std::list<std::unique_ptr<StandIn>> stand_ins;  // for the connects that are about to end
     Clients clients;
     const bool sees_inside_libpmix;  // see internals.h
     const std::string tmp_directory;
@@ -55,6 +51,7 @@ const Step& own_step();
 bool sees_inside_libpmix();
 const std::string& tmp_directory();
 Clients& clients();
+modex::KeptValues& kept_values();
 // Of the upcalls about groups so far.
 uint32_t group_calls();
 void count_group_call();
@@ -114,6 +111,9 @@ void serve_events(pmix_server_module_t& module);
 void serve_queries(pmix_server_module_t& module);
 void serve_logging(pmix_server_module_t& module);
 void serve_job_control(pmix_server_module_t& module);
+
+// Has the agent see every get before libpmix does; see workarounds/get_hook.h.
+void answer_gets_first();
 
 // These start once libpmix has.
 void watch_lost_clients();

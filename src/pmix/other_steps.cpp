@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "base/log.h"
+#include "pmix/bridge.h"
 #include "pmix/registration.h"
 #include "pmix/workarounds/stand_in.h"
 #include "protocol/services.h"
@@ -10,8 +12,9 @@ namespace pmix_custom::pmix {
 namespace {
 
 void learnt(StepId step, const Result<uint32_t>& size) {
-    if (size) bridge().step_sizes[step] = *size;
-    const auto waiting = bridge().step_waiters.extract(step);
+    OtherSteps& others = bridge().other_steps;
+    if (size) others.known[step] = {*size, ++others.uses};
+    const auto waiting = others.waiters.extract(step);
     for (const Callback<>& done : waiting.mapped()) done(size.map([](uint32_t) {}));
 }
 
@@ -59,8 +62,20 @@ void meet_neighbours(StepId step, const Layout& layout) {
     });
 }
 
+// Only between two questions, since one that is open may be about any number of steps.
+void forget_old_steps() {
+    OtherSteps& others = bridge().other_steps;
+    while (others.known.size() > OtherSteps::most_known && others.waiters.empty() && bridge().stand_ins.empty()) {
+        const auto oldest = std::ranges::min_element(others.known, {}, [](auto& step) { return step.second.last_use; });
+        log::debug("libpmix forgets step {}", to_string(oldest->first));
+        const pmix_op_cbfunc_t ignore = [](pmix_status_t, void*) {};
+        PMIx_server_deregister_nspace(proc_of({oldest->first, 0}).nspace, ignore, nullptr);
+        others.known.erase(oldest);
+    }
+}
+
 void learn_of_one(StepId step, Callback<> done) {
-    std::vector<Callback<>>& waiting = bridge().step_waiters[step];
+    std::vector<Callback<>>& waiting = bridge().other_steps.waiters[step];
     waiting.push_back(std::move(done));
     if (waiting.size() > 1) return;
     node().ask_coordinator(service::DescribeStep{step}, [step](const Result<Bytes>& encoded) {
@@ -69,20 +84,27 @@ void learn_of_one(StepId step, Callback<> done) {
     });
 }
 
+void learn_of_all(const std::vector<StepId>& steps, Callback<std::map<StepId, uint32_t>> done) {
+    OtherSteps& others = bridge().other_steps;
+    std::map<StepId, uint32_t> sizes;
+    for (const StepId step : steps) {
+        const auto known = others.known.find(step);
+        if (known == others.known.end()) {
+            return learn_of_one(step, [steps, done = std::move(done)](const Result<>& learnt) {
+                learnt ? learn_of_all(steps, done) : done(failure_of(learnt));
+            });
+        }
+        known->second.last_use = ++others.uses;
+        sizes[step] = known->second.size;
+    }
+    done(std::move(sizes));
+}
+
 }  // namespace
 
 void learn_of(const std::vector<StepId>& steps, Callback<std::map<StepId, uint32_t>> done) {
-    std::map<StepId, uint32_t> sizes;
-    for (const StepId step : steps) {
-        if (bridge().step_sizes.contains(step)) {
-            sizes[step] = bridge().step_sizes[step];
-            continue;
-        }
-        return learn_of_one(step, [steps, done = std::move(done)](const Result<>& known) {
-            known ? learn_of(steps, done) : done(failure_of(known));
-        });
-    }
-    done(std::move(sizes));
+    forget_old_steps();
+    learn_of_all(steps, std::move(done));
 }
 
 }  // namespace pmix_custom::pmix

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "job/process_mapping.h"
 #include "pmix/bridge.h"
+#include "pmix/workarounds/library.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -106,13 +107,15 @@ void add_apps(InfoList& info, const Layout& layout, const AppDetails& add_detail
 }
 
 // For PMIx_Resolve_nodes and _peers. libpmix would expand its own maps to an entry for every rank, in every client.
-void add_nodes(InfoList& info, const Layout& layout, const Settings& settings, std::optional<NodeId> here) {
-    // libpmix takes time by the square of their number. From 5.0.7 it asks us instead; see queries.cpp.
+void add_nodes(InfoList& info, const Layout& layout, const Settings& settings, std::optional<NodeId> here,
+               bool is_own) {
+    // Every client takes time by the square of their number. From 5.0.7 libpmix asks us instead; see queries.cpp.
     constexpr uint32_t always_listed = 4096;
     constexpr size_t max_map_bytes = 65536;
     info.add_text(PMIX_NODE_LIST, join(layout.node_names(), ","));
     if (const auto map = process_mapping(layout.node_of_each_rank(), max_map_bytes)) info.add_text(PMIX_ANL_MAP, *map);
-    if (layout.node_count() > std::max(always_listed, settings.max_described_ranks)) return;
+    const bool asks_us = is_own && library_release() >= Release{5, 0, 7};
+    if (asks_us || layout.node_count() > std::max(always_listed, settings.max_described_ranks)) return;
     for (NodeId node = 0; node < layout.node_count(); ++node) {
         if (node != here) info.add_list(PMIX_NODE_INFO_ARRAY, outline_node(layout, node));
     }
@@ -125,7 +128,8 @@ InfoList describe_job(const Layout& layout, const Settings& settings, std::optio
         .add_u32(PMIX_MAX_PROCS, layout.size())
         .add_u32(PMIX_NUM_NODES, layout.node_count());
     add_apps(info, layout, app_details);
-    settings.is_large(layout.size()) ? add_nodes(info, layout, settings, here) : add_maps(info, layout);
+    settings.is_large(layout.size()) ? add_nodes(info, layout, settings, here, app_details != nullptr)
+                                     : add_maps(info, layout);
     if (here) info.add_list(PMIX_NODE_INFO_ARRAY, describe_node(layout, *here));
     return info;
 }
@@ -184,7 +188,7 @@ InfoList describe_own_step(const Step& step, const LocalFacts& local) {
 
 InfoList describe_other_step(const Layout& layout, const Step& own, const std::vector<service::Neighbour>& neighbours) {
     InfoList info = describe_job(layout, own.settings, layout.find_node(own.node_name()));
-    // Likewise for the stand-in.
+    // libpmix lets no client initialise unless it knows something of the step's last rank, and the stand-in is one.
     if (const Rank last = layout.size() - 1; neighbours.empty() || neighbours.back().rank != last) {
         info.add_list(PMIX_PROC_DATA, describe_rank(layout, last, layout.local_rank(last)));
     }

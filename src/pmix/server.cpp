@@ -36,9 +36,9 @@ bool is_libpmix_4() {
 }  // namespace
 
 Server::Server(EventLoop& loop, Node& node, Options options)
-    : bridge_(std::make_unique<Bridge>(loop, node, options.tmp_directory)),
-      step_(node.step),
-      options_(std::move(options)) {}
+    : step_(node.step),
+      options_(std::move(options)),
+      bridge_(std::make_unique<Bridge>(loop, node, options_.tmp_directory, policy())) {}
 
 Server::~Server() = default;
 
@@ -76,6 +76,17 @@ bool Server::shares_store() const {
     return local_ranks >= from_copies || local_ranks * step_.layout.size() >= from_gets;
 }
 
+// With fault tolerance, a node whose ranks have died could not say what they had put.
+modex::Policy Server::policy() const {
+    const Settings& settings = step_.settings;
+    if (settings.store != StoreKind::automatic || shares_store() || step_.layout.size() == 1) return {};
+    modex::Policy policy{.stock_sees_changes = is_libpmix_4() && options_.store_variable != "hash"};
+    if (settings.fault_tolerant) return policy;
+    if (settings.is_large(step_.layout.size())) policy.keeping = modex::Keeping::open_mpi;
+    if (!why_gets_are_unseen()) policy.keeping = modex::Keeping::anything;
+    return policy;
+}
+
 bool Server::limits_values() const {
     return is_libpmix_4() && shares_store();
 }
@@ -94,9 +105,7 @@ Result<> Server::initialise() {
     // libpmix 4 has a second shared store, which complains in a container that can't see its files. A client that fails
     // to open the first falls back to its own table in silence.
     if (!shares_store() || is_libpmix_4()) setenv("PMIX_MCA_gds", shares_store() ? "^ds12" : "hash", 1);
-    const bool we_chose_hash = step_.settings.store == StoreKind::automatic && options_.store_variable != "hash";
-    if (is_libpmix_4() && !shares_store() && we_chose_hash && step_.layout.size() > 1)
-        bridge_->changed_values.emplace();
+    if (policy().keeping == modex::Keeping::anything) answer_gets_first();
 
     InfoList info;
     info.add_text(PMIX_SERVER_NSPACE, server_namespace(step_.id))

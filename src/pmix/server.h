@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "io/event_loop.h"
-#include "node/node.h"
+#include "modex/fences.h"
 #include "pmix/topology.h"
 
 namespace pmix_custom::pmix {
@@ -49,12 +49,13 @@ private:
     Result<> initialise();
     Result<> register_step();
     bool shares_store() const;
+    modex::Policy policy() const;
     bool is_oversubscribed() const;
     std::vector<service::Neighbour> as_neighbours() const;
 
-    std::unique_ptr<Bridge> bridge_;
     const Step& step_;
     Options options_;
+    std::unique_ptr<Bridge> bridge_;
     std::map<Rank, Topology::Binding> bindings_;  // of the ranks that are bound
     std::unique_ptr<Timer> clean_up_timer_;
 };

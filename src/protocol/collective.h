@@ -71,15 +71,4 @@ struct Broken {
     static auto fields(auto& m) { return std::tie(m.id, m.reason); }
 };
 
-// A node's data in the two rounds of a fence that the agents may keep. See pmix/kept_fence.h.
-inline constexpr const char* data_round = "data";  // the label of the second
-enum class Vote : char { keep = 'k', unchanged = 'u', hand_over = 'h' };
-
-struct NodeValues {
-    NodeId node = 0;
-    Bytes values;  // encodes a sequence with the data of each of its ranks, in order
-
-    static auto fields(auto& m) { return std::tie(m.node, m.values); }
-};
-
 }  // namespace pmix_custom::collective

@@ -74,13 +74,12 @@ struct Join {
     uint32_t tree_width = 0;
     std::string pmix_version;  // its series: fence data changes form between them
     bool fault_tolerant = false;
-    bool may_keep_fences = false;
     std::optional<Rendezvous> rendezvous = {};
     bool limits_values = false;  // it uses libpmix 4's shared store, which a value of over 4 MiB breaks
 
     static auto fields(auto& m) {
-        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant, m.may_keep_fences,
-                        m.rendezvous, m.limits_values);
+        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant, m.rendezvous,
+                        m.limits_values);
     }
 };
 
@@ -140,8 +139,17 @@ struct LinkLost {
     static constexpr auto priority = Priority::urgent;
     NodeId peer = 0;
     std::string reason;
+    bool stalls = false;  // it connects, but does not deliver
 
-    static auto fields(auto& m) { return std::tie(m.peer, m.reason); }
+    static auto fields(auto& m) { return std::tie(m.peer, m.reason, m.stalls); }
+};
+
+// The node has left a rank's call unanswered for timing::verdict_due, and no order to end the step has come.
+struct Unanswered {
+    static constexpr auto type = MessageType::unanswered;
+    Activity activity{};
+
+    static auto fields(auto& m) { return std::tie(m.activity); }
 };
 
 // A line for the user, about something that does not end the step.

@@ -31,4 +31,13 @@ struct Resume : Counts {
     static constexpr auto type = MessageType::resume;
 };
 
+// Ends an outage. The question goes behind all that its sender had to send again, and so does the answer. So when the
+// answer comes, the link has delivered what it owed in both directions. Neither is counted.
+struct Echo {
+    static constexpr auto type = MessageType::echo;
+    bool is_answer = false;
+
+    static auto fields(auto& m) { return std::tie(m.is_answer); }
+};
+
 }  // namespace pmix_custom::linking

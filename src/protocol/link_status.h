@@ -9,7 +9,8 @@
 namespace pmix_custom {
 
 struct LinkStatus {
-    enum class State : uint8_t { idle, connecting, connected, left, lost };
+    // A link is `stalled` if it can connect, but does not deliver what it owes.
+    enum class State : uint8_t { idle, connecting, connected, left, lost, stalled };
 
     PeerId peer{};
     State state{};
@@ -21,7 +22,7 @@ struct LinkStatus {
 };
 
 constexpr const char* name_of(LinkStatus::State state) {
-    constexpr std::array names = {"idle", "connecting", "connected", "left", "lost"};
+    constexpr std::array names = {"idle", "connecting", "connected", "left", "lost", "stalled"};
     return static_cast<size_t>(state) < names.size() ? names[static_cast<size_t>(state)] : "unknown";
 }
 

@@ -24,6 +24,7 @@ enum class MessageType : uint16_t {
     refusal = 6,
     received = 7,
     resume = 8,
+    echo = 9,
 
     // Between agents
     offer = 16,
@@ -54,6 +55,7 @@ enum class MessageType : uint16_t {
     get_blame = 47,
     get_rendezvous = 48,
     get_stacks = 49,
+    unanswered = 50,
 
     // Services of a coordinator, to its agents and to the job's other coordinators
     publish = 64,

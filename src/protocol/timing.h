@@ -66,12 +66,20 @@ static_assert(look_when_idle + inspection + slurm_answer < after_watchdog);
 
 // A link's receiver confirms what it has got after this long at most.
 inline constexpr Duration confirm_frames = 1s;
+// A link that has confirmed nothing of what it owes for this long is shown as stalled.
+inline constexpr Duration stalled_link = 4s;
+static_assert(2 * confirm_frames < stalled_link && stalled_link < first_notice);
 // The pause between two dials doubles from the first of these to the second.
 inline constexpr Duration first_redial_pause = 100ms;
 inline constexpr Duration longest_redial_pause = 2s;
 // A process that closes a control link in good order without a goodbye has died, unless it is back within this time.
+// So after such a close, the pause is always the first.
 inline constexpr Duration return_after_close = 2s;
 static_assert(first_redial_pause < return_after_close && longest_redial_pause < own_report);
+
+// A node that has left a call unanswered, since the step is to end, expects the order to end it within this time.
+inline constexpr Duration verdict_due = 60s;
+static_assert(stranded_answer + picture < verdict_due);
 
 // The link timeout of a process that dials only to report, and has no settings to go by.
 inline constexpr std::chrono::seconds report_link_timeout = 4s;

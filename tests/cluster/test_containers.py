@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import EXCHANGE, Cluster, block, check_done, check_hello
+from harness import EXCHANGE, SRUN, Cluster, block, check_done, check_hello
 
 SCRIPT = f"pmix_script init {EXCHANGE}"
 
@@ -61,10 +61,49 @@ def test_open_mpi_in_a_container(cluster):
     check_hello(cluster.srun(f"-N2 {container(cluster)} mpi_hello"), block(2))
 
 
-def test_rank_that_sees_itself_as_root(cluster):
-    arguments = f"-N2 {container(cluster, '--map-root-user')} {SCRIPT}"
-    cluster.srun(arguments).fails_with("PMIX_MCA_psec=none")
-    check_done(cluster.srun(arguments, env={"PMIX_MCA_psec": "none"}), 2)
+@pytest.mark.parametrize("env", [{}, {"PMIX_MCA_psec": "none"}, {"PMIX_MCA_psec": "native"}], ids=str)
+def test_rank_that_sees_itself_as_root(cluster, env):
+    check_done(cluster.srun(f"-N2 {container(cluster, '--map-root-user')} {SCRIPT}", env=env), 2)
+
+
+def test_open_mpi_that_sees_itself_as_root(cluster):
+    check_hello(cluster.srun("-N2 unshare -Ur mpi_hello"), block(2))
+
+
+def test_security_module_that_a_task_prolog_sets(cluster):
+    prolog = cluster.write("prolog", "#!/bin/sh\necho export PMIX_MCA_psec=none\n")
+    check_done(cluster.srun(f"-N2 --task-prolog={prolog} unshare -Ur {SCRIPT}"), 2)
+
+
+# As pyxis does, it gives every task of a node the PMI variables of the first.
+FIRST_TASKS_VARIABLES = """#!/bin/bash
+file=variables.$SLURMD_NODENAME
+((SLURM_LOCALID > 0)) || { env | grep ^PMI_ >$file.new && mv $file.new $file; }
+until [[ -e $file ]]; do sleep 0.02; done
+exec env $(<$file) unshare -Ur "$@"
+"""
+
+
+@pytest.mark.parametrize("program", ["pmi2_script", "mpich_script"])
+def test_pmi_clients_with_the_first_tasks_variables(cluster, program):
+    step = cluster.srun(f"-N2 -n4 {cluster.write('pyxis', FIRST_TASKS_VARIABLES)} {program} init size finalize",
+                        env={"UCX_TLS": "tcp,self"})
+    assert step.ok().lines == [f"{rank}: rank {rank} of 4" for rank in range(4)]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_pmi_client_in_a_network_namespace(cluster, ranks):
+    step = cluster.srun(f"-N1 -n{ranks} unshare -Urn pmi2_script init fence size finalize")
+    assert step.ok().lines == [f"{rank}: rank {rank} of {ranks}" for rank in range(ranks)]
+
+
+def test_client_that_libpmix_refuses_leaves_the_agent_working(cluster):
+    check_done(cluster.srun(f"-N2 sh -c 'PMIX_RANK=77 pmix_script init 2>/dev/null; exec {SCRIPT}'"), 2)
+
+
+def test_spawn_from_a_container_says_why_it_cannot_work(cluster):
+    step = cluster.salloc("-N2 -n4", f"{SRUN} -n1 {container(cluster)} pmix_script init spawn=true finalize")
+    assert "container" in step.stderr and len(step.messages) == 1, step
 
 
 def test_rank_with_a_subordinate_uid_is_told_why_it_is_refused(cluster):

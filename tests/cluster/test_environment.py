@@ -20,17 +20,16 @@ def test_every_variable_that_a_task_gains_is_listed_and_in_the_manual(cluster):
     gained = names(step) - plain - {"SLURM_PMIX_CUSTOM_VARIABLES", "SLURM_MPI_TYPE"}  # srun sets the second
     (listed,) = {line.partition("=")[2] for line in step.lines if line.startswith("SLURM_PMIX_CUSTOM_VARIABLES=")}
     assert gained == set(listed.split(","))
-    assert "OMPI_UNIVERSE_SIZE" in gained and not any(name.startswith("PMIX_MCA_") for name in gained)
+    assert "OMPI_UNIVERSE_SIZE" not in gained and not any(name.startswith("PMIX_MCA_") for name in gained)
     assert [name for name in gained if not name.startswith("PMIX_") and f"`{name}`" not in MANUAL.read_text()] == []
 
 
 @pytest.mark.parametrize("job, step, universe", [
-    ("-N1 -n4", "-n1", "4"), ("-N1 -n4", "-n4", "unset"),
-    ("-N2 -n4 -c2", "-N1 -n1", "4"), ("-N1 -n4", "-n1 -c4", "4"), ("-N1 -n1 --exclusive", "-n1", "unset"),
+    ("-N1 -n4", "-n1", 4), ("-N1 -n4", "-n4", 4), ("-N2 -n4 -c2", "-N1 -n1", 4), ("-N1 -n4", "-n1 -c4", 4),
 ])
-def test_universe_size_is_set_only_where_it_is_larger_than_the_step(cluster, job, step, universe):
-    result = cluster.salloc(job, f"{SRUN} {step} sh -c 'echo ${{OMPI_UNIVERSE_SIZE-unset}}'")
-    assert set(result.ok().lines) == {universe}
+def test_open_mpi_knows_the_universe_without_a_variable(cluster, job, step, universe):
+    ask = "from mpi4py import MPI; print(MPI.COMM_WORLD.Get_attr(MPI.UNIVERSE_SIZE))"
+    assert set(cluster.salloc(job, f"{SRUN} {step} python3 -c '{ask}'").ok().lines) == {str(universe)}
 
 
 def test_an_inner_step_of_ours_keeps_nothing_of_the_outer_one(cluster):
@@ -51,15 +50,14 @@ def test_misspelt_variable(cluster):
     assert step.returncode == 0
 
 
-@pytest.mark.parametrize("variable", ["psec=native", "psec=^munge", "psec=none", "psec=munge,native", "gds=hash",
+@pytest.mark.parametrize("variable", ["psec=native", "psec=^munge", "psec=none", "psec=munge,native", "psec=^native", "gds=hash",
                                       "gds=^ds12,ds21"])
 def test_choice_of_the_job_that_works(cluster, variable):
     check_done(cluster.run(f"PMIX_MCA_{variable} {SRUN} -N2 pmix_script init fence finalize say=done"), 2)
 
 
-@pytest.mark.parametrize("variable", ["psec=munge", "psec=^native", "gds=ds21"])
-def test_choice_of_the_job_that_cannot_work(cluster, variable):
-    cluster.run(f"PMIX_MCA_{variable} {SRUN} -N2 pmix_script init fence finalize").fails_with(f"PMIX_MCA_{variable}")
+def test_choice_of_the_job_that_cannot_work(cluster):
+    cluster.run(f"PMIX_MCA_gds=ds21 {SRUN} -N2 pmix_script init fence finalize").fails_with("PMIX_MCA_gds=ds21")
 
 
 def test_temporary_file_system_that_only_root_can_write(clusters):

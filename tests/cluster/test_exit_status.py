@@ -39,7 +39,7 @@ def test_without_it_nothing_is_guessed(clusters, kernel, times):
 def test_a_failure_is_never_a_success_though_its_code_is_unknown(clusters):
     # The client's wrapper lives on, and every task exits with 0 when it is told to end.
     wrapper = "trap 'exit 0' TERM; pmix_script init fence 1:raise=9 fence & wait; sleep 100 & wait"
-    step = clusters(nodes=2).srun(f'-N2 sh -c "{wrapper}"')
+    step = clusters(nodes=2, kernel="4.18").srun(f'-N2 sh -c "{wrapper}"')
     step.fails_with("the program of rank 1 on n2 ended")
     assert step.returncode == 1
 

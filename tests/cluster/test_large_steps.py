@@ -3,6 +3,7 @@
 import pytest
 
 from harness import EXCHANGE, block, check_done, check_hello
+from harness.needs import LIBPMIX_MAJOR
 
 LARGE = {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 2}
 LAYOUT = "-N2 --ntasks-per-node=2"
@@ -65,7 +66,10 @@ def test_any_other_key_is_there_at_once_and_for_an_undefined_rank(cluster, puts)
 @pytest.mark.parametrize("first_fence", ["collect", "fence", "0-2:collect=0-2"])
 def test_key_that_is_put_again(cluster, first_fence):
     """Rank 0 has n1's libpmix store the old value. Rank 1 has no copy of its own."""
-    run(cluster, f"put=btl/300 {first_fence} 0:fetch=btl/300/2 fence put=btl/400 collect 1:expect=btl/400/2")
+    step = cluster.srun(f"{LAYOUT} pmix_script init put=btl/300 {first_fence} 0:fetch=btl/300/2 fence put=btl/400 "
+                        "collect 1:expect=btl/400/2 fence finalize", env=LARGE)
+    step.says(*["SLURM_PMIX_STORE=shared"] * (LIBPMIX_MAJOR == 4))
+    assert step.returncode == 0
 
 
 def test_key_that_is_put_after_a_kept_fence(cluster):

@@ -75,20 +75,11 @@ def test_agents_memory_is_charged_to_the_job(clusters):
     check_done(step, 2)
 
 
-def test_without_cgroups_the_agent_is_bound_by_the_steps_memory(clusters):
+def test_only_the_jobs_limit_binds_the_agent_and_not_the_steps(clusters):
     cluster = clusters(nodes=2, slurm_conf=COUNTS_MEMORY)
-    step = start_paused(cluster, "-N2 --mem=100M", 2)
-    limits = (cluster.process(AGENT, "n2").proc / "limits").read_text()
-    assert re.findall(r"Max data size +(\d+) +(\d+)", limits) == [(str((100 + 256) * MIB),) * 2]
-    cluster.release()
-    check_done(step, 2)
-
-    hoard = f"-N1 -n48 -O pmix_script init put=key/{6 * MIB} fence finalize say=done"
-    env = {"SLURM_PMIX_STORE": "hash"}
-    check_done(cluster.srun(f"--mem=8G {hoard}", env=env), 48)
-    # Short of memory, libpmix crashes, or fails a client's call, which then ends the step.
-    message = cluster.srun(f"--mem=100M {hoard}", env=env).fails_with("n1")
-    assert ("lost the agent" in message) == ("of the 356 MiB of memory" in message)
+    hoard = f"{SRUN} --mem=100M -N1 -n48 -O pmix_script init put=key/{6 * MIB} fence finalize say=done"
+    check_done(cluster.salloc("-N1 --mem=8G", hoard, env={"SLURM_PMIX_STORE": "hash"}), 48)
+ == ("of the 356 MiB of memory" in message)
 
 
 def test_later_steps_of_a_job_get_smaller_shares_of_its_log(cluster):

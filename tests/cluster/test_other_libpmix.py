@@ -43,3 +43,23 @@ def test_unknown_release_gets_no_verdict_and_doctor_says_to_rebuild(clusters):
     finding = doctor_on_the_agent(cluster)
     assert finding["outcome"] == "warning" and finding["remedy"].startswith("Rebuild")
     assert re.search(rf"built with libpmix {built}\w*, and runs with {loaded},", finding["detail"])
+
+
+def test_open_mpis_large_fence_is_kept_though_gets_are_not_seen(clusters):
+    cluster = clusters(private=True, nodes=1, mpi_conf="PMIxDebug=1\nPMIxMaxDescribedRanks=2\n")
+    relabel_libpmix(cluster, lambda version: f"{version[0]}.9{version[3:]}")
+    check_done(cluster.srun("-n8 pmix_script init put=btl/300 collect expect=btl/300 fence finalize say=done"), 8)
+    assert "the agent keeps the fence" in cluster.log("n1")
+
+
+def test_nodes_of_which_only_one_sees_gets(clusters):
+    cluster = clusters(private=True, nodes=2, mpi_conf="PMIxDebug=1\n")
+    relabel_libpmix(cluster, lambda version: f"{version[:4]}x{version[5:]}" if version[0] == "4" else f"{version[:4]}0{version[5:]}")
+    check_done(cluster.srun("-N2 -n16 pmix_script init repeat=2 put=k/300 collect expect=k/300 end fence finalize say=done"), 16)
+
+
+def test_libpmix_whose_linker_has_bound_its_own_calls(cluster):
+    agent = f"{cluster.AGENT_PATH} 2>&1"
+    assert len(cluster.run(agent).lines) == 1
+    bound = cluster.run(f"LD_PRELOAD={cluster.install_library('bound_get')} {agent}").stdout
+    assert "-Bsymbolic-functions" in bound and "no faster than under stock" in bound

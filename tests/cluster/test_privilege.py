@@ -95,7 +95,8 @@ def test_munge_authentication(clusters):
 
 
 def test_munge_is_not_needed_by_default(cluster):
-    assert cluster.srun("-N2 printenv PMIX_SECURITY_MODE").ok().lines == ["native"] * 2
+    hide = "unshare -Urm sh -c 'mount -t tmpfs none /run/munge; exec pmix_script init fence finalize say=done'"
+    check_done(cluster.srun(f"-N2 {hide}"), 2)
 
 
 class Vault:

@@ -17,16 +17,22 @@ def temporary_base(cluster, env=None):
 
 # Name, value, and a word from what is allowed.
 BAD_VARIABLES = [
+    ("SLURM_PMIX_SILENCE_TIMEOUT", "1", "2"),
+    ("SLURM_PMIX_TRANSPORT", "pigeon", "relay"),
+    ("SLURM_PMIX_TREE_WIDTH", "0", "2"),
+    ("SLURM_PMIX_DEBUG", "%n%s", "number"),
+]
+
+# Stock runs a step whatever these hold.
+BAD_VARIABLES_OF_STOCK = [
     ("SLURM_PMIX_TIMEOUT", "soon", "seconds"),
     ("SLURM_PMIX_TIMEOUT", "-5", "seconds"),
     ("SLURM_PMIX_TIMEOUT", "10x", "seconds"),
     ("SLURM_PMIX_TIMEOUT", "99999999999999999999", "seconds"),
-    ("SLURM_PMIX_SILENCE_TIMEOUT", "1", "2"),
-    ("SLURM_PMIX_TRANSPORT", "pigeon", "relay"),
     ("SLURM_PMIX_DIRECT_CONN", "perhaps", "yes"),
-    ("SLURM_PMIX_TREE_WIDTH", "0", "2"),
     ("SLURM_PMIX_TMPDIR", "relative/path", "absolute"),
-    ("SLURM_PMIX_DEBUG", "%n%s", "number"),
+    ("PMIX_DEBUG", "abc", "number"),
+    ("SLURM_PMIX_FENCE", "x", "tree"),
 ]
 
 BAD_KEYS = [
@@ -37,8 +43,23 @@ BAD_KEYS = [
     ("PMIxNetwork", "10.0.0.0/33", "interface"),
     ("PMIxMaxFenceBytes", "lots", "G"),
     ("PMIxAuth", "trust", "munge"),
-    ("PMIxEnv", "no-equals-sign", "NAME"),
 ]
+
+
+def check_one_warning(step, *fragments):
+    step.says(fragments[0])
+    assert all(fragment in step.messages[0].text for fragment in fragments), step
+    assert (step.returncode, step.lines) == (0, ["0: done", "1: done"])
+
+
+@pytest.mark.parametrize("name, value, allowed", BAD_VARIABLES_OF_STOCK)
+def test_bad_variable_of_stocks_is_only_a_warning(cluster, name, value, allowed):
+    check_one_warning(cluster.srun(STEP, env={name: value}), name, value, allowed)
+
+
+def test_bad_key_of_stocks_is_only_a_warning(clusters):
+    cluster = clusters(nodes=2, mpi_conf="PMIxEnv=/opt/pmix/3;/opt/pmix/4\n")
+    check_one_warning(cluster.srun(STEP), "PMIxEnv", "/opt/pmix/3", "NAME")
 
 
 @pytest.mark.parametrize("name, value, allowed", BAD_VARIABLES)

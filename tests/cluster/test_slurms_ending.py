@@ -5,17 +5,18 @@ import signal
 
 import pytest
 
-from harness import SRUN, start_paused, wait_until
+from harness import AGENT, SRUN, start_paused, wait_until
 
 KILL_WAIT = "KillWait=8"
+ENDING = "ending this node's tasks"
 # On SIGTERM rank 0 saves, for longer than any wait of ours but KillWait. The others exit at once.
 SAVE = f"init fence catch={signal.SIGTERM:d} say=ready await_signal={signal.SIGTERM:d} 0:sleep=4000 0:say=saved"
 
 
-def check_saved(step, ranks=4, signals=1):
+def check_saved(step, ranks=4):
     step.says()
     assert "0: saved" in step.lines, step
-    assert ranks <= step.stdout.count("caught") <= ranks * signals, "each rank gets Slurm's SIGTERM, and no other"
+    assert step.stdout.count("caught") == ranks, "each rank gets Slurm's SIGTERM, and no other"
 
 
 @pytest.mark.parametrize("task", [
@@ -50,24 +51,70 @@ def test_cancelled_ranks_that_catch_nothing(cluster_on_each_kernel, target):
     assert step.returncode != 0
 
 
-def test_preemption_with_a_grace_time(clusters):
+def test_scancel_while_slurmctld_is_slow(clusters):
+    cluster = clusters(private=True, nodes=2, slurm_conf=KILL_WAIT)
+    step = cluster.start_srun(f"-N2 -n4 pmix_script init fence 0:catch={signal.SIGTERM:d} say=ready "
+                              f"await_signal={signal.SIGTERM:d} sleep=3500 say=saved exit=0")
+    step.await_output("ready", 4)
+    # The ranks die only after slurmctld has stopped, so it can't be asked why.
+    ranks = cluster.processes("pmix_script")
+    agents = cluster.processes(AGENT)
+    for agent in agents:
+        agent.signal(signal.SIGSTOP)
+    cluster.run(f"scancel {cluster.job_id()}").ok()
+    step.await_output("caught")
+    wait_until(lambda: len(cluster.processes("pmix_script")) < len(ranks), "the other ranks to die")
+    slurmctld = cluster.process("slurmctld", "head")
+    slurmctld.signal(signal.SIGSTOP)
+    for agent in agents:
+        agent.signal(signal.SIGCONT)
+    step.await_output("saved")
+    slurmctld.signal(signal.SIGCONT)
+    check_saved(step, ranks=1)
+
+
+@pytest.mark.slow
+def test_step_that_is_cancelled_behind_wrappers_blames_nobody(clusters):
+    cluster = clusters(nodes=4)
+    for _ in range(50):
+        step = cluster.start_srun("-N4 -n16 sh -c 'pmix_script init fence say=ready repeat=999999 fence end; true'")
+        step.await_output("ready", 16)
+        cluster.run(f"scancel {cluster.job_id()}.0").ok()
+        step.says()
+        cluster.await_idle()
+
+
+def preempt(clusters, script):
     slurm_conf = (f"{KILL_WAIT}\nPreemptType=preempt/partition_prio\nPreemptMode=CANCEL\nSlurmctldParameters="
                   "preempt_send_user_signal")
     cluster = clusters(private=True, nodes=2, slurm_conf=slurm_conf)
     cluster.root("scontrol update PartitionName=all GraceTime=60 && "
                  "scontrol create PartitionName=urgent Nodes=ALL PriorityTier=9 MaxTime=INFINITE")
-    step = cluster.start_srun(f"-N2 -n4 --exclusive pmix_script {SAVE} 1:exit=3 exit=0")
+    step = cluster.start_srun(f"-N2 -n4 --exclusive pmix_script {script}")
     step.await_output("ready", 4)
     cluster.run("sbatch --partition=urgent -N2 --exclusive -o /dev/null --wrap=true", user="otheruser").ok()
-    check_saved(step)
+    return step
+
+
+def test_preemption_with_a_grace_time(clusters):
+    check_saved(preempt(clusters, f"{SAVE} 1:raise=9 exit=0"))
+
+
+def test_abort_in_a_grace_time(clusters):
+    step = preempt(clusters, f"init fence 1:catch={signal.SIGTERM:d} say=ready await_signal={signal.SIGTERM:d} abort=7")
+    step.fails_with("rank 1 on n1 aborted")
+    assert step.returncode == 7
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("limit", ["job", "step"])
 def test_time_limit(clusters, limit):
-    cluster = clusters(nodes=2, slurm_conf=KILL_WAIT)
-    srun = f"{SRUN} --time=1 -N2 -n4 pmix_script {SAVE} 1:exit=3 exit=0"
+    cluster = clusters(nodes=2, slurm_conf=KILL_WAIT, mpi_conf="PMIxDebug=1\n")
+    srun =  f"{SRUN} --time=1 -N2 -n4 pmix_script {SAVE} 1:exit=3 exit=0"
     if limit == "job":
-        check_saved(cluster.run(srun, timeout=150), signals=2)  # slurmd signals again as it ends the job.
+        # slurmd signals again as it ends the job, so only the agents' own word tells its signals from ours.
+        step = cluster.run(srun, timeout=150, env={"SLURM_PMIX_SILENCE_TIMEOUT": 300})
+        step.says()
+        assert "0: saved" in step.lines and not any(ENDING in cluster.log(host) for host in cluster.hosts)
     else:
         check_saved(cluster.salloc("-N2 -n4", srun, timeout=150))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import EXCHANGE, SRUN, block, check_hello, check_usable
+from harness import EXCHANGE, SRUN, block, check_done, check_hello, check_usable
 from harness.needs import LIBPMIX_MAJOR
 
 LAYOUT = "-N2 --ntasks-per-node=4"
@@ -12,7 +12,7 @@ needs_locks = pytest.mark.skipif(LIBPMIX_MAJOR > 4, reason="only libpmix 4's sha
 
 
 @pytest.mark.parametrize("ranks, env, shared", [
-    (16, {}, True),
+    (16, {}, LIBPMIX_MAJOR == 4),
     (15, {}, False),
     (16, {"SLURM_PMIX_STORE": "hash"}, False),
     (16, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 15}, False),
@@ -27,6 +27,17 @@ def test_choice(cluster, ranks, env, shared):
 def test_fewer_ranks_share_if_that_saves_1024_gets(clusters, ranks, offered):
     step = clusters(nodes=5, cpus=16).srun(f"-N5 --ntasks-per-node={ranks} printenv PMIX_GDS_MODULE")
     assert set(step.ok().lines) == {offered}
+
+
+def test_value_of_5_mb_on_a_full_node(cluster):
+    arguments = "-N1 -n16 --overcommit pmix_script init 0:put=key/5000000 fence 1:fetch=key/5000000/0 fence finalize say=done"
+    check_done(cluster.srun(arguments, env={"SLURM_PMIX_STORE": "hash"}), 16)
+    if LIBPMIX_MAJOR > 4:
+        return check_done(cluster.srun(arguments), 16)
+    step = cluster.start_srun(arguments)
+    step.await_output("SLURM_PMIX_STORE=hash")
+    cluster.run("scancel --signal=KILL --user=mpiuser")
+    step.wait()
 
 
 def test_one_program_after_another(cluster):

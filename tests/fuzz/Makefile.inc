@@ -1,3 +1,3 @@
 # Only `run` builds these, with clang. Each is one source file, the simulated clock and the product's libraries.
-tests/fuzz/%: tests/fuzz/%.cpp tests/sim/world/scheduler.cpp libcoordinator.la libpmi_bridge.la libcore.la
+tests/fuzz/%: tests/fuzz/%.cpp tests/sim/world/scheduler.cpp libcoordinator.la libbridges.la libcore.la
 	$(AM_V_CXXLD)$(MKDIR_P) $(@D) && $(CXXLINK) $(DEFS) $(AM_CPPFLAGS) -fsanitize=fuzzer $^

@@ -3,7 +3,7 @@ nodist_libsim_la_SOURCES = units/tests/sim/world.cpp
 
 check_PROGRAMS += tests/sim/sim
 TESTS += tests/sim/sim
-tests_sim_sim_LDADD = libsim.la libcheckmain.la libcoordinator.la libcore.la
+tests_sim_sim_LDADD = libsim.la libcheckmain.la libbridges.la libcoordinator.la libcore.la
 nodist_tests_sim_sim_SOURCES = units/tests/sim.cpp
 
 check_PROGRAMS += tests/sim/figures

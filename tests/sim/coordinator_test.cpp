@@ -333,13 +333,11 @@ TEST(nodes_must_agree_on_fault_tolerance) {
     CHECK_CONTAINS(launch.only_line(), "the nodes disagree on PMIxFaultTolerance: n0 has no and n1 has yes");
 }
 
-TEST(nodes_must_agree_on_whether_a_fence_may_be_kept) {
+TEST(a_call_that_is_held_without_a_verdict_ends_the_step) {
     Launch launch(2, 1);
-    control::Join keeping;
-    keeping.may_keep_fences = true;
-    launch.agents[1]->tell(keeping);
+    launch.agents[1]->tell(control::Unanswered{Activity::fence});
     launch.scheduler.run_for(1s);
-    CHECK_CONTAINS(launch.only_line(), "n0 has another mode and n1 has auto for a large step");
+    CHECK_CONTAINS(launch.only_line(), "a fence on n1 can never end, and no cause has been found for 60 s");
 }
 
 TEST(each_report_is_logged_with_what_became_of_it) {

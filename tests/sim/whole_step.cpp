@@ -1,9 +1,8 @@
 #include "sim/whole_step.h"
 
 #include <csignal>
-#include <set>
 
-#include "node/node.h"
+#include "sim/clients.h"
 #include "support/check.h"
 
 namespace pmix_custom::sim {
@@ -14,6 +13,15 @@ Ticket whole_steps_ticket() {
     ticket.step = {7, 0};
     ticket.secret = {1, 2, 3};
     return ticket;
+}
+
+// The bridge does not wait for one of Open MPI's keys, so half are of that kind.
+std::string key_of(const Deed& deed) {
+    return fmt::format("{}{}", deed.value % 2 == 0 ? "key" : "btl.", deed.value);
+}
+
+std::string value_of(const Deed& deed, Rank owner, uint32_t version) {
+    return fmt::format("{}/{}/{}", key_of(deed), owner, version);
 }
 
 }  // namespace
@@ -33,6 +41,8 @@ public:
     }
 
     void proceed(Rank rank);
+    void call(Rank rank, const Deed& deed);
+    void check_value(const Deed& get, const std::optional<std::string>& found);
     void proceed_after(Duration time, Rank rank) {
         step.tasks_loop_.after(time, [this, rank] {
             if (!tasks.at(rank).saving) proceed(rank);
@@ -72,27 +82,22 @@ public:
                                                                      : whole_.network_.transport(loop_, host.id)),
           node({loop_, clock_, facts_, uplink_, network_, *this, false,
                 [this](std::string_view message) { whole_.node_messages_.emplace_back(message); }}) {
-        node.watchdog.add_source([this](const auto& answer) { answer(local_waits()); });
+        const Plan& plan = whole_.plan_;
+        const modex::Policy policy = plan.policies.empty() ? modex::Policy() : plan.policies.at(host.id);
+        clients = plan.speaks_pmi ? pmi_clients(node, loop_) : pmix_clients(node, loop_, whole_.random_, policy);
         for (const Rank rank : facts_.local_ranks()) node.local_ranks.started(rank, 100 + rank);
         node.join("4.2");
     }
 
-    void arrive(Rank rank, size_t index) {
-        const Round& round = whole_.plan_.rounds[index];
-        std::set<Rank>& here = arrivals_[index];
-        here.insert(rank);
-        if (here.size() < node.local_ranks.select(round.id.ranks, [](const auto&) { return true; }).size()) return;
-        node.join_collective(round.id, round.brought.at(host_.id),
-                             [this, &round, ranks = arrivals_.extract(index).mapped()](const Result<Bytes>& result) {
-                                 CHECK(round.is_result(MUST(result).view()));
-                                 ++whole_.rounds_checked_;
-                                 for (const Rank waiting : ranks) host_.proceed_after({}, waiting);
-                             });
+    void task_ended(Rank rank, int wait_status) {
+        clients->vanish(rank);
+        // A real task takes longer to exit than libpmix's thread takes to pass on what it has done.
+        loop_.after(1ms, [=, this] { report_end(rank, wait_status); });
     }
 
-    void task_ended(Rank rank, int wait_status) {
+    void report_end(Rank rank, int wait_status) {
         node.local_ranks.ended(rank, whole_.plan_.statuses_known ? std::optional(wait_status) : std::nullopt);
-        if (!host_.all_ended()) return;
+        if (++ended_ < facts_.local_ranks().size()) return;
         node.leave_peers([this] { node.leave_coordinator([this] { host_.agent.reset(); }); });
     }
 
@@ -110,15 +115,6 @@ public:
     bool all_stopped() const override { return whole_.tasks_loop_.is_stopped(); }
 
 private:
-    std::vector<LocalWait> local_waits() const {
-        std::vector<LocalWait> waits;
-        for (const auto& [index, ranks] : arrivals_) {
-            const CollectiveId& id = whole_.plan_.rounds[index].id;
-            waits.push_back({id.kind, id.ranks, RankSet::of({ranks.begin(), ranks.end()}), index});
-        }
-        return waits;
-    }
-
     Host& host_;
     WholeStep& whole_;
     Step facts_;
@@ -127,10 +123,11 @@ private:
     std::unique_ptr<Transport> control_;
     Uplink uplink_;
     PeerNetwork network_;
-    std::map<size_t, std::set<Rank>> arrivals_;  // by round
+    size_t ended_ = 0;
 
 public:
     Node node;
+    std::unique_ptr<Clients> clients;
 };
 
 void WholeStep::Host::proceed(Rank rank) {
@@ -140,18 +137,55 @@ void WholeStep::Host::proceed(Rank rank) {
     if (task.next == script.size()) return end_task(rank, 0);
     const Deed deed = script[task.next++];
     if (deed.kind == Deed::Kind::work) return proceed_after(deed.time, rank);
+    if (deed.kind == Deed::Kind::until)
+        return proceed_after(std::max(TimePoint(deed.time) - step.scheduler_.now(), Duration()), rank);
     if (deed.kind == Deed::Kind::exit) return end_task(rank, deed.value);
     // Without its agent, a call never returns.
-    if (!agent) return;
-    if (deed.kind == Deed::Kind::join) return agent->arrive(rank, static_cast<size_t>(deed.value));
-    if (deed.kind == Deed::Kind::abort) {
-        return agent->node.reporter.aborted(rank, deed.value, "enough", [this, rank, deed](const Result<>&) {
-            step.tasks_loop_.defer([this, rank, deed] { end_task(rank, deed.value << 8); });
-        });
+    if (agent) call(rank, deed);
+}
+
+void WholeStep::Host::call(Rank rank, const Deed& deed) {
+    Clients& clients = *agent->clients;
+    const Action next = [this, rank] { proceed_after({}, rank); };
+    switch (deed.kind) {
+        case Deed::Kind::init:
+            return clients.init(rank, next);
+        case Deed::Kind::put:
+            return clients.put(rank, key_of(deed), value_of(deed, rank, deed.version), next);
+        case Deed::Kind::get:
+            return clients.get(rank, deed.owner, key_of(deed), deed.immediate, [=, this](const auto& found) {
+                check_value(deed, found);
+                next();
+            });
+        case Deed::Kind::join: {
+            const Round& round = step.plan_.rounds.at(static_cast<size_t>(deed.value));
+            const auto is_member = [&](Rank other) { return round.id.ranks.contains(other); };
+            const bool is_first = *std::ranges::find_if(step.plan_.layout.ranks_on(id), is_member) == rank;
+            return clients.join(rank, round, [=, this] {
+                step.rounds_checked_ += is_first ? 1 : 0;
+                next();
+            });
+        }
+        case Deed::Kind::finalize:
+            return clients.finalize(rank, [=, this] {
+                if (agent) agent->clients->vanish(rank);
+                next();
+            });
+        case Deed::Kind::abort:
+            return clients.abort(rank, deed.value,
+                                 [=, this] { step.tasks_loop_.defer([=, this] { end_task(rank, deed.value << 8); }); });
+        default:
+            clients.vanish(rank);
+            return next();
     }
-    LocalRanks& ranks = agent->node.local_ranks;
-    deed.kind == Deed::Kind::init ? ranks.connected(rank, ranks.find(rank)->pid) : ranks.finalized(rank);
-    proceed_after({}, rank);
+}
+
+void WholeStep::Host::check_value(const Deed& get, const std::optional<std::string>& found) {
+    ++step.gets_;
+    const bool is_stale = get.version > 1 && found == value_of(get, get.owner, get.version - 1);
+    step.stale_gets_ += is_stale ? 1 : 0;
+    if (!is_stale)
+        CHECK_EQ(found.value_or("nothing"), get.version == 0 ? "nothing" : value_of(get, get.owner, get.version));
 }
 
 void WholeStep::Host::end_task(Rank rank, int wait_status) {

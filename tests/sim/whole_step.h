@@ -1,5 +1,5 @@
-// A whole step: the real coordinator, and on each node the real Node with its links. What is simulated is Slurm, the
-// keeper, the ranks' processes, and the part of libpmix that gathers a node's ranks.
+// A whole step: the real coordinator, and on each node the real Node with its links, the real PMI server and the real
+// logic of the PMIx bridge. What is simulated is Slurm, the keeper, the ranks' processes, and libpmix.
 #pragma once
 
 #include <memory>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "coordinator/coordinator.h"
+#include "modex/fences.h"
 #include "sim/world/network.h"
 #include "sim/world/workload.h"
 #include "support/fake_srun.h"
@@ -15,11 +16,15 @@ namespace pmix_custom::sim {
 
 // One thing that a rank does. After its last, its task exits with 0.
 struct Deed {
-    enum class Kind : uint8_t { work, init, join, finalize, exit, abort };
+    // In a `crash` its program dies, and its task goes on. `until` works until that long after the step began.
+    enum class Kind : uint8_t { work, until, init, put, join, get, finalize, crash, exit, abort };
 
     Kind kind = Kind::work;
-    Duration time{};    // of work
-    int32_t value = 0;  // the round to join, the wait status to exit with, or the abort's code
+    Duration time{};       // of work
+    int32_t value = 0;     // the round to join, the key, the wait status to exit with, or the abort's code
+    Rank owner = 0;        // of a get's value
+    uint32_t version = 0;  // of the value to put or to expect; 0 if a get is to find none
+    bool immediate = false;
 };
 using Script = std::vector<Deed>;
 
@@ -35,6 +40,8 @@ public:
         std::vector<Round> rounds;
         std::vector<Script> scripts;  // by rank
         bool statuses_known = true;   // or else as on an old kernel, without the SPANK companion
+        bool speaks_pmi = false;
+        std::vector<modex::Policy> policies = {};  // by node; if empty, none keeps a fence
     };
 
     WholeStep(Scheduler& scheduler, Random& random, Plan plan);
@@ -65,6 +72,9 @@ public:
     const std::vector<std::string>& node_messages() const { return node_messages_; }
     uint64_t signals_from_agents() const { return signals_from_agents_; }
     uint64_t rounds_checked() const { return rounds_checked_; }
+    uint64_t gets() const { return gets_; }
+    // Those that found an earlier version. Any other wrong answer fails the test.
+    uint64_t stale_gets() const { return stale_gets_; }
 
 private:
     class Host;
@@ -85,6 +95,8 @@ private:
     std::vector<std::string> node_messages_;
     uint64_t signals_from_agents_ = 0;
     uint64_t rounds_checked_ = 0;
+    uint64_t gets_ = 0;
+    uint64_t stale_gets_ = 0;
     bool finishing_ = false;
     std::optional<ExitCode> exit_code_;
 };

@@ -4,7 +4,7 @@ TESTS += tests/threads/threads
 tests_threads_threads_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS) \
 	-DPMIX_SCRIPT='"$(abs_builddir)/tests/threads/pmix_script"'
 tests_threads_threads_LDFLAGS = $(LINK_AS_AGENT)
-tests_threads_threads_LDADD = libcheckmain.la libagent.la libpmi_bridge.la libcoordinator.la libcore.la
+tests_threads_threads_LDADD = libcheckmain.la libagent.la libbridges.la libcoordinator.la libcore.la
 EXTRA_tests_threads_threads_DEPENDENCIES = tests/threads/pmix_script$(EXEEXT)
 nodist_tests_threads_threads_SOURCES = units/tests/threads.cpp
 

@@ -38,8 +38,9 @@ Hook start_task(Rank rank, std::string_view script) {
 }
 
 // Exits with the number of tasks that failed. ThreadSanitizer's own exit code is 66.
-[[noreturn]] void be_node(NodeId self, const Ticket& ticket, const std::string& directory, std::string_view script) {
-    const Step step{ticket.step, two_by_two(), MUST(resolve_settings({{"PMIxNetwork", "lo"}}, {})), self, 4, {},
+[[noreturn]] void be_node(NodeId self, const Ticket& ticket, const std::string& directory, std::string_view script, KeyValues mpi_conf) {
+    mpi_conf["PMIxNetwork"] = "lo";
+    const Step step{ticket.step, two_by_two(), MUST(resolve_settings(mpi_conf, {})), self, 4, {},
                     {},          {1}};
     std::vector<Hook> hooks;
     for (const Rank rank : step.local_ranks()) hooks.push_back(start_task(rank, script));
@@ -71,7 +72,7 @@ Hook start_task(Rank rank, std::string_view script) {
 }
 
 // Returns what srun would print.
-std::string run_step(std::string_view script, int most_failures_per_node) {
+std::string run_step(std::string_view script, int most_failures_per_node, const KeyValues& mpi_conf = {}) {
     const auto loop = MUST(EventLoop::create());
     TcpTransport transport(*loop, 60s);
     Ticket ticket;
@@ -85,7 +86,7 @@ std::string run_step(std::string_view script, int most_failures_per_node) {
     CHECK(mkdtemp(directory.data()) != nullptr);
     auto lifeline = MUST(launch::socket_pair(SOCK_STREAM));
     for (const NodeId node : {0, 1}) {
-        if (fork() == 0) be_node(node, ticket, fmt::format("{}/{}", directory, node), script);
+        if (fork() == 0) be_node(node, ticket, fmt::format("{}/{}", directory, node), script, mpi_conf);
     }
     lifeline[1].reset();
     const auto nodes_ended = loop->when_readable(lifeline[0].get(), [&] { loop->stop(); });
@@ -106,7 +107,8 @@ TEST(fences_and_gets_cross_threads) {
 }
 
 TEST(the_watchdog_looks_into_libpmix_while_ranks_wait) {
-    CHECK_EQ(run_step("init 1:sleep=1500 fence finalize", 0), "");
+    // Only libpmix knows which of the first node's two ranks is missing.
+    CHECK_CONTAINS(run_step("init 1:hang fence", 2, {{"PMIxTimeout", "2"}}), "timed out waiting for rank 1 on a,");
 }
 
 TEST(an_abort_crosses_threads) {

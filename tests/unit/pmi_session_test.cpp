@@ -5,6 +5,7 @@
 
 #include "pmi/bounds.h"
 #include "pmi/session.h"
+#include "pmi/socket_channel.h"
 #include "support/check.h"
 
 namespace pmix_custom::pmi {
@@ -20,7 +21,7 @@ struct Bench {
             if (answer) reply.give(&*answer);
         };
         const auto on_fault = [this](const Error& reason) { faults.push_back(reason.message); };
-        session = std::make_unique<Session>(*loop, Fd(ends[0]),
+        session = std::make_unique<Session>(std::make_unique<SocketChannel>(*loop, Fd(ends[0])),
                                             Session::Handlers{on_request, on_fault, [this] { ++closings; }});
     }
 

@@ -16,7 +16,8 @@ constexpr size_t max_notices = 8;
 }  // namespace
 
 FailureArbiter::FailureArbiter(const Parts& parts)
-    : layout_(parts.layout),
+    : loop_(parts.loop),
+      layout_(parts.layout),
       rules_(parts.rules),
       state_(parts.state),
       links_(parts.links),
@@ -24,18 +25,14 @@ FailureArbiter::FailureArbiter(const Parts& parts)
       termination_(parts.loop, layout_, state_, agents_, parts.srun, rules_.kill_wait()),
       selector_(parts.loop, parts.srun, termination_),
       deaths_(parts.loop, layout_, state_, selector_, rules_),
-      lateness_(parts.loop, parts.step, layout_, state_, agents_, selector_, parts.settings),
-      early_timer_(parts.loop.timer([this] {
-          for (const auto& [node, reports] : std::exchange(early_reports_, {})) {
-              for (const auto& weigh : reports) weigh(true);
-          }
-      })) {
+      lateness_(parts.loop, parts.step, layout_, state_, agents_, selector_, parts.settings) {
     agents_.on<control::Join>(std::bind_front(&FailureArbiter::on_join, this));
     agents_.on<control::InUse>(std::bind_front(&FailureArbiter::on_in_use, this));
     agents_.on<control::Progress>(std::bind_front(&FailureArbiter::on_progress, this));
     agents_.serve<control::Stranded>([this](NodeId node, const auto& stranded, const auto& weighed) {
-        on_stranded(node, stranded, weighed, false);
+        on_stranded(node, stranded, weighed, loop_.now());
     });
+    agents_.on<control::Unanswered>(std::bind_front(&FailureArbiter::on_unanswered, this));
     agents_.on<control::LinkLost>(std::bind_front(&FailureArbiter::on_link_lost, this));
     agents_.serve<control::Overdue>(std::bind_front(&FailureArbiter::on_overdue, this));
     agents_.on<control::Notice>([this](NodeId node, const control::Notice& notice) {
@@ -102,7 +99,7 @@ void FailureArbiter::on_progress(NodeId node, const control::Progress& progress)
 }
 
 void FailureArbiter::on_stranded(NodeId node, const control::Stranded& stranded, const Callback<Empty>& weighed,
-                                 bool overdue) {
+                                 TimePoint heard) {
     if (stranded.rank >= layout_.size()) return weighed(fail(Errc::malformed, "no such rank"));
     log_report(node, fmt::format("a {} waits for rank {}", name_of(stranded.activity), stranded.rank));
     const RankState& rank = state_.rank(stranded.rank);
@@ -114,11 +111,16 @@ void FailureArbiter::on_stranded(NodeId node, const control::Stranded& stranded,
         if (is_first_time(cause.message)) selector_.tell(cause.message);
         return weighed(Empty{});
     }
-    if (!rank.finished() && !fate && !overdue) {
+    if (const Duration left = heard + timing::own_report - loop_.now(); !rank.finished() && !fate && left > 0s) {
         // That node's own report is on its way, and says how the rank finished.
-        early_reports_[home].emplace_back([=, this](bool late) { on_stranded(node, stranded, weighed, late); });
-        if (!early_timer_->running()) early_timer_->start(timing::own_report);
-        return;
+        const auto early = early_reports_.insert(early_reports_.end(),
+                                                 {home, [=, this] { on_stranded(node, stranded, weighed, heard); }});
+        early->timer = loop_.timer([this, early] {
+            const Action weigh = std::move(early->weigh);
+            early_reports_.erase(early);
+            weigh();
+        });
+        return early->timer->start(left);
     }
     if (fate && fate->code == Errc::lost && !rank.ended) {
         propose_agent_lost(home);
@@ -132,12 +134,20 @@ void FailureArbiter::on_stranded(NodeId node, const control::Stranded& stranded,
     selector_.when_decided([weighed](bool) { weighed(Empty{}); });
 }
 
+// A shell's step and one in a preemption's grace time go on by design, with their calls held.
+void FailureArbiter::on_unanswered(NodeId node, control::Unanswered report) {
+    log_report(node, fmt::format("a {} is held without a verdict", name_of(report.activity)));
+    if (under_shell_ || selector_.has_candidate()) return;
+    selector_.propose(Precedence::maybe_cancelled, diagnosis::unanswered(layout_, node, report.activity));
+}
+
 void FailureArbiter::on_link_lost(NodeId node, const control::LinkLost& lost) {
     if (lost.peer >= layout_.node_count()) return;
     log_report(node, fmt::format("no link to {}: {}", layout_.name_of(lost.peer), lost.reason));
     const auto& fate = state_.node(lost.peer).fate;
     if (fate && fate->code == Errc::lost) return propose_agent_lost(lost.peer);
     selector_.propose(Precedence::echo, lost.reason, [this, node, lost] {
+        if (lost.stalls) return diagnosis::link_stalls(layout_, node, lost.peer);
         if (!agents_.outage_of(lost.peer)) return diagnosis::link_lost(layout_, node, lost.peer, lost.reason);
         termination_.write_off(lost.peer);
         return diagnosis::cut_off(layout_, lost.peer, lost.reason);
@@ -205,9 +215,12 @@ void FailureArbiter::agent_gone(NodeId node, const Error& fate) {
 }
 
 void FailureArbiter::weigh_early_reports(NodeId node) {
-    if (const auto early = early_reports_.extract(node)) {
-        for (const auto& weigh : early.mapped()) weigh(false);
-    }
+    std::vector<Action> due;
+    early_reports_.remove_if([&](const EarlyReport& early) {
+        if (early.home == node) due.push_back(early.weigh);
+        return early.home == node;
+    });
+    for (const Action& weigh : due) weigh();
 }
 
 void FailureArbiter::propose_agent_lost(NodeId node) {

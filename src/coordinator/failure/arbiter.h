@@ -2,7 +2,7 @@
 // doc/architecture.md has the rules.
 #pragma once
 
-#include <map>
+#include <list>
 #include <optional>
 #include <set>
 #include <vector>
@@ -50,7 +50,8 @@ private:
     void on_join(NodeId node, control::Join join);
     void on_in_use(NodeId node, control::InUse use);
     void on_progress(NodeId node, const control::Progress& progress);
-    void on_stranded(NodeId node, const control::Stranded& stranded, const Callback<Empty>& weighed, bool overdue);
+    void on_stranded(NodeId node, const control::Stranded& stranded, const Callback<Empty>& weighed, TimePoint heard);
+    void on_unanswered(NodeId node, control::Unanswered report);
     void on_link_lost(NodeId node, const control::LinkLost& lost);
     void on_overdue(NodeId node, const control::Overdue& overdue, const Callback<Empty>& told);
     void on_failed(PeerId sender, const control::Failed& failure, const Callback<Empty>& heard);
@@ -63,6 +64,7 @@ private:
     bool is_first_time(const std::string& message);
     void log_report(NodeId node, std::string_view what) const;
 
+    Loop& loop_;
     const Layout& layout_;
     EndingRules rules_;
     StepState& state_;
@@ -73,8 +75,13 @@ private:
     Deaths deaths_;
     Lateness lateness_;
     // Reports of a wait for a rank, which have overtaken those of the rank's own node.
-    std::map<NodeId, std::vector<std::function<void(bool overdue)>>> early_reports_;
-    std::unique_ptr<Timer> early_timer_;
+    // Each is weighed again when that node reports, or its own time is up.
+    struct EarlyReport {
+        NodeId home = 0;
+        Action weigh;
+        std::unique_ptr<Timer> timer = {};
+    };
+    std::list<EarlyReport> early_reports_;
 
     std::vector<std::function<void(const RankState&)>> rank_listeners_;
     Action node_gone_;
@@ -84,7 +91,7 @@ private:
     std::vector<RankState> tolerated_;  // deaths, for the nodes that join later
     std::set<std::string> told_;
     bool in_use_ = false;
-    bool under_shell_ = false;
+    bool under_shell_ = false;  // never cleared: that task is a shell, and stays one between its programs
     bool fault_tolerant_ = false;
 };
 

@@ -74,6 +74,7 @@ void CauseSelector::hear_slurm(SlurmState answer) {
     answer_ = answer;
     if (answer != SlurmState::unknown) answer_expires_ = clock_.now() + timing::slurm_answer_lasts;
     if (answer == SlurmState::ending && state_ != State::ending) decide(State::left_to_slurm);
+    if (answer == SlurmState::preempting) weigh_for({});
     for (const auto& done : std::exchange(askers_, {})) done(answer);
     if (concluded_) conclude(std::exchange(concluded_, {}));
 }

@@ -1,5 +1,6 @@
 #include "coordinator/failure/deaths.h"
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/log.h"
@@ -29,6 +30,7 @@ Deaths::Deaths(Loop& loop, const Layout& layout, const StepState& state, CauseSe
 void Deaths::on_report(const RankState& rank) {
     if (first_signalled_ && rank.ended && !may_be_cancelled(rank)) outlived_ = true;
     if (rank.ended) last_end_at_ = clock_.now();
+    if (!rank.died()) quiet_deaths_.erase(rank.rank);
     if (!rank.died() || has_aborted(rank.rank)) return;
     if (rank.fate() && may_be_cancelled(rank)) selector_.note_signal();
 
@@ -38,6 +40,7 @@ void Deaths::on_report(const RankState& rank) {
     }
     await_cancellation(rank);
     log::debug("the death of rank {} does not end the step by itself", rank.rank);
+    quiet_deaths_.try_emplace(rank.rank, clock_.now());
     if (!tolerated_ && !grace_timer_->running()) grace_timer_->start(rules_.kill_wait());
     if (first_quiet_ && state_.rank(*first_quiet_).died()) return;
     first_quiet_ = rank.rank;
@@ -131,13 +134,15 @@ void Deaths::warn() {
 
 // Ranks that have finalized can't be waiting for the dead one, so they may take as long as they like.
 void Deaths::end_of_grace() {
-    if (!any_unfinished()) return;
-    selector_.ask_slurm([this](SlurmState slurm) {
+    if (quiet_deaths_.empty() || !any_unfinished()) return;
+    const auto [rank, died_at] =
+        *std::ranges::min_element(quiet_deaths_, {}, [](const auto& death) { return death.second; });
+    // The timer was started for a rank that has come back since.
+    if (const Duration left = died_at + rules_.kill_wait() - clock_.now(); left > 0s) return grace_timer_->start(left);
+    selector_.ask_slurm([this, rank = rank](SlurmState slurm) {
         if (slurm == SlurmState::preempting) return;
         if (slurm != SlurmState::running) return grace_timer_->start(rules_.kill_wait() + 1s);
-        const RankSet dead = state_.ranks_where([](const RankState& rank) { return rank.died(); });
-        if (dead.empty() || !any_unfinished()) return;
-        const Rank rank = state_.rank(*first_quiet_).died() ? *first_quiet_ : dead.ranges().front().first;
+        if (!quiet_deaths_.contains(rank) || !any_unfinished()) return end_of_grace();
         selector_.propose(
             CauseSelector::Precedence::proof,
             diagnosis::outlived(layout_, state_.rank(rank), rules_.kill_wait(), warned_ && rank == first_quiet_));

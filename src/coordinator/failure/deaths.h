@@ -1,6 +1,7 @@
 // What becomes of a step when one of its ranks goes between init and finalize, or others wait for one that has gone.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 
@@ -50,7 +51,9 @@ private:
     TimePoint first_signalled_at_;
     bool outlived_ = false;
 
-    // The first rank whose death does not end the step by itself.
+    // The ranks whose deaths do not end the step by themselves, and when each died. One that comes back is taken out.
+    std::map<Rank, TimePoint> quiet_deaths_;
+    // The first of them, or the first since that one came back.
     std::optional<Rank> first_quiet_;
     TimePoint first_quiet_at_;
     TimePoint last_end_at_;

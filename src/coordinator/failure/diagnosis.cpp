@@ -70,6 +70,10 @@ std::string describe_node(const Layout& layout, NodeId node) {
 std::string describe_awaited(const Layout& layout, const control::Wait& wait, const Absentees& absent) {
     if (wait.activity == Activity::lookup) return "a name that nobody has published";
     if (wait.ranks.empty()) return "Slurm or another step";
+    if (absent.stalled_link) {
+        return fmt::format("the link from {} to {} (it connects but delivers nothing, as with a wrong MTU)",
+                           layout.name_of(absent.stalled_link->first), layout.name_of(absent.stalled_link->second));
+    }
     if (absent.ranks.empty() && absent.missing_link) {
         return fmt::format("the link from {} to {}", layout.name_of(absent.missing_link->first),
                            layout.name_of(absent.missing_link->second));
@@ -197,6 +201,24 @@ Cause cut_off(const Layout& layout, NodeId node, const std::string& reason) {
             {node}};
 }
 
+Cause link_stalls(const Layout& layout, NodeId from, NodeId to) {
+    return {fmt::format("the link from {} to {} connects, but has delivered nothing for PMIxSilenceTimeout. Check that "
+                        "both nodes and the switches between them have the same MTU; PMIxNetwork or "
+                        "SLURM_PMIX_TRANSPORT=relay may help.",
+                        layout.name_of(from), layout.name_of(to)),
+            1,
+            {from, to}};
+}
+
+Cause unanswered(const Layout& layout, NodeId node, Activity activity) {
+    return {fmt::format("{} on {} can never end, and no cause has been found for {} s. That is a fault of pmix_custom: "
+                        "please report it, with that node's slurmd log.",
+                        describe_call(activity, MpiCall::unknown), layout.name_of(node),
+                        whole_seconds(timing::verdict_due)),
+            1,
+            {node}};
+}
+
 Cause link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason) {
     return {fmt::format("the link from {} to {} failed ({}). Check the network and firewall between them; PMIxNetwork, "
                         "PMIxPortRange or SLURM_PMIX_TRANSPORT=relay may help.",
@@ -238,12 +260,6 @@ std::optional<Cause> disagreement(const Layout& layout, NodeId first, const cont
         return differ("PMIxFaultTolerance", firsts.fault_tolerant ? "yes" : "no", seconds.fault_tolerant ? "yes" : "no",
                       "Give every node the same mpi.conf, and every component the same variables.");
     }
-    if (firsts.may_keep_fences != seconds.may_keep_fences) {
-        const auto mode = [](const control::Join& join) {
-            return join.may_keep_fences ? "auto for a large step" : "another mode";
-        };
-        return differ("PMIxStore or PMIxMaxDescribedRanks", mode(firsts), mode(seconds), same_file);
-    }
     if (firsts.pmix_version != seconds.pmix_version) {
         return differ("libpmix", firsts.pmix_version, seconds.pmix_version, "Install one series on every node.");
     }
@@ -260,8 +276,8 @@ std::string still_waiting(const Layout& layout, StepId step, const control::Wait
 
 Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees& absent, control::Limit limit) {
     const bool is_setting = limit.kind == control::Limit::Kind::setting;
-    const char* advice = absent.ranks.empty() && absent.missing_link ? "Check the network and firewall between them"
-                                                                     : "Find out what holds them up";
+    const bool is_link = absent.stalled_link || (absent.ranks.empty() && absent.missing_link);
+    const char* advice = is_link ? "Check the network and firewall between them" : "Find out what holds them up";
     return {fmt::format("{} timed out waiting for {}, at {}={}. {}, or allow more time{}.",
                         describe_call(wait.activity, wait.mpi_call), describe_awaited(layout, wait, absent),
                         is_setting ? "PMIxTimeout" : "the program's PMIX_TIMEOUT", limit.seconds, advice,

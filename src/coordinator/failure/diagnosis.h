@@ -35,6 +35,9 @@ Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason, b
 // Neither srun nor a peer that needs it can reach the node.
 Cause cut_off(const Layout& layout, NodeId node, const std::string& reason);
 Cause link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason);
+Cause link_stalls(const Layout& layout, NodeId from, NodeId to);
+// A node has left a call unanswered, and nothing that we have heard explains why.
+Cause unanswered(const Layout& layout, NodeId node, Activity activity);
 // Ranks wait for nodes whose agents have never reached srun.
 Cause never_heard(const Layout& layout, const std::vector<NodeId>& nodes);
 // The notice about nodes that srun can't hear. If those are `all`, the fault is probably with srun's own host.
@@ -48,6 +51,8 @@ struct Absentees {
     RankSet ranks;
     std::vector<NodeId> silent_nodes;                       // whose agents have not started, or do not answer
     std::optional<std::pair<NodeId, NodeId>> missing_link;  // that one of the waiting nodes is trying to make
+    // Between two nodes that both answer. The ranks behind it are not to blame.
+    std::optional<std::pair<NodeId, NodeId>> stalled_link;
 };
 std::string still_waiting(const Layout& layout, StepId step, const control::Wait& wait, const Absentees& absent,
                           bool has_timeout);

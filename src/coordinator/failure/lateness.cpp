@@ -29,9 +29,10 @@ diagnosis::Absentees find_absentees(const Layout& layout, const StepState& state
         const auto status = statuses.find(node);
         if (status == statuses.end() && !known.fate) absent.silent_nodes.push_back(node);
         const control::Wait* there = status == statuses.end() ? nullptr : same_wait(status->second, wait);
-        for (const LinkStatus& link : there == nullptr ? std::vector<LinkStatus>() : status->second.links) {
+        for (const LinkStatus& link : status == statuses.end() ? std::vector<LinkStatus>() : status->second.links) {
             const NodeId peer = node_of_peer(link.peer);
-            if (link.state == LinkStatus::State::connecting && peer < layout.node_count())
+            if (link.state == LinkStatus::State::stalled && statuses.contains(peer)) absent.stalled_link = {node, peer};
+            if (link.state == LinkStatus::State::connecting && there != nullptr && peer < layout.node_count())
                 absent.missing_link = {node, peer};
         }
         for (const Rank rank : layout.ranks_on(node)) {

@@ -4,7 +4,8 @@
 namespace pmix_custom::pmix {
 namespace {
 
-void join_and_introduce(const Result<CollectiveRequest>& request, const Bytes& participants, const Callback<>& done) {
+void join_and_introduce(const Result<modex::CollectiveRequest>& request, const Bytes& participants,
+                        const Callback<>& done) {
     join_collective(request, [=](const Result<Bytes>& result) {
         if (!result || request->kind != Activity::connect) return done(result.map([](const Bytes&) {}));
         std::vector<StepId> others;
@@ -18,7 +19,7 @@ pmix_status_t synchronise(const pmix_proc_t* procs, size_t count, const pmix_inf
                           pmix_op_cbfunc_t callback, void* context) {
     return upcall([&] {
         const InfoView directives(info, info_count);
-        auto request = CollectiveRequest::from(kind, procs, count, directives, context);
+        auto request = collective_request(kind, procs, count, directives, context);
         if (directives.requires_more_than({PMIX_TIMEOUT})) request = fail(Errc::unsupported, "directive");
         const Bytes participants(std::string(reinterpret_cast<const char*>(procs), count * sizeof *procs));
         return on_loop([=, request = std::move(request)] {

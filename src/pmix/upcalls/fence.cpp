@@ -1,6 +1,7 @@
 #include <cstdlib>
 
 #include "pmix/upcalls/collective_request.h"
+#include "pmix/workarounds/get_hook.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -11,17 +12,14 @@ pmix_status_t fence(const pmix_proc_t* procs, size_t count, const pmix_info_t* i
         // The data is ours to free.
         const Bytes blob(std::shared_ptr<char>(data, std::free), {data, data == nullptr ? 0 : size});
         const InfoView directives(info, info_count);
-        auto request = CollectiveRequest::from(Activity::fence, procs, count, directives, context);
+        auto request = collective_request(Activity::fence, procs, count, directives, context);
         if (directives.requires_more_than({PMIX_COLLECT_DATA, PMIX_TIMEOUT}))
             request = fail(Errc::unsupported, "directive");
         // A blob numbers ranks by the namespaces on its own node, so across steps gets must fetch for themselves.
         if (request && directives.flag(PMIX_COLLECT_DATA) && request->participants.others.empty()) {
-            request->data = blob;
-            request->collects = true;
+            request->collected = {blob, false, sees_inside_libpmix() && pmix_custom_has_foreign_client()};
         }
-        // Even an error goes by the callback: after a lost client, libpmix drops the waiters of a call that fails.
         return on_loop([=, request = std::move(request)] {
-            if (auto& changes = bridge().changed_values; changes && request) changes->on_fence(request->collects);
             join_collective(request, [=](const Result<Bytes>& result) { complete(callback, context, result); });
         });
     });

@@ -41,7 +41,8 @@ Result<Bytes> own_share(const InfoView& directives, bool across_steps) {
     });
 }
 
-Result<InfoList> group_from(const Bytes& shares, const std::vector<pmix_proc_t>& members, bool wants_context_id) {
+Result<InfoList> group_from(const Bytes& shares, const std::vector<pmix_proc_t>& members, const RankSet& own,
+                            bool wants_context_id) {
     InfoList group;
     uint64_t context_id = UINT64_MAX;
     std::string endpoints;
@@ -55,12 +56,15 @@ Result<InfoList> group_from(const Bytes& shares, const std::vector<pmix_proc_t>&
     }
     if (wants_context_id) group.add_size(PMIX_GROUP_CONTEXT_ID, context_id);
     const pmix_byte_object_t blob{endpoints.data(), endpoints.size()};
-    if (!endpoints.empty()) group.add(PMIX_GROUP_ENDPT_DATA, &blob, PMIX_BYTE_OBJECT);
+    if (!endpoints.empty()) {
+        group.add(PMIX_GROUP_ENDPT_DATA, &blob, PMIX_BYTE_OBJECT);
+        kept_values().overtake(own);
+    }
     group.add_array(PMIX_GROUP_MEMBERSHIP, members, PMIX_PROC);
     return group;
 }
 
-bool all_on_this_node(const Participants& members) {
+bool all_on_this_node(const modex::Participants& members) {
     const Step& step = own_step();
     return members.others.empty() && step.layout.nodes_of(members.own) == std::vector{step.self};
 }
@@ -76,7 +80,7 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
             directives.find("pmix.grp.btstrp") != nullptr || directives.find("pmix.grp.add") != nullptr) {
             return PMIX_ERR_NOT_SUPPORTED;
         }
-        auto request = CollectiveRequest::from(Activity::group, procs, count, directives, context);
+        auto request = collective_request(Activity::group, procs, count, directives, context);
         if (!request) return status_of(request);
         // There is nobody to wait for. And if we promised a callback, libpmix 5.0.7 would ask a second time.
         if (!construct && all_on_this_node(request->participants)) return PMIX_OPERATION_SUCCEEDED;
@@ -90,7 +94,7 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
             [=, members = std::vector(procs, procs + count), wants_id = directives.flag(PMIX_GROUP_ASSIGN_CONTEXT_ID)] {
                 join_collective(request, [=](const Result<Bytes>& shares) {
                     complete(callback, context, shares.and_then([&](const Bytes& all) {
-                        return construct ? group_from(all, members, wants_id) : InfoList();
+                        return construct ? group_from(all, members, request->participants.own, wants_id) : InfoList();
                     }));
                 });
             });

@@ -23,7 +23,7 @@ pmix_status_t job_control(const pmix_proc_t* /*caller*/, const pmix_proc_t* targ
     return upcall([&] {
         auto signal = signal_in({info, info_count});
         if (!signal) return status_of(signal);
-        const auto named = Participants::from(targets, count);
+        const auto named = participants_in(targets, count);
         if (!named && named.error().code == Errc::malformed) return status_of(named);
         if (!named || !named->others.empty()) return PMIX_ERR_NO_PERMISSIONS;
         signal->ranks = count == 0 ? RankSet::all(own_step().layout.size()) : named->own;

@@ -34,23 +34,19 @@ pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* 
         // A shell's program must not wait inside libpmix for tasks that have ended: we could not fail its call there.
         const size_t absent = client.replaces_lost || under_shell ? clients().absent(under_shell) : 0;
         if (client.replaces_lost || absent > 0) count_local_ranks(own_step().local_ranks().size() - absent);
-        on_loop([rank = proc->rank, client, program, under_shell] {
-            node().local_ranks.connected(rank, static_cast<uint32_t>(program));
-            if (auto& changes = bridge().changed_values) changes->on_new_program(rank);
-            if (client.is_second && !under_shell) node().reporter.second_client(rank);
+        on_loop([rank = proc->rank, client, program] {
+            bridge().service.connected(rank, static_cast<uint32_t>(program), client.is_second);
         });
         return PMIX_OPERATION_SUCCEEDED;
     });
 }
 
-// The client waits until the coordinator is being told, so that it never takes a later loss of this agent for harm.
 pmix_status_t finalized(const pmix_proc_t* proc, void* /*object*/, pmix_op_cbfunc_t callback, void* context) {
     return upcall([&] {
         if (is_stand_in(*proc)) return PMIX_OPERATION_SUCCEEDED;
         clients().finalized(proc->rank);
         return on_loop([=, rank = proc->rank] {
-            node().local_ranks.finalized(rank);
-            complete(callback, context, PMIX_SUCCESS);
+            bridge().service.finalized(rank, [=] { complete(callback, context, PMIX_SUCCESS); });
         });
     });
 }

@@ -43,7 +43,8 @@ constexpr const char* resolve_peers = "pmix.qry.peers";
 void answer_peers(const Question& question, InfoList& answers, const Action& next) {
     const Step& step = own_step();
     const bool names_none = question.nspace.value_or("").empty();
-    const bool is_of_this_step = names_none ? bridge().step_sizes.empty() : question.nspace == namespace_of(step.id);
+    const bool is_of_this_step =
+        names_none ? bridge().other_steps.known.empty() : question.nspace == namespace_of(step.id);
     if (const auto there = step.layout.find_node(question.host.value_or("")); there && is_of_this_step) {
         std::vector<pmix_proc_t> peers;
         for (const Rank rank : step.layout.ranks_on(*there)) peers.push_back(proc_of({step.id, rank}));

@@ -4,6 +4,7 @@
 
 #include "base/result.h"
 #include "base/text.h"
+#include "pmix/workarounds/get_hook.h"
 #include "pmix/workarounds/internals.h"
 #include "pmix/workarounds/releases.h"
 
@@ -18,12 +19,16 @@ std::string_view loaded_version() {
 
 }  // namespace
 
+Release library_release() {
+    return release_of(loaded_version());
+}
+
 int library_major() {
-    return release_of(loaded_version())[0];
+    return library_release()[0];
 }
 
 std::string library_series() {
-    const Release release = release_of(loaded_version());
+    const Release release = library_release();
     return fmt::format("{}.{}", release[0], release[1]);
 }
 
@@ -33,6 +38,15 @@ std::optional<std::string> why_waits_are_unseen() {
     if (!have_same_internals(built, loaded_version()))
         return fmt::format("the agent was built with libpmix {}, and runs with {}", built, loaded_version());
     if (!pmix_custom_sizes_match()) return "libpmix is configured otherwise than the one that the agent was built with";
+    return std::nullopt;
+}
+
+std::optional<std::string> why_gets_are_unseen() {
+    if (auto reason = why_waits_are_unseen()) return reason;
+    const Release loaded = library_release();
+    if (loaded < Release{4, 2, 0} || loaded >= Release{6, 2, 0})
+        return fmt::format("the gets of libpmix {} are unknown to this release", loaded_version());
+    if (!pmix_custom_sees_gets()) return "libpmix was linked with -Bsymbolic-functions, or built for debugging";
     return std::nullopt;
 }
 

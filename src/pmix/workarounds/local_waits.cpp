@@ -31,7 +31,7 @@ std::vector<LocalWait> waits_from(const std::vector<pmix_custom_arrival>& arriva
         const pmix_custom_arrival& first = *next;
         std::vector<Rank> arrived;
         for (; next != arrivals.end() && next->wait == first.wait; ++next) arrived.push_back(next->rank);
-        const auto awaited = Participants::from(first.awaited, first.awaited_count);
+        const auto awaited = participants_in(first.awaited, first.awaited_count);
         if (!awaited || awaited->own.empty()) continue;
         // The first to arrive stays first, and its request names this wait and no later one.
         waits.push_back({activity_of(first), awaited->own, RankSet::of(std::move(arrived)),
@@ -45,8 +45,8 @@ bool in_group_round() {
     return std::ranges::any_of(rounds, [](const auto& round) { return round.id.kind == Activity::group; });
 }
 
-// Neither its members nor who has arrived can be seen, so nobody is missing from it. It is the same wait until libpmix
-// next tells us of a group.
+// libpmix 6 shows only that some group operation is open, and neither its members nor who has arrived. So it is listed
+// with no rank missing, and counts as the same wait until libpmix next tells us of a group.
 LocalWait unnamed_group_wait(uint32_t calls_so_far) {
     const auto here = own_step().local_ranks();
     const RankSet everyone = RankSet::of({here.begin(), here.end()});

@@ -73,13 +73,16 @@ void bring_stand_ins(std::vector<StepId> steps, const Bytes& participants, const
     if (steps.empty()) return done({});
     const StepId step = steps.back();
     steps.pop_back();
-    auto& running = bridge().stand_ins;
-    const auto entry = running.emplace(running.end());
     const auto next = [=](const Result<>& joined) {
         joined ? bring_stand_ins(steps, participants, done) : done(joined);
     };
-    *entry = std::make_unique<StandIn>(bridge().loop, next, [&running, entry] { running.erase(entry); });
-    (*entry)->start(stand_in_for(step, bridge().step_sizes.at(step)), participants);
+    learn_of({step}, [=](const Result<std::map<StepId, uint32_t>>& sizes) {
+        if (!sizes) return done(failure_of(sizes));
+        auto& running = bridge().stand_ins;
+        const auto entry = running.emplace(running.end());
+        *entry = std::make_unique<StandIn>(bridge().loop, next, [&running, entry] { running.erase(entry); });
+        (*entry)->start(stand_in_for(step, sizes->at(step)), participants);
+    });
 }
 
 }  // namespace pmix_custom::pmix

@@ -37,8 +37,7 @@ private:
     std::unique_ptr<Timer> deadline_;
 };
 
-// Brings a stand-in for each of `steps`, which libpmix must know of, into a connect. `participants` are the bytes
-// of its array of pmix_proc_t.
+// Brings a stand-in for each of `steps` into a connect. `participants` are the bytes of its array of pmix_proc_t.
 void bring_stand_ins(std::vector<StepId> steps, const Bytes& participants, const Callback<>& done);
 
 }  // namespace pmix_custom::pmix

@@ -69,7 +69,9 @@ void FabricLink::close(CloseMode mode) {
 
 void FabricLink::hear(Packet packet) {
     const PacketHeader header = packet.header;
-    silence_ = {};
+    // An answered probe proves nothing: the library may have lost a packet before it, and the link would wait for ever.
+    const bool moves_on = header.taken > acknowledged_ || header.taken + header.window > may_send_;
+    if (moves_on || (header.kind != Kind::probe && header.kind != Kind::credit)) silence_ = {};
     if (header.taken > sent_) return break_off({Errc::malformed, "it acknowledged a packet that we never sent"});
     acknowledged_ = std::max(acknowledged_, header.taken);
     const bool was_connected = may_send_ > 0;
@@ -215,7 +217,7 @@ void FabricLink::check_silence() {
     watching_ = false;
     if (error_ || !owed_an_answer()) return;
     if (silence_ >= transport_.link_timeout()) {
-        return break_off({Errc::timed_out, fmt::format("no answer for {} s", whole_seconds(silence_))});
+        return break_off({Errc::timed_out, fmt::format("nothing got through for {} s", whole_seconds(silence_))});
     }
     silence_ += probe_interval;
     if (may_send_ > 0) post(Kind::probe);

@@ -11,6 +11,9 @@
 //   timed_fence=SECONDS       a fence with PMIX_TIMEOUT; prints its status
 //   expect=KEY/BYTES[/RANKS]  check values that must be on this node already
 //   fetch=KEY/BYTES[/RANKS]   check values, by direct modex if need be
+//   refresh=KEY/BYTES[/RANKS] check values, which are asked for afresh
+//   cached=KEY/BYTES[/RANKS]  check values that the client itself must have already
+//   spawn=PROGRAM             spawn one process
 //   probe=KEY/RANK[/NSPACE]   print the status of a get; RANK may be "undefined"
 //
 // The headers below add further verbs.
@@ -61,8 +64,8 @@ static void put(const struct action* action) {
 }
 
 // Without PMIX_IMMEDIATE a get falls back to direct modex, and would hide a fence that lost its data.
-static void check_values(const struct action* action, bool immediate) {
-    const pmix_info_t info = flag(PMIX_IMMEDIATE);
+static void check_values(const struct action* action, const char* directive) {
+    const pmix_info_t info = flag(directive ? directive : "");
     for (pmix_rank_t rank = 0; rank < job_size; rank++) {
         if (!list_has(action->arguments[2], rank)) continue;
         const struct datum wanted = make_datum(action, rank);
@@ -70,7 +73,7 @@ static void check_values(const struct action* action, bool immediate) {
         char what[text_size];
         snprintf(what, sizeof what, "%s of rank %u", wanted.key, rank);
         pmix_value_t* got = NULL;
-        require(PMIx_Get(&owner, wanted.key, immediate ? &info : NULL, immediate, &got), what);
+        require(PMIx_Get(&owner, wanted.key, directive ? &info : NULL, directive != NULL, &got), what);
         const bool same = got->type == PMIX_BYTE_OBJECT && got->data.bo.size == wanted.value.size &&
                           memcmp(got->data.bo.bytes, wanted.value.bytes, wanted.value.size) == 0;
         require(same ? PMIX_SUCCESS : PMIX_ERR_BAD_PARAM, what);
@@ -87,6 +90,13 @@ static void probe(const struct action* action) {
     pmix_value_t* value = NULL;
     const pmix_status_t status = PMIx_Get(&owner, action->arguments[0], NULL, 0, &value);
     printf("%u: %s\n", self.rank, outcome(status));
+}
+
+static void spawn(const char* program) {
+    char* words[] = {(char*)program, NULL};
+    const pmix_app_t app = {.cmd = words[0], .argv = words, .maxprocs = 1};
+    pmix_nspace_t child;
+    require(PMIx_Spawn(NULL, 0, &app, 1, child), "spawn");
 }
 
 static void on_fence_done(pmix_status_t status, void* members) {
@@ -156,7 +166,11 @@ static bool pmix_verb(const struct action* action) {
     } else if (is(action, "put")) {
         put(action);
     } else if (is(action, "expect") || is(action, "fetch")) {
-        check_values(action, is(action, "expect"));
+        check_values(action, is(action, "expect") ? PMIX_IMMEDIATE : NULL);
+    } else if (is(action, "refresh") || is(action, "cached")) {
+        check_values(action, is(action, "refresh") ? PMIX_GET_REFRESH_CACHE : PMIX_OPTIONAL);
+    } else if (is(action, "spawn")) {
+        spawn(action->arguments[0]);
     } else if (is(action, "probe") && action->arguments[1]) {
         probe(action);
     } else {

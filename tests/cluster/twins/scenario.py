@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Iterator, NamedTuple
 
 NODES, CPUS = 3, 20
+# libpmix fails a fence within one node if a neighbour's last program closes its socket meanwhile, under any plugin.
+IN_A_ROW = " && sleep 0.3 && "
 
 
 class Client(NamedTuple):
@@ -25,6 +27,7 @@ CLIENTS = {
         "large exchange": "put=b@/70000 collect fetch=b@/70000",
         "on demand": "put=c@/100 fence fetch=c@/100",
         "key put anew": "put=d@/10 collect fetch=d@/10 fence put=d@/20 collect fetch=d@/20",
+        "key put anew in mid-sweep": "put=f@/10 collect fetch=f@/10/0-5 fence put=f@/20 collect fetch=f@/20/6-99",
         "subset": "0,$:put=e@/50 0,$:collect=0,$ 0,$:fetch=e@/50/0,$",
         "late rank": "$:sleep=100 fence",
     }, 7),
@@ -128,7 +131,7 @@ class Scenario:
 
     def command(self, mpi_type: str) -> str:
         programs = [self._program(number + 1) for number in range(self.programs)]
-        task = programs[0] if self.programs == 1 else f"sh -c {shlex.quote(' && '.join(programs))}"
+        task = programs[0] if self.programs == 1 else f"sh -c {shlex.quote(IN_A_ROW.join(programs))}"
         files = ""
         for number, wrapper in enumerate(self.wrappers):
             task = WRAPPERS[wrapper](task)

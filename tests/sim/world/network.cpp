@@ -109,6 +109,7 @@ public:
         }
         const size_t size = data.size();
         if (size == 0) return 0;
+        network_.maybe_lose(connection_, side_, size);
         there().unread_bytes += size;
         network_.sent_bytes_[here().host] += size;
         network_.transmit(connection_, side_,
@@ -124,7 +125,7 @@ public:
     }
 
     void finish() override {
-        network_.transmit(connection_, side_, [](End& end) { end.at_eof = !end.loses_incoming; });
+        network_.transmit(connection_, side_, [](End& end) { end.at_eof |= !end.loses_incoming; });
     }
     void abort() override { aborted_ = true; }
 
@@ -254,6 +255,28 @@ void Network::transmit(const std::shared_ptr<Connection>& connection, int from, 
 
 bool Network::is_cut(const Connection& connection) const {
     return unplugged_.contains(connection.ends[0].host) || unplugged_.contains(connection.ends[1].host);
+}
+
+void Network::maybe_lose(const std::shared_ptr<Connection>& connection, int from, size_t bytes) {
+    End& sender = connection->ends.at(from);
+    End& receiver = connection->ends.at(1 - from);
+    const auto [largest, spared] = largest_packet_;
+    if (!std::exchange(loses_next_, false) && (bytes <= largest || sender.host == spared || receiver.host == spared))
+        return;
+    transmit(connection, from, [](End& end) { end.loses_incoming = true; });
+    scheduler_.after(weather_.link_timeout, [connection, &sender] {
+        sender.break_with(timed_out());
+        sender.notify();
+    });
+}
+
+void Network::close_in_order(NodeId dialler, NodeId called) {
+    for (const auto& known : connections_) {
+        const auto connection = known.lock();
+        if (!connection || connection->ends[0].host != dialler || connection->ends[1].host != called) continue;
+        for (const int side : {0, 1})
+            transmit(connection, side, [](End& end) { end.at_eof = end.loses_incoming = true; });
+    }
 }
 
 // Each end notices in its own time.

@@ -40,6 +40,13 @@ public:
     void plug(NodeId host);
     bool is_plugged(NodeId host) const { return !unplugged_.contains(host); }
     void reset_any_connection();
+    // As a proxy does: both ends see the end of their input.
+    void close_in_order(NodeId dialler, NodeId called);
+    // Nothing that follows a lost packet on its connection arrives, and its sender times out. The other way still
+    // works.
+    void lose_next_packet() { loses_next_ = true; }
+    // As with a wrong MTU, between any two hosts but `spared`.
+    void drop_packets_over(size_t bytes, NodeId spared) { largest_packet_ = {bytes, spared}; }
 
     Duration delay() { return weather_.latency + random_.up_to(weather_.jitter); }
     uint64_t sent_bytes(NodeId host) { return sent_bytes_[host]; }
@@ -55,6 +62,7 @@ private:
     std::unique_ptr<Link> dial(Loop& loop, NodeId from, NodeId to);
     void transmit(const std::shared_ptr<Connection>& connection, int from, std::function<void(End&)> arrive);
     bool is_cut(const Connection& connection) const;
+    void maybe_lose(const std::shared_ptr<Connection>& connection, int from, size_t bytes);
     void time_out(const std::shared_ptr<Connection>& connection);
 
     Scheduler& scheduler_;
@@ -62,6 +70,8 @@ private:
     Weather weather_;
     std::map<NodeId, Host*> listeners_;
     std::set<NodeId> unplugged_;
+    bool loses_next_ = false;
+    std::pair<size_t, NodeId> largest_packet_{SIZE_MAX, 0};
     std::vector<std::weak_ptr<Connection>> connections_;
     std::vector<std::pair<std::shared_ptr<Connection>, Action>> held_;  // segments that wait for an outage to end
     std::map<NodeId, uint64_t> sent_bytes_;

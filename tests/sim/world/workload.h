@@ -1,6 +1,7 @@
 // Random jobs, and what their collectives must return.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,11 @@ struct Round {
     std::map<NodeId, Bytes> brought;  // by each node that takes part
 
     static Round random(Random& random, const Layout& layout, const CollectiveId& id);
+
+    // A fence of a whole step brings the ranks' values instead, if any node is to bring something.
+    bool collects() const {
+        return std::ranges::any_of(brought, [](const auto& entry) { return !entry.second.empty(); });
+    }
 
     // Whether `result` is what the nodes brought, end to end, in any order.
     bool is_result(std::string_view result) const;

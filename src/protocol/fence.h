@@ -1,0 +1,38 @@
+// What a node brings to a PMIx fence that collects data. modex/fences.h says how the form is chosen.
+#pragma once
+
+#include <vector>
+
+#include "base/wire.h"
+#include "job/ids.h"
+
+namespace pmix_custom::fence {
+
+// A key and its value, packed together as libpmix sends them to a client.
+struct Value {
+    Bytes packed;
+    uint16_t key_at = 0;
+    uint16_t key_bytes = 0;
+
+    std::string_view key() const { return packed.view().substr(std::min<size_t>(key_at, packed.size()), key_bytes); }
+
+    static auto fields(auto& m) { return std::tie(m.packed, m.key_at, m.key_bytes); }
+};
+using Values = std::vector<Value>;
+
+enum class Form : uint8_t {
+    blob,             // all the node's values, as libpmix has collected them
+    values,           // encodes, for each local rank, the Values that the last fence did not have; empty if none
+    open_mpi_values,  // likewise, from a node that can keep only Open MPI's
+};
+
+struct Part {
+    NodeId node = 0;
+    Form form = Form::blob;
+    Bytes data;
+    bool has_put_anew = false;  // a program there has given one of its keys another value
+
+    static auto fields(auto& m) { return std::tie(m.node, m.form, m.data, m.has_put_anew); }
+};
+
+}  // namespace pmix_custom::fence
