@@ -13,8 +13,9 @@ HEIGHT = {folder: height for height, folders in enumerate(LAYERS) for folder in 
 # All that the code which runs as root may include. Of agent/directories.h it calls only open(), and the rest, like
 # agent/witness.h, in a helper that has become the user. pmix/topology.h is hwloc, without libpmix.
 ROOT = Path("src/agent/root")
-ROOT_MAY_INCLUDE = ("agent/root/", "base/", "job/ids.h", "job/settings.h", "launch/datagram.h", "protocol/launch.h",
-                    "protocol/timing.h", "agent/directories.h", "agent/witness.h", "pmix/topology.h")
+ROOT_MAY_INCLUDE = ("agent/root/", "base/", "job/failure_record.h", "job/ids.h", "job/settings.h", "launch/datagram.h",
+                    "protocol/launch.h", "protocol/timing.h", "agent/directories.h", "agent/witness.h",
+                    "pmix/topology.h")
 
 
 def complaints_about(file: Path) -> list[str]:

@@ -7,10 +7,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/crypto.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "base/wire.h"
+#include "job/failure_record.h"
 #include "launch/datagram.h"
 #include "protocol/timing.h"
 #include "slurm_support.h"
@@ -25,7 +27,7 @@ constexpr size_t max_line_bytes = 2048;
 // so each gets a share that shrinks with its number: 8 MiB for the first, and 250 MiB for 40,000 together.
 class LogBudget {
 public:
-    void set_step(uint32_t step) { step_ = std::max(step_, size_t{step}); }
+    void set_step(uint32_t step) { step_ = step; }
 
     bool admit(log::Level level, size_t bytes) {
         constexpr size_t slurms_prefix = 64;
@@ -46,13 +48,40 @@ private:
     size_t other_bytes_ = 0;
 };
 
-void copy_line(std::string_view line, LogBudget& budget) {
+// The one record of a failed step. Every other line of ours begins "pmix_custom: ", so none can pass for it.
+class Recorder {
+public:
+    // False if the step has been named before.
+    bool name_step(std::string_view text) {
+        const auto words = split(text, " ");
+        if (owner_ || words.size() != 3) return false;
+        const auto number = [&](size_t index) { return parse_number<uint32_t>(words[index]).value_or(0); };
+        step = {number(0), number(1)};
+        owner_ = number(2);
+        return true;
+    }
+
+    void write(std::string_view base64) {
+        const auto record = wire::decode<FailureRecord>(Bytes(crypto::from_base64(base64).value_or("")));
+        if (!record || !owner_ || std::exchange(written_, true)) return;
+        slurm_info("pmix_custom_failure %s", record->to_json(step, *owner_).c_str());
+    }
+
+    StepId step;
+
+private:
+    std::optional<uint32_t> owner_;
+    bool written_ = false;
+};
+
+void copy_line(std::string_view line, LogBudget& budget, Recorder& recorder) {
     const bool marked = line.size() >= 2 && line[0] == launch::log_marker;
     const char mark = marked ? line[1] : '\0';
     const bool has_level = mark >= '0' && mark <= '0' + static_cast<int>(log::Level::debug2);
     const auto level = has_level ? static_cast<log::Level>(mark - '0') : log::Level::info;
     const std::string text = printable(line.substr(marked ? 2 : 0), max_line_bytes);
-    if (mark == launch::step_number) return budget.set_step(parse_number<uint32_t>(text).value_or(0));
+    if (mark == launch::whose_step) return recorder.name_step(text) ? budget.set_step(recorder.step.step) : void();
+    if (mark == launch::failure_record) return recorder.write(text);
     if (trim(line).empty() || !budget.admit(level, text.size())) return;
     if (mark == launch::for_the_user) return slurm_error("pmix_custom: %s", text.c_str());
     slurm::write_to_log(level, marked ? text : "agent: " + text);
@@ -127,19 +156,20 @@ Result<> AgentProcess::introduce(const launch::SiteInfo& site, const std::string
 
 void AgentProcess::copy_log() {
     LogBudget budget;
+    Recorder recorder;
     std::string line;
     std::array<char, 4096> block{};
     ssize_t size = 0;
     while ((size = TEMP_FAILURE_RETRY(read(log_.get(), block.data(), block.size()))) > 0) {
         for (const char c : std::string_view(block.data(), static_cast<size_t>(size))) {
             if (c == '\n') {
-                copy_line(std::exchange(line, {}), budget);
+                copy_line(std::exchange(line, {}), budget, recorder);
             } else if (line.size() <= max_line_bytes) {
                 line += c;
             }
         }
     }
-    copy_line(line, budget);
+    copy_line(line, budget, recorder);
 }
 
 AgentProcess::~AgentProcess() {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -10,6 +9,7 @@
 #include <array>
 #include <filesystem>
 
+#include "base/process_state.h"
 #include "base/text.h"
 #include "job/environment.h"
 #include "launch/datagram.h"
@@ -32,16 +32,6 @@ std::vector<uint32_t> own_groups() {
     std::vector<gid_t> groups(static_cast<size_t>(std::max(getgroups(0, nullptr), 0)));
     groups.resize(static_cast<size_t>(std::max(getgroups(static_cast<int>(groups.size()), groups.data()), 0)));
     return groups;
-}
-
-std::vector<uint32_t> own_cpus() {
-    std::array<cpu_set_t, 16> mask{};  // room for 16,384
-    std::vector<uint32_t> cpus;
-    if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return cpus;
-    for (uint32_t cpu = 0; cpu < 8 * sizeof mask; ++cpu) {
-        if (CPU_ISSET_S(cpu, sizeof mask, mask.data()) != 0) cpus.push_back(cpu);
-    }
-    return cpus;
 }
 
 // What an srun that was started by a rank, of whatever launcher, has passed on of that rank's identity.
@@ -148,7 +138,7 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
     if (!mounts) return fail_errno("/proc/self/ns/mnt");
 
     std::error_code unknown;
-    const launch::TaskHello hello{ticket_, job, own_cpus(), std::filesystem::current_path(unknown)};
+    const launch::TaskHello hello{ticket_, job, process_state::cpus_of(0), std::filesystem::current_path(unknown)};
     const launch::TaskCall call{
         {task.step_id.job_id, task.step_id.step_id}, task.gtaskid, task.ltasks, own_groups(), task.ntasks};
     auto sent = launch::send_datagram(ours.get(), wire::encode(hello), {}, {});

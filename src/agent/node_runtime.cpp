@@ -21,7 +21,7 @@ NodeRuntime::NodeRuntime(Parts parts)
       tasks_(parts_.loop, parts_.slurm_reports_exits,
              [this](Rank rank, std::optional<int> status) { task_ended(rank, status); }),
       node_({parts_.loop, parts_.clock, parts_.step, parts_.uplink, *network_, tasks_, parts_.traced,
-             slurmd_log::tell_user}),
+             slurmd_log::tell_user, slurmd_log::record_failure}),
       pmi_(parts_.loop, node_),
       awaiting_rendezvous_(parts_.loop),
       tasks_left_(parts_.step.local_ranks().size()),
@@ -41,6 +41,9 @@ Result<> NodeRuntime::start(pmix::Server::Options options) {
     }
     const bool hosts_rendezvous = step.settings.exports_torch && step.layout.node_of(0) == step.self;
     if (auto reserved = hosts_rendezvous ? reserve_rendezvous() : Result<>(); !reserved) return reserved;
+    tasks_.note_directories({{"the spool", options.server_directory},
+                             {"the temporary directory", options.tmp_directory},
+                             {"the directory of shared memory", "/dev/shm"}});
     auto server = pmix::Server::start(parts_.loop, node_, std::move(options));
     if (!server) return fail("{}. Ask the administrator to check the slurmd log", server.error().message);
     pmix_ = std::move(*server);

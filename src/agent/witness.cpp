@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/log.h"
+#include "agent/root/slurmd_log.h"
 #include "node/uplink.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"
@@ -29,9 +29,10 @@ void report_agent_ended(const launch::SiteInfo& site, const control::AgentEnded&
     const PeerId self = peer_for_hook(ticket->ranks + crypto::random_below(1U << 31U), ticket->ranks);
     Uplink uplink(**loop, **loop, transport, *ticket,
                   {tcp::endpoint_text(site.srun_host, ticket->port), self, timing::report_link_timeout});
-    uplink.ask(ended, no_deadline, [&](const Result<std::string>& line) {
-        if (line && !line->empty()) log::error("{}", *line);
-        if (!line) log::info("can't tell srun that the agent has ended: {}", line.error().message);
+    uplink.ask(ended, no_deadline, [&](const Result<control::Terminate>& order) {
+        if (order && !order->message.empty()) log::error("{}", order->message);
+        if (order && order->record) slurmd_log::record_failure(*order->record);
+        if (!order) log::info("can't tell srun that the agent has ended: {}", order.error().message);
         uplink.leave(timing::brief_goodbye, [&] { (*loop)->stop(); });
     });
     if (const auto ran = (*loop)->run(); !ran) log::error("{}", ran.error().message);

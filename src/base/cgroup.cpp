@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/directory.h"
 #include "base/fd.h"
 #include "base/text.h"
 
@@ -70,22 +71,59 @@ bool Cgroup::is_frozen() const {
                  : counter_in(text_in(directory / "cgroup.events"), "frozen") == 1;
 }
 
-std::optional<uint64_t> Cgroup::spare_memory() const {
+std::optional<Cgroup> Cgroup::parent() const {
+    if (directory == mount || !directory.has_relative_path()) return std::nullopt;
+    return Cgroup{mount, directory.parent_path(), is_v1};
+}
+
+std::optional<uint64_t> Cgroup::memory_limit() const {
     constexpr uint64_t v1_no_limit = uint64_t{1} << 62U;
+    const auto limit = number_in(directory / (is_v1 ? "memory.limit_in_bytes" : "memory.max"));
+    return limit < v1_no_limit ? limit : std::nullopt;
+}
+
+std::optional<uint64_t> Cgroup::spare_memory() const {
     std::optional<uint64_t> least;
-    for (std::filesystem::path level = directory;; level = level.parent_path()) {
-        const auto limit = number_in(level / (is_v1 ? "memory.limit_in_bytes" : "memory.max"));
-        if (limit && *limit < v1_no_limit) {
-            // Cached files count as used, but the kernel drops them before it kills.
-            const std::string counters = text_in(level / "memory.stat");
-            const uint64_t cached = counter_in(counters, is_v1 ? "total_inactive_file" : "inactive_file") +
-                                    counter_in(counters, is_v1 ? "total_active_file" : "active_file");
-            const uint64_t used = number_in(level / (is_v1 ? "memory.usage_in_bytes" : "memory.current")).value_or(0);
-            const uint64_t spare = *limit + cached - std::min(used, *limit + cached);
-            least = std::min(least.value_or(spare), spare);
-        }
-        if (level == mount || !level.has_relative_path()) return least;
+    for (std::optional level = *this; level; level = level->parent()) {
+        const auto limit = level->memory_limit();
+        if (!limit) continue;
+        // Cached files count as used, but the kernel drops them before it kills.
+        const std::string counters = text_in(level->directory / "memory.stat");
+        const uint64_t cached = counter_in(counters, is_v1 ? "total_inactive_file" : "inactive_file") +
+                                counter_in(counters, is_v1 ? "total_active_file" : "active_file");
+        const uint64_t used =
+            number_in(level->directory / (is_v1 ? "memory.usage_in_bytes" : "memory.current")).value_or(0);
+        const uint64_t spare = *limit + cached - std::min(used, *limit + cached);
+        least = std::min(least.value_or(spare), spare);
     }
+    return least;
+}
+
+Cgroup::MemoryUse Cgroup::memory_use() const {
+    const std::string counters = text_in(directory / "memory.stat");
+    return {counter_in(counters, is_v1 ? "total_rss" : "anon"), counter_in(counters, is_v1 ? "total_shmem" : "shmem")};
+}
+
+// Under v1 a kill counts only in the victim's own cgroup, and Slurm may give each task one.
+uint64_t Cgroup::memory_kills() const {
+    uint64_t kills = counter_in(text_in(directory / (is_v1 ? "memory.oom_control" : "memory.events")), "oom_kill");
+    for (const std::filesystem::path& child : is_v1 ? entries_of(directory) : std::vector<std::filesystem::path>()) {
+        if (child.filename().native().starts_with("task_")) kills += Cgroup{mount, child, true}.memory_kills();
+    }
+    return kills;
+}
+
+// v2 counts the times that a limit could not be kept without a kill. v1 has only the peak.
+std::optional<Cgroup> Cgroup::lowest_that_was_full() const {
+    for (std::optional level = *this; level; level = level->parent()) {
+        const std::filesystem::path& at = level->directory;
+        const auto limit = level->memory_limit();
+        if (limit && (is_v1 ? number_in(at / "memory.max_usage_in_bytes") >= *limit - *limit / 256
+                            : counter_in(text_in(at / "memory.events"), "oom") > 0)) {
+            return level;
+        }
+    }
+    return std::nullopt;
 }
 
 }  // namespace pmix_custom

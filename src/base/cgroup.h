@@ -26,6 +26,21 @@ struct Cgroup {
     // How many more bytes its processes can have before some limit, here or above, makes the kernel kill one.
     // Nothing if there is no limit.
     std::optional<uint64_t> spare_memory() const;
+    std::optional<uint64_t> memory_limit() const;
+
+    // What the kernel can't take back without a kill, in bytes.
+    struct MemoryUse {
+        uint64_t anonymous = 0;
+        uint64_t in_files = 0;  // of tmpfs
+    };
+    MemoryUse memory_use() const;
+
+    // How many processes the kernel has killed for memory, here and below. Before Linux 4.13 it is always 0.
+    uint64_t memory_kills() const;
+    // This one or the nearest above it that has been at its limit.
+    std::optional<Cgroup> lowest_that_was_full() const;
+
+    std::optional<Cgroup> parent() const;
 };
 
 }  // namespace pmix_custom

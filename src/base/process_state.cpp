@@ -1,9 +1,11 @@
 #include "base/process_state.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -118,14 +120,22 @@ std::string name_of(pid_t pid) {
     return std::string(trim(read_file(fmt::format("/proc/{}/comm", pid), max_proc_bytes).value_or("")));
 }
 
+bool has_socket(pid_t pid, const std::function<bool(uint64_t inode)>& test) {
+    const auto descriptors = entries_of(fmt::format("/proc/{}/fd", pid));
+    return std::any_of(descriptors.rbegin(), descriptors.rend(), [&](const std::filesystem::path& descriptor) {
+        std::array<char, 32> target{};
+        if (readlink(descriptor.c_str(), target.data(), target.size() - 1) <= 0) return false;
+        const auto words = split(target.data(), ":[]");
+        return words.size() == 2 && words[0] == "socket" && test(parse_number<uint64_t>(words[1]).value_or(0));
+    });
+}
+
 std::vector<uint64_t> sockets_of(pid_t pid) {
     std::vector<uint64_t> inodes;
-    for (const std::filesystem::path& descriptor : entries_of(fmt::format("/proc/{}/fd", pid))) {
-        std::error_code closed_meanwhile;
-        const std::string target = std::filesystem::read_symlink(descriptor, closed_meanwhile);
-        const auto words = split(target, ":[]");
-        if (words.size() == 2 && words[0] == "socket") inodes.push_back(parse_number<uint64_t>(words[1]).value_or(0));
-    }
+    has_socket(pid, [&](uint64_t inode) {
+        inodes.push_back(inode);
+        return false;
+    });
     return inodes;
 }
 
@@ -134,7 +144,26 @@ std::optional<Usage> usage_of(pid_t pid) {
     if (fields[3].empty()) return std::nullopt;
     const auto number = [&](size_t field) { return parse_number<int64_t>(fields[field]).value_or(0); };
     const Duration tick = Duration(1s) / sysconf(_SC_CLK_TCK);
-    return Usage{fields[3].front(), (number(14) + number(15)) * tick};
+    return Usage{fields[3].front(), (number(14) + number(15)) * tick, static_cast<uint32_t>(number(20)),
+                 static_cast<uint64_t>(number(24) * sysconf(_SC_PAGESIZE) / 1024)};
+}
+
+uint64_t peak_memory_kib(pid_t pid) {
+    const std::string status = read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or("");
+    const auto words = split(status, " \t\n");
+    const auto label = std::ranges::find(words, "VmHWM:");
+    return words.end() - label < 2 ? 0 : parse_number<uint64_t>(label[1]).value_or(0);
+}
+
+std::vector<uint32_t> cpus_of(pid_t thread) {
+    std::array<cpu_set_t, 16> mask{};  // room for 16,384
+    std::vector<uint32_t> cpus;
+    if (sched_getaffinity(thread, sizeof mask, mask.data()) != 0) return cpus;
+    const auto count = static_cast<size_t>(CPU_COUNT_S(sizeof mask, mask.data()));
+    for (uint32_t cpu = 0; cpus.size() < count; ++cpu) {
+        if (CPU_ISSET_S(cpu, sizeof mask, mask.data()) != 0) cpus.push_back(cpu);
+    }
+    return cpus;
 }
 
 bool is_stopped(pid_t pid) {

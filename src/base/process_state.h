@@ -45,13 +45,23 @@ std::string name_of(pid_t pid);
 
 // The inodes of the sockets that it holds, as far as we may see them.
 std::vector<uint64_t> sockets_of(pid_t pid);
+// Whether one of them passes `test`. The newest descriptors are tried first.
+bool has_socket(pid_t pid, const std::function<bool(uint64_t inode)>& test);
 
 struct Usage {
     char state = '?';  // as in proc(5)
     Duration cpu_time{};
+    uint32_t threads = 0;
+    uint64_t memory_kib = 0;  // resident
 };
 // Nothing if the process has gone.
 std::optional<Usage> usage_of(pid_t pid);
+
+// The most that has been resident at once, or 0 if the process has gone.
+uint64_t peak_memory_kib(pid_t pid);
+
+// Those on which a thread may run. 0 stands for the caller.
+std::vector<uint32_t> cpus_of(pid_t thread);
 
 // By a signal, a debugger or its cgroup's freezer.
 bool is_stopped(pid_t pid);

@@ -48,6 +48,15 @@ std::string printable(std::string_view text, size_t max_bytes) {
     return text.empty() ? line : line + "...";
 }
 
+std::string json_string(std::string_view text) {
+    std::string json = "\"";
+    for (const char c : text) {
+        const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
+        json += plain ? std::string(1, c) : fmt::format("\\u{:04x}", static_cast<uint8_t>(c));
+    }
+    return json + '"';
+}
+
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
     std::vector<std::string_view> fields;
     size_t start = 0;

@@ -34,6 +34,13 @@ Finding check_srun(const KeyValues& config) {
     return {"srun", Outcome::ok, is_default ? "pmix_custom is the MpiDefault" : "accepts --mpi=pmix_custom"};
 }
 
+Finding check_companion() {
+    if (srun_has_companion()) return {"companion", Outcome::ok, "srun has the --pmix-* options"};
+    return {"companion", Outcome::warning,
+            "it is not loaded, so srun has no --pmix-* options, and before Linux 6.15 most exit statuses are unknown",
+            "Add this line to plugstack.conf, after any for pyxis: optional spank_pmix_custom.so"};
+}
+
 Finding check_settings(const KeyValues& config) {
     // Slurm prints our defaults too. Taken as chosen, PMIxTransport's would override stock's switches.
     KeyValues site;
@@ -110,8 +117,8 @@ std::optional<KeyValues> check_site(std::vector<Finding>& findings) {
         return std::nullopt;
     }
     const std::string plugin_path = value_of(*config, "PluginDir");
-    findings = {check_slurm(*version), check_plugin(plugin_path), check_srun(*config), check_settings(*config),
-                check_name_pmix(plugin_path)};
+    findings = {check_slurm(*version),   check_plugin(plugin_path),    check_srun(*config),
+                check_settings(*config), check_name_pmix(plugin_path), check_companion()};
     check_spelling(*config, findings);
     check_backlog(findings);
     return *config;

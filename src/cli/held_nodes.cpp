@@ -51,6 +51,11 @@ void hold_this_node(const std::string& plugin_path) {
 
 Result<std::unique_ptr<HeldNodes>> HeldNodes::hold(const Arguments& srun_options, const std::string& plugin_path,
                                                    Duration timeout) {
+    // Slurm would keep such a job pending. Within a job, it refuses such a step by itself.
+    const bool in_job =
+        own_environment().contains("SLURM_JOB_ID") ||
+        std::ranges::any_of(srun_options, [](const std::string& word) { return word.starts_with("--jobid"); });
+    if (auto possible = in_job ? Result<>() : check_allocation(srun_options); !possible) return failure_of(possible);
     auto holder =
         Child::start(Arguments{"srun", "--job-name=pmix-custom", "--immediate=600"} + srun_options + own_streams() +
                          Arguments{"--mpi=none", "--kill-on-bad-exit=0", "--wait=0", TOOL_PATH, "hold", plugin_path},

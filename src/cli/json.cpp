@@ -47,7 +47,12 @@ Json json_of(const RankSet& ranks) {
 
 Json json_of(const std::optional<control::ProcessUse>& process) {
     if (!process) return {};
-    return {{"pid", process->pid}, {"state", StepReport::state_name(*process)}, {"cpu_percent", process->cpu_percent}};
+    return {{"pid", process->pid},
+            {"state", StepReport::state_name(*process)},
+            {"cpu_percent", process->cpu_percent},
+            {"cpus", json_of(process->cpus)},
+            {"threads", process->threads},
+            {"memory_kib", process->memory_kib}};
 }
 
 Json json_of(const std::vector<StackFrame>& frames) {
@@ -102,6 +107,11 @@ Json json_of(const StepReport& step) {
                          {"ranks", json_of(open.wait.ranks)},
                          {"missing", json_of(open.missing)}});
     }
+    Json crowded = Json::array();
+    for (const auto& [ranks, threads, cpus, idle] : step.crowdings) {
+        crowded.push_back(
+            {{"ranks", json_of(ranks)}, {"threads", threads}, {"cpus", json_of(cpus)}, {"idle_cpus", json_of(idle)}});
+    }
     Json nodes = Json::array();
     for (NodeId id = 0; id < step.nodes.size(); ++id) nodes.push_back(json_of(step, id));
     return {{"job", step.id.job},
@@ -111,7 +121,8 @@ Json json_of(const StepReport& step) {
             {"nodes", std::move(nodes)},
             {"parent", step.parent ? Json{{"step", step.parent->step.step}, {"rank", step.parent->rank}} : Json()},
             {"stacks", json_of(step.stacks, true)},
-            {"other_threads", json_of(step.stacks, false)}};
+            {"other_threads", json_of(step.stacks, false)},
+            {"crowded", std::move(crowded)}};
 }
 
 }  // namespace

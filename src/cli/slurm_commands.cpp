@@ -84,6 +84,17 @@ Result<Lines> mpi_types() {
     return types;
 }
 
+bool srun_has_companion() {
+    return join(ask_slurm({"srun", "--help"}).value_or(Lines{}), " ").find("--pmix-stacks") != std::string::npos;
+}
+
+Result<> check_allocation(const Arguments& srun_options) {
+    const auto output = run(Arguments{"srun", "--test-only"} + srun_options + Arguments{"--mpi=none", "true"},
+                            command_timeout, own_environment());
+    if (!output || output->exit_code == 0) return {};
+    return fail("Slurm can never allocate that: {}", output->complaint());
+}
+
 Result<Lines> expand_hostlist(const std::string& hostlist) {
     return ask_slurm({"scontrol", "show", "hostnames", hostlist});
 }

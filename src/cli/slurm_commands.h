@@ -19,6 +19,12 @@ Result<KeyValues> slurm_config();
 // What srun accepts for --mpi.
 Result<std::vector<std::string>> mpi_types();
 
+// Whether srun has our SPANK companion's options.
+bool srun_has_companion();
+
+// Fails, in srun's words, if slurmctld could never start a job with these options.
+Result<> check_allocation(const std::vector<std::string>& srun_options);
+
 Result<std::vector<std::string>> expand_hostlist(const std::string& hostlist);
 
 struct Job {

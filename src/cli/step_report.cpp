@@ -26,7 +26,11 @@ bool add_running_node(StepReport& report, NodeId id, const control::NodeStatus& 
         if (rank.rank >= report.tasks.size()) return false;
         report.tasks[rank.rank] = {state_of(rank), rank.pid == 0 ? std::nullopt : std::optional(rank.pid)};
     }
-    for (const control::ProcessUse& process : status.processes) {
+    for (const Crowding& crowding : status.observed.crowdings) {
+        if (!crowding.ranks.valid_for(report.layout.size())) return false;
+        report.crowdings.push_back(crowding);
+    }
+    for (const control::ProcessUse& process : status.observed.processes) {
         if (process.rank >= report.tasks.size()) return false;
         report.tasks[process.rank].process = process;
     }

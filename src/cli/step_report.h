@@ -43,6 +43,7 @@ struct StepReport {
     std::vector<OpenWait> waits;
     std::optional<ProcessId> parent;
     std::optional<StackPicture> stacks;
+    std::vector<Crowding> crowdings = {};
 };
 
 }  // namespace pmix_custom::cli

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "cli/output.h"
 
@@ -61,26 +62,46 @@ std::string rank_states(const StepReport& step) {
     return "Ranks\n" + table(rows);
 }
 
+// "3", or "3-12"
+std::string span_of(const std::vector<control::ProcessUse>& alike, const auto& figure) {
+    const auto [least, most] = std::ranges::minmax(alike, {}, figure);
+    return figure(least) == figure(most) ? std::to_string(figure(most))
+                                         : fmt::format("{}-{}", figure(least), figure(most));
+}
+
+// Ranks that are each bound to CPUs of their own are alike too.
+std::string cpus_of(const std::vector<control::ProcessUse>& alike) {
+    CpuSet all;
+    for (const control::ProcessUse& process : alike) all = all.with(process.cpus);
+    const size_t each = alike.front().cpus.size();
+    return all.empty() ? "" : (all.size() == each ? "on " : fmt::format("each on {} of ", each)) + describe_cpus(all);
+}
+
 std::string processes(const StepReport& step) {
-    struct Alike {
-        std::vector<Rank> ranks;
-        std::vector<uint32_t> percents;
-    };
-    std::map<std::string_view, Alike> by_state;
+    constexpr size_t most_rows = 12;
+    using Process = control::ProcessUse;
+    // A rank with over four times the memory of another is not like it, above the first 64 MiB.
+    const auto size_class = [](const Process& process) { return std::bit_width(process.memory_kib >> 16U) / 2; };
+    std::map<std::tuple<std::string_view, uint32_t, size_t, uint64_t>, std::vector<Process>> kinds;
     for (const StepReport::Task& task : step.tasks) {
-        if (!task.process) continue;
-        Alike& alike = by_state[StepReport::state_name(*task.process)];
-        alike.ranks.push_back(task.process->rank);
-        alike.percents.push_back(task.process->cpu_percent);
+        if (const auto& one = task.process)
+            kinds[{StepReport::state_name(*one), one->threads, one->cpus.size(), size_class(*one)}].push_back(*one);
     }
     std::vector<Row> rows;
-    for (const auto& [state, alike] : by_state) {
-        const auto [least, most] = std::ranges::minmax(alike.percents);
-        rows.push_back({std::string(state),
-                        (least == most ? "" : fmt::format("{}-", least)) + fmt::format("{}% CPU", most),
-                        step.describe(RankSet::of(alike.ranks))});
+    for (const auto& [kind, alike] : kinds) {
+        if (rows.size() == most_rows) break;
+        std::vector<Rank> ranks;
+        std::ranges::transform(alike, std::back_inserter(ranks), &Process::rank);
+        rows.push_back(
+            {std::string(std::get<0>(kind)), span_of(alike, [](auto& one) { return one.cpu_percent; }) + "% CPU",
+             step.describe(RankSet::of(ranks)), counted(alike.front().threads, "thread"),
+             span_of(alike, [](auto& one) { return (one.memory_kib + 512) / 1024; }) + " MiB", cpus_of(alike)});
     }
-    return rows.empty() ? "" : "Processes\n" + table(rows);
+    std::string text = rows.empty() ? "" : "Processes\n" + table(rows);
+    if (kinds.size() > most_rows)
+        text += fmt::format("  and {} more kinds; --json has them\n", kinds.size() - most_rows);
+    for (const std::string& line : describe_all(step.crowdings, step.layout)) text += "  " + line + '\n';
+    return text;
 }
 
 std::string stacks(const StepReport& step, bool in_full) {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/thread.h"
+#include "coordinator/crash_stack.h"
 #include "coordinator/status.h"
 #include "coordinator/steps/request_routing.h"
 #include "job/environment.h"
@@ -46,6 +47,7 @@ CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, std::share
       summarise_(wants_summary(options.srun.environment)) {
     route_requests(coordinator_, siblings_, srun_, time_left_);
     serve_status(coordinator_, siblings_, options.order ? std::optional(options.order->parent) : std::nullopt);
+    show_stack_of_crash(coordinator_, srun_);
     if (coordinator_.plan().settings.stacks) stack_reports_.emplace(*loop_, coordinator_, srun_);
     coordinator_.agents().on<control::Trace>(
         [this](NodeId node, control::Trace trace) { trace_.add(node, std::move(trace)); });

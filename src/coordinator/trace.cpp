@@ -10,16 +10,6 @@ namespace {
 
 using control::Span;
 
-// Slurm's names and ours are ASCII.
-std::string json_string(std::string_view text) {
-    std::string json = "\"";
-    for (const char c : text) {
-        const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
-        json += plain ? std::string(1, c) : fmt::format("\\u{:04x}", static_cast<uint8_t>(c));
-    }
-    return json + '"';
-}
-
 std::string name_event(std::string_view what, NodeId node, uint64_t row, std::string_view name) {
     return fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})", what, node + 1, row,
                        json_string(name));
@@ -67,7 +57,31 @@ std::string StepTrace::to_json() const {
     return "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n" + join(events, ",\n") + "\n]}\n";
 }
 
+void StepTrace::add(NodeId node, control::Trace trace) {
+    nodes_[node] = std::move(trace.spans);
+    crowdings_.insert(crowdings_.end(), trace.crowdings.begin(), trace.crowdings.end());
+    if (trace.largest_rank < layout_.size()) largest_ = std::max(largest_, {trace.peak_kib, trace.largest_rank});
+}
+
 std::vector<std::string> StepTrace::summary() const {
+    std::vector<std::string> lines = start_up();
+    const auto has_client = [](const auto& node) {
+        return std::ranges::count(node.second, Span::Kind::rank_connect, &Span::kind) > 0;
+    };
+    if (!nodes_.empty() && std::ranges::none_of(nodes_, has_client)) {
+        lines.emplace_back(
+            "no rank connected. If this is an MPI program, each rank has run alone: check that it gets its PMIX_* and "
+            "PMI_* variables.");
+    }
+    if (const auto [kib, rank] = largest_; kib > 0) {
+        lines.push_back(
+            fmt::format("the peak of memory was {} MiB a rank, in {}.", (kib + 512) / 1024, layout_.describe(rank)));
+    }
+    for (std::string& line : describe_all(crowdings_, layout_)) lines.push_back(std::move(line));
+    return lines;
+}
+
+std::vector<std::string> StepTrace::start_up() const {
     std::array<std::string, phase_count> names = {"Slurm's launch", "agents", "programs until init",
                                                   "programs in init"};
     Moments last;

@@ -69,8 +69,11 @@ bool RankSet::valid_for(uint32_t size) const {
 }
 
 std::string RankSet::describe() const {
+    return empty() ? "no rank" : (size() == 1 ? "rank " : "ranks ") + numbers();
+}
+
+std::string RankSet::numbers() const {
     constexpr size_t most_ranges = 8;
-    if (empty()) return "no rank";
     std::vector<std::string> shown;
     size_t hidden = size();
     for (const Range& range : ranges_) {
@@ -79,7 +82,7 @@ std::string RankSet::describe() const {
                                                   : fmt::format("{}-{}", range.first, range.last));
         hidden -= size_t{range.last} - range.first + 1;
     }
-    return (size() == 1 ? "rank " : "ranks ") + list_some(shown, shown.size() + hidden);
+    return list_some(shown, shown.size() + hidden);
 }
 
 }  // namespace pmix_custom

@@ -36,6 +36,8 @@ public:
 
     // "rank 2", or "ranks 0-3, 8, 10 and 40 more".
     std::string describe() const;
+    // The same without its first word.
+    std::string numbers() const;
 
     auto operator<=>(const RankSet&) const = default;
     static auto fields(auto& m) { return std::tie(m.ranges_); }

@@ -59,7 +59,7 @@ void Fences::join(const CollectiveId& id, const std::optional<Collected>& collec
             done(result);
         });
     });
-    const bool may_be_swept = policy_.keeping == Keeping::anything && unsent_.size() > Sweep::ranks_in_a_row;
+    const bool may_be_swept = policy_.keeping == Keeping::anything && unsent_.size() > Sweep::ranks_of_own_node + 1;
     may_be_swept || watches_own_node() ? look_at_own_node(looked) : looked();
     const bool watches = !told_ && (has_kept_ || policy_.stock_sees_changes);
     node_.step.layout.node_count() > 1 && (may_keep_ || watches) ? look_for_other_nodes(looked) : looked();

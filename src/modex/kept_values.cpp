@@ -62,13 +62,13 @@ std::vector<Parcel> KeptValues::answer(Rank client, std::optional<Rank> wanted, 
     if (!place) return {};
 
     Client& asker = clients_[client];
-    if (is_local && !asker.sweep.note_get_on_own_node(*wanted)) return {};
+    if (names_rank) is_local ? asker.sweep.note_get_on_own_node(*wanted) : asker.sweep.note_get_elsewhere(*wanted);
+    if (is_local && !asker.sweep.covers_own_node()) return {};
     std::vector<Parcel> reply{pack(asker, *wanted, std::min<size_t>(*place, sent_to(asker, *wanted)))};
     if (!names_rank) return reply;
 
     size_t bytes = reply.front().packed.size();
-    for (const Rank rank : is_local ? others_on_own_node(client, *wanted)
-                                    : ranks_after(*wanted, asker.sweep.note_get_elsewhere(*wanted))) {
+    for (const Rank rank : ranks_to_follow(client, *wanted, asker.sweep)) {
         if (bytes >= max_bytes_ahead) break;
         const uint32_t sent = sent_to(asker, rank);
         if (!find(rank, key, sent)) continue;
@@ -133,21 +133,22 @@ Parcel KeptValues::pack(Client& client, Rank rank, size_t from) {
     return parcel;
 }
 
-// Never the client's own values, since it may have put newer ones.
-std::vector<Rank> KeptValues::others_on_own_node(Rank client, Rank wanted) const {
-    std::vector<Rank> ranks(step_.local_ranks().begin(), step_.local_ranks().end());
-    std::rotate(ranks.begin(), ranks.begin() + step_.layout.local_rank(wanted), ranks.end());
-    std::erase_if(ranks, [&](Rank rank) { return rank == client || rank == wanted; });
-    return ranks;
-}
-
-std::vector<Rank> KeptValues::ranks_after(Rank wanted, Sweep::Window window) const {
-    const uint32_t size = step_.layout.size();
+// In the order of the sweep, and never the client itself, since it may have put newer values.
+std::vector<Rank> KeptValues::ranks_to_follow(Rank client, Rank wanted, const Sweep& sweep) const {
+    const Layout& layout = step_.layout;
+    const bool with_own_node = own_node_is_current_ && sweep.covers_own_node();
     std::vector<Rank> ranks;
-    for (uint32_t distance = 1; distance < size && ranks.size() < window.ranks; ++distance) {
-        const Rank rank = (wanted + (window.descends ? size - distance : distance)) % size;
-        if (step_.layout.node_of(rank) != step_.self) ranks.push_back(rank);
+    if (sweep.window() == 0 && layout.node_of(wanted) == step_.self) {
+        ranks.assign(step_.local_ranks().begin(), step_.local_ranks().end());
+        std::rotate(ranks.begin(), ranks.begin() + layout.local_rank(wanted), ranks.end());
     }
+    for (uint32_t distance = 1, elsewhere = 0; distance < layout.size() && elsewhere < sweep.window(); ++distance) {
+        const Rank rank = (wanted + (sweep.descends() ? layout.size() - distance : distance)) % layout.size();
+        const bool is_local = layout.node_of(rank) == step_.self;
+        elsewhere += is_local ? 0 : 1;
+        if (!is_local || with_own_node) ranks.push_back(rank);
+    }
+    std::erase_if(ranks, [&](Rank rank) { return rank == client || rank == wanted; });
     return ranks;
 }
 

@@ -67,8 +67,7 @@ private:
     std::optional<Rank> find_owner(std::string_view key);
     uint32_t& sent_to(Client& client, Rank rank) const;
     Parcel pack(Client& client, Rank rank, size_t from);
-    std::vector<Rank> others_on_own_node(Rank client, Rank wanted) const;
-    std::vector<Rank> ranks_after(Rank wanted, Sweep::Window window) const;
+    std::vector<Rank> ranks_to_follow(Rank client, Rank wanted, const Sweep& sweep) const;
 
     const Step& step_;
     mutable std::mutex mutex_;

@@ -12,38 +12,36 @@ namespace pmix_custom::modex {
 
 class Sweep {
 public:
-    // A halo exchange asks for three ranks in a row, and for 26 in all.
+    // A ring asks for two ranks. A halo exchange asks for three in a row, and for 26 in all.
+    static constexpr uint32_t ranks_of_own_node = 3;
     static constexpr uint32_t ranks_in_a_row = 4;
     static constexpr uint32_t ranks_in_any_order = 64;
-    static constexpr uint32_t first_window = 16;
+    static constexpr uint32_t first_window = 128;
     static constexpr uint32_t widest_window = 1024;
 
-    // The ranks to send along with a wanted one: the next so many, going up or down.
-    struct Window {
-        uint32_t ranks = 0;
-        bool descends = false;
-    };
-
-    // Whether to send all the other ranks of the client's node.
-    bool note_get_on_own_node(Rank wanted) {
-        if (wanted != last_local_ && local_gets_ < ranks_in_a_row) ++local_gets_;
+    void note_get_on_own_node(Rank wanted) {
+        if (wanted != last_local_ && local_gets_ < ranks_of_own_node) ++local_gets_;
         last_local_ = wanted;
-        return window_ > 0 || local_gets_ == ranks_in_a_row;
     }
 
     // A client that has swept once is taken to sweep again, as each round of an allgather does.
-    Window note_get_elsewhere(Rank wanted) {
+    void note_get_elsewhere(Rank wanted) {
+        if (window_ > 0) return void(window_ = widest_window);
         const Rank last = last_.value_or(wanted);
         // The rank between two may be the client's own, or one of its node.
         const uint32_t distance = std::max(wanted, last) - std::min(wanted, last);
         if (distance > 0 || !last_) ++gets_;
         if (distance > 0) run_ = distance <= 2 ? run_ + 1 : 1;
-        if (window_ == 0) descends_ = wanted < last && distance <= 2;
+        descends_ = wanted < last && distance <= 2;
         last_ = wanted;
-        if (window_ > 0 || run_ >= ranks_in_a_row || gets_ >= ranks_in_any_order)
-            window_ = std::clamp(4 * window_, first_window, widest_window);
-        return {window_, descends_};
+        if (run_ >= ranks_in_a_row || gets_ >= ranks_in_any_order) window_ = first_window;
     }
+
+    // MPI_Init goes through the ranks of its own node, and through no others.
+    bool covers_own_node() const { return window_ > 0 || local_gets_ == ranks_of_own_node; }
+    // How many ranks of other nodes to send along with a wanted one, and whether those below it or above.
+    uint32_t window() const { return window_; }
+    bool descends() const { return descends_; }
 
 private:
     std::optional<Rank> last_local_;

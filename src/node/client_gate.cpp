@@ -132,9 +132,12 @@ void note_client(pid_t pid) {
 
 pid_t client_of(pid_t task) {
     const auto is_client = [](pid_t pid) {
-        const std::vector<uint64_t> held = process_state::sockets_of(pid);
-        const std::lock_guard lock(gate.mutex);
-        return std::ranges::count(gate.noted, pid) > 0 || std::ranges::find_first_of(held, gate.admitted) != held.end();
+        const auto remembers = [](const auto& latest, auto item) {
+            const std::lock_guard lock(gate.mutex);
+            return std::find(latest.rbegin(), latest.rend(), item) != latest.rend();
+        };
+        return remembers(gate.noted, pid) ||
+               process_state::has_socket(pid, [&](uint64_t inode) { return remembers(gate.admitted, inode); });
     };
     if (is_client(task)) return task;
     const std::vector<pid_t> family = process_state::family_of(task);

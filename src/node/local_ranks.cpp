@@ -28,7 +28,7 @@ void LocalRanks::connected(Rank rank, uint32_t program) {
     if (entry->clients++ > 0) return;
     entry->is_wrapped = program != 0 && program != entry->state.pid;
     entry->under_shell = shell_decides_ && program != entry->state.pid;
-    if (entry->is_wrapped) tasks_.watch_program(rank, program);
+    tasks_.watch_program(rank, entry->is_wrapped ? program : entry->state.pid);
     change(*entry, [](RankState& state) {
         state.stage = Stage::connected;
         state.program_status.reset();

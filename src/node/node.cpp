@@ -23,7 +23,7 @@ Node::Node(Parts parts)
       uplink(parts.uplink),
       local_ranks(loop, step, parts.tasks),
       collectives(loop, parts.clock, peers, step.layout, step.self, tuning_for(step.settings)),
-      reporter(loop, step, local_ranks, uplink),
+      reporter(loop, step, local_ranks, parts.tasks, uplink),
       watchdog(loop, parts.clock, step, local_ranks, collectives, reporter, uplink,
                {[&tasks = parts.tasks] { return tasks.all_stopped(); }, std::bind_front(&Node::mpi_call_of, this),
                 std::bind_front(&Node::waiting_on, this), std::bind_front(&Node::on_libpmix_stuck, this)}),
@@ -32,6 +32,7 @@ Node::Node(Parts parts)
     collectives.on_desertion(std::bind_front(&Node::on_desertion, this));
     local_ranks.listen([this](const RankState& state) {
         if (!state.ended && local_ranks.all_finished()) world_rounds_ = 0;
+        if (parts_.traced && !state.ended) timeline.note_peak(state.rank, parts_.tasks.peak_memory_kib(state.rank));
         if (state.ended || state.stage != Stage::connected) return;
         // It will soon fence, and it has more start-up to do while the link is made.
         collectives.warm_up();
@@ -41,18 +42,45 @@ Node::Node(Parts parts)
 
     Messenger& coordinator = uplink.messenger();
     coordinator.on<control::Terminate>([this](PeerId, const control::Terminate& order) {
-        if (!order.message.empty()) log::error("{}", order.message);
+        log_verdict(order);
         terminate(!order.slurm_signals);
     });
     coordinator.serve<control::Inspect>(
         [this](PeerId, control::Inspect request, const auto& reply) { inspect(request, reply); });
     coordinator.serve<control::GetStacks>(
         [this](PeerId, auto, const auto& reply) { parts_.tasks.sample_stacks(reply); });
+    coordinator.serve<control::GetCrash>([this](PeerId, control::GetCrash request, const auto& reply) {
+        reads_core_ = true;
+        parts_.tasks.read_core(request.rank, [this, reply](const StackPicture& picture) {
+            reads_core_ = false;
+            reply(picture);
+            if (after_core_) std::exchange(after_core_, {})();
+        });
+    });
     coordinator.on_gone([this](PeerId, const Error& reason) { on_coordinator_gone(reason); });
+    if (parts_.traced) watch_use(500ms);
+}
+
+// For srun's summary. A look reads a few files for each thread, so it comes less and less often.
+void Node::watch_use(Duration pause) {
+    use_timer_ = loop.timer([this, pause] {
+        for (const Rank rank : step.local_ranks()) timeline.note_peak(rank, parts_.tasks.peak_memory_kib(rank));
+        parts_.tasks.observe([this, pause](const control::Observation& seen) {
+            timeline.note_crowding(seen.crowdings);
+            watch_use(std::min<Duration>(2 * pause, 1min));
+        });
+    });
+    use_timer_->start(pause);
+}
+
+void Node::log_verdict(const control::Terminate& order) {
+    if (ending_) return;
+    if (!order.message.empty()) log::error("{}", order.message);
+    if (order.record) parts_.record_failure(*order.record);
 }
 
 void Node::inspect(control::Inspect request, const Callback<control::NodeStatus>& reply) {
-    const auto answer = [this, reply](const std::vector<control::ProcessUse>& processes) {
+    const auto answer = [this, reply](const control::Observation& processes) {
         watchdog.list([this, reply, processes](std::vector<control::Wait> waits, bool is_current) {
             reply(control::NodeStatus{local_ranks.all(), std::move(waits), parts_.network.status(),
                                       step.settings.transport, processes, !is_current});
@@ -164,6 +192,7 @@ void Node::on_libpmix_stuck() {
 // srun has ended, so nobody needs what we have yet to send, and nobody is left to end the step if it fails.
 void Node::on_coordinator_gone(const Error& reason) {
     parts_.network.stop_lingering();
+    if (after_core_) std::exchange(after_core_, {})();
     if (reason.code != Errc::left && local_ranks.in_use() && !local_ranks.all_finished()) {
         end_without_coordinator(reason.message);
     }
@@ -209,11 +238,13 @@ void Node::leave_peers(Action done) {
 void Node::leave_coordinator(const Action& done) {
     const RankSet dead =
         local_ranks.select(RankSet::all(step.layout.size()), [](const RankState& rank) { return rank.died(); });
-    if (ending_ || dead.empty()) return uplink.leave(linger(), done);
+    const Action leave = [this, done] { uplink.leave(linger(), done); };
+    const Action leave_after_core = [this, leave] { reads_core_ ? void(after_core_ = leave) : leave(); };
+    if (ending_ || dead.empty()) return leave_after_core();
     uplink.ask(control::GetBlame{}, timing::better_cause + timing::last_reports,
-               [this, done](const Result<std::string>& line) {
-                   if (line && !line->empty() && !ending_) log::error("{}", *line);
-                   uplink.leave(linger(), done);
+               [this, leave_after_core](const Result<control::Terminate>& order) {
+                   if (order) log_verdict(*order);
+                   leave_after_core();
                });
 }
 

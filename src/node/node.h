@@ -27,6 +27,7 @@ public:
         bool traced = false;
         // Reaches the user without the coordinator.
         std::function<void(std::string_view)> tell_user;
+        std::function<void(const FailureRecord&)> record_failure;
     };
 
     explicit Node(Parts parts);
@@ -74,6 +75,8 @@ public:
 
 private:
     void inspect(control::Inspect request, const Callback<control::NodeStatus>& reply);
+    void watch_use(Duration pause);
+    void log_verdict(const control::Terminate& order);
     MpiCall mpi_call_of(Activity activity, const RankSet& ranks) const;
     void on_desertion(const CollectiveId& id, NodeId node, const Error& reason);
     void waiting_on(PeerId peer, Duration age);
@@ -88,6 +91,9 @@ private:
     bool limits_values_ = false;
     uint32_t world_rounds_ = 0;  // completed since the present program began
     std::optional<TimePoint> leaving_since_;
+    std::unique_ptr<Timer> use_timer_;
+    bool reads_core_ = false;
+    Action after_core_;  // our goodbye, if that comes first
     bool ending_ = false;
 };
 

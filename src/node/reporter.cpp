@@ -5,10 +5,11 @@
 
 namespace pmix_custom {
 
-Reporter::Reporter(Loop& loop, const Step& step, LocalRanks& local_ranks, Uplink& uplink)
+Reporter::Reporter(Loop& loop, const Step& step, LocalRanks& local_ranks, const TaskControl& tasks, Uplink& uplink)
     : loop_(loop),
       step_(step),
       local_ranks_(local_ranks),
+      tasks_(tasks),
       uplink_(uplink),
       flush_timer_(loop.timer([this] { flush(); })) {
     local_ranks.listen([this](const RankState& state) { on_change(state); });
@@ -23,6 +24,13 @@ void Reporter::on_change(const RankState& state) {
     if (!state.ended && state.stage == Stage::finalized) log::debug("rank {} finalized", state.rank);
     if (state.died() && !step_is_ending_) log::info("rank {} has gone without finalizing", state.rank);
 
+    // A shell's program that dies leaves its rank as if it had never connected.
+    if (state.stage == Stage::launched && local_ranks_.is_under_shell(state.rank)) {
+        send_autopsy(state.rank);
+    } else if (state.died() || (state.stage == Stage::launched && state.wait_status.value_or(0) != 0)) {
+        send_autopsy();
+    }
+
     const bool is_back = !state.finished() && reported_finished_.erase(state.rank) > 0;
     if (!state.finished() && !is_back) return;
     if (state.finished()) reported_finished_.insert(state.rank);
@@ -34,6 +42,13 @@ void Reporter::on_change(const RankState& state) {
     } else if (!flush_timer_->running()) {
         flush_timer_->start(timing::ends_batched);
     }
+}
+
+void Reporter::send_autopsy(std::optional<Rank> under_shell) {
+    if (step_is_ending_) return;
+    control::Autopsy autopsy = tasks_.examine();
+    autopsy.under_shell = under_shell;
+    if (autopsy.memory || autopsy.full_directory) uplink_.tell(autopsy);
 }
 
 void Reporter::flush() {
@@ -111,6 +126,7 @@ void Reporter::aborted(Rank rank, int code, std::string_view text, Callback<> he
     if (local_ranks_.is_under_shell(rank)) {
         return client_failed(rank, fmt::format("a program of {} aborted {}.", who, how), std::move(heard));
     }
+    send_autopsy();
     // An exit status has eight bits, and a failure must not wrap around to success.
     const int low_bits = static_cast<uint8_t>(code);
     report({fmt::format("{} aborted the step {}. See its output for why.", who, how),

@@ -12,7 +12,7 @@ namespace pmix_custom {
 
 class Reporter {
 public:
-    Reporter(Loop& loop, const Step& step, LocalRanks& local_ranks, Uplink& uplink);
+    Reporter(Loop& loop, const Step& step, LocalRanks& local_ranks, const TaskControl& tasks, Uplink& uplink);
 
     // Others are waiting for a rank that has finished, or whose agent has gone.
     void stranded(const control::Stranded& report);
@@ -56,10 +56,12 @@ private:
     void expect_verdict(Activity activity);
     void report(const control::Failed& failure, Callback<> heard);
     void on_change(const RankState& state);
+    void send_autopsy(std::optional<Rank> under_shell = {});
 
     Loop& loop_;
     const Step& step_;
     LocalRanks& local_ranks_;
+    const TaskControl& tasks_;
     Uplink& uplink_;
     std::map<Rank, RankState> unreported_;
     std::set<Rank> reported_finished_;

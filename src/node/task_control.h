@@ -17,16 +17,21 @@ public:
     virtual void terminate(Duration drain, Duration grace, bool ask_first) = 0;
     // False from the moment that the task exits, which may be a while before its end is reported.
     virtual bool is_running(Rank rank) const = 0;
-    // For a client that is not the task itself. How it has ended can mostly be learnt only from Linux 6.15 on.
+    // For each client. How one that is not the task itself has ended can mostly be learnt only from Linux 6.15 on.
     virtual void watch_program(Rank /*rank*/, uint32_t /*pid*/) {}
     virtual std::optional<int> status_of_program(Rank /*rank*/) const { return std::nullopt; }
+    // Of the rank's latest program, or of its task until there is one. 0 once that has gone.
+    virtual uint64_t peak_memory_kib(Rank /*rank*/) const { return 0; }
+    // What the node shows now that may explain a death.
+    virtual control::Autopsy examine() const { return {}; }
+    virtual void read_core(Rank /*rank*/, const PictureHandler& done) { done({}); }
     // Whether some process of the task has another root directory than the node's.
     virtual bool is_in_container(Rank /*rank*/) const { return false; }
     // Whether the job is suspended, as far as this node can tell.
     virtual bool all_stopped() const = 0;
 
     // Both are of the tasks that are running, and take a moment.
-    virtual void observe(std::function<void(std::vector<control::ProcessUse>)> done) = 0;
+    virtual void observe(std::function<void(const control::Observation&)> done) = 0;
     virtual void sample_stacks(PictureHandler done) = 0;
 };
 

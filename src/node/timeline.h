@@ -20,6 +20,13 @@ public:
         trace_.spans.push_back({kind, wall_clock_us() - took_us, took_us, detail, activity});
     }
 
+    void note_peak(Rank rank, uint64_t kib) {
+        if (kib > trace_.peak_kib) std::tie(trace_.largest_rank, trace_.peak_kib) = std::pair(rank, kib);
+    }
+    void note_crowding(const std::vector<Crowding>& seen) {
+        if (!seen.empty()) trace_.crowdings = seen;
+    }
+
     const control::Trace& trace() const { return trace_; }
 
 private:

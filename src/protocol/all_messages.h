@@ -24,15 +24,17 @@ struct MessageList {
 using StableMessages = MessageList<handshake::Greeting, handshake::Hello, handshake::Answer, linking::Goodbye, Error,
                                    control::Failed, Ticket>;
 
-using DialectMessages = MessageList<
-    linking::Received, linking::Resume, linking::Echo, collective::Offer, collective::Ready, collective::Contribution,
-    collective::Outcome, collective::Piece, collective::Probe, collective::Broken, fence::Part, fence::Value,
-    control::GetLayout, control::Join, control::Locate, control::InUse, control::Progress, control::Stranded,
-    control::LinkLost, control::Notice, control::Unanswered, control::AgentEnded, control::GetBlame,
-    control::GetRendezvous, control::Overdue, control::Inspect, control::GetStacks, control::Terminate, control::Trace,
-    control::Relayed, service::Publish, service::Lookup, service::Unpublish, service::Fetch, service::Spawn,
-    service::DescribeStep, service::GetNeighbours, service::Exchange, service::Event, service::Signal, service::Say,
-    service::Survey, service::ListProcesses, SpawnOrder, Invocation, SpawnReport, ParentEnding, GetStatus,
-    Ticket::Details, launch::SiteInfo, launch::TaskCall, launch::TaskHello, launch::TaskReply, launch::TaskExit>;
+using DialectMessages =
+    MessageList<linking::Received, linking::Resume, linking::Echo, collective::Offer, collective::Ready,
+                collective::Contribution, collective::Outcome, collective::Piece, collective::Probe, collective::Broken,
+                fence::Part, fence::Value, control::GetLayout, control::Join, control::Locate, control::InUse,
+                control::Progress, control::Stranded, control::LinkLost, control::Notice, control::Unanswered,
+                control::Autopsy, control::GetCrash, control::AgentEnded, control::GetBlame, control::GetRendezvous,
+                control::Overdue, control::Inspect, control::GetStacks, control::Terminate, control::Trace,
+                control::Relayed, service::Publish, service::Lookup, service::Unpublish, service::Fetch, service::Spawn,
+                service::DescribeStep, service::GetNeighbours, service::Exchange, service::Event, service::Signal,
+                service::Say, service::Survey, service::ListProcesses, SpawnOrder, Invocation, SpawnReport,
+                ParentEnding, GetStatus, Ticket::Details, launch::SiteInfo, launch::TaskCall, launch::TaskHello,
+                launch::TaskReply, launch::TaskExit>;
 
 }  // namespace pmix_custom

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "job/activity.h"
+#include "job/failure_record.h"
+#include "job/placement.h"
 #include "job/rank_set.h"
 #include "job/rank_state.h"
 #include "job/settings.h"
@@ -36,8 +38,21 @@ struct ProcessUse {
     uint32_t pid = 0;
     char state = '?';  // as in proc(5)
     uint32_t cpu_percent = 0;
+    CpuSet cpus = {};         // on which its threads may run
+    uint32_t threads = 0;     // with its workers'
+    uint64_t memory_kib = 0;  // likewise; resident
 
-    static auto fields(auto& m) { return std::tie(m.rank, m.pid, m.state, m.cpu_percent); }
+    static auto fields(auto& m) {
+        return std::tie(m.rank, m.pid, m.state, m.cpu_percent, m.cpus, m.threads, m.memory_kib);
+    }
+};
+
+// A node's ranks over a moment.
+struct Observation {
+    std::vector<ProcessUse> processes;
+    std::vector<Crowding> crowdings;
+
+    static auto fields(auto& m) { return std::tie(m.processes, m.crowdings); }
 };
 
 struct NodeStatus {
@@ -45,11 +60,11 @@ struct NodeStatus {
     std::vector<Wait> waits;
     std::vector<LinkStatus> links;
     TransportKind transport{};
-    std::vector<ProcessUse> processes = {};  // if asked for
-    bool libpmix_is_stuck = false;           // so some waits may be missing, or over
+    Observation observed = {};      // if asked for
+    bool libpmix_is_stuck = false;  // so some waits may be missing, or over
 
     static auto fields(auto& m) {
-        return std::tie(m.ranks, m.waits, m.links, m.transport, m.processes, m.libpmix_is_stuck);
+        return std::tie(m.ranks, m.waits, m.links, m.transport, m.observed, m.libpmix_is_stuck);
     }
 };
 
@@ -121,6 +136,41 @@ struct Progress {
     static auto fields(auto& m) { return std::tie(m.ranks); }
 };
 
+// The kernel has killed a process of the step for memory.
+struct MemoryKill {
+    enum class Limit : uint8_t { step, job, node };
+
+    Limit limit = Limit::node;
+    uint32_t limit_mib = 0;  // 0 if the node itself ran out, and then the other sizes are unknown
+    uint32_t freed_mib = 0;
+    uint32_t files_mib = 0;
+    uint32_t survivors = 0;  // the node's ranks that are still running
+    uint32_t survivors_mib = 0;
+
+    static auto fields(auto& m) {
+        return std::tie(m.limit, m.limit_mib, m.freed_mib, m.files_mib, m.survivors, m.survivors_mib);
+    }
+};
+
+struct FullDirectory {
+    std::string what;  // "the spool /var/spool/slurmd"
+    uint32_t free_mib = 0;
+
+    static auto fields(auto& m) { return std::tie(m.what, m.free_mib); }
+};
+
+// What a node has found on the death of a rank. It comes before the report of that death, and only if there is
+// something.
+struct Autopsy {
+    static constexpr auto type = MessageType::autopsy;
+    static constexpr auto priority = Priority::urgent;
+    std::optional<MemoryKill> memory;
+    std::optional<FullDirectory> full_directory;
+    std::optional<Rank> under_shell = {};  // whose program has died, of which nothing else will be reported
+
+    static auto fields(auto& m) { return std::tie(m.memory, m.full_directory, m.under_shell); }
+};
+
 // Others are waiting for a rank that has finished, or whose agent has gone.
 struct Stranded {
     static constexpr auto type = MessageType::stranded;
@@ -160,16 +210,27 @@ struct Notice {
     static auto fields(auto& m) { return std::tie(m.message); }
 };
 
+// The step has failed, and is ending.
+struct Terminate {
+    static constexpr auto type = MessageType::terminate;
+    static constexpr auto priority = Priority::urgent;
+    std::string message;                       // for the log of a node that it names
+    bool slurm_signals = false;                // or else each agent signals its own tasks
+    std::optional<FailureRecord> record = {};  // for the log of one node
+
+    static auto fields(auto& m) { return std::tie(m.message, m.slurm_signals, m.record); }
+};
+
 // From a node on which a rank has died, before it leaves. The answer waits while a cause is being weighed.
 struct GetBlame : Empty {
     static constexpr auto type = MessageType::get_blame;
-    using Reply = std::string;  // the line that ended the step, if it names this node
+    using Reply = Terminate;  // only for its log
 };
 
 // From a process that outlives a node's agent. A dead link alone can't tell a death from an outage.
 struct AgentEnded {
     static constexpr auto type = MessageType::agent_ended;
-    using Reply = std::string;  // the line that ended the step, if it names this node
+    using Reply = Terminate;  // only for its log
     std::string node_name;
     std::optional<int32_t> wait_status;  // nothing if the step ended there before any task had called the agent
     uint32_t peak_mib = 0;
@@ -224,14 +285,13 @@ struct GetStacks : Empty {
     using Reply = StackPicture;
 };
 
-// The step has failed, and is ending.
-struct Terminate {
-    static constexpr auto type = MessageType::terminate;
-    static constexpr auto priority = Priority::urgent;
-    std::string message;         // for the log of a node that it names
-    bool slurm_signals = false;  // or else each agent signals its own tasks
+// From the core file of a rank that has crashed.
+struct GetCrash {
+    static constexpr auto type = MessageType::get_crash;
+    using Reply = StackPicture;
+    Rank rank = 0;
 
-    static auto fields(auto& m) { return std::tie(m.message, m.slurm_signals); }
+    static auto fields(auto& m) { return std::tie(m.rank); }
 };
 
 struct Span {
@@ -251,8 +311,11 @@ struct Trace {
     static constexpr auto type = MessageType::trace;
     static constexpr size_t max_spans = 10000;
     std::vector<Span> spans;
+    std::vector<Crowding> crowdings = {};  // the last that were seen
+    Rank largest_rank = 0;
+    uint64_t peak_kib = 0;  // of that rank
 
-    static auto fields(auto& m) { return std::tie(m.spans); }
+    static auto fields(auto& m) { return std::tie(m.spans, m.crowdings, m.largest_rank, m.peak_kib); }
 };
 
 // `node` is the destination on the way up, and the source on the way down.

@@ -25,8 +25,10 @@ inline constexpr char log_marker = '\x01';
 
 // Above the levels: the user is to see the line too, because the coordinator can't be told.
 inline constexpr char for_the_user = 'U';
-// No entry, but the step's number, which sets its share of the job's log.
-inline constexpr char step_number = 'S';
+// No entry, but "JOB STEP UID". Only the first counts, which the agent writes while it is still root.
+inline constexpr char whose_step = 'S';
+// No entry, but a FailureRecord in base64. Only the first counts.
+inline constexpr char failure_record = 'F';
 
 // From slurmstepd itself, before any task exists. Nothing in it comes from the user.
 struct SiteInfo {

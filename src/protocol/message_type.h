@@ -56,6 +56,8 @@ enum class MessageType : uint16_t {
     get_rendezvous = 48,
     get_stacks = 49,
     unanswered = 50,
+    autopsy = 51,
+    get_crash = 52,
 
     // Services of a coordinator, to its agents and to the job's other coordinators
     publish = 64,

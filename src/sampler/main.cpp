@@ -12,6 +12,7 @@
 #include "protocol/sampling.h"
 #include "protocol/timing.h"
 #include "sampler/appetite.h"
+#include "sampler/core.h"
 #include "sampler/machine.h"
 #include "sampler/process_sampler.h"
 
@@ -36,15 +37,18 @@ int run(std::span<const std::string> arguments) {
     prctl(PR_SET_DUMPABLE, 0);
     alarm(static_cast<unsigned>(whole_seconds(timing::sampling)) + 1);
 
+    const bool of_core = arguments.size() == 5 && arguments[2] == sampling::of_core;
     std::vector<Target> targets;
-    for (const std::string_view target : arguments.subspan(2)) {
+    for (const std::string_view target : arguments.subspan(of_core ? 4 : 2)) {
         const size_t colon = target.find(':');
         targets.push_back({number_in<Rank>(target.substr(0, colon)), number_in<pid_t>(target.substr(colon + 1))});
     }
-    sample_all(std::move(targets), memory_bytes, [](const StackGroup& group) {
+    const auto report = [](const StackGroup& group) {
         const auto sent = launch::send_datagram(STDOUT_FILENO, wire::encode(group), {}, timing::sampling);
         if (!sent) throw std::runtime_error(sent.error().message);
-    });
+    };
+    of_core ? report(stack_in_core(targets.front(), arguments[3], memory_bytes))
+            : sample_all(std::move(targets), memory_bytes, report);
     return 0;
 }
 

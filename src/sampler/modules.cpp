@@ -62,6 +62,16 @@ Result<std::unique_ptr<Modules>> Modules::of(pid_t pid, size_t max_unpacked_byte
     return modules;
 }
 
+std::unique_ptr<Modules> Modules::of_core(Elf* core, size_t max_unpacked_bytes) {
+    static const Dwfl_Callbacks callbacks{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo, nullptr, nullptr};
+    auto modules = std::make_unique<Modules>();
+    modules->unpacked_bytes_left_ = max_unpacked_bytes;
+    modules->session_.reset(dwfl_begin(&callbacks));
+    if (!modules->session_ || dwfl_core_file_report(modules->get(), core, nullptr) <= 0) return nullptr;
+    dwfl_report_end(modules->get(), nullptr, nullptr);
+    return modules;
+}
+
 Modules::FrameRules Modules::rules_at(Dwarf_Addr address) const {
     Dwarf_Addr bias = 0;
     Dwarf_CFI* tables = dwfl_module_eh_cfi(at(address), &bias);

@@ -16,6 +16,9 @@ public:
     // No compressed debug information is read that would unpack to more than `max_unpacked_bytes` in all.
     static Result<std::unique_ptr<Modules>> of(pid_t pid, size_t max_unpacked_bytes);
 
+    // Likewise for a core file, which must outlive it. Null if the file is none.
+    static std::unique_ptr<Modules> of_core(Elf* core, size_t max_unpacked_bytes);
+
     Dwfl* get() const { return session_.get(); }
     Dwfl_Module* at(Dwarf_Addr address) const { return dwfl_addrmodule(get(), address); }
 

@@ -27,7 +27,7 @@ def test_client_that_sweeps_is_sent_the_rest_with_all_their_keys(cluster, asked,
                               f"0:cached=b/70000/{sent}", env=env), 16)
 
 
-@pytest.mark.parametrize("asked, unsent", [("1-3", 4), ("8-10", 11), ("8,11,14", 15)])
+@pytest.mark.parametrize("asked, unsent", [("1-2", 4), ("8-10", 11), ("8,11,14", 15)])
 def test_client_that_asks_for_a_few_is_sent_no_others(cluster, asked, unsent):
     step = start(cluster, f"put=a/30 collect 0:fetch=a/30/{asked} 0:cached=a/30/{unsent}")
     assert f"0: a.0 of rank {unsent}: not found" in step.stderr

@@ -16,8 +16,7 @@ std::vector<PlayedNodes::Round> rounds_of(Way way, uint32_t ranks) {
     const RankSet all = RankSet::all(ranks);
     if (way == Way::pmi) return {{{Activity::pmi_barrier, all, ""}, data_for_pmi}};
     if (way == Way::eager) return {{{Activity::fence, all, ""}, data_for_libpmix}};
-    const auto vote = [](NodeId) { return std::string(1, static_cast<char>(collective::Vote::keep)); };
-    return {{{Activity::fence, all, ""}, vote}, {{Activity::fence, all, collective::data_round}, data_to_keep}};
+    return {{{Activity::fence, all, ""}, data_to_keep}};
 }
 
 // Returns the moments at which the last rank began its fence, and at which the last had all its values.
@@ -46,8 +45,7 @@ double measure(const std::string& agent_path, const std::string& pmix_series, co
     const KeyValues mpi_conf{{"PMIxStore", way == Way::eager ? "hash" : "auto"}};
     const Settings settings = must(resolve_settings(mpi_conf, {}));
     if (!settings.is_large(layout.size())) throw std::runtime_error("that is too few nodes for a large step");
-    const control::Join join{
-        {}, settings.transport, settings.tree_width, pmix_series, false, settings.may_keep_fences(layout.size())};
+    const control::Join join{{}, settings.transport, settings.tree_width, pmix_series, false};
 
     std::optional<PlayedNodes> others;  // until the agent has said goodbye to them
     LoneAgent agent(agent_path, layout, mpi_conf);

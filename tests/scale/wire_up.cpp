@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "job/environment.h"
-#include "protocol/collective.h"
+#include "protocol/fence.h"
 #include "scale/lone_agent.h"
 #include "transport/tcp/endpoint.h"
 
@@ -65,6 +65,10 @@ pmix_value_t value_over(std::string& bytes) {
     value.type = PMIX_BYTE_OBJECT;
     value.data.bo = {bytes.data(), bytes.size()};
     return value;
+}
+
+std::string part_of(NodeId node, fence::Form form, const Bytes& data) {
+    return std::string(wire::encode(fence::Part{node, form, data}).flatten().view());
 }
 
 // libpmix packs a key and its value under one count, which takes a byte.
@@ -146,15 +150,17 @@ std::string data_for_libpmix(NodeId node) {
     for (Rank rank = node * ranks_per_node; rank < (node + 1) * ranks_per_node; ++rank) {
         data += packed_bytes(packed(&rank, PMIX_PROC_RANK) + packed_entry_of(rank));
     }
-    return packed_bytes(data);
+    return part_of(node, fence::Form::blob, Bytes(packed_bytes(data)));
 }
 
 std::string data_to_keep(NodeId node) {
-    std::vector<std::string> values;
+    const auto key_at = static_cast<uint16_t>(packed_entry_of(0).find(open_mpi_key));
+    const auto key_bytes = static_cast<uint16_t>(std::string_view(open_mpi_key).size());
+    std::vector<fence::Values> values;
     for (Rank rank = node * ranks_per_node; rank < (node + 1) * ranks_per_node; ++rank) {
-        values.push_back(packed_entry_of(rank));
+        values.push_back({{Bytes(packed_entry_of(rank)), key_at, key_bytes}});
     }
-    return std::string(wire::encode(collective::NodeValues{node, wire::encode(values).flatten()}).flatten().view());
+    return part_of(node, fence::Form::values, wire::encode(values).flatten());
 }
 
 std::string data_for_pmi(NodeId node) {

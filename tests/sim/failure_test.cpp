@@ -143,6 +143,7 @@ TEST(a_fault_gets_one_message_that_names_it) {
         CHECK_CONTAINS(scene.only_line(), expected.words);
         CHECK_EQ(scene.step.exit_code().code, expected.exit_code.value_or(0));
         CHECK_EQ(scene.step.exit_code().must_fail, !expected.exit_code);
+        CHECK_EQ(scene.step.records().size(), 1);
     }
 }
 

@@ -87,7 +87,7 @@ struct Scene {
         finish();
         for (const std::string& line : step.srun().lines) CHECK_CONTAINS(line, "The step goes on waiting");
         for (Rank rank = 0; rank < layout().size(); ++rank) CHECK_EQ(step.wait_status(rank), 0);
-        CHECK(step.node_messages().empty() && step.srun().signals.empty());
+        CHECK(step.node_messages().empty() && step.records().empty() && step.srun().signals.empty());
         CHECK(step.exit_code().code == 0 && !step.exit_code().must_fail);
         size_t joins = 0;
         for (const Round& round : step.plan().rounds) joins += round.brought.size();

@@ -127,7 +127,7 @@ TEST(a_value_that_was_sent_ahead_is_never_stale_in_silence) {
 
         Scene scene(random, std::move(play.plan));
         scene.start_nodes();
-        check_values_or_line(scene, swept < modex::Sweep::ranks_in_a_row ? "no excuse" : "SLURM_PMIX_STORE=hash");
+        check_values_or_line(scene, swept < modex::Sweep::ranks_of_own_node ? "no excuse" : "SLURM_PMIX_STORE=hash");
         stale += scene.step.stale_gets();
     }
     if (count >= 1000) CHECK(stale > 0);

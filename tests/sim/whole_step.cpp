@@ -81,7 +81,8 @@ public:
                    facts_.settings.transport == TransportKind::relay ? open_relay(loop_, host.id, uplink_)
                                                                      : whole_.network_.transport(loop_, host.id)),
           node({loop_, clock_, facts_, uplink_, network_, *this, false,
-                [this](std::string_view message) { whole_.node_messages_.emplace_back(message); }}) {
+                [this](std::string_view message) { whole_.node_messages_.emplace_back(message); },
+                [this](const FailureRecord& record) { whole_.records_[host_.id] = record; }}) {
         const Plan& plan = whole_.plan_;
         const modex::Policy policy = plan.policies.empty() ? modex::Policy() : plan.policies.at(host.id);
         clients = plan.speaks_pmi ? pmi_clients(node, loop_) : pmix_clients(node, loop_, whole_.random_, policy);
@@ -110,7 +111,7 @@ public:
         loop_.after(drain + grace, [send] { send(SIGKILL); });
     }
     bool is_running(Rank rank) const override { return !host_.tasks.at(rank).wait_status; }
-    void observe(std::function<void(std::vector<control::ProcessUse>)> done) override { done({}); }
+    void observe(std::function<void(const control::Observation&)> done) override { done({}); }
     void sample_stacks(PictureHandler done) override { done({}); }
     bool all_stopped() const override { return whole_.tasks_loop_.is_stopped(); }
 
@@ -212,7 +213,10 @@ void WholeStep::Host::report_agent_ended(std::optional<int> wait_status) {
     witness =
         std::make_unique<Uplink>(keeper_loop, keeper_loop, *witness_transport, whole_steps_ticket(),
                                  Uplink::Options{Network::address_of(srun_host), self, timing::report_link_timeout});
-    witness->ask(control::AgentEnded{step.plan_.layout.name_of(id), wait_status}, no_deadline, [](const auto&) {});
+    witness->ask(control::AgentEnded{step.plan_.layout.name_of(id), wait_status}, no_deadline,
+                 [this](const Result<control::Terminate>& order) {
+                     if (order && order->record) step.records_[id] = *order->record;
+                 });
 }
 
 WholeStep::WholeStep(Scheduler& scheduler, Random& random, Plan plan)

@@ -70,6 +70,8 @@ public:
     std::optional<int> wait_status(Rank rank) const;
     // What the node's agent has said to the user by itself.
     const std::vector<std::string>& node_messages() const { return node_messages_; }
+    // By the node in whose log each is.
+    const std::map<NodeId, FailureRecord>& records() const { return records_; }
     uint64_t signals_from_agents() const { return signals_from_agents_; }
     uint64_t rounds_checked() const { return rounds_checked_; }
     uint64_t gets() const { return gets_; }
@@ -93,6 +95,7 @@ private:
     std::unique_ptr<Coordinator> coordinator_;
     std::vector<std::unique_ptr<Host>> hosts_;
     std::vector<std::string> node_messages_;
+    std::map<NodeId, FailureRecord> records_;
     uint64_t signals_from_agents_ = 0;
     uint64_t rounds_checked_ = 0;
     uint64_t gets_ = 0;

@@ -97,7 +97,7 @@ void charge_to_job(const std::optional<std::string>& cgroup) {
 // After an error the process may still be root, and must do nothing but say so.
 Result<FromRoot> leave_root(const launch::SiteInfo& site, const std::string& machine_xml, Hook& first,
                             std::span<char> title) {
-    slurmd_log::name_step(first.call.step);
+    slurmd_log::name_step(first.call.step, first.task.uid);
     auto footprint = Footprint::make(site.spool_directory, first);
     if (!footprint) return failure_of(footprint);
     const pid_t agent = fork();

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "base/text.h"
+#include "base/wire.h"
 #include "protocol/launch.h"
 
 namespace pmix_custom::slurmd_log {
@@ -32,8 +34,12 @@ void open(log::Level daemons_level, bool debug) {
     log::direct_to(write_at_level, daemons_level);
 }
 
-void name_step(StepId step) {
-    write_line(launch::step_number, std::to_string(step.step));
+void name_step(StepId step, uint32_t uid) {
+    write_line(launch::whose_step, fmt::format("{} {} {}", step.job, step.step, uid));
+}
+
+void record_failure(const FailureRecord& record) {
+    write_line(launch::failure_record, crypto::to_base64(wire::encode(record).flatten().view()));
 }
 
 void tell_user(std::string_view message) {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/log.h"
-#include "job/ids.h"
+#include "job/failure_record.h"
 
 namespace pmix_custom::slurmd_log {
 
@@ -12,7 +12,10 @@ namespace pmix_custom::slurmd_log {
 void open(log::Level daemons_level, bool debug);
 
 // While we are still root, so that the user has no say in it.
-void name_step(StepId step);
+void name_step(StepId step, uint32_t uid);
+
+// The plugin adds the step and the uid, and writes it as JSON.
+void record_failure(const FailureRecord& record);
 
 // Reaches the user by way of a task's standard error. For when the coordinator can't be told.
 void tell_user(std::string_view message);

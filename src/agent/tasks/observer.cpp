@@ -35,26 +35,38 @@ void Observer::observe(const Pids& tasks, UseHandler done) {
     use_handlers_.push_back(std::move(done));
     if (use_timer_->running()) return;
     for (const auto& [rank, task] : tasks) {
-        const pid_t program = processes_of(task).program;
+        const auto [program, all] = processes_of(task);
+        for (const pid_t pid : all) observed_.emplace(pid, rank);
         if (const auto usage = process_state::usage_of(program)) {
             cpu_times_.push_back({{rank, static_cast<uint32_t>(program)}, usage->cpu_time});
         }
     }
+    if (!tasks.empty()) steps_cpus_ = cpus_of_step(tasks.begin()->second);
     observed_at_ = loop_.now();
+    reading_ = CpuReading::of(observed_);
     use_timer_->start(timing::cpu_window);
 }
 
 void Observer::conclude_use() {
     const Duration window = loop_.now() - observed_at_;
-    std::vector<control::ProcessUse> uses;
-    for (auto [use, earlier] : std::exchange(cpu_times_, {})) {
-        const auto usage = process_state::usage_of(static_cast<pid_t>(use.pid));
-        if (!usage) continue;
-        use.state = usage->state;
-        use.cpu_percent = static_cast<uint32_t>(100 * (usage->cpu_time - earlier) / window);
-        uses.push_back(use);
+    const CpuReading now = CpuReading::of(observed_);
+    control::Observation seen{{}, find_crowding(std::exchange(reading_, {}), now, window, steps_cpus_)};
+    std::map<Rank, control::ProcessUse> totals;
+    for (const auto& [id, thread] : now.threads) totals[thread.rank].cpus = totals[thread.rank].cpus.with(thread.cpus);
+    for (const auto& [pid, rank] : std::exchange(observed_, {})) {
+        const auto usage = process_state::usage_of(pid).value_or(process_state::Usage());
+        totals[rank].threads += usage.threads;
+        totals[rank].memory_kib += usage.memory_kib;
     }
-    for (const UseHandler& done : std::exchange(use_handlers_, {})) done(uses);
+    for (const auto& [program, earlier] : std::exchange(cpu_times_, {})) {
+        const auto usage = process_state::usage_of(static_cast<pid_t>(program.pid));
+        if (!usage) continue;
+        const control::ProcessUse& total = totals[program.rank];
+        const auto percent = static_cast<uint32_t>(100 * (usage->cpu_time - earlier) / window);
+        seen.processes.push_back(
+            {program.rank, program.pid, usage->state, percent, total.cpus, total.threads, total.memory_kib});
+    }
+    for (const UseHandler& done : std::exchange(use_handlers_, {})) done(seen);
 }
 
 void Observer::sample_stacks(const Pids& tasks, SamplerProcess::Handler done) {

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "agent/tasks/cpu_use.h"
 #include "agent/tasks/sampler_process.h"
 #include "protocol/control.h"
 
@@ -12,7 +13,7 @@ namespace pmix_custom {
 class Observer {
 public:
     using Pids = std::map<Rank, pid_t>;
-    using UseHandler = std::function<void(std::vector<control::ProcessUse>)>;
+    using UseHandler = std::function<void(const control::Observation&)>;
 
     explicit Observer(EventLoop& loop);
 
@@ -26,6 +27,9 @@ private:
 
     std::vector<UseHandler> use_handlers_;
     std::vector<std::pair<control::ProcessUse, Duration>> cpu_times_;
+    std::map<pid_t, Rank> observed_;  // with their workers
+    CpuReading reading_;
+    CpuSet steps_cpus_;
     TimePoint observed_at_;
     std::unique_ptr<Timer> use_timer_;
 

@@ -32,15 +32,15 @@ SamplerProcess::SamplerProcess(EventLoop& loop)
       exit_timer_(loop.timer([this] { await_exit(); })),
       deadline_(loop.timer([this] { conclude("its node ran out of time to sample it"); })) {}
 
-void SamplerProcess::sample(std::map<pid_t, Rank> processes, Handler done) {
+void SamplerProcess::sample(std::map<pid_t, Rank> processes, Handler done, const std::vector<std::string>& options) {
     handlers_.push_back(std::move(done));
     if (handlers_.size() > 1) return;
     unsampled_ = std::move(processes);
     if (unsampled_.empty()) return conclude({});
-    if (const auto started = start(); !started) conclude(started.error().message);
+    if (const auto started = start(options); !started) conclude(started.error().message);
 }
 
-Result<> SamplerProcess::start() {
+Result<> SamplerProcess::start(const std::vector<std::string>& options) {
     // One that has been killed stays only if it is stuck in the kernel, as on a dead file system.
     constexpr size_t most_stuck = 4;
     std::erase_if(killed_, [](pid_t earlier) { return waitpid(earlier, nullptr, WNOHANG) != 0; });
@@ -57,6 +57,7 @@ Result<> SamplerProcess::start() {
     auto ends = launch::socket_pair(SOCK_SEQPACKET);
     if (!ends) return failure_of(ends);
     std::vector<std::string> arguments{SAMPLER_PATH, PACKAGE_VERSION, std::to_string(allowance_bytes_)};
+    arguments.insert(arguments.end(), options.begin(), options.end());
     for (const auto& [pid, rank] : unsampled_) arguments.push_back(fmt::format("{}:{}", rank, pid));
     const auto started = start_process({SAMPLER_PATH, arguments, {}, {-1, (*ends)[1].get(), -1}});
     if (!started) return failure_of(started);

@@ -18,10 +18,10 @@ public:
     explicit SamplerProcess(EventLoop& loop);
 
     // Every rank of `processes` is in the picture, if only with a note. A call during another shares its picture.
-    void sample(std::map<pid_t, Rank> processes, Handler done);
+    void sample(std::map<pid_t, Rank> processes, Handler done, const std::vector<std::string>& options = {});
 
 private:
-    Result<> start();
+    Result<> start(const std::vector<std::string>& options);
     void receive();
     void await_exit();
     void conclude(const std::string& excuse);

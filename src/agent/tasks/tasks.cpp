@@ -1,11 +1,14 @@
 #include "agent/tasks/tasks.h"
 
+#include <sys/statvfs.h>
+
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <set>
 
 #include "base/process_state.h"
+#include "protocol/sampling.h"
 #include "protocol/timing.h"
 
 namespace pmix_custom {
@@ -15,6 +18,8 @@ Tasks::Tasks(EventLoop& loop, bool slurm_reports, EndHandler on_end)
       observer_(loop),
       slurm_reports_(slurm_reports),
       on_end_(std::move(on_end)),
+      memory_kills_(Cgroup::of(getpid(), "memory")),
+      core_reader_(loop),
       poll_timer_(loop.timer([this] { poll_without_pidfd(); })),
       term_timer_(loop.timer([this] { signal_all(SIGTERM); })),
       kill_timer_(loop.timer([this] { signal_all(SIGKILL); })) {}
@@ -101,13 +106,46 @@ bool Tasks::is_running(Rank rank) const {
 }
 
 void Tasks::watch_program(Rank rank, uint32_t pid) {
-    programs_[rank] = {static_cast<pid_t>(pid), process_state::open_pidfd(static_cast<pid_t>(pid))};
+    const auto program = static_cast<pid_t>(pid);
+    const bool is_task = running_.contains(rank) && running_.at(rank).pid == program;
+    std::error_code hidden;
+    programs_[rank] = {program, is_task ? Fd() : process_state::open_pidfd(program),
+                       std::filesystem::read_symlink(fmt::format("/proc/{}/cwd", pid), hidden)};
 }
 
 std::optional<int> Tasks::status_of_program(Rank rank) const {
     const auto program = programs_.find(rank);
-    if (program == programs_.end() || !process_state::has_exited(program->second.first)) return std::nullopt;
-    return process_state::wait_status(program->second.first, program->second.second);
+    if (program == programs_.end() || !process_state::has_exited(program->second.pid)) return std::nullopt;
+    return process_state::wait_status(program->second.pid, program->second.pidfd);
+}
+
+uint64_t Tasks::peak_memory_kib(Rank rank) const {
+    if (!running_.contains(rank)) return 0;
+    return process_state::peak_memory_kib(programs_.contains(rank) ? programs_.at(rank).pid : running_.at(rank).pid);
+}
+
+control::Autopsy Tasks::examine() const {
+    // libpmix's shared store and Open MPI both take their room in pieces of 4 MiB.
+    constexpr uint64_t least_mib = 8;
+    const auto survivors = std::ranges::count_if(running_, [this](const auto& task) {
+        return !process_state::has_exited(programs_.contains(task.first) ? programs_.at(task.first).pid
+                                                                         : task.second.pid);
+    });
+    control::Autopsy autopsy{memory_kills_.find(static_cast<uint32_t>(survivors)), {}};
+    for (const auto& [what, path] : directories_) {
+        struct statvfs room {};
+        if (autopsy.full_directory || statvfs(path.c_str(), &room) != 0 || room.f_blocks == 0) continue;
+        const uint64_t free_mib = uint64_t{room.f_bavail} * room.f_frsize >> 20U;
+        if (free_mib < least_mib) autopsy.full_directory = {what + " " + path, static_cast<uint32_t>(free_mib)};
+    }
+    return autopsy;
+}
+
+void Tasks::read_core(Rank rank, const PictureHandler& done) {
+    const auto program = programs_.find(rank);
+    if (program == programs_.end()) return done({});
+    core_reader_.sample({{program->second.pid, rank}}, done,
+                        {std::string(sampling::of_core), program->second.directory});
 }
 
 bool Tasks::is_in_container(Rank rank) const {

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 
+#include "agent/tasks/memory_kills.h"
 #include "agent/tasks/observer.h"
 #include "io/event_loop.h"
 #include "job/rank_set.h"
@@ -25,6 +26,10 @@ public:
     // Stops watching a task that has gone from its hook, so that its pid means nothing.
     void forget(Rank rank);
 
+    // Those in which the ranks need room, each after what it is to the user.
+    using Directories = std::vector<std::pair<std::string, std::string>>;
+    void note_directories(Directories directories) { directories_ = std::move(directories); }
+
     // slurmstepd has reaped the task.
     void reaped(Rank rank, int wait_status);
     // It has reaped them all. Reports those whose end we have yet to notice.
@@ -39,6 +44,9 @@ public:
     bool is_running(Rank rank) const override;
     void watch_program(Rank rank, uint32_t pid) override;
     std::optional<int> status_of_program(Rank rank) const override;
+    uint64_t peak_memory_kib(Rank rank) const override;
+    control::Autopsy examine() const override;
+    void read_core(Rank rank, const PictureHandler& done) override;
     bool is_in_container(Rank rank) const override;
     bool all_stopped() const override;
     void observe(Observer::UseHandler done) override { observer_.observe(pids(), std::move(done)); }
@@ -52,6 +60,12 @@ private:
         std::unique_ptr<Timer> kill_timer;
     };
 
+    struct Program {
+        pid_t pid = 0;
+        Fd pidfd;               // if it is not the task itself
+        std::string directory;  // in which it was working when it connected
+    };
+
     Observer::Pids pids() const;
     void exited(Rank rank);
     void report(Rank rank, std::optional<int> wait_status);
@@ -62,7 +76,10 @@ private:
     bool slurm_reports_;
     EndHandler on_end_;
     std::map<Rank, Task> running_;
-    std::map<Rank, std::pair<pid_t, Fd>> programs_;  // the latest behind each wrapper, with its pidfd
+    std::map<Rank, Program> programs_;  // the latest of each
+    MemoryKills memory_kills_;
+    Directories directories_;
+    SamplerProcess core_reader_;
     std::map<Rank, std::unique_ptr<Timer>> awaiting_status_;
     std::unique_ptr<Timer> poll_timer_;
     std::unique_ptr<Timer> term_timer_;

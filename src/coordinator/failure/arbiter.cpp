@@ -24,10 +24,12 @@ FailureArbiter::FailureArbiter(const Parts& parts)
       agents_(parts.agents),
       termination_(parts.loop, layout_, state_, agents_, parts.srun, rules_.kill_wait()),
       selector_(parts.loop, parts.srun, termination_),
-      deaths_(parts.loop, layout_, state_, selector_, rules_),
+      autopsies_(layout_, state_),
+      deaths_(parts.loop, layout_, state_, autopsies_, selector_, rules_),
       lateness_(parts.loop, parts.step, layout_, state_, agents_, selector_, parts.settings) {
     agents_.on<control::Join>(std::bind_front(&FailureArbiter::on_join, this));
     agents_.on<control::InUse>(std::bind_front(&FailureArbiter::on_in_use, this));
+    agents_.on<control::Autopsy>(std::bind_front(&FailureArbiter::on_autopsy, this));
     agents_.on<control::Progress>(std::bind_front(&FailureArbiter::on_progress, this));
     agents_.serve<control::Stranded>([this](NodeId node, const auto& stranded, const auto& weighed) {
         on_stranded(node, stranded, weighed, loop_.now());
@@ -75,6 +77,13 @@ void FailureArbiter::on_in_use(NodeId node, control::InUse use) {
     in_use_ = true;
     under_shell_ |= use.under_shell && rules_.shell_decides;
     if (held_) std::exchange(held_, {})();
+}
+
+void FailureArbiter::on_autopsy(NodeId node, const control::Autopsy& autopsy) {
+    log_report(node, autopsy.memory ? "a process was killed for memory" : "a directory is full");
+    if (!autopsy.under_shell) return autopsies_.add(node, autopsy);
+    if (autopsy.memory && *autopsy.under_shell < layout_.size() && is_first_time("memory"))
+        selector_.tell(autopsies_.notice_for(*autopsy.under_shell, *autopsy.memory));
 }
 
 void FailureArbiter::on_progress(NodeId node, const control::Progress& progress) {
@@ -168,15 +177,15 @@ void FailureArbiter::on_failed(PeerId sender, const control::Failed& failure, co
     const auto node = state_.heard_from(sender);
     if (failure.stepd_lost && node) termination_.write_off(*node);
     if (failure.aborter) deaths_.note_abort(*failure.aborter);
-    // Its node has logged the message itself.
-    selector_.propose(failure.aborter ? Precedence::abort : Precedence::proof, failure.message, [this, failure] {
-        return deaths_.with_untold_death({failure.message, failure.exit_code}, failure.aborter);
+    const Cause cause = diagnosis::reported(layout_, failure, node, sender);
+    selector_.propose(failure.aborter ? Precedence::abort : Precedence::proof, failure.message, [this, failure, cause] {
+        return autopsies_.explain(deaths_.with_untold_death(cause, failure.aborter), {});
     });
     selector_.when_decided(
         [heard](bool ours) { heard(ours ? Result<Empty>(Empty{}) : fail(Errc::refused, "Slurm is ending the step")); });
 }
 
-void FailureArbiter::on_agent_ended(const control::AgentEnded& ended, const Callback<std::string>& reply) {
+void FailureArbiter::on_agent_ended(const control::AgentEnded& ended, const Callback<control::Terminate>& reply) {
     const auto& names = layout_.node_names();
     const auto node = static_cast<NodeId>(std::find(names.begin(), names.end(), ended.node_name) - names.begin());
     if (node == names.size()) return reply(fail(Errc::not_found, "no such node"));
@@ -194,9 +203,9 @@ void FailureArbiter::on_agent_ended(const control::AgentEnded& ended, const Call
     give_blame(node, reply);
 }
 
-void FailureArbiter::give_blame(NodeId node, const Callback<std::string>& reply) {
-    if (!selector_.has_candidate()) return reply(std::string());
-    selector_.when_decided([this, node, reply](bool) { reply(termination_.order_for(node).message); });
+void FailureArbiter::give_blame(NodeId node, const Callback<control::Terminate>& reply) {
+    if (!selector_.has_candidate()) return reply(control::Terminate{});
+    selector_.when_decided([this, node, reply](bool) { reply(termination_.order_for(node)); });
 }
 
 void FailureArbiter::agent_gone(NodeId node, const Error& fate) {

@@ -55,8 +55,9 @@ private:
     void on_link_lost(NodeId node, const control::LinkLost& lost);
     void on_overdue(NodeId node, const control::Overdue& overdue, const Callback<Empty>& told);
     void on_failed(PeerId sender, const control::Failed& failure, const Callback<Empty>& heard);
-    void on_agent_ended(const control::AgentEnded& ended, const Callback<std::string>& reply);
-    void give_blame(NodeId node, const Callback<std::string>& reply);
+    void on_agent_ended(const control::AgentEnded& ended, const Callback<control::Terminate>& reply);
+    void give_blame(NodeId node, const Callback<control::Terminate>& reply);
+    void on_autopsy(NodeId node, const control::Autopsy& autopsy);
     void agent_gone(NodeId node, const Error& fate);
     void weigh_early_reports(NodeId node);
     void propose_agent_lost(NodeId node);
@@ -72,6 +73,7 @@ private:
     AgentLinks& agents_;
     StepTermination termination_;
     CauseSelector selector_;
+    Autopsies autopsies_;
     Deaths deaths_;
     Lateness lateness_;
     // Reports of a wait for a rank, which have overtaken those of the rank's own node.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "job/ids.h"
+#include "job/failure_record.h"
 
 namespace pmix_custom {
 
@@ -13,6 +13,7 @@ struct Cause {
     std::string message;               // empty if another step has told the user
     std::optional<int> exit_code = 1;  // nothing if we don't know how the task ended
     std::vector<NodeId> nodes = {};    // that the message names, and whose logs get it too
+    FailureRecord record = {};         // its node is the first of those, unless it names one
     bool looks_cancelled = false;      // then Slurm has spoken, and its exit code stands
 };
 

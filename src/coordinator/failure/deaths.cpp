@@ -7,25 +7,25 @@
 #include "coordinator/failure/diagnosis.h"
 
 namespace pmix_custom {
-namespace {
 
-// slurmctld keeps no record of a scancel of one step, nor of a Ctrl-C. They show only in how the tasks end.
-bool may_be_cancelled(const RankState& rank) {
-    const int signal = diagnosis::signal_of(rank).value_or(0);
-    return !rank.fate() || rank.pid == 0 || signal == SIGTERM || signal == SIGKILL || signal == SIGINT;
-}
-
-}  // namespace
-
-Deaths::Deaths(Loop& loop, const Layout& layout, const StepState& state, CauseSelector& selector, EndingRules rules)
+Deaths::Deaths(Loop& loop, const Layout& layout, const StepState& state, const Autopsies& autopsies,
+               CauseSelector& selector, EndingRules rules)
     : clock_(loop),
       layout_(layout),
       state_(state),
+      autopsies_(autopsies),
       selector_(selector),
       rules_(rules),
       tolerated_(rules.survives_deaths),
       warning_timer_(loop.timer([this] { warn(); })),
       grace_timer_(loop.timer([this] { end_of_grace(); })) {}
+
+// slurmctld keeps no record of a scancel of one step, nor of a Ctrl-C. They show only in how the tasks end.
+bool Deaths::may_be_cancelled(const RankState& rank) const {
+    const int signal = diagnosis::signal_of(rank).value_or(0);
+    return !autopsies_.was_killed_for_memory(rank) &&
+           (!rank.fate() || rank.pid == 0 || signal == SIGTERM || signal == SIGKILL || signal == SIGINT);
+}
 
 void Deaths::on_report(const RankState& rank) {
     if (first_signalled_ && rank.ended && !may_be_cancelled(rank)) outlived_ = true;
@@ -34,7 +34,7 @@ void Deaths::on_report(const RankState& rank) {
     if (!rank.died() || has_aborted(rank.rank)) return;
     if (rank.fate() && may_be_cancelled(rank)) selector_.note_signal();
 
-    if (!tolerated_ && rank.wait_status.value_or(0) != 0) {
+    if (!tolerated_ && (rank.wait_status.value_or(0) != 0 || (rank.ended && autopsies_.was_killed_for_memory(rank)))) {
         propose_end_of(rank, [this, dead = rank.rank] { return words_for_death(dead); });
         return await_cancellation(rank);
     }
@@ -81,7 +81,7 @@ void Deaths::propose_end_of(const RankState& rank, const CauseSelector::Words& w
     using enum CauseSelector::Precedence;
     selector_.propose(doubtful ? maybe_cancelled : proof, words().message, [this, doubtful, words, dead = rank.rank] {
         // We have signalled nobody yet. So if all went in this way, the step was cancelled.
-        Cause cause = with_untold_death(words(), dead);
+        Cause cause = autopsies_.explain(with_untold_death(words(), dead), dead);
         cause.looks_cancelled = doubtful && may_be_cancelled(state_.rank(dead)) && !outlived_ && all_ended();
         return cause;
     });
@@ -128,8 +128,8 @@ void Deaths::warn() {
         return;
     warned_ = true;
     const bool limited = grace_timer_->running() && any_unfinished();
-    selector_.tell(
-        diagnosis::death_warning(layout_, first, dead - 1, limited ? std::optional(rules_.kill_wait()) : std::nullopt));
+    const auto grace = limited ? std::optional(rules_.kill_wait()) : std::nullopt;
+    selector_.tell(autopsies_.explain({diagnosis::death_warning(layout_, first, dead - 1, grace)}, first.rank).message);
 }
 
 // Ranks that have finalized can't be waiting for the dead one, so they may take as long as they like.

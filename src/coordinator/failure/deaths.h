@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "coordinator/failure/autopsies.h"
 #include "coordinator/failure/cause_selector.h"
 #include "job/ending_rules.h"
 
@@ -12,7 +13,8 @@ namespace pmix_custom {
 
 class Deaths {
 public:
-    Deaths(Loop& loop, const Layout& layout, const StepState& state, CauseSelector& selector, EndingRules rules);
+    Deaths(Loop& loop, const Layout& layout, const StepState& state, const Autopsies& autopsies,
+           CauseSelector& selector, EndingRules rules);
 
     // From now on a death is only told.
     void tolerate() { tolerated_ = true; }
@@ -30,6 +32,7 @@ public:
     void conclude();
 
 private:
+    bool may_be_cancelled(const RankState& rank) const;
     void propose_end_of(const RankState& rank, const CauseSelector::Words& words);
     void await_cancellation(const RankState& rank);
     Cause words_for_death(Rank rank) const;
@@ -41,6 +44,7 @@ private:
     const Clock& clock_;
     const Layout& layout_;
     const StepState& state_;
+    const Autopsies& autopsies_;
     CauseSelector& selector_;
     EndingRules rules_;
     bool tolerated_;

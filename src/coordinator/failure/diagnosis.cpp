@@ -3,6 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -36,17 +38,34 @@ std::optional<int> exit_code_for(std::optional<int> wait_status) {
 }
 
 Cause about(const Layout& layout, const RankState& rank, std::string message) {
-    return {
-        std::move(message), exit_code_for(rank.fate() ? rank.fate() : rank.wait_status), {layout.node_of(rank.rank)}};
+    const auto signal = signal_of(rank);
+    FailureRecord record{signal        ? FailureKind::signal
+                         : rank.died() ? FailureKind::exit
+                                       : FailureKind::missing,
+                         RankSet::of({rank.rank}), signal};
+    if (const auto fate = rank.fate(); fate && !signal) record.code = WEXITSTATUS(*fate);
+    return {std::move(message),
+            exit_code_for(rank.fate() ? rank.fate() : rank.wait_status),
+            {layout.node_of(rank.rank)},
+            std::move(record)};
+}
+
+Cause about_node(const Layout& layout, NodeId node, FailureKind kind, std::string message) {
+    const auto ranks = layout.ranks_on(node);
+    return {std::move(message), 1, {node}, {kind, RankSet::of({ranks.begin(), ranks.end()})}};
+}
+
+bool makes_core(int signal) {
+    constexpr std::array signals{SIGSEGV, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGQUIT, SIGXCPU, SIGXFSZ};
+    return std::ranges::count(signals, signal) > 0;
 }
 
 std::string advice_for_signal(int signal) {
-    if (signal == SIGKILL) return "Unless somebody killed it, check its memory limit.";
-    if (signal == SIGTERM || signal == SIGINT) return "Find out who sent it.";
-    return "See its output, or run it under a debugger.";
+    return makes_core(signal) ? "See its output. For its stack, set ulimit -c unlimited." : "Find out who sent it.";
 }
 
 std::string advice_for_death(const RankState& rank) {
+    if (core_of(rank) == Core::written) return "See its output, and its core file.";
     if (const auto signal = signal_of(rank)) return advice_for_signal(*signal);
     if (rank.fate() == 0) return "Check that every rank calls MPI_Finalize.";
     return rank.wait_status ? "See its output." : "See its output, and what srun says of its task.";
@@ -93,6 +112,28 @@ std::optional<int> signal_of(const RankState& rank) {
     return WIFSIGNALED(*fate) ? WTERMSIG(*fate) : signal_by_shell(*fate);
 }
 
+Core core_of(const RankState& rank) {
+    if (!makes_core(signal_of(rank).value_or(0))) return Core::none;
+    const int fate = rank.fate().value_or(0);
+    return !WIFSIGNALED(fate) ? Core::possible : WCOREDUMP(fate) ? Core::written : Core::none;
+}
+
+Cause reported(const Layout& layout, const control::Failed& failure, std::optional<NodeId> agents_node, PeerId sender) {
+    Cause cause{failure.message, failure.exit_code};
+    FailureRecord& record = cause.record;
+    const Rank hooks_rank = number_of(sender) - layout.size();
+    if (failure.aborter && *failure.aborter < layout.size()) {
+        record = {FailureKind::abort, RankSet::of({*failure.aborter}), {}, failure.exit_code};
+    } else if (failure.stepd_lost) {
+        record.kind = FailureKind::agent;
+    } else if (!agents_node && hooks_rank < layout.size()) {
+        record = {FailureKind::start, RankSet::of({hooks_rank})};
+        agents_node = layout.node_of(hooks_rank);
+    }
+    if (agents_node) record.node = layout.name_of(*agents_node);
+    return cause;
+}
+
 std::string death_of(const Layout& layout, const RankState& rank) {
     const std::string death = layout.describe(rank.rank) + " " + manner_of_ending(rank.fate()) +
                               (signal_of(rank) ? "" : " without finalizing");
@@ -107,7 +148,9 @@ Cause died(const Layout& layout, const RankState& rank) {
 Cause killed(const Layout& layout, const RankSet& ranks, int signal) {
     return {fmt::format("{} were killed by signal {} ({}). {}", layout.describe(ranks), signal, strsignal(signal),
                         advice_for_signal(signal)),
-            128 + signal, layout.nodes_of(ranks)};
+            128 + signal,
+            layout.nodes_of(ranks),
+            {FailureKind::signal, ranks, signal}};
 }
 
 std::string death_warning(const Layout& layout, const RankState& rank, size_t others, std::optional<Duration> grace) {
@@ -186,19 +229,18 @@ std::string end_of_agent(const control::AgentEnded& ended) {
 }
 
 Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason, bool limits_values) {
-    return {
+    return about_node(
+        layout, node, FailureKind::agent,
         fmt::format("lost the agent of {} ({}). Check that node's slurmd log and kernel log.{}",
-                    describe_node(layout, node), printable(reason), limits_values ? control::large_value_advice : ""),
-        1,
-        {node}};
+                    describe_node(layout, node), printable(reason), limits_values ? control::large_value_advice : ""));
 }
 
 Cause cut_off(const Layout& layout, NodeId node, const std::string& reason) {
-    return {fmt::format("the node of {} is down or cut off ({}), and ranks have waited for it for PMIxSilenceTimeout. "
-                        "Check the node and its network.",
-                        describe_node(layout, node), printable(reason)),
-            1,
-            {node}};
+    return about_node(
+        layout, node, FailureKind::link,
+        fmt::format("the node of {} is down or cut off ({}), and ranks have waited for it for PMIxSilenceTimeout. "
+                    "Check the node and its network.",
+                    describe_node(layout, node), printable(reason)));
 }
 
 Cause link_stalls(const Layout& layout, NodeId from, NodeId to) {
@@ -207,7 +249,8 @@ Cause link_stalls(const Layout& layout, NodeId from, NodeId to) {
                         "SLURM_PMIX_TRANSPORT=relay may help.",
                         layout.name_of(from), layout.name_of(to)),
             1,
-            {from, to}};
+            {to, from},
+            {FailureKind::link}};
 }
 
 Cause unanswered(const Layout& layout, NodeId node, Activity activity) {
@@ -224,13 +267,16 @@ Cause link_lost(const Layout& layout, NodeId from, NodeId to, const std::string&
                         "PMIxPortRange or SLURM_PMIX_TRANSPORT=relay may help.",
                         layout.name_of(from), layout.name_of(to), printable(reason)),
             1,
-            {from, to}};
+            {to, from},
+            {FailureKind::link}};
 }
 
 Cause never_heard(const Layout& layout, const std::vector<NodeId>& nodes) {
     return {fmt::format("ranks wait for {}, which never reached srun. Check that the firewall opens SrunPortRange.",
                         layout.describe_nodes(nodes)),
-            1, nodes};
+            1,
+            nodes,
+            {FailureKind::link}};
 }
 
 std::string out_of_contact(const Layout& layout, const std::vector<NodeId>& nodes, bool all) {
@@ -268,10 +314,21 @@ std::optional<Cause> disagreement(const Layout& layout, NodeId first, const cont
 
 std::string still_waiting(const Layout& layout, StepId step, const control::Wait& wait, const Absentees& absent,
                           bool has_timeout) {
-    return fmt::format(
-        "{} has been waiting for {} for {} s. The step goes on waiting. Look with `pmix-custom status --stacks {}`{}.",
-        describe_call(wait.activity, wait.mpi_call), describe_awaited(layout, wait, absent), wait.waited_ms / 1000,
-        to_string(step), has_timeout ? "; PMIxTimeout is the limit" : "; SLURM_PMIX_TIMEOUT sets a limit");
+    const std::string call = describe_call(wait.activity, wait.mpi_call);
+    std::string state = fmt::format("{} has been waiting for {} for {} s", call, describe_awaited(layout, wait, absent),
+                                    wait.waited_ms / 1000);
+    // The smaller side is the likelier culprit, as when one rank has skipped ahead to MPI_Finalize.
+    const size_t arrived = wait.ranks.size() - std::min(absent.ranks.size(), wait.ranks.size());
+    if (arrived > 0 && arrived < absent.ranks.size() && absent.silent_nodes.empty() && !absent.stalled_link) {
+        std::vector<Rank> present = wait.ranks.expand();
+        std::erase_if(present, [&](Rank rank) { return absent.ranks.contains(rank); });
+        state = fmt::format("only {} {} reached {}, and the other {} ranks have not come for {} s",
+                            layout.describe(RankSet::of(std::move(present))), arrived == 1 ? "has" : "have", call,
+                            absent.ranks.size(), wait.waited_ms / 1000);
+    }
+    return fmt::format("{}. The step goes on waiting. Look with `pmix-custom status --stacks {}`{}.", state,
+                       to_string(step),
+                       has_timeout ? "; PMIxTimeout is the limit" : "; SLURM_PMIX_TIMEOUT sets a limit");
 }
 
 Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees& absent, control::Limit limit) {
@@ -282,7 +339,9 @@ Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees
                         describe_call(wait.activity, wait.mpi_call), describe_awaited(layout, wait, absent),
                         is_setting ? "PMIxTimeout" : "the program's PMIX_TIMEOUT", limit.seconds, advice,
                         is_setting ? " with SLURM_PMIX_TIMEOUT" : ""),
-            1, layout.nodes_of(absent.ranks)};
+            1,
+            layout.nodes_of(absent.ranks),
+            {FailureKind::timeout, absent.ranks}};
 }
 
 }  // namespace pmix_custom::diagnosis

@@ -16,6 +16,11 @@ std::optional<int> signal_of(const RankState& rank);
 // "rank 2 on n3 was killed by signal 11 (Segmentation fault)", for a rank that went between init and finalize.
 std::string death_of(const Layout& layout, const RankState& rank);
 Cause died(const Layout& layout, const RankState& rank);
+// A shell does not pass on whether the kernel has written one.
+enum class Core : uint8_t { none, possible, written };
+Core core_of(const RankState& rank);
+// A failure that a node, or a task's hook on it, has explained and logged by itself.
+Cause reported(const Layout& layout, const control::Failed& failure, std::optional<NodeId> agents_node, PeerId sender);
 // Several ranks got one signal.
 Cause killed(const Layout& layout, const RankSet& ranks, int signal);
 // The warning about a death that does not end the step: for now, if there is a `grace`, or else at all.

@@ -26,8 +26,28 @@ bool StepTermination::lacks_agent(NodeId node) const {
 
 void StepTermination::tell(const Cause& cause) {
     cause_ = cause;
+    if (!cause.message.empty()) choose_recorder(*cause_);
     std::sort(cause_->nodes.begin(), cause_->nodes.end());
     if (!cause.message.empty()) srun_.print(cause.message);
+}
+
+// The node that is named, if its agent or that one's keeper will hear from us. Otherwise any that will.
+void StepTermination::choose_recorder(Cause& cause) {
+    const auto hears = [this](NodeId node) {
+        const StepState::NodeState& known = state_.node(node);
+        const bool has_left = known.fate && known.fate->code == Errc::left;
+        const auto ranks = layout_.ranks_on(node);
+        const bool awaits_blame = std::ranges::any_of(ranks, [this](Rank rank) { return state_.rank(rank).died(); });
+        return known.fate ? !has_left
+                          : known.join && !written_off_[node] && (awaits_blame || !state_.all_ended_on(node));
+    };
+    std::optional<NodeId> named = layout_.find_node(cause.record.node);
+    if (!named && !cause.nodes.empty()) named = cause.nodes.front();
+    if (named) cause.record.node = layout_.name_of(*named);
+    if (named && hears(*named)) recorder_ = named;
+    for (NodeId node = 0; !recorder_ && node < layout_.node_count(); ++node) {
+        if (hears(node) && !agents_.outage_of(node)) recorder_ = node;
+    }
 }
 
 void StepTermination::begin() {
@@ -48,7 +68,8 @@ void StepTermination::signal_tasks() {
 control::Terminate StepTermination::order_for(NodeId node) const {
     const bool named = cause_ && std::binary_search(cause_->nodes.begin(), cause_->nodes.end(), node);
     // A node that joins now has started its tasks too late for Slurm's signal.
-    return {named ? cause_->message : "", slurm_signals_ && term_timer_->running()};
+    return {named ? cause_->message : "", slurm_signals_ && term_timer_->running(),
+            node == recorder_ ? std::optional(cause_.value().record) : std::nullopt};
 }
 
 void StepTermination::write_off(NodeId node) {

@@ -31,6 +31,7 @@ public:
 
 private:
     bool lacks_agent(NodeId node) const;
+    void choose_recorder(Cause& cause);
     void signal_tasks();
     void kill_the_rest();
 
@@ -40,6 +41,7 @@ private:
     Srun& srun_;
     Duration kill_wait_;
     std::optional<Cause> cause_;
+    std::optional<NodeId> recorder_;
     std::function<void(Action)> last_look_;
     bool signalling_ = false;
     bool slurm_signals_ = false;
