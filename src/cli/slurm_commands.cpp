@@ -92,7 +92,7 @@ Result<> check_allocation(const Arguments& srun_options) {
     const auto output = run(Arguments{"srun", "--test-only"} + srun_options + Arguments{"--mpi=none", "true"},
                             command_timeout, own_environment());
     if (!output || output->exit_code == 0) return {};
-    return fail("Slurm can never allocate that: {}", output->complaint());
+    return fail("Slurm can't allocate that: {}", output->complaint());
 }
 
 Result<Lines> expand_hostlist(const std::string& hostlist) {

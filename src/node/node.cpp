@@ -231,7 +231,19 @@ void Node::leave_peers(Action done) {
     // Slurm's switch plugins take a fabric back as soon as the tasks have ended.
     const bool on_fabric =
         step.settings.transport == TransportKind::ucx || step.settings.transport == TransportKind::ofi;
-    parts_.network.leave(on_fabric ? timing::brief_goodbye : linger(), std::move(done));
+    parts_.network.leave(on_fabric ? timing::brief_goodbye : linger(), [this, done = std::move(done)] {
+        report_undelivered();
+        done();
+    });
+}
+
+void Node::report_undelivered() {
+    for (const LinkStatus& link : parts_.network.status()) {
+        const auto outage = parts_.network.outage_of(link.peer);
+        const bool stalls = link.state == LinkStatus::State::stalled;
+        if (!outage || ending_ || (!stalls && loop.now() - outage->since < timing::stalled_link)) continue;
+        return uplink.tell(control::LinkLost{node_of_peer(link.peer), outage->reason, stalls, true});
+    }
 }
 
 // If its last task has just died, the node would be gone before the line that names it came for its log.

@@ -85,6 +85,7 @@ private:
     void end_without_coordinator(const std::string& reason);
     void terminate(bool ask_first);
     Duration linger() const;
+    void report_undelivered();
 
     Parts parts_;
     TimePoint ready_;

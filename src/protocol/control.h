@@ -190,8 +190,10 @@ struct LinkLost {
     NodeId peer = 0;
     std::string reason;
     bool stalls = false;  // it connects, but does not deliver
+    // The sender has finished, and leaves with data undelivered. That is a cause only if somebody then waits for it.
+    bool on_leaving = false;
 
-    static auto fields(auto& m) { return std::tie(m.peer, m.reason, m.stalls); }
+    static auto fields(auto& m) { return std::tie(m.peer, m.reason, m.stalls, m.on_leaving); }
 };
 
 // The node has left a rank's call unanswered for timing::verdict_due, and no order to end the step has come.

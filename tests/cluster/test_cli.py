@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import REAL_SRUN, Cluster, wait_until
+from harness import COMPANION, REAL_SRUN, Cluster, wait_until
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LIBEXEC = f"{Cluster.PREFIX}/libexec/pmix_custom"
 PLUGINS = f"{Cluster.PREFIX}/lib/slurm"
 NODE_CHECKS = ["plugin", "agent", "transports", "stacks", "init", "job", "tmpdir", "get", "fence", "finalize"]
-MEASURES = ["launch", "init", "first_fence", "dmodex", "first_collect", "all_peers", "barrier", "collect"]
+MEASURES = ["launch", "init", "first_fence", "dmodex", "first_collect", "all_peers", "barrier", "collect", "round"]
 BENCH = "pmix-custom bench --timeout 20"  # Stock hangs now and then.
 
 
@@ -98,6 +98,12 @@ def test_manual_has_every_option(cluster):
     assert len(options) > 5 and [option for option in options if option not in page] == []
 
 
+def test_manual_has_every_option_of_srun(clusters):
+    cluster = clusters(files=COMPANION)
+    options = set(re.findall(r"--pmix-\w+", cluster.run("srun --help").ok().stdout))
+    assert len(options) > 5 and options == set(re.findall(r"--pmix-\w+", manual(cluster, "mpi_pmix_custom.8")))
+
+
 def test_manual_has_every_setting_with_its_variables_and_default(cluster):
     source = (CHECKOUT / "src/job/settings.cpp").read_text()
     settings = re.findall(r'\{"(PMIx\w+)",\s*\{([^}]*)\},\s*"([^"]*)"', source)
@@ -114,15 +120,26 @@ def test_manual_has_every_setting_with_its_variables_and_default(cluster):
 
 # doctor
 
-def test_doctor_on_a_healthy_cluster(cluster):
+def test_doctor_on_a_healthy_cluster(clusters):
+    cluster = clusters(files=COMPANION)
     report = doctor(cluster)
-    assert [each["check"] for each in report["host"]] == ["slurm", "plugin", "srun", "settings", "pmix"]
+    assert [each["check"] for each in report["host"]] == ["slurm", "plugin", "srun", "settings", "pmix", "companion"]
     assert {name: [each["check"] for each in findings] for name, findings in report["nodes"].items()} == {
         "n1": NODE_CHECKS, "n2": NODE_CHECKS}
     assert {each["outcome"] for each in sum(report["nodes"].values(), report["host"] + report["result"])} == {"ok"}
 
     text = cluster.run("pmix-custom doctor -N4 -n8 --label --output=elsewhere --exclusive").ok().stdout
     assert "\nNodes n1, n2, n3, n4\n" in text and text.endswith("8 ranks on 4 nodes\n\nEverything works.\n")
+
+
+def test_doctor_warns_without_the_companion(cluster):
+    (finding,) = (each for each in doctor(cluster)["host"] if each["outcome"] != "ok")
+    assert (finding["check"], finding["outcome"]) == ("companion", "warning")
+
+
+@pytest.mark.parametrize("options", ["-N9", "-n100", "--mem=1T"])
+def test_doctor_refuses_what_can_never_be_allocated(cluster, options):
+    assert "can't allocate" in trouble(doctor(cluster, options, 1)["result"])["step"]
 
 
 def test_doctor_takes_srun_options_as_they_are(cluster):
@@ -233,7 +250,7 @@ def test_bench(clusters):
         if report["stock"]:
             assert measure["ratio"] == pytest.approx(measure["ours"]["median_ms"] / measure["stock"]["median_ms"])
     next_job = int(cluster.run("srun --mpi=none -n1 printenv SLURM_JOB_ID").ok().stdout)
-    assert next_job == 2, "all timed steps share one job"
+    assert next_job == 3, "asking whether the job can be allocated takes one id, and all timed steps share another"
 
 
 def test_bench_says_when_stock_has_no_barrier(cluster):

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "base/log.h"
 #include "support/check.h"
 
 namespace pmix_custom::sim {
@@ -19,6 +20,8 @@ inline std::pair<uint64_t, uint64_t> chosen_seeds() {
 
 inline void name_seed_on_failure(uint64_t seed) {
     test::set_context(fmt::format("replay with SIM_FIRST_SEED={} SIM_SEEDS=1", seed));
+    if (number_from("SIM_LOG", 0) == 0) return;
+    log::direct_to([](log::Level, std::string_view line) { fmt::print(stderr, "{}\n", line); }, log::Level::debug);
 }
 
 }  // namespace pmix_custom::sim

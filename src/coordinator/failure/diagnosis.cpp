@@ -61,7 +61,7 @@ bool makes_core(int signal) {
 }
 
 std::string advice_for_signal(int signal) {
-    return makes_core(signal) ? "See its output. For its stack, set ulimit -c unlimited." : "Find out who sent it.";
+    return makes_core(signal) ? "See its output. Its stack needs ulimit -c unlimited." : "Find out who sent it.";
 }
 
 std::string advice_for_death(const RankState& rank) {

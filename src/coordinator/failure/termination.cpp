@@ -35,19 +35,24 @@ void StepTermination::tell(const Cause& cause) {
 void StepTermination::choose_recorder(Cause& cause) {
     const auto hears = [this](NodeId node) {
         const StepState::NodeState& known = state_.node(node);
-        const bool has_left = known.fate && known.fate->code == Errc::left;
         const auto ranks = layout_.ranks_on(node);
         const bool awaits_blame = std::ranges::any_of(ranks, [this](Rank rank) { return state_.rank(rank).died(); });
-        return known.fate ? !has_left
+        return known.fate ? waiting_keepers_.contains(node)
                           : known.join && !written_off_[node] && (awaits_blame || !state_.all_ended_on(node));
     };
     std::optional<NodeId> named = layout_.find_node(cause.record.node);
     if (!named && !cause.nodes.empty()) named = cause.nodes.front();
     if (named) cause.record.node = layout_.name_of(*named);
-    if (named && hears(*named)) recorder_ = named;
-    for (NodeId node = 0; !recorder_ && node < layout_.node_count(); ++node) {
-        if (hears(node) && !agents_.outage_of(node)) recorder_ = node;
+    if (named && hears(*named)) return void(recorder_ = named);
+    for (NodeId node = 0; node < layout_.node_count(); ++node) {
+        if (!hears(node)) continue;
+        recorder_ = node;
+        if (!agents_.outage_of(node)) return;
     }
+}
+
+void StepTermination::keeper_waits(NodeId node, bool waits) {
+    waits ? void(waiting_keepers_.insert(node)) : void(waiting_keepers_.erase(node));
 }
 
 void StepTermination::begin() {

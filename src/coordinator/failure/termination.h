@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include <set>
+
 #include "coordinator/agent_links.h"
 #include "coordinator/failure/cause.h"
 #include "coordinator/srun.h"
@@ -24,6 +26,9 @@ public:
 
     // Slurm will never tell srun that this node's tasks have ended.
     void write_off(NodeId node);
+
+    // Whether the keeper of an agent that has died is waiting for the verdict, to log it.
+    void keeper_waits(NodeId node, bool waits);
     // For when ranks or nodes have ended.
     void check_progress();
 
@@ -41,6 +46,7 @@ private:
     Srun& srun_;
     Duration kill_wait_;
     std::optional<Cause> cause_;
+    std::set<NodeId> waiting_keepers_;
     std::optional<NodeId> recorder_;
     std::function<void(Action)> last_look_;
     bool signalling_ = false;

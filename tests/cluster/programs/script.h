@@ -10,6 +10,9 @@
 //   hang              wait for ever
 //   exit=CODE         exit at once
 //   raise=SIGNAL      send itself a signal, by number
+//   crash             write through a null pointer, leaving a core file if the limits allow one
+//   grow=MIB          use that much more memory
+//   spin              compute for ever
 //   catch=SIGNAL      from now on, survive that signal and print "RANK: caught SIGNAL"
 //   await_signal=SIGNAL  wait until a signal that is being caught has come
 //   system=COMMAND    run a shell command, with "+" for each space, and print "RANK: status STATUS"
@@ -23,6 +26,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -85,6 +89,17 @@ static inline int run_command(const char* text) {
     return system(command);
 }
 
+static inline void crash_here(void) {
+    static int* volatile nowhere;
+    *nowhere = 1;  // NOLINT(clang-analyzer-core.NullDereference)
+}
+
+static inline void grow(size_t bytes) {
+    void* memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) _exit(script_error);
+    memset(memory, 1, bytes);
+}
+
 static inline bool common_verb(const struct action* action) {
     const char* argument = action->arguments[0] ? action->arguments[0] : "";
     const long value = number(argument);
@@ -105,6 +120,12 @@ static inline bool common_verb(const struct action* action) {
     } else if (is(action, "raise")) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         raise((int)value);
+    } else if (is(action, "crash")) {
+        crash_here();
+    } else if (is(action, "grow")) {
+        grow((size_t)value << 20U);
+    } else if (is(action, "spin")) {
+        for (volatile unsigned turns = 0;; turns++) continue;
     } else if (is(action, "catch")) {
         snprintf(caught_text, sizeof caught_text, "%u: caught %ld\n", action->rank, value);
         signal((int)value, announce_signal);
