@@ -108,6 +108,7 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const launch::
     slurmd_log::open(site_.log_level, settings_.debug);
     for (const std::string& warning : settings_.ignored) log::info("{}", warning);
     loop_.set_busy_polling(settings_.busy_poll);
+    for (const auto& [name, value] : settings_.transport_environment) setenv(name.c_str(), value.c_str(), 1);
     for (const auto& [name, value] : hello.environment) {
         if (launch::passes_to_libraries(name)) setenv(name.c_str(), value.c_str(), 1);
     }

@@ -16,6 +16,7 @@ using std::string_view;
 
 constexpr std::array<string_view, 4> transport_names = {"tcp", "ucx", "ofi", "relay"};
 constexpr string_view yes_or_no = "yes or no";
+constexpr string_view pairs = "NAME=VALUE pairs, separated by semicolons";
 
 bool is_one_of(string_view value, std::initializer_list<string_view> words) {
     return std::any_of(words.begin(), words.end(), [&](string_view word) { return equal_ignoring_case(value, word); });
@@ -115,13 +116,14 @@ bool set_tmp_base(Settings& settings, string_view value) {
 }
 
 // The good pairs count, whatever stands between them.
-bool set_task_environment(Settings& settings, string_view value) {
+template <Environment Settings::*member>
+bool set_environment(Settings& settings, string_view value) {
     bool all_are_pairs = true;
     for (const string_view entry : split(value, ";")) {
         const size_t equals = entry.find('=');
         const string_view name = trim(entry.substr(0, equals));
         const bool is_pair = equals != string_view::npos && !name.empty();
-        if (is_pair) settings.task_environment[std::string(name)] = entry.substr(equals + 1);
+        if (is_pair) (settings.*member)[std::string(name)] = entry.substr(equals + 1);
         all_are_pairs &= is_pair;
     }
     return all_are_pairs;
@@ -226,7 +228,8 @@ std::span<const SettingDefinition> setting_definitions() {
         {"PMIxBusyPoll", {}, "no", yes_or_no, set_flag<&Settings::busy_poll>},
         {"PMIxDebug", {"PMIX_DEBUG", "SLURM_PMIX_DEBUG"}, "0", "a number, yes or no", set_debug},
         {"PMIxCliTmpDirBase", {"SLURM_PMIX_TMPDIR"}, "", "an absolute path", set_tmp_base},
-        {"PMIxEnv", {}, "", "NAME=VALUE pairs, separated by semicolons", set_task_environment},
+        {"PMIxEnv", {}, "", pairs, set_environment<&Settings::task_environment>},
+        {"PMIxTransportEnv", {}, "", pairs, set_environment<&Settings::transport_environment>},
         {"PMIxNetDevicesUCX", {"UCX_NET_DEVICES"}, "", "UCX's device names", set_text<&Settings::ucx_devices>},
         {"PMIxTlsUCX", {"UCX_TLS"}, "", "UCX's transport names", set_text<&Settings::ucx_transports>},
 

@@ -38,6 +38,7 @@ struct Settings {
     std::vector<Network> networks;
     std::string tmp_base;  // empty: Slurm's TmpFS
     Environment task_environment;
+    Environment transport_environment;  // for UCX and libfabric in the agent
     std::string ucx_devices;
     std::string ucx_transports;
     PmiAccess pmi{};

@@ -1,8 +1,10 @@
 """Jobs over UCX and libfabric, through their TCP providers."""
 
 import glob
+import random
 import re
 import signal
+import time
 
 import pytest
 
@@ -114,6 +116,27 @@ def test_fabric_that_comes_back(cluster_for, transport):
     cluster.reset_links("n3", "not dst 10.77.0.1")
     cluster.release()
     check_done(step, 4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("transport", ["tcp", "ofi"])  # UCX aborts on this; see doc/transports.md.
+def test_resets_while_the_links_are_being_made(cluster_for, transport):
+    cluster, generator = cluster_for("ofi"), random.Random(1)
+    for _ in range(150):
+        step = cluster.start_srun(f"-N4 pmix_script init {EXCHANGE}", env=over(transport))
+        host = generator.choice(cluster.hosts)
+        time.sleep(generator.uniform(0, 0.1))
+        # Not the connections of slurmd, of srun, or of the ranks.
+        cluster.root("for _ in $(seq 30); do ss -HtK dst 10.77.0.0/24 and not dst 10.77.0.1; done", host)
+        check_done(step, 4)
+    assert sum(cluster.log(host).count(" broke: ") for host in cluster.hosts) >= 15
+
+
+def test_site_tunes_the_library_and_reads_its_warnings(cluster_for):
+    cluster = cluster_for("ucx", nodes=2, mpi_conf="PMIxTransportEnv=UCX_WARN_UNUSED_ENV_VARS=y;UCX_MISSPELT=1\n")
+    step = cluster.srun("-N2 sh -c 'test -z \"$UCX_MISSPELT\" && pmix_script init fence finalize'", env=over("ucx"))
+    step.ok()
+    cluster.await_log("n1", "UCX_MISSPELT")
 
 
 def test_port_range_and_network_are_honoured(cluster_for, transport):

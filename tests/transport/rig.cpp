@@ -68,8 +68,10 @@ void End::on_closed(const Error& reason) {
 Rig::Rig() : settings(MUST(resolve_settings({}, {}))), loop_(MUST(EventLoop::create())) {
     signal(SIGPIPE, SIG_IGN);
     settings.transport = kind() == "ucx" ? TransportKind::ucx : TransportKind::ofi;
-    // Whatever hardware this machine has, stay on loopback.
-    settings.ucx_transports = "tcp";
+    // Whatever hardware this machine has, stay on loopback. Only contrib/rdma-trial sets these, in its guest.
+    setenv("CONTRACT_HOST", "127.0.0.1", 0);
+    setenv("CONTRACT_UCX_TLS", "tcp", 0);
+    settings.ucx_transports = variable("CONTRACT_UCX_TLS");
     setenv("FI_PROVIDER", "tcp", 0);
     if (kind() == "relay") simulation_ = simulate_relay(*loop_);
     if (kind() == "shuffled") simulation_ = simulate_shuffling_fabric();
@@ -84,7 +86,7 @@ std::string Rig::kind() {
 }
 
 Result<std::unique_ptr<Transport>> Rig::try_open() {
-    const TransportRequest request{*loop_, settings, 4, {"127.0.0.1"}};
+    const TransportRequest request{*loop_, settings, 4, {variable("CONTRACT_HOST")}};
     if (simulation_) return simulation_->add_node(request);
     if (kind() == "ucx" || kind() == "ofi") return open_transport_module(variable("MODULES"), request);
 #ifdef HAVE_OFI

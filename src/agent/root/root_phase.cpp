@@ -40,17 +40,25 @@ void close_from(int first) {
     }
 }
 
+void raise_to_hard_limit(int resource) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+}
+
 void prepare_process() {
     close_from(launch::first_free_fd);
     for (int fd = launch::calls_fd; fd < launch::first_free_fd; ++fd) fcntl(fd, F_SETFD, FD_CLOEXEC);
     signal(SIGPIPE, SIG_IGN);
     umask(077);
     keep_freed_buffers();
-    rlimit files{};
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    raise_to_hard_limit(RLIMIT_NOFILE);
+    // RDMA pins memory. Stock's server is root and has no limit on that, and the job's memory limit still holds.
+    const rlimit unlimited{RLIM_INFINITY, RLIM_INFINITY};
+    if (setrlimit(RLIMIT_MEMLOCK, &unlimited) != 0) raise_to_hard_limit(RLIMIT_MEMLOCK);
+    // UCX warns on stdout, which leads to the slurmd log.
+    setlinebuf(stdout);
     // The libraries must not read the user's own configuration, which can name code to load.
     setenv("HOME", "/nonexistent", 1);
     // hwloc's plugins probe GPUs and displays, and loading them is most of its cost.

@@ -7,6 +7,7 @@
 #include <bit>
 #include <thread>
 
+#include "transport/fabric/locked_memory.h"
 #include "transport/fabric/scoped_environment.h"
 #include "transport/ofi/provider.h"
 
@@ -48,8 +49,12 @@ Result<std::unique_ptr<fabric::Fabric>> OfiFabric::open(const TransportRequest& 
     fabric::ScopedEnvironment environment;
     environment.set_default("FI_OFI_RXM_MSG_RX_SIZE", "128");
     environment.set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "500");
+    // It sizes its completion queue for this many peers, and a device may refuse one for the default of 1,024.
+    environment.set_default("FI_UNIVERSE_SIZE", std::to_string(std::clamp(request.node_count, 16U, 1024U)));
     auto provider = choose_provider(request.hosts);
     if (!provider) return failure_of(provider);
+    const bool pins_memory = ((*provider)->domain_attr->mr_mode & FI_MR_LOCAL) != 0;
+    if (auto room = pins_memory ? fabric::check_locked_memory() : Result<>(); !room) return failure_of(room);
     return open_on(std::move(*provider), request);
 }
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "transport/fabric/locked_memory.h"
 #include "transport/fabric/packet.h"
 #include "transport/fabric/scoped_environment.h"
 #include "transport/port_search.h"
@@ -60,25 +61,39 @@ Result<> choose_devices(const TransportRequest& request, fabric::ScopedEnvironme
         if (interface->ipv6) environment.set_default("UCX_TCP_AF_PRIO", "inet6");
     }
     if (devices.empty()) return fail("there is no RDMA device, and no interface has {}", join(request.hosts, " or "));
-    environment.set("UCX_NET_DEVICES", join(devices, ","));
+    environment.set_default("UCX_NET_DEVICES", join(devices, ","));
     return {};
 }
 
-void apply_settings(const Settings& settings, fabric::ScopedEnvironment& environment) {
+void apply_settings(const TransportRequest& request, fabric::ScopedEnvironment& environment) {
+    const Settings& settings = request.settings;
+    if (!settings.ucx_transports.empty()) environment.set("UCX_TLS", settings.ucx_transports);
     // A node has one agent, so shared memory would only slow its start.
-    environment.set("UCX_TLS", settings.ucx_transports.empty() ? "^sm,self" : settings.ucx_transports);
-    environment.set("UCX_TCP_CONN_NB", "y");  // or a silent host would stall the loop in connect()
+    environment.set_default("UCX_TLS", "^sm,self");
+
+    // RDMA buffers are pinned. UCX would set thousands aside, for an MPI rank's traffic.
+    environment.set_default("UCX_IB_RX_QUEUE_LEN", std::to_string(std::clamp(8 * request.node_count, 256U, 4095U)));
+    environment.set_default("UCX_IB_RX_BUFS_GROW", "256");
+    environment.set_default("UCX_IB_TX_BUFS_GROW", "128");
+
+    environment.set_default("UCX_TCP_CONN_NB", "y");  // or a silent host would stall the loop in connect()
     // Over TCP, an endpoint that reports errors moves a block in fragments of this size, and not by a put.
     environment.set_default("UCX_TCP_RX_SEG_SIZE", "1m");
 
     // As on our own sockets: no heartbeats, and the kernel's keepalive within the link timeout.
-    constexpr long max_keepalive_seconds = 32767;
     constexpr long probes = 8;
-    const long half = settings.link_timeout().count() / 2;
+    const long half = std::max(settings.link_timeout().count() / 2, 1L);
     environment.set_default("UCX_KEEPALIVE_INTERVAL", "inf");
-    environment.set("UCX_TCP_KEEPIDLE", fmt::format("{}s", std::clamp(half, 1L, max_keepalive_seconds)));
-    environment.set("UCX_TCP_KEEPINTVL", fmt::format("{}s", std::clamp(half / probes, 1L, max_keepalive_seconds)));
-    environment.set("UCX_TCP_KEEPCNT", std::to_string(std::clamp(half, 1L, probes)));
+    environment.set_default("UCX_TCP_KEEPIDLE", fmt::format("{}s", half));
+    environment.set_default("UCX_TCP_KEEPINTVL", fmt::format("{}s", std::max(half / probes, 1L)));
+    environment.set_default("UCX_TCP_KEEPCNT", std::to_string(std::min(half, probes)));
+}
+
+// By the variables that are in force.
+bool may_use_rdma() {
+    const std::string_view devices = getenv("UCX_NET_DEVICES");
+    const bool has_port = devices == "all" ? !rdma_ports().empty() : devices.find(':') != std::string_view::npos;
+    return has_port && std::string_view(getenv("UCX_TLS")) != "tcp";
 }
 
 Result<> start_context(Worker& worker, uint32_t node_count) {
@@ -143,7 +158,8 @@ Failure ucx_failure(std::string_view what, ucs_status_t status) {
 Result<Worker> Worker::open(const TransportRequest& request) {
     fabric::ScopedEnvironment environment;
     if (auto chosen = choose_devices(request, environment); !chosen) return failure_of(chosen);
-    apply_settings(request.settings, environment);
+    apply_settings(request, environment);
+    if (auto room = may_use_rdma() ? fabric::check_locked_memory() : Result<>(); !room) return failure_of(room);
 
     Worker worker;
     const auto started = start_context(worker, request.node_count).and_then([&] {
