@@ -15,14 +15,6 @@ namespace {
 
 constexpr const char* our_type = "pmix_custom";
 
-// A distribution may add to the version, as in 26.05.0-0rc1.
-Finding check_slurm(const std::string& version) {
-    if (split(version, "-").at(0) == BUILT_FOR_SLURM) return {"slurm", Outcome::ok, version + ", as built for"};
-    return {"slurm", Outcome::failed,
-            fmt::format("Slurm is {}, and pmix_custom was built for " BUILT_FOR_SLURM, version),
-            "Rebuild pmix_custom against this Slurm: it loads no plugin of another version."};
-}
-
 Finding check_srun(const KeyValues& config) {
     const auto types = mpi_types();
     if (!types) return {"srun", Outcome::failed, types.error().message, "Check slurm.conf on this host."};

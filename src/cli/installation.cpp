@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "cli/child.h"
+#include "cli/slurm_commands.h"
 #include "job/sampling_rights.h"
 
 namespace pmix_custom::cli {
@@ -112,6 +113,14 @@ Finding check_stacks() {
 
 }  // namespace
 
+// A distribution may add to the version, as in 26.05.0-0rc1.
+Finding check_slurm(const std::string& version) {
+    if (split(version, "-").at(0) == BUILT_FOR_SLURM) return {"slurm", Outcome::ok, version + ", as built for"};
+    return {"slurm", Outcome::failed,
+            fmt::format("Slurm is {}, and pmix_custom was built for " BUILT_FOR_SLURM, version),
+            "Rebuild pmix_custom against this Slurm: it loads no plugin of another version."};
+}
+
 Finding check_plugin(const std::string& plugin_path) {
     if (const auto found = plugins_named("pmix_custom", plugin_path); !found.empty()) {
         const std::string& path = found.front();
@@ -141,7 +150,9 @@ Finding check_name_pmix(const std::string& plugin_path) {
 }
 
 std::vector<Finding> check_node(const std::string& plugin_path) {
-    return {check_plugin(plugin_path), check_agent(), list_transports(), check_stacks()};
+    const auto version = slurm_version();
+    return {check_plugin(plugin_path), check_agent(), list_transports(), check_stacks(),
+            version ? check_slurm(*version) : Finding{"slurm", Outcome::skipped, version.error().message}};
 }
 
 }  // namespace pmix_custom::cli

@@ -38,7 +38,7 @@ public:
     // Brings this node's data to the next round of `id`, with a log line and a span of the trace. `done` gets all the
     // nodes' data, or an error that the ranks are to hear of. It never runs if the failure ends the step.
     void join_collective(const CollectiveId& id, const Bytes& data, Callback<Bytes> done);
-    // Likewise, for a result that is too large to copy.
+    // The same call for a result that is too large to copy.
     void join_collective_in_parts(const CollectiveId& id, const Bytes& data, Callback<Rope> done);
 
     // A rank's request to the coordinator. The watchdog sees it, and its time does not run while the job is suspended.
@@ -60,7 +60,7 @@ public:
 
     // Says goodbye to the peers, and waits until they have all that we sent.
     void leave_peers(Action done);
-    // Likewise for the coordinator, which takes that to mean that we have left them.
+    // Says goodbye to the coordinator, which takes that to mean that we have left the peers too.
     void leave_coordinator(const Action& done);
 
     const Step& step;

@@ -25,7 +25,7 @@ public:
     // The rank is to wait for `heard` before it exits, or its peers' complaints could be taken for the first cause.
     // An error means that nobody is going to end it.
     void aborted(Rank rank, int code, std::string_view text, Callback<> heard);
-    // Likewise for a client that has broken its protocol.
+    // A client has broken its protocol. It is to wait for `heard` too.
     void client_failed(Rank rank, const std::string& message, Callback<> heard);
     // A rank has two clients at once.
     void second_client(Rank rank);

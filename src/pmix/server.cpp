@@ -94,13 +94,13 @@ bool Server::limits_values() const {
 Result<> Server::initialise() {
     setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native,none", 1);
     if (step_.settings.munge_clients) require_munge();
-    // Or a fence within one node would succeed without a rank that has died, and leave no line in the log.
+    // A fence within one node comes to us too. By itself, libpmix would let it succeed without a rank that has died.
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
-    // Or a task's next program could connect before we have heard that its last one died.
+    // Events come at once, or a task's next program could connect before we have heard that its last one died.
     setenv("PMIX_MCA_pmix_event_caching_window", "0", 1);
     // These channels would write to the agent's own streams, to the system log and to a mail server.
     setenv("PMIX_MCA_plog", "^stdfd,syslog,smtp", 1);
-    // Or the shared store of another step, which has no directory here, would be left in /tmp.
+    // The shared store of another step goes into our directory. It has none of its own here, and would be left in /tmp.
     setenv("TMPDIR", options_.tmp_directory.c_str(), 1);
     // libpmix 4 has a second shared store, which complains in a container that can't see its files. A client that fails
     // to open the first falls back to its own table in silence.

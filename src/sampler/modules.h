@@ -16,7 +16,7 @@ public:
     // No compressed debug information is read that would unpack to more than `max_unpacked_bytes` in all.
     static Result<std::unique_ptr<Modules>> of(pid_t pid, size_t max_unpacked_bytes);
 
-    // Likewise for a core file, which must outlive it. Null if the file is none.
+    // Those of a core file, which must outlive them. Null if the file is no core.
     static std::unique_ptr<Modules> of_core(Elf* core, size_t max_unpacked_bytes);
 
     Dwfl* get() const { return session_.get(); }

@@ -86,9 +86,10 @@ exec env $(<$file) unshare -Ur "$@"
 
 @pytest.mark.parametrize("program", ["pmi2_script", "mpich_script"])
 def test_pmi_clients_with_the_first_tasks_variables(cluster, program):
-    step = cluster.srun(f"-N2 -n4 {cluster.write('pyxis', FIRST_TASKS_VARIABLES)} {program} init size finalize",
+    pyxis = cluster.write("pyxis", FIRST_TASKS_VARIABLES)
+    step = cluster.srun(f"-N2 --ntasks-per-node=2 --label {pyxis} {program} init size finalize",
                         env={"UCX_TLS": "tcp,self"})
-    assert step.ok().lines == [f"{rank}: rank {rank} of 4" for rank in range(4)]
+    assert step.ok().lines == [f"{rank}: {rank // 2 * 2}: rank {rank} of 4" for rank in range(4)]
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
@@ -102,8 +103,8 @@ def test_client_that_libpmix_refuses_leaves_the_agent_working(cluster):
 
 
 def test_spawn_from_a_container_says_why_it_cannot_work(cluster):
-    step = cluster.salloc("-N2 -n4", f"{SRUN} -n1 {container(cluster)} pmix_script init spawn=true finalize")
-    assert "container" in step.stderr and len(step.messages) == 1, step
+    step = cluster.salloc("-N2 -n4", f"{SRUN} -N1 -n1 {container(cluster)} pmix_script init spawn=only_there")
+    step.says("The parent is in a container", "rank 0 on n1 exited with code 1")
 
 
 def test_rank_with_a_subordinate_uid_is_told_why_it_is_refused(cluster):

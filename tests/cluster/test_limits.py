@@ -79,7 +79,6 @@ def test_only_the_jobs_limit_binds_the_agent_and_not_the_steps(clusters):
     cluster = clusters(nodes=2, slurm_conf=COUNTS_MEMORY)
     hoard = f"{SRUN} --mem=100M -N1 -n48 -O pmix_script init put=key/{6 * MIB} fence finalize say=done"
     check_done(cluster.salloc("-N1 --mem=8G", hoard, env={"SLURM_PMIX_STORE": "hash"}), 48)
- == ("of the 356 MiB of memory" in message)
 
 
 def test_later_steps_of_a_job_get_smaller_shares_of_its_log(cluster):

@@ -54,8 +54,10 @@ def test_open_mpis_large_fence_is_kept_though_gets_are_not_seen(clusters):
 
 def test_nodes_of_which_only_one_sees_gets(clusters):
     cluster = clusters(private=True, nodes=2, mpi_conf="PMIxDebug=1\n")
-    relabel_libpmix(cluster, lambda version: f"{version[:4]}x{version[5:]}" if version[0] == "4" else f"{version[:4]}0{version[5:]}")
-    check_done(cluster.srun("-N2 -n16 pmix_script init repeat=2 put=k/300 collect expect=k/300 end fence finalize say=done"), 16)
+    built, loaded = relabel_libpmix(cluster, lambda version: f"{version[:4]}x{version[5:]}")
+    script = "init repeat=2 put=k/300 collect expect=k/300 end fence finalize say=done"
+    check_done(cluster.srun(f"-N2 --ntasks-per-node=8 pmix_script {script}"), 16)
+    assert [loaded in cluster.log(host) for host in cluster.hosts] == [True, False]
 
 
 def test_libpmix_whose_linker_has_bound_its_own_calls(cluster):

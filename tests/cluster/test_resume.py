@@ -24,7 +24,7 @@ def test_idle_link_reset(cluster, which, before, after):
     check_done(step, 4)
 
 
-@pytest.mark.parametrize("times", [2, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("times", [4, pytest.param(200, marks=pytest.mark.slow)])
 def test_resets_at_random_moments(cluster, record_property, times):
     generator = random.Random(times)
     for attempt in range(times):

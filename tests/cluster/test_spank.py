@@ -97,7 +97,8 @@ def test_summary_names_the_slowest_node(cluster, option, env):
     step.await_output("ready", 2)
     cluster.release()
     assert step.wait().returncode == 0, step
-    total, slowest = (line.text for line in step.err)
+    total, slowest, memory = (line.text for line in step.err)
+    assert memory.startswith("pmix_custom: the peak of memory was")
     assert re.match(r"pmix_custom: start-up of 3 ranks on 3 nodes took [\d.]+ ms: .*first fence [\d.]+ ms", total)
     assert slowest.startswith("pmix_custom: start-up was slowest on n2,")
 

@@ -43,8 +43,8 @@ def test_outage_in_which_a_connection_is_reset(cluster, transport):
 
 
 def test_get_from_a_rank_that_has_gone_leaves_failures_seen(cluster):
-    step = cluster.srun("-N1 -n3 pmix_script init fence 1:finalize 1:exit=0 0:sleep=500 0:probe=absent/1 0:create=asked "
-                        "await=asked 2:finalize 2:exit=0 fence=0,2")
+    step = cluster.srun("-N2 --ntasks-per-node=3 pmix_script init fence 1:finalize 1:exit=0 0:sleep=500 "
+                        "0:probe=absent/1 0:create=asked await=asked 2:finalize 2:exit=0 fence=0,2-5")
     step.fails_with("rank 2 on n1 has finalized")
 
 

@@ -15,8 +15,9 @@ enum class Way : uint8_t { kept, eager, pmi };
 std::vector<PlayedNodes::Round> rounds_of(Way way, uint32_t ranks) {
     const RankSet all = RankSet::all(ranks);
     if (way == Way::pmi) return {{{Activity::pmi_barrier, all, ""}, data_for_pmi}};
-    if (way == Way::eager) return {{{Activity::fence, all, ""}, data_for_libpmix}};
-    return {{{Activity::fence, all, ""}, data_to_keep}};
+    const CollectiveId fence{Activity::fence, all, ""};
+    return {{fence, way == Way::eager ? data_for_libpmix : data_to_keep},
+            {fence, [](NodeId) { return std::string(); }}};
 }
 
 // Returns the moments at which the last rank began its fence, and at which the last had all its values.

@@ -17,6 +17,7 @@ namespace pmix_custom::scale {
 namespace {
 
 constexpr const char* open_mpi_key = "btl.tcp.5.0";
+constexpr const char* shared_memory_key = "btl.sm.5.0";
 constexpr size_t address_bytes = 256;
 
 // In letters, so that PMI can carry it too.
@@ -78,6 +79,26 @@ std::string packed_entry_of(Rank rank) {
     return packed(static_cast<const void*>(&open_mpi_key), PMIX_STRING) + packed(&value, PMIX_VALUE).substr(1);
 }
 
+// What Open MPI's MPI_Init does between its commit and its end: a collecting fence, a look at every rank of the node
+// and at rank 0, and a barrier.
+void fence_as_mpi_init(pmix_proc_t peer) {
+    const bool yes = true;
+    pmix_info_t collect{};
+    PMIx_Info_load(&collect, PMIX_COLLECT_DATA, &yes, PMIX_BOOL);
+    require(PMIx_Fence(nullptr, 0, &collect, 1) == PMIX_SUCCESS, "fence");
+
+    const auto get = [&](Rank rank, const char* key) {
+        peer.rank = rank;
+        pmix_value_t* value = nullptr;
+        require(PMIx_Get(&peer, key, nullptr, 0, &value) == PMIX_SUCCESS, key);
+    };
+    const Rank first = peer.rank / ranks_per_node * ranks_per_node;
+    for (Rank rank = first; rank < first + ranks_per_node; ++rank) get(rank, PMIX_LOCALITY_STRING);
+    get(0, open_mpi_key);
+    for (Rank rank = first; rank < first + ranks_per_node; ++rank) get(rank, shared_memory_key);
+    require(PMIx_Fence(nullptr, 0, nullptr, 0) == PMIX_SUCCESS, "barrier");
+}
+
 }  // namespace
 
 void wire_up_by_pmix(uint32_t size) {
@@ -85,14 +106,10 @@ void wire_up_by_pmix(uint32_t size) {
     require(PMIx_Init(&self, nullptr, 0) == PMIX_SUCCESS, "init");
     std::string address = address_of(self.rank);
     pmix_value_t own = value_over(address);
+    require(PMIx_Put(PMIX_LOCAL, shared_memory_key, &own) == PMIX_SUCCESS, "put");
     require(PMIx_Put(PMIX_GLOBAL, open_mpi_key, &own) == PMIX_SUCCESS && PMIx_Commit() == PMIX_SUCCESS, "put");
 
-    const auto fence = [] {
-        const bool yes = true;
-        pmix_info_t collect{};
-        PMIx_Info_load(&collect, PMIX_COLLECT_DATA, &yes, PMIX_BOOL);
-        require(PMIx_Fence(nullptr, 0, &collect, 1) == PMIX_SUCCESS, "fence");
-    };
+    const auto fence = [&] { fence_as_mpi_init(self); };
     fence_and_get(self.rank, size, fence, [peer = self](Rank rank) mutable {
         peer.rank = rank;
         pmix_value_t* value = nullptr;

@@ -1,4 +1,4 @@
-// What every rank of the huge step does: put an address, fence, and get those of its 26 neighbours in a cube.
+// What every rank of the huge step does: the calls of MPI_Init, and then gets of its 26 neighbours in a cube.
 #pragma once
 
 #include <string>

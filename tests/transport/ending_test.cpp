@@ -219,6 +219,27 @@ TEST(a_killed_peer_is_noticed) {
     RUN_UNTIL(rig, b.link);
 }
 
+// The peer answers probes afterwards, which must not pass for delivery.
+TEST(after_a_stall_or_a_lost_packet_a_link_delivers_or_ends) {
+    Rig rig;
+    rig.settings.silence_limit = 4s;
+    const Address address = rig.start_echo();
+    End end;
+    end.link = MUST(rig.open().dial(address));
+    end.attach();
+    end.send(0);
+    RUN_UNTIL(rig, end.frames.size() == 1);
+    rig.run_for(200ms);  // the last acknowledgements
+    rig.disturb_echo(500ms, [&] {
+        for (uint32_t tag = 1; tag < 4; ++tag) end.send(tag, pattern(5 * KiB, tag));
+    });
+    RUN_UNTIL(rig, end.frames.size() == 4 || end.closed);
+    for (uint32_t tag = 1; tag < end.frames.size(); ++tag) {
+        CHECK(end.frames[tag].payload.flatten().view() == pattern(5 * KiB, tag).view());
+    }
+    CHECK_EQ(end.closed.has_value(), Rig::kind() == "shuffled");
+}
+
 TEST(a_peer_that_is_only_slow_to_read_is_not_lost) {
     Rig rig;
     rig.settings.silence_limit = 4s;

@@ -172,6 +172,13 @@ void Rig::kill_echo() {
     waitpid(std::exchange(echo_process_, 0), nullptr, 0);
 }
 
+void Rig::disturb_echo(Duration duration, const std::function<void()>& meanwhile) {
+    simulation_ ? simulation_->lose_a_packet_to_first_node() : void(kill(echo_process_, SIGSTOP));
+    meanwhile();
+    run_for(duration);
+    if (!simulation_) kill(echo_process_, SIGCONT);
+}
+
 // The loop sleeps between looks, so a transport that misses a wake-up hangs here as it would in the agent.
 void Rig::run_until(Place place, const std::function<bool()>& done) {
     const TimePoint deadline = loop_->now() + hang_guard;

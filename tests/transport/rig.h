@@ -49,6 +49,7 @@ public:
     virtual ~Simulation() = default;
     virtual std::unique_ptr<Transport> add_node(const TransportRequest& request) = 0;
     virtual void kill_first_node() = 0;
+    virtual void lose_a_packet_to_first_node() {}  // if this network ever does
 };
 
 std::unique_ptr<Simulation> simulate_relay(Loop& loop);
@@ -78,6 +79,8 @@ public:
     // Call it first: the libraries don't survive a fork.
     Address start_echo();
     void kill_echo();
+    // Its process stands still for that long, or else the simulated network loses the next packet to it.
+    void disturb_echo(Duration duration, const std::function<void()>& meanwhile);
 
     void run_until(Place place, const std::function<bool()>& done);
     void run_for(Duration duration);

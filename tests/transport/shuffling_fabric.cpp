@@ -18,6 +18,7 @@ struct Node {
     std::vector<std::function<void(Events&)>> due;
     std::map<BlockTag, std::pair<Landing, Callback<>>> expected;
     bool dead = false;
+    bool loses_next_packet = false;
 
     void schedule(std::function<void(Events&)> event) {
         if (dead) return;
@@ -41,6 +42,7 @@ public:
 
     void send_packet(RouteId route, std::string packet) override {
         CHECK_LE(packet.size(), max_packet_bytes);
+        if (std::exchange(nodes_.at(route).loses_next_packet, false)) return;
         if (!node_.dead) nodes_.at(route).schedule([packet](Events& events) { events.add_packet(packet); });
     }
 
@@ -99,6 +101,8 @@ public:
         nodes_.begin()->second.dead = true;
         nodes_.begin()->second.due.clear();
     }
+
+    void lose_a_packet_to_first_node() override { nodes_.begin()->second.loses_next_packet = true; }
 
 private:
     Nodes nodes_;

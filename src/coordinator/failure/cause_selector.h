@@ -37,13 +37,13 @@ public:
 
     // Tells the user of something that does not end the step, unless it is ending anyway.
     void tell(const std::string& message);
-    // Likewise in a moment, or as part of the step's cause if one is taken before that.
+    // Tells the user in a moment, or as part of the step's cause if one is taken before that.
     void remark(const std::string& message);
     // Askers share a question, and a recent answer.
     void ask_slurm(std::function<void(SlurmState)> done);
     // A rank has ended in a way that we don't know. From now on nobody is blamed without slurmctld's answer.
     void note_doubt() { in_doubt_ = true; }
-    // Likewise for one that has died by a signal that Slurm sends, which also outdates an earlier answer.
+    // A rank has died by a signal that Slurm sends. Nobody is blamed without an answer that is newer than this.
     void note_signal();
 
     // Runs once the step is ending (true) or has been left to Slurm (false), or at once if that is so already.

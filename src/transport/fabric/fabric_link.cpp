@@ -69,9 +69,11 @@ void FabricLink::close(CloseMode mode) {
 
 void FabricLink::hear(Packet packet) {
     const PacketHeader header = packet.header;
-    // An answered probe proves nothing: the library may have lost a packet before it, and the link would wait for ever.
+    // While a packet of ours is unacknowledged, nothing else that the peer sends shows that the link works. The library
+    // may have lost that packet, and the link would wait for ever.
     const bool moves_on = header.taken > acknowledged_ || header.taken + header.window > may_send_;
-    if (moves_on || (header.kind != Kind::probe && header.kind != Kind::credit)) silence_ = {};
+    const bool is_news = acknowledged_ == sent_ && header.kind != Kind::probe && header.kind != Kind::credit;
+    if (moves_on || is_news || header.kind == Kind::ready || header.kind == Kind::unread) silence_ = {};
     if (header.taken > sent_) return break_off({Errc::malformed, "it acknowledged a packet that we never sent"});
     acknowledged_ = std::max(acknowledged_, header.taken);
     const bool was_connected = may_send_ > 0;
@@ -87,12 +89,13 @@ void FabricLink::hear(Packet packet) {
             send_block(header.sequence, header.block);
             break;
         case Kind::probe:
-            post(Kind::credit);
+            post(receiver_ == nullptr ? Kind::unread : Kind::credit);
             break;
         case Kind::reset:
             return break_off({Errc::failed, was_connected ? "the connection was reset" : "the connection was refused"});
         case Kind::open:
         case Kind::credit:
+        case Kind::unread:
             break;
     }
     advance();

@@ -6,6 +6,7 @@
 //     finish            no more frames follow
 //     ready             the block of that offer has a place to land, under this tag
 //     credit, probe     nothing but the window, which every packet carries; a probe asks for a credit in return
+//     unread            answers a probe in place of a credit: the link waits for its reader, and has lost nothing
 //     reset             the link has ended
 //
 // Data, offers and the finish are numbered, and sent only within the receiver's window.
@@ -32,7 +33,7 @@ struct LinkId {
 };
 
 struct PacketHeader {
-    enum class Kind : uint8_t { open, data, offer, finish, ready, credit, probe, reset };
+    enum class Kind : uint8_t { open, data, offer, finish, ready, credit, probe, unread, reset };
 
     static constexpr size_t encoded_bytes = 48;
 

@@ -84,10 +84,13 @@ OfiFabric::OfiFabric(std::unique_ptr<Endpoint> endpoint, Quotas quotas, Duration
       link_timeout_(link_timeout),
       tag_mask_(tag_mask_of(endpoint_->provider())) {}
 
+// It closes only once nothing has come for a moment. RxM 2.1 crashes on a packet that it finds while it is closing.
 OfiFabric::~OfiFabric() {
+    constexpr int quiet_looks = 10;
     const TimePoint deadline = now() + farewell;
-    while ((posted_sends_ > 0 || !stalled_.empty()) && now() < deadline) {
-        OfiFabric::poll();
+    for (int quiet = 0; quiet < quiet_looks && now() < deadline;) {
+        const bool is_busy = !OfiFabric::poll().empty() || posted_sends_ > 0 || !stalled_.empty();
+        quiet = is_busy ? 0 : quiet + 1;
         std::this_thread::sleep_for(100us);
     }
     endpoint_->close();
