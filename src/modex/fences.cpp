@@ -73,6 +73,7 @@ void Fences::on_barrier() {
 }
 
 void Fences::on_new_program(Rank rank) {
+    if (++programs_ > unsent_.size()) policy_.stock_sees_changes |= policy_.shares_with_first_programs;
     kept_.on_new_program(rank);
     for_own_node_.on_new_program(node_.step.layout.local_rank(rank));
     for_other_nodes_.on_new_program(node_.step.layout.local_rank(rank));
@@ -184,7 +185,9 @@ void Fences::conclude(CollectiveId id, const std::vector<Part>& parts, const Col
 void Fences::on_put_anew(NodeId home) {
     if (policy_.stock_sees_changes) {
         tell_of_stale_values("a rank has put a key anew, and ranks that have got its old value will go on getting that",
-                             "Set SLURM_PMIX_STORE=shared, or use a new key for each value");
+                             policy_.shares_with_first_programs
+                                 ? "Start each program with an srun of its own, or use a new key for each value"
+                                 : "Set SLURM_PMIX_STORE=shared, or use a new key for each value");
     } else if (kept_.has_sent_ahead(home)) {
         tell_of_stale_values(
             "a rank has put a key anew, and ranks that get many peers' values may have been sent its "

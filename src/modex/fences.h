@@ -23,6 +23,8 @@ struct Policy {
     Keeping keeping = Keeping::nothing;
     // Stock's clients on libpmix 4 read a shared store, and so see a key's new value. Ours keep what they have got.
     bool stock_sees_changes = false;
+    // Ours read such a store too, but only each task's first program does.
+    bool shares_with_first_programs = false;
 };
 
 // What libpmix has handed over with a fence that collects data.
@@ -66,6 +68,8 @@ private:
     KeptValues& kept_;
     const Commits& commits_;
     Policy policy_;
+
+    size_t programs_ = 0;  // that have connected
 
     History for_own_node_;
     uint64_t quiet_barriers_ = 0;  // since a look last found a new key

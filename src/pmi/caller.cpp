@@ -19,7 +19,8 @@ std::optional<Caller> Callers::find(uint64_t socket, const RankState& likeliest,
 void Callers::note_sockets_of(const RankState& task) {
     if (task.pid == 0 || task.ended) return;
     for (const pid_t member : process_state::family_of(static_cast<pid_t>(task.pid))) {
-        for (const uint64_t socket : process_state::sockets_of(member)) holders_.try_emplace(socket, task.rank, member);
+        for (const uint64_t socket : process_state::sockets_of(member))
+            holders_.try_emplace(socket, Caller{task.rank, member});
     }
 }
 

@@ -79,7 +79,9 @@ bool Server::shares_store() const {
 // With fault tolerance, a node whose ranks have died could not say what they had put.
 modex::Policy Server::policy() const {
     const Settings& settings = step_.settings;
-    if (settings.store != StoreKind::automatic || shares_store() || step_.layout.size() == 1) return {};
+    if (step_.layout.size() == 1) return {};
+    if (shares_store()) return {.shares_with_first_programs = is_libpmix_4()};
+    if (settings.store != StoreKind::automatic) return {};
     modex::Policy policy{.stock_sees_changes = is_libpmix_4() && options_.store_variable != "hash"};
     if (settings.fault_tolerant) return policy;
     if (settings.is_large(step_.layout.size())) policy.keeping = modex::Keeping::open_mpi;
@@ -102,8 +104,8 @@ Result<> Server::initialise() {
     setenv("PMIX_MCA_plog", "^stdfd,syslog,smtp", 1);
     // The shared store of another step goes into our directory. It has none of its own here, and would be left in /tmp.
     setenv("TMPDIR", options_.tmp_directory.c_str(), 1);
-    // libpmix 4 has a second shared store, which complains in a container that can't see its files. A client that fails
-    // to open the first falls back to its own table in silence.
+    // libpmix 4's first shared store serves one program of each task, and later ones keep their own table. They must
+    // not use its second store, in which MPI_Init fails and a container that can't see the files gets errors.
     if (!shares_store() || is_libpmix_4()) setenv("PMIX_MCA_gds", shares_store() ? "^ds12" : "hash", 1);
     if (policy().keeping == modex::Keeping::anything) answer_gets_first();
 

@@ -40,6 +40,15 @@ def test_value_of_5_mb_on_a_full_node(cluster):
     step.wait()
 
 
+@pytest.mark.skipif(LIBPMIX_MAJOR > 4, reason="from libpmix 5 on, no client sees a key's new value")
+@pytest.mark.parametrize("store", ["shared", "auto"])
+def test_second_program_that_puts_a_key_anew_gets_a_line(cluster, store):
+    anew = "put=k/10 collect fetch=k/10 fence put=k/20 collect fetch=k/20 fence"
+    programs = f"pmix_script init fence finalize; sleep 0.5; pmix_script init {anew} finalize say=done"
+    step = cluster.srun(f"-N1 -n16 -O sh -c '{programs}'", env={"SLURM_PMIX_STORE": store})
+    assert "put a key anew" in step.messages[0].text and "an srun of its own" in step.messages[0].text, step
+
+
 def test_one_program_after_another(cluster):
     """libpmix 4 lets only as many clients use the store as the node has ranks, so the second ones go without."""
     check_hello(cluster.srun(f"{LAYOUT} sh -c 'mpi_hello >/dev/null && mpi_hello'", env=SHARED), block(2, 4))

@@ -136,7 +136,8 @@ control::Autopsy Tasks::examine() const {
         struct statvfs room {};
         if (autopsy.full_directory || statvfs(path.c_str(), &room) != 0 || room.f_blocks == 0) continue;
         const uint64_t free_mib = uint64_t{room.f_bavail} * room.f_frsize >> 20U;
-        if (free_mib < least_mib) autopsy.full_directory = {what + " " + path, static_cast<uint32_t>(free_mib)};
+        if (free_mib < least_mib)
+            autopsy.full_directory = {fmt::format("{} {}", what, path), static_cast<uint32_t>(free_mib)};
     }
     return autopsy;
 }

@@ -135,8 +135,8 @@ Cause reported(const Layout& layout, const control::Failed& failure, std::option
 }
 
 std::string death_of(const Layout& layout, const RankState& rank) {
-    const std::string death = layout.describe(rank.rank) + " " + manner_of_ending(rank.fate()) +
-                              (signal_of(rank) ? "" : " without finalizing");
+    std::string death = layout.describe(rank.rank) + " " + manner_of_ending(rank.fate()) +
+                        (signal_of(rank) ? "" : " without finalizing");
     if (rank.stage != Stage::lost || rank.wait_status.value_or(0) != 0) return death;
     return "the program of " + death + (rank.wait_status ? " (the task's exit code 0 is its wrapper's)" : "");
 }

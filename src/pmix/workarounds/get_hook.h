@@ -9,6 +9,7 @@ extern "C" {
 #endif
 
 /* Either calls `reply` with `context` and returns true, or returns false and leaves the request to libpmix. */
+/* NOLINTNEXTLINE(modernize-use-using) */
 typedef bool (*pmix_custom_answerer)(const char* clients_nspace, pmix_rank_t client, const char* request, size_t bytes,
                                      pmix_modex_cbfunc_t reply, void* context);
 

@@ -64,6 +64,8 @@ def judge(scenario: Scenario, oracle: Outcome, ours: Outcome, line_excuses: bool
         return Verdict("the same")
     if scenario.has_fault and ours.code and ours.messages:
         return Verdict("a step that we end")
+    if any("put a key anew" in message and "an srun of its own" in message for message in ours.messages):
+        return Verdict("a second program that puts a key anew, with our line")  # doc/migrate.md has this exception.
     if line_excuses and any("SLURM_PMIX_" in message for message in ours.messages):
         return Verdict("different, with our line")
     return Verdict("different", (oracle, ours))
