@@ -101,7 +101,7 @@ Result<PythonStacks> python_of(pid_t pid, const std::vector<SampledThread>& thre
 void sample_all(std::vector<Target> targets, size_t memory_bytes,
                 const std::function<void(const StackGroup&)>& report) {
     // A process that is stuck in the kernel can hold up whoever reads its memory, so those come last.
-    std::ranges::stable_partition(targets, [](const Target& target) { return state_of(target.pid) != 'D'; });
+    std::stable_partition(targets.begin(), targets.end(), [](const Target& one) { return state_of(one.pid) != 'D'; });
     const TimePoint soon = std::chrono::steady_clock::now() + timing::sampling / 3 * 2;
     StackReader reader(memory_bytes);
     auto left = static_cast<long>(targets.size());

@@ -88,9 +88,10 @@ Symbols::Place Symbols::look_up(Modules& modules, uint64_t address, StackFrame f
     std::vector<Dwarf_Die> inlined;
     find_inlined(*unit, address - bias, inlined);
     Place place;
-    for (auto function = inlined.rbegin(); function != inlined.rend(); ++function) {
+    std::ranges::reverse(inlined);
+    for (Dwarf_Die& function : inlined) {
         place.frames.push_back(
-            {name_of_inlined(*function), std::exchange(frame.source, place_of_call(*unit, *function)), frame.module});
+            {name_of_inlined(function), std::exchange(frame.source, place_of_call(*unit, function)), frame.module});
     }
     place.frames.push_back(std::move(frame));
     return place;
@@ -99,19 +100,19 @@ Symbols::Place Symbols::look_up(Modules& modules, uint64_t address, StackFrame f
 // From the outside in, since frames within a call into MPI need no lines.
 void Symbols::name(Modules& modules, const std::vector<uint64_t>& addresses, RawStack& stack) {
     bool within_mpi = false;
-    for (auto address = addresses.rbegin(); address != addresses.rend(); ++address) {
+    for (const uint64_t address : std::vector(addresses.rbegin(), addresses.rend())) {
         Dwarf_Addr start = 0;
         const char* file =
-            dwfl_module_info(modules.at(*address), nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
+            dwfl_module_info(modules.at(address), nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
         if (file == nullptr) {
             stack.frames.insert(stack.frames.begin(), {"?", {}, "generated code"});
             continue;
         }
-        const StackFrame unnamed{fmt::format("{:#x}", *address - start), {}, std::filesystem::path(file).filename()};
+        const StackFrame unnamed{fmt::format("{:#x}", address - start), {}, std::filesystem::path(file).filename()};
         within_mpi |= is_in_mpi(unnamed);
         const bool with_lines = !within_mpi && !is_in_runtime(unnamed) && !is_in_interpreter(unnamed);
-        const auto [known, is_new] = known_.try_emplace({file, *address - start, with_lines});
-        if (is_new) known->second = look_up(modules, *address, unnamed, with_lines);
+        const auto [known, is_new] = known_.try_emplace({file, address - start, with_lines});
+        if (is_new) known->second = look_up(modules, address, unnamed, with_lines);
         const Place& place = known->second;
         stack.frames.insert(stack.frames.begin(), place.frames.begin(), place.frames.end());
         stack.inlined_at_top = place.frames.size() - 1;

@@ -87,7 +87,7 @@ CallChain Unwinder::unwind(Snapshot snapshot) {
     snapshot_ = std::move(snapshot);
     if (machine::audit_arch == AUDIT_ARCH_X86_64)
         snapshot_.registers.try_emplace(x86_frame_pointer, unknown_frame_pointer);
-    const CallChain first = walk();
+    CallChain first = walk();
     if (!lacked_frame_pointer_) return first;
 
     // No inner frame has saved the register, so the value that this frame needs is still the thread's own.

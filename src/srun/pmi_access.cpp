@@ -13,10 +13,11 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// A wrapper runs its program last.
+// A wrapper runs its program last, and then at most reports on it.
 Words last_command_of(std::string_view script) {
     auto commands = split(script, "\n;");
-    std::erase_if(commands, [](std::string_view line) { return trim(line).empty() || trim(line).starts_with('#'); });
+    constexpr auto afterwords = std::to_array<std::string_view>({"#", "exit", "echo ", "wait"});
+    std::erase_if(commands, [&](auto line) { return trim(line).empty() || starts_with_any(trim(line), afterwords); });
     const auto words = split(commands.empty() ? "" : commands.back(), " \t\r\"'&");
     return {words.begin(), words.end()};
 }
@@ -40,7 +41,8 @@ bool leaves_the_network(const std::string& name, const Words& words) {
 
 bool needs_descriptor(Words command, const std::string& search_path, uint32_t ranks, bool follows_scripts) {
     // Enough to see past a wrapper, such as numactl with its options.
-    constexpr size_t most_words = 6;
+    constexpr size_t most_words = 16;
+    constexpr size_t most_files = 6;
     constexpr size_t most_script_bytes = 65536;
     std::erase_if(command, [](const std::string& word) { return split(word, "=").empty(); });
     for (size_t at = 0; at < std::min(command.size(), most_words); ++at) {
@@ -49,7 +51,7 @@ bool needs_descriptor(Words command, const std::string& search_path, uint32_t ra
         // Flux's own PMI client knows no port, and takes its absence for a job of one.
         if (name == "flux" && ranks > 1) return true;
 
-        const auto file = find_program(command[at], search_path, ".");
+        const auto file = at < most_files ? find_program(command[at], search_path, ".") : std::nullopt;
         if (file && ranks > 1 && libpmi2::imports_job_get_rank(*file)) return true;
         std::string script = at > 0 && command[at - 1] == "-c" ? command[at] : "";
         if (file && read_head(*file, 2) == "#!") script = read_head(*file, most_script_bytes);

@@ -98,6 +98,11 @@ def test_pmi_client_in_a_network_namespace(cluster, ranks):
     assert step.ok().lines == [f"{rank}: rank {rank} of {ranks}" for rank in range(ranks)]
 
 
+def test_network_namespace_late_in_a_wrapper(cluster):
+    wrapper = cluster.write("wrapper", "#!/bin/sh\nenv -u A -u B -u C unshare -Urn pmi2_rank\nexit $?\n")
+    assert cluster.srun(f"-n1 {wrapper}").ok().lines == ["rank 0 of 1"]
+
+
 def test_client_that_libpmix_refuses_leaves_the_agent_working(cluster):
     check_done(cluster.srun(f"-N2 sh -c 'PMIX_RANK=77 pmix_script init 2>/dev/null; exec {SCRIPT}'"), 2)
 

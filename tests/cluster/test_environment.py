@@ -50,7 +50,8 @@ def test_misspelt_variable(cluster):
     assert step.returncode == 0
 
 
-@pytest.mark.parametrize("variable", ["psec=native", "psec=^munge", "psec=none", "psec=munge,native", "psec=^native", "gds=hash",
+@pytest.mark.parametrize("variable", ["psec=native", "psec=^munge", "psec=none", "psec=munge,native", "psec=^native",
+                                      "gds=hash",
                                       "gds=^ds12,ds21"])
 def test_choice_of_the_job_that_works(cluster, variable):
     check_done(cluster.run(f"PMIX_MCA_{variable} {SRUN} -N2 pmix_script init fence finalize say=done"), 2)

@@ -17,7 +17,8 @@ def test_no_call_is_cut_short(cluster, record_property, pictures):
     step = cluster.start_srun("-N2 streaming_rank")
     step.await_output("ready", 2)
     command = f"pmix-custom status --json --stacks {cluster.job_id()}.0"
-    looks = cluster.run(f"set -e; for _ in $(seq {pictures}); do {command} | tr -d '\\n'; echo; done", timeout=60 + pictures)
+    looks = cluster.run(f"set -e; for _ in $(seq {pictures}); do {command} | tr -d '\\n'; echo; done",
+                        timeout=60 + pictures)
     steps = [json.loads(line)["steps"][0] for line in looks.ok().lines]
     assert [sum(group["count"] for group in one["stacks"] + one["other_threads"]) for one in steps] == [22] * pictures
     assert WAITERS <= {name for one in steps for group in one["other_threads"] for name in functions(group)}
@@ -31,7 +32,8 @@ def test_that_program_does_notice_a_stop(cluster):
     step = cluster.start_srun("-n1 streaming_rank")
     step.await_output("ready")
     rank = cluster.process("streaming_rank", "n1")
-    wait_until(lambda: WAITERS <= {name for group in look(cluster)["other_threads"] for name in functions(group)}, "calls")
+    wait_until(lambda: WAITERS <= {name for group in look(cluster)["other_threads"] for name in functions(group)},
+               "calls")
     rank.signal(signal.SIGSTOP)
     wait_until(lambda: rank.status()["State"].startswith("T"), "the rank to stop")
     rank.signal(signal.SIGCONT)
@@ -43,13 +45,14 @@ def test_no_output_is_lost(cluster):
     writer = "python3 -u -c 'for i in range(10): print(\"x\" * 4_999_999)'"
     step = cluster.start(f"{SRUN} -n1 {writer} | {{ until [ -e go ]; do sleep 0.1; done; wc -c; }}")
     wait_until(lambda: cluster.processes("python3", "n1"), "the rank")
-    wait_until(lambda: any("write" in "".join(functions(group)) for group in look(cluster)["stacks"]), "a blocked write")
+    wait_until(lambda: any("write" in "".join(functions(group)) for group in look(cluster)["stacks"]), "a write")
     cluster.release()
     assert step.ok().lines == ["50000000"]
 
 
 @needs_cgroups
-@pytest.mark.parametrize("spare_mib, note", [(3, "the sampler lacked memory: the job has too little to spare"), (12, None)])
+@pytest.mark.parametrize("spare_mib, note", [(3, "the sampler lacked memory: the job has too little to spare"),
+                                             (12, None)])
 def test_job_near_its_memory_limit(clusters, spare_mib, note):
     cluster = clusters(nodes=1, flags="-g", slurm_conf="SelectTypeParameters=CR_CPU_Memory\nTaskPlugin=task/cgroup")
     step = cluster.start_srun(f"--mem=200M sh -c 'exec full_rank /sys/fs/cgroup/memory/*/uid_*/job_* {spare_mib}'")

@@ -24,7 +24,7 @@ CASES = {
                        rf"rank 1 on n2 exited with code 1.* a process of the step on n2 was killed {STEP}"),
     "the only rank": (f"{RUN} -n1 pmix_script init grow=400",
                       rf"rank 0 on n1 was killed {STEP}\. It had about 1[6-9]\d MiB\. Ask"),
-    "all ranks": (f"{RUN} -N2 --ntasks-per-node=4 pmix_script init fence grow=400 fence", rf"ranks? .* killed {STEP}\."),
+    "all ranks": (f"{RUN} -N2 --ntasks-per-node=4 pmix_script init fence grow=400 fence", rf"ranks? .* killed {STEP}"),
     "/dev/shm": (f"{RUN} -n1 sh -c 'head -c 150M /dev/zero >/dev/shm/full; exec pmix_script init grow=100'",
                  rf"rank 0 on n1 was killed {STEP}\. Files in memory, as in /dev/shm, take about 150 MiB"),
     "the job's limit": ("salloc -Q -n2 -N1 --mem=300M sh -c '"

@@ -45,7 +45,8 @@ def test_ranks_that_share_a_cpu(cluster):
 
 
 def test_debug_summary_has_the_peak_of_memory(cluster):
-    step = cluster.srun("-N2 --ntasks-per-node=2 pmix_script init 2:grow=100 fence finalize", env={"SLURM_PMIX_DEBUG": 1})
+    step = cluster.srun("-N2 --ntasks-per-node=2 pmix_script init 2:grow=100 fence finalize",
+                        env={"SLURM_PMIX_DEBUG": 1})
     assert re.search(r"the peak of memory was 1[01]\d MiB a rank, in rank 2 on n2", step.stderr), step
     assert "no rank connected" not in step.stderr
 

@@ -1,4 +1,4 @@
-"""A PMI client's rank is that of the task that it descends from. Where that can't be served, a line names the remedy."""
+"""A PMI client's rank is that of the task that it descends from. Where it can't be, a line names the remedy."""
 
 import pytest
 

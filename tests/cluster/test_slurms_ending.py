@@ -110,7 +110,7 @@ def test_abort_in_a_grace_time(clusters):
 @pytest.mark.parametrize("limit", ["job", "step"])
 def test_time_limit(clusters, limit):
     cluster = clusters(nodes=2, slurm_conf=KILL_WAIT, mpi_conf="PMIxDebug=1\n")
-    srun =  f"{SRUN} --time=1 -N2 -n4 pmix_script {SAVE} 1:exit=3 exit=0"
+    srun = f"{SRUN} --time=1 -N2 -n4 pmix_script {SAVE} 1:exit=3 exit=0"
     if limit == "job":
         # slurmd signals again as it ends the job, so only the agents' own word tells its signals from ours.
         step = cluster.run(srun, timeout=150, env={"SLURM_PMIX_SILENCE_TIMEOUT": 300})

@@ -97,7 +97,8 @@ def test_deadlock_of_other_threads(doomed, where):
 def test_healthy_hybrid_job_reads_in_a_few_lines(doomed):
     doomed.start_srun("-N2 --ntasks-per-node=2 mpi_hybrid healthy").await_output("ready", 4)
     headings = ["  ranks 0-3 on n1, n2 (mpi_hybrid)", "  ranks 0-3 on n1, n2 (mpi_hybrid, 12 other threads)"]
-    lines = wait_until(lambda: (found := picture(doomed))[:1] == headings[:1] and headings[1] in found and found, "work")
+    lines = wait_until(lambda: (found := picture(doomed))[:1] == headings[:1] and headings[1] in found and found,
+                       "work")
     assert [line.split()[0] for line in lines] == [
         "ranks", "relax", "main._omp_fn.0", "GOMP_parallel", "main", "ranks", "relax", "main._omp_fn.0", "and"]
 

@@ -30,7 +30,7 @@ def test_fewer_ranks_share_if_that_saves_1024_gets(clusters, ranks, offered):
 
 
 def test_value_of_5_mb_on_a_full_node(cluster):
-    arguments = "-N1 -n16 --overcommit pmix_script init 0:put=key/5000000 fence 1:fetch=key/5000000/0 fence finalize say=done"
+    arguments = "-N1 -n16 -O pmix_script init 0:put=key/5000000 fence 1:fetch=key/5000000/0 fence finalize say=done"
     check_done(cluster.srun(arguments, env={"SLURM_PMIX_STORE": "hash"}), 16)
     if LIBPMIX_MAJOR > 4:
         return check_done(cluster.srun(arguments), 16)

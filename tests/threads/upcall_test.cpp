@@ -38,10 +38,10 @@ Hook start_task(Rank rank, std::string_view script) {
 }
 
 // Exits with the number of tasks that failed. ThreadSanitizer's own exit code is 66.
-[[noreturn]] void be_node(NodeId self, const Ticket& ticket, const std::string& directory, std::string_view script, KeyValues mpi_conf) {
+[[noreturn]] void be_node(NodeId self, const Ticket& ticket, const std::string& directory, std::string_view script,
+                          KeyValues mpi_conf) {
     mpi_conf["PMIxNetwork"] = "lo";
-    const Step step{ticket.step, two_by_two(), MUST(resolve_settings(mpi_conf, {})), self, 4, {},
-                    {},          {1}};
+    const Step step{ticket.step, two_by_two(), MUST(resolve_settings(mpi_conf, {})), self, 4, {}, {}, {1}};
     std::vector<Hook> hooks;
     for (const Rank rank : step.local_ranks()) hooks.push_back(start_task(rank, script));
 

@@ -1,11 +1,13 @@
 #include "transport/ucx/worker.h"
 
 #include <ifaddrs.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "base/text.h"
+#include "job/environment.h"
 #include "transport/fabric/locked_memory.h"
 #include "transport/fabric/packet.h"
 #include "transport/fabric/scoped_environment.h"
@@ -91,9 +93,10 @@ void apply_settings(const TransportRequest& request, fabric::ScopedEnvironment& 
 
 // By the variables that are in force.
 bool may_use_rdma() {
-    const std::string_view devices = getenv("UCX_NET_DEVICES");
-    const bool has_port = devices == "all" ? !rdma_ports().empty() : devices.find(':') != std::string_view::npos;
-    return has_port && std::string_view(getenv("UCX_TLS")) != "tcp";
+    const Environment now = environment_of(environ);
+    const std::string devices = value_of(now, "UCX_NET_DEVICES");
+    const bool has_port = devices == "all" ? !rdma_ports().empty() : devices.find(':') != std::string::npos;
+    return has_port && value_of(now, "UCX_TLS") != "tcp";
 }
 
 Result<> start_context(Worker& worker, uint32_t node_count) {

@@ -24,7 +24,9 @@ def compare_seeds(seeds: Iterator[int], release_stage: Optional[str]) -> Counter
             return cluster
 
         ours = start(os.environ["PMIX_CUSTOM_STAGE"])
-        compare = partial(against_release, start(release_stage), ours) if release_stage else partial(against_stock, ours)
+        compare = partial(against_stock, ours)
+        if release_stage:
+            compare = partial(against_release, start(release_stage), ours)
         for seed in seeds:
             scenario = Scenario.draw(seed)
             verdict = compare(scenario)

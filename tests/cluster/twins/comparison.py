@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
     def __str__(self) -> str:
         ending = "hangs" if self.code is None else f"exits with {self.code}"
-        return "\n".join([f"  $ {self.command}", f"    {ending}: {self.results[:6]}", *(f"    {m}" for m in self.messages)])
+        return "\n    ".join([f"  $ {self.command}", f"{ending}: {self.results[:6]}", *self.messages])
 
 
 class Verdict(NamedTuple):
@@ -58,6 +58,8 @@ def run(cluster: Cluster, scenario: Scenario, mpi_type: str, variables: str = ""
 def judge(scenario: Scenario, oracle: Outcome, ours: Outcome, line_excuses: bool) -> Verdict:
     if scenario.ending == "abort":  # It races with the other ranks' output, and stock's code is that of its own signal.
         same = bool(ours.code) and bool(oracle.code) or ours[1:3] == oracle[1:3]
+    elif scenario.inner_launcher and scenario.has_fault:  # That launcher kills its other rank, sooner or later.
+        same = ours.code is not None
     else:
         same = ours[1:3] == oracle[1:3]
     if same:
