@@ -9,7 +9,8 @@ from twins.comparison import CLUSTER, Outcome, Verdict, against_stock, judge, sm
 from twins.scenario import Scenario
 
 # The first that stock finishes on Debian 12 and 13.
-SEEDS = range(40)
+SEEDS = [2, 4, 6, 7, 8, 10, 12, 13, 15, 17, 18, 20, 22, 23, 27, 29, 30, 31, 32, 35, 36, 39, 40, 41, 42, 43, 44, 45, 46,
+         47, 49, 50, 51, 52, 54, 56, 58, 59, 60, 62]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -14,7 +14,7 @@ ORACLES_PATIENCE = 10
 
 # Those of doc/migrate.md.
 RECIPES = {
-    "pmix": "SLURM_PMIX_PMI=no" + (" SLURM_PMIX_STORE=shared" if LIBPMIX_MAJOR == 4 else ""),
+    "pmix": f"SLURM_PMIX_PMI=no SLURM_PMIX_STORE={'shared' if LIBPMIX_MAJOR == 4 else 'hash'}",
     "pmi2": "SLURM_PMIX_PMI=fd",
 }
 
@@ -58,8 +58,8 @@ def run(cluster: Cluster, scenario: Scenario, mpi_type: str, variables: str = ""
 def judge(scenario: Scenario, oracle: Outcome, ours: Outcome, line_excuses: bool) -> Verdict:
     if scenario.ending == "abort":  # It races with the other ranks' output, and stock's code is that of its own signal.
         same = bool(ours.code) and bool(oracle.code) or ours[1:3] == oracle[1:3]
-    elif scenario.inner_launcher and scenario.has_fault:  # That launcher kills its other rank, sooner or later.
-        same = ours.code is not None
+    elif scenario.inner_launcher and scenario.ending != "finalize":  # It kills its other rank, sooner or later.
+        same = ours.code is not None if scenario.has_fault else ours.code == oracle.code
     else:
         same = ours[1:3] == oracle[1:3]
     if same:
