@@ -11,10 +11,10 @@ uint32_t mib(uint64_t bytes) {
     return static_cast<uint32_t>((bytes + (uint64_t{1} << 19U)) >> 20U);
 }
 
-Limit kind_of(const Cgroup& level, const Cgroup& step) {
-    if (!step.directory.filename().native().starts_with("step_")) return Limit::node;
+Limit kind_of(const Cgroup& level, const Cgroup& step, const std::filesystem::path& job) {
+    if (job.empty()) return Limit::node;
     if (level.directory == step.directory) return Limit::step;
-    if (level.directory != step.directory.parent_path()) return Limit::node;
+    if (level.directory != job) return Limit::node;
     // The agent's few MiB count for the job alone, so of two equal limits it is the job's that is reached.
     return level.memory_limit() == step.memory_limit() ? Limit::step : Limit::job;
 }
@@ -26,7 +26,10 @@ MemoryKills::MemoryKills(const std::optional<Cgroup>& ours) : tasks_(ours) {
     // "pmix_custom.STEP.RANDOM"; see agent/root/job_cgroup.h.
     const std::string name = ours->directory.filename();
     if (const auto words = split(name, "."); words.size() == 3 && words[0] == "pmix_custom") {
-        tasks_ = Cgroup{ours->mount, ours->directory.parent_path() / fmt::format("step_{}", words[1]), ours->is_v1};
+        job_ = ours->directory.parent_path();
+        // Under v2 Slurm limits a child of the step's cgroup, so that slurmstepd stays outside the limit.
+        const std::filesystem::path step = job_ / fmt::format("step_{}", words[1]);
+        tasks_ = Cgroup{ours->mount, ours->is_v1 ? step : step / "user", ours->is_v1};
     } else {
         earlier_kills_ = ours->memory_kills();
     }
@@ -39,7 +42,7 @@ std::optional<control::MemoryKill> MemoryKills::find(uint32_t survivors) const {
     if (!full) return kill;
     const uint64_t limit = full->memory_limit().value_or(0);
     const Cgroup::MemoryUse now = full->memory_use();
-    kill.limit = kind_of(*full, *tasks_);
+    kill.limit = kind_of(*full, *tasks_, job_);
     kill.limit_mib = mib(limit);
     // The dead have given their memory back, so they had whatever is free now.
     kill.freed_mib = mib(limit - std::min(limit, now.anonymous + now.in_files));

@@ -19,6 +19,7 @@ public:
 
 private:
     std::optional<Cgroup> tasks_;
+    std::filesystem::path job_;   // empty if Slurm has given it no cgroup
     uint64_t earlier_kills_ = 0;  // of other jobs, in a cgroup that is shared
 };
 
