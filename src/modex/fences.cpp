@@ -80,7 +80,8 @@ void Fences::on_new_program(Rank rank) {
 }
 
 void Fences::look_once_more(const Action& done) {
-    watches_own_node() ? look_at_own_node(done) : done();
+    const Action once_heard = [this, done] { is_telling_ ? after_telling_.push_back(done) : done(); };
+    watches_own_node() ? look_at_own_node(once_heard) : once_heard();
 }
 
 bool Fences::watches_own_node() const {
@@ -199,7 +200,12 @@ void Fences::on_put_anew(NodeId home) {
 void Fences::tell_of_stale_values(std::string_view problem, std::string_view remedy) {
     if (std::exchange(told_, true)) return;
     log::info("{}", problem);
-    node_.uplink.tell(control::Notice{fmt::format("{}. {}.", problem, remedy)});
+    is_telling_ = true;
+    node_.uplink.ask(control::Notice{fmt::format("{}. {}.", problem, remedy)}, timing::stranded_answer,
+                     [this](const Result<Empty>&) {
+                         is_telling_ = false;
+                         for (const Action& done : std::exchange(after_telling_, {})) done();
+                     });
 }
 
 }  // namespace pmix_custom::modex

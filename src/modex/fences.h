@@ -48,7 +48,8 @@ public:
     // Ranks have met without collecting data, so each may now expect its neighbours' latest values.
     void on_barrier();
     void on_new_program(Rank rank);
-    // The node's last program is finalizing, which is the last chance to notice a value that has changed.
+    // The node's last program is finalizing, which is the last chance to notice a value that has changed. `done`
+    // waits until srun has heard of one, since srun ends with the tasks.
     void look_once_more(const Action& done);
 
 private:
@@ -69,6 +70,8 @@ private:
     const Commits& commits_;
     Policy policy_;
 
+    bool is_telling_ = false;  // until srun has heard of a stale value
+    std::vector<Action> after_telling_;
     size_t programs_ = 0;  // that have connected
 
     History for_own_node_;

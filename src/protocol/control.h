@@ -207,6 +207,7 @@ struct Unanswered {
 // A line for the user, about something that does not end the step.
 struct Notice {
     static constexpr auto type = MessageType::notice;
+    using Reply = Empty;  // for a sender that asks
     std::string message;
 
     static auto fields(auto& m) { return std::tie(m.message); }

@@ -79,7 +79,7 @@ def test_deadlock(doomed, command, env):
         ["Stacks"], ["MPI_Recv", culprit["frames"][0]["module"]], ["main", culprit["frames"][2]["source"]],
         ["MPI_Allreduce", others["frames"][0]["module"]], ["main", others["frames"][2]["source"]]]
     assert f"  rank 2 on n2 ({name})\n" in text
-    assert re.search(r"^  running +[\d-]+% CPU +ranks 0-3 on n1, n2$", text, re.MULTILINE)
+    assert re.search(r"^  running +[\d-]+% CPU +ranks 0-3 on n1, n2 +\d+ threads ", text, re.MULTILINE)
 
 
 @needs_perf_events

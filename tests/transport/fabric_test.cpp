@@ -59,7 +59,7 @@ TEST(a_header_survives_the_wire_and_noise_does_not) {
 
     CHECK(!Packet::decode(Bytes(raw.substr(0, PacketHeader::encoded_bytes - 1))));
     CHECK(!Packet::decode(Bytes("x" + raw.substr(1))));
-    CHECK(!Packet::decode(Bytes(raw.substr(0, 1) + "\x08" + raw.substr(2))));
+    CHECK(!Packet::decode(Bytes(raw.substr(0, 1) + "\x09" + raw.substr(2))));
     CHECK(!Packet::decode(Bytes(raw + std::string(max_packet_bytes, 0))));
 }
 

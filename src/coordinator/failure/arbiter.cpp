@@ -37,9 +37,10 @@ FailureArbiter::FailureArbiter(const Parts& parts)
     agents_.on<control::Unanswered>(std::bind_front(&FailureArbiter::on_unanswered, this));
     agents_.on<control::LinkLost>(std::bind_front(&FailureArbiter::on_link_lost, this));
     agents_.serve<control::Overdue>(std::bind_front(&FailureArbiter::on_overdue, this));
-    agents_.on<control::Notice>([this](NodeId node, const control::Notice& notice) {
+    agents_.serve<control::Notice>([this](NodeId node, const control::Notice& notice, const auto& heard) {
         log_report(node, notice.message);
         if (is_first_time(notice.message)) selector_.remark(notice.message);
+        heard(Empty{});
     });
     links_.serve<control::Failed>(std::bind_front(&FailureArbiter::on_failed, this));
     links_.serve<control::AgentEnded>(
