@@ -54,6 +54,13 @@ bool has_our_credentials(pid_t pid) {
            says(fmt::format("\nGid:\t{0}\t{0}\t{0}\t", getegid())) && says("\nCapPrm:\t0000000000000000\n");
 }
 
+uint64_t number_in_status(pid_t pid, std::string_view name) {
+    const std::string status = read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or("");
+    const auto words = split(status, " \t\n");
+    const auto label = std::ranges::find(words, name);
+    return words.end() - label < 2 ? 0 : parse_number<uint64_t>(label[1]).value_or(0);
+}
+
 }  // namespace
 
 Fd open_pidfd([[maybe_unused]] pid_t pid) {
@@ -149,10 +156,11 @@ std::optional<Usage> usage_of(pid_t pid) {
 }
 
 uint64_t peak_memory_kib(pid_t pid) {
-    const std::string status = read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or("");
-    const auto words = split(status, " \t\n");
-    const auto label = std::ranges::find(words, "VmHWM:");
-    return words.end() - label < 2 ? 0 : parse_number<uint64_t>(label[1]).value_or(0);
+    return number_in_status(pid, "VmHWM:");
+}
+
+uint64_t anonymous_memory_kib(pid_t pid) {
+    return number_in_status(pid, "RssAnon:");
 }
 
 std::vector<uint32_t> cpus_of(pid_t thread) {

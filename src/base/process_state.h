@@ -59,6 +59,8 @@ std::optional<Usage> usage_of(pid_t pid);
 
 // The most that has been resident at once, or 0 if the process has gone.
 uint64_t peak_memory_kib(pid_t pid);
+// What is resident and belongs to no file.
+uint64_t anonymous_memory_kib(pid_t pid);
 
 // Those on which a thread may run. 0 stands for the caller.
 std::vector<uint32_t> cpus_of(pid_t thread);

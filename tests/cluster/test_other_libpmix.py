@@ -54,7 +54,8 @@ def test_open_mpis_large_fence_is_kept_though_gets_are_not_seen(clusters):
 
 def test_nodes_of_which_only_one_sees_gets(clusters):
     cluster = clusters(private=True, nodes=2, mpi_conf="PMIxDebug=1\n")
-    built, loaded = relabel_libpmix(cluster, lambda version: f"{version[:4]}x{version[5:]}")
+    # A release of the same series, with other internals.
+    _, loaded = relabel_libpmix(cluster, lambda version: re.sub(r"^5\.0\.\d", "5.0.0", version).replace("2rc", "222"))
     script = "init repeat=2 put=k/300 collect expect=k/300 end fence finalize say=done"
     check_done(cluster.srun(f"-N2 --ntasks-per-node=8 pmix_script {script}"), 16)
     assert [loaded in cluster.log(host) for host in cluster.hosts] == [True, False]

@@ -8,6 +8,8 @@ import pytest
 
 from harness import SRUN, wait_until
 
+pytestmark = pytest.mark.any_system
+
 CPUS = sorted(os.sched_getaffinity(0))
 PINNED = f"taskset -c {CPUS[0]}"
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs a second CPU to leave idle")
@@ -33,15 +35,33 @@ def test_like_ranks_are_folded(cluster):
     step.ok()
 
 
-@needs_two_cpus
-@pytest.mark.crowded
-def test_ranks_that_share_a_cpu(cluster):
+def check_line_about_sharing(cluster):
     step = start(cluster, f"{PINNED} pmix_script init say=ready spin", 2)
     line = rf"ranks 0-1 on n1 share CPU {CPUS[0]}, while CPUs? [\d,-]+ (is|are) idle\. Try srun --cpu-bind=cores"
     wait_until(lambda: re.search(line, status(cluster)), "the line about sharing")
-    assert json.loads(status(cluster, "--json"))["steps"][0]["crowded"][0]["threads"] == 2
+    crowded = wait_until(lambda: json.loads(status(cluster, "--json"))["steps"][0]["crowded"], "the same in JSON")
+    assert crowded[0]["threads"] == 2
     cluster.root(f"scancel {cluster.job_id()}")
     step.wait()
+
+
+@needs_two_cpus
+def test_ranks_that_share_a_cpu(clusters):
+    """Other tests keep this machine busy, so the node gets a /proc/stat in which the second CPU is idle."""
+    cluster = clusters(nodes=1, private=True)
+    stat = cluster.write("stat")
+    cluster.root(f"mount --bind {stat} /proc/stat", "n1")
+    cluster.start(f"until [ -e stop ]; do echo cpu{CPUS[1]} 0 0 0 $((${{EPOCHREALTIME/./}} / 10000)) 0 1<>{stat}; "
+                  "sleep 0.01; done", user="root")
+    check_line_about_sharing(cluster)
+    cluster.release("stop")
+
+
+@needs_two_cpus
+@pytest.mark.slow
+@pytest.mark.crowded
+def test_ranks_that_share_a_cpu_of_a_quiet_machine(cluster):
+    check_line_about_sharing(cluster)
 
 
 def test_debug_summary_has_the_peak_of_memory(cluster):

@@ -1,5 +1,6 @@
 #include "agent/tasks/memory_kills.h"
 
+#include "base/process_state.h"
 #include "base/text.h"
 
 namespace pmix_custom {
@@ -35,19 +36,26 @@ MemoryKills::MemoryKills(const std::optional<Cgroup>& ours) : tasks_(ours) {
     }
 }
 
-std::optional<control::MemoryKill> MemoryKills::find(uint32_t survivors) const {
+std::optional<control::MemoryKill> MemoryKills::find(const std::vector<pid_t>& survivors) const {
     if (!tasks_ || tasks_->memory_kills() <= earlier_kills_) return std::nullopt;
-    control::MemoryKill kill{.limit = Limit::node, .survivors = survivors};
+    control::MemoryKill kill{.limit = Limit::node, .survivors = static_cast<uint32_t>(survivors.size())};
     const auto full = tasks_->lowest_that_was_full();
     if (!full) return kill;
     const uint64_t limit = full->memory_limit().value_or(0);
+    // The dead had whatever the living don't. They may still be giving it back, so the living are asked one by one.
+    uint64_t of_survivors = 0;
+    for (const pid_t task : survivors) {
+        for (const pid_t member : process_state::family_of(task))
+            of_survivors += process_state::anonymous_memory_kib(member) << 10U;
+    }
     const Cgroup::MemoryUse now = full->memory_use();
+    const uint64_t outside_step = now.anonymous - std::min(now.anonymous, tasks_->memory_use().anonymous);
     kill.limit = kind_of(*full, *tasks_, job_);
     kill.limit_mib = mib(limit);
-    // The dead have given their memory back, so they had whatever is free now.
-    kill.freed_mib = mib(limit - std::min(limit, now.anonymous + now.in_files));
+    const uint64_t of_others = kill.limit == Limit::job ? outside_step : 0;
+    kill.freed_mib = mib(limit - std::min(limit, of_survivors + of_others + now.in_files));
     kill.files_mib = mib(now.in_files);
-    kill.survivors_mib = mib(tasks_->memory_use().anonymous);
+    kill.survivors_mib = mib(of_survivors);
     return kill;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "base/cgroup.h"
 #include "protocol/control.h"
@@ -14,8 +15,8 @@ public:
     // `ours` is the agent's own memory cgroup. That lies beside the step's, or else the tasks share it with slurmd.
     explicit MemoryKills(const std::optional<Cgroup>& ours);
 
-    // `survivors` are the step's other ranks on this node. Nothing if the count shows no kill.
-    std::optional<control::MemoryKill> find(uint32_t survivors) const;
+    // `survivors` are the tasks of the step's other ranks on this node. Nothing if the count shows no kill.
+    std::optional<control::MemoryKill> find(const std::vector<pid_t>& survivors) const;
 
 private:
     std::optional<Cgroup> tasks_;

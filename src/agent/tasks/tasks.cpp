@@ -127,11 +127,12 @@ uint64_t Tasks::peak_memory_kib(Rank rank) const {
 control::Autopsy Tasks::examine() const {
     // libpmix's shared store and Open MPI both take their room in pieces of 4 MiB.
     constexpr uint64_t least_mib = 8;
-    const auto survivors = std::ranges::count_if(running_, [this](const auto& task) {
-        return !process_state::has_exited(programs_.contains(task.first) ? programs_.at(task.first).pid
-                                                                         : task.second.pid);
-    });
-    control::Autopsy autopsy{memory_kills_.find(static_cast<uint32_t>(survivors)), {}};
+    std::vector<pid_t> survivors;
+    for (const auto& [rank, task] : running_) {
+        if (!process_state::has_exited(programs_.contains(rank) ? programs_.at(rank).pid : task.pid))
+            survivors.push_back(task.pid);
+    }
+    control::Autopsy autopsy{memory_kills_.find(survivors), {}};
     for (const auto& [what, path] : directories_) {
         struct statvfs room {};
         if (autopsy.full_directory || statvfs(path.c_str(), &room) != 0 || room.f_blocks == 0) continue;

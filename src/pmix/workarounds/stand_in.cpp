@@ -10,7 +10,6 @@
 #include "job/environment.h"
 #include "launch/datagram.h"
 #include "pmix/bridge.h"
-#include "pmix/workarounds/library.h"
 
 namespace pmix_custom::pmix {
 
@@ -39,8 +38,6 @@ Result<> StandIn::launch(const pmix_proc_t& identity, const Bytes& participants)
     // Without these, PMIx_Init would discover the machine and its GPUs, and read the user's own configuration.
     environment->insert(
         {{"HWLOC_SYNTHETIC", "pu:1"}, {"HWLOC_PLUGINS_PATH", "/nonexistent"}, {"HOME", "/nonexistent"}});
-    // From libpmix 5 on, the server guesses the size of a shared segment for the other step, and aborts if it is short.
-    if (library_major() >= 5) (*environment)["PMIX_GDS_MODULE"] = "hash";
     const auto started = start_process(
         {STAND_IN_PATH, {STAND_IN_PATH}, entries_of(*environment), {list->get(), (*ends)[1].get(), STDERR_FILENO}});
     if (!started) return failure_of(started);
