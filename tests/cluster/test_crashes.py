@@ -7,6 +7,8 @@ import pytest
 
 from harness import SRUN, Cluster
 
+pytestmark = pytest.mark.any_system
+
 needs_core_files = pytest.mark.skipif(
     Path("/proc/sys/kernel/core_pattern").read_text()[0] in "|/@",
     reason="needs a kernel.core_pattern that writes to the working directory")

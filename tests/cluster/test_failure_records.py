@@ -9,6 +9,8 @@ import pytest
 
 from harness import AGENT, start_paused
 
+pytestmark = pytest.mark.any_system
+
 MANUAL = Path(__file__).resolve().parents[2] / "doc/troubleshooting.md"
 RECORD = re.compile(r"^(?:\[[^]]*\] )+pmix_custom_failure (.*)", re.MULTILINE)
 

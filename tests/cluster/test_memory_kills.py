@@ -7,7 +7,7 @@ import pytest
 from harness import COMPANION, SRUN
 from harness.needs import needs_cgroups
 
-pytestmark = needs_cgroups
+pytestmark = [needs_cgroups, pytest.mark.any_system]
 
 LIMITS = {"nodes": 2, "flags": "-g", "slurm_conf": "SelectTypeParameters=CR_CPU_Memory\nTaskPlugin=task/cgroup"}
 STEP = "at the step's memory limit of 200 MiB"
@@ -23,7 +23,7 @@ CASES = {
     "a rank's child": (f"{RUN} -N2 pmix_script init fence 1:system=pmix_script+grow=400 1:exit=1 fence",
                        rf"rank 1 on n2 exited with code 1.* a process of the step on n2 was killed {STEP}"),
     "the only rank": (f"{RUN} -n1 pmix_script init grow=400",
-                      rf"rank 0 on n1 was killed {STEP}\. It had about 1[6-9]\d MiB\. Ask"),
+                      rf"rank 0 on n1 was killed {STEP}\. It had about 200 MiB\. Ask"),
     "all ranks": (f"{RUN} -N2 --ntasks-per-node=4 pmix_script init fence grow=400 fence", rf"ranks? .* killed {STEP}"),
     "/dev/shm": (f"{RUN} -n1 sh -c 'head -c 150M /dev/zero >/dev/shm/full; exec pmix_script init grow=100'",
                  rf"rank 0 on n1 was killed {STEP}\. Files in memory, as in /dev/shm, take about 150 MiB"),
