@@ -49,7 +49,7 @@ def test_wrapper_that_hides_the_crash(cluster_on_each_kernel):
 @pytest.mark.slow
 def test_notice_names_the_smaller_side(cluster):
     step = cluster.start_srun("-N4 mpi_script init 0-1,3:await=go finalize")
-    step.await_output("only rank 2 on n3 has reached MPI_Finalize", timeout=120)
+    step.await_output(r"only rank 2 on n3 has reached a fence \(in MPI, MPI_Finalize\)")
     cluster.release()
     assert step.wait().returncode == 0, step
 

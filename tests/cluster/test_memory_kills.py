@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import COMPANION, SRUN
+from harness import AGENT, COMPANION, SRUN, wait_until
 from harness.needs import needs_cgroups
 
 pytestmark = [needs_cgroups, pytest.mark.any_system]
@@ -65,6 +65,22 @@ def test_limit_of_the_node(clusters):
 @pytest.mark.parametrize("files", [COMPANION, ()], ids=["companion", "alone"])
 def test_on_an_old_kernel(clusters, files):
     check_case(clusters(**LIMITS, kernel="4.18", files=files), "a rank")
+
+
+@pytest.mark.parametrize("end, line", [("grow=400", f"was killed {STEP}"), ("raise=9", "Find out who sent it")])
+def test_cgroup_that_slurm_has_removed_before_the_agent_looks(clusters, end, line):
+    cluster = clusters(**LIMITS)
+    step = cluster.start(f"{RUN} -N2 pmix_script init fence say=ready await=go 1:{end} hang")
+    step.await_output("ready", 2)
+    # The keeper would kill an agent that is stopped by a signal.
+    held = "/sys/fs/cgroup/freezer/held"
+    cluster.root(f"mkdir {held}; echo {cluster.process(AGENT, 'n2').inner_pid} >{held}/cgroup.procs; "
+                 f"echo FROZEN >{held}/freezer.state", "n2")
+    cluster.release()
+    memory = cluster.path("/sys/fs/cgroup/memory", "n2")
+    wait_until(lambda: not list(memory.glob("*/uid_*/job_*/step_0")), "Slurm to remove the step's cgroup")
+    cluster.root(f"cat {held}/cgroup.procs >{held}/../cgroup.procs; rmdir {held}", "n2")
+    step.fails_with("rank 1 on n2", line)
 
 
 def test_other_kill_says_nothing_of_memory(clusters):

@@ -1,5 +1,10 @@
 #include "agent/tasks/memory_kills.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/fd.h"
 #include "base/process_state.h"
 #include "base/text.h"
 
@@ -12,12 +17,26 @@ uint32_t mib(uint64_t bytes) {
     return static_cast<uint32_t>((bytes + (uint64_t{1} << 19U)) >> 20U);
 }
 
-Limit kind_of(const Cgroup& level, const Cgroup& step, const std::filesystem::path& job) {
-    if (job.empty()) return Limit::node;
-    if (level.directory == step.directory) return Limit::step;
-    if (level.directory != job) return Limit::node;
-    // The agent's few MiB count for the job alone, so of two equal limits it is the job's that is reached.
-    return level.memory_limit() == step.memory_limit() ? Limit::step : Limit::job;
+// A v2 cgroup counts the kills of those below it too. v1 does not, and leaves only the node's count.
+uint64_t kills_around(const Cgroup& job) {
+    if (!job.is_v1) return job.memory_kills();
+    const std::string counters = read_file("/proc/vmstat", size_t{1} << 20U).value_or("");
+    const auto words = split(counters, " \n");
+    const auto label = std::ranges::find(words, "oom_kill");
+    return words.end() - label < 2 ? 0 : parse_number<uint64_t>(label[1]).value_or(0);
+}
+
+bool has_reached(const Cgroup& v1_job, std::optional<uint64_t> limit) {
+    const auto peak = parse_number<uint64_t>(trim(read_head(v1_job.directory / "memory.max_usage_in_bytes", 64)));
+    return limit && peak >= *limit - *limit / 256;
+}
+
+uint64_t anonymous_bytes_of(const std::vector<pid_t>& tasks) {
+    uint64_t kib = 0;
+    for (const pid_t task : tasks) {
+        for (const pid_t member : process_state::family_of(task)) kib += process_state::anonymous_memory_kib(member);
+    }
+    return kib << 10U;
 }
 
 }  // namespace
@@ -26,34 +45,54 @@ MemoryKills::MemoryKills(const std::optional<Cgroup>& ours) : tasks_(ours) {
     if (!ours) return;
     // "pmix_custom.STEP.RANDOM"; see agent/root/job_cgroup.h.
     const std::string name = ours->directory.filename();
-    if (const auto words = split(name, "."); words.size() == 3 && words[0] == "pmix_custom") {
-        job_ = ours->directory.parent_path();
-        // Under v2 Slurm limits a child of the step's cgroup, so that slurmstepd stays outside the limit.
-        const std::filesystem::path step = job_ / fmt::format("step_{}", words[1]);
-        tasks_ = Cgroup{ours->mount, ours->is_v1 ? step : step / "user", ours->is_v1};
-    } else {
+    const auto words = split(name, ".");
+    if (words.size() != 3 || words[0] != "pmix_custom") {
         earlier_kills_ = ours->memory_kills();
+        return;
     }
+    const Cgroup& job = job_.emplace(Cgroup{ours->mount, ours->directory.parent_path(), ours->is_v1});
+    // Under v2 Slurm limits a child of the step's cgroup, so that slurmstepd stays outside the limit.
+    const std::filesystem::path step = job.directory / fmt::format("step_{}", words[1]);
+    const Cgroup& tasks = tasks_.emplace(Cgroup{job.mount, job.is_v1 ? step : step / "user", job.is_v1});
+    steps_limit_ = tasks.memory_limit();
+    earlier_kills_around_ = kills_around(job);
+}
+
+bool MemoryKills::is_removed() const {
+    return job_ && tasks_ && access(tasks_->directory.c_str(), F_OK) != 0;
+}
+
+bool MemoryKills::has_kills() const {
+    if (tasks_ && tasks_->memory_kills() > earlier_kills_) return true;
+    if (!job_ || !is_removed()) return false;
+    return kills_around(*job_) > earlier_kills_around_ &&
+           (!job_->is_v1 || has_reached(*job_, steps_limit_) || job_->lowest_that_was_full());
+}
+
+Limit MemoryKills::kind_of(const Cgroup& level) const {
+    if (!job_ || !tasks_) return Limit::node;
+    if (level.directory == tasks_->directory) return Limit::step;
+    if (level.directory != job_->directory) return Limit::node;
+    // The agent's few MiB count for the job alone, so of two equal limits it is the job's that is reached.
+    return level.memory_limit() == steps_limit_ ? Limit::step : Limit::job;
 }
 
 std::optional<control::MemoryKill> MemoryKills::find(const std::vector<pid_t>& survivors) const {
-    if (!tasks_ || tasks_->memory_kills() <= earlier_kills_) return std::nullopt;
+    if (!tasks_ || !has_kills()) return std::nullopt;
     control::MemoryKill kill{.limit = Limit::node, .survivors = static_cast<uint32_t>(survivors.size())};
     const auto full = tasks_->lowest_that_was_full();
-    if (!full) return kill;
-    const uint64_t limit = full->memory_limit().value_or(0);
+    const bool was_removed = is_removed();
+    if (!full && !(was_removed && steps_limit_)) return kill;
+    kill.limit = full ? kind_of(*full) : Limit::step;
+    const uint64_t limit = (!full || kill.limit == Limit::step ? steps_limit_ : full->memory_limit()).value_or(0);
+    const Cgroup::MemoryUse now = (was_removed ? job_ : full).value_or(*tasks_).memory_use();
+
     // The dead had whatever the living don't. They may still be giving it back, so the living are asked one by one.
-    uint64_t of_survivors = 0;
-    for (const pid_t task : survivors) {
-        for (const pid_t member : process_state::family_of(task))
-            of_survivors += process_state::anonymous_memory_kib(member) << 10U;
-    }
-    const Cgroup::MemoryUse now = full->memory_use();
-    const uint64_t outside_step = now.anonymous - std::min(now.anonymous, tasks_->memory_use().anonymous);
-    kill.limit = kind_of(*full, *tasks_, job_);
+    const uint64_t of_survivors = anonymous_bytes_of(survivors);
+    const uint64_t of_other_steps =
+        kill.limit == Limit::job ? now.anonymous - std::min(now.anonymous, tasks_->memory_use().anonymous) : 0;
     kill.limit_mib = mib(limit);
-    const uint64_t of_others = kill.limit == Limit::job ? outside_step : 0;
-    kill.freed_mib = mib(limit - std::min(limit, of_survivors + of_others + now.in_files));
+    kill.freed_mib = mib(limit - std::min(limit, of_survivors + of_other_steps + now.in_files));
     kill.files_mib = mib(now.in_files);
     kill.survivors_mib = mib(of_survivors);
     return kill;

@@ -1,5 +1,5 @@
 // Whether the kernel has killed a process of the step for memory, by the count that the step's own cgroup keeps.
-// Nothing is watched or polled: the files are read only after a rank has died.
+// Nothing is polled: the counts are read only after a rank has died.
 #pragma once
 
 #include <optional>
@@ -19,9 +19,18 @@ public:
     std::optional<control::MemoryKill> find(const std::vector<pid_t>& survivors) const;
 
 private:
+    bool has_kills() const;
+    bool is_removed() const;
+    control::MemoryKill::Limit kind_of(const Cgroup& level) const;
+
     std::optional<Cgroup> tasks_;
-    std::filesystem::path job_;   // empty if Slurm has given it no cgroup
+    std::optional<Cgroup> job_;   // if Slurm has given it one
     uint64_t earlier_kills_ = 0;  // of other jobs, in a cgroup that is shared
+
+    // Slurm removes the step's cgroup as soon as its last task has ended, which can be before we look. These outlast
+    // it.
+    std::optional<uint64_t> steps_limit_;
+    uint64_t earlier_kills_around_ = 0;
 };
 
 }  // namespace pmix_custom
