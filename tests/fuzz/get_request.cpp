@@ -2,6 +2,12 @@
 #include "fuzz.h"
 #include "pmix/workarounds/packing.h"
 
+// PMIx_Init of libpmix 4.2 loses a few bytes.
+// NOLINTNEXTLINE
+extern "C" __attribute__((visibility("default"))) const char* __lsan_default_suppressions() {
+    return "leak:pmix_bfrops_base_value_load";
+}
+
 namespace pmix_custom {
 
 FUZZ(fuzz_get_request) {

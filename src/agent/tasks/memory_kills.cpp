@@ -1,9 +1,8 @@
 #include "agent/tasks/memory_kills.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
+#include "base/directory.h"
 #include "base/fd.h"
 #include "base/process_state.h"
 #include "base/text.h"
@@ -31,6 +30,16 @@ bool has_reached(const Cgroup& v1_job, std::optional<uint64_t> limit) {
     return limit && peak >= *limit - *limit / 256;
 }
 
+// Under v1 each task may have a cgroup, with a count of its own. Those are removed first.
+size_t readable_counts(const Cgroup& step) {
+    if (!step.is_v1) return read_head(step.directory / "memory.events", 1).size();
+    size_t counts = read_head(step.directory / "memory.oom_control", 1).size();
+    for (const std::filesystem::path& entry : entries_of(step.directory)) {
+        if (entry.filename().native().starts_with("task_")) counts += read_head(entry / "memory.oom_control", 1).size();
+    }
+    return counts;
+}
+
 uint64_t anonymous_bytes_of(const std::vector<pid_t>& tasks) {
     uint64_t kib = 0;
     for (const pid_t task : tasks) {
@@ -54,12 +63,14 @@ MemoryKills::MemoryKills(const std::optional<Cgroup>& ours) : tasks_(ours) {
     // Under v2 Slurm limits a child of the step's cgroup, so that slurmstepd stays outside the limit.
     const std::filesystem::path step = job.directory / fmt::format("step_{}", words[1]);
     const Cgroup& tasks = tasks_.emplace(Cgroup{job.mount, job.is_v1 ? step : step / "user", job.is_v1});
+    counts_ = readable_counts(tasks);
     steps_limit_ = tasks.memory_limit();
     earlier_kills_around_ = kills_around(job);
 }
 
+// It is also true while Slurm is in the middle of that.
 bool MemoryKills::is_removed() const {
-    return job_ && tasks_ && access(tasks_->directory.c_str(), F_OK) != 0;
+    return job_ && tasks_ && readable_counts(*tasks_) < counts_;
 }
 
 bool MemoryKills::has_kills() const {

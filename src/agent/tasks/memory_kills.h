@@ -31,6 +31,7 @@ private:
     // it.
     std::optional<uint64_t> steps_limit_;
     uint64_t earlier_kills_around_ = 0;
+    size_t counts_ = 0;  // that could be read at first
 };
 
 }  // namespace pmix_custom
