@@ -68,7 +68,7 @@ MemoryKills::MemoryKills(const std::optional<Cgroup>& ours) : tasks_(ours) {
     earlier_kills_around_ = kills_around(job);
 }
 
-// It is also true while Slurm is in the middle of that.
+// Slurm has begun to remove the step's cgroups once fewer counts can be read than at the start.
 bool MemoryKills::is_removed() const {
     return job_ && tasks_ && readable_counts(*tasks_) < counts_;
 }

@@ -1,5 +1,5 @@
 // Whether the kernel has killed a process of the step for memory, by the count that the step's own cgroup keeps.
-// Nothing is polled: the counts are read only after a rank has died.
+// Nothing is polled: the counts are read once at the start, and again after a rank has died.
 #pragma once
 
 #include <optional>
