@@ -86,6 +86,8 @@ void PeerTable::Peer::connect() {
 }
 
 void PeerTable::Peer::keep_in_touch() {
+    // A peer that leaves during a dial may never answer it, and only the locator knows.
+    if (state_ == State::dialling && !std::exchange(doubts_dial_, true)) locate();
     if (!link_) return connect();
     if (!confirm_timer_->running()) confirm_timer_->start(options_.link_timeout);
 }
@@ -112,6 +114,7 @@ void PeerTable::Peer::dial() {
         return locate();
     }
     become(State::dialling);
+    doubts_dial_ = false;
     dialler_ = std::make_unique<Dialler>(
         table_.loop_, table_.transport_, options_.self, id_, *addresses_,
         [this](Result<std::unique_ptr<Link>> link) { link ? establish(std::move(*link)) : dial_failed(link.error()); });

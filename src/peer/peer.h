@@ -64,6 +64,7 @@ private:
 
     std::optional<std::vector<Address>> addresses_;
     bool asking_locator_ = false;
+    bool doubts_dial_ = false;  // the locator has been asked again during this one
     std::unique_ptr<Dialler> dialler_;
     Duration next_pause_ = timing::first_redial_pause;
     std::unique_ptr<Timer> pause_timer_;

@@ -5,6 +5,8 @@
 #include "protocol/timing.h"
 #include "sim/world/network.h"
 
+#include <set>
+
 namespace pmix_custom {
 namespace {
 
@@ -41,6 +43,7 @@ struct World {
     sim::SimLoop loop{scheduler};
     PeerTable::Policy policy = PeerTable::Policy::once;
     std::vector<Address> decoys;  // that come before each node's own address
+    std::set<PeerId> departed;    // as the locator knows
 };
 
 struct Party {
@@ -61,6 +64,7 @@ struct Party {
         options.limits = {1000, 10'000};
         options.policy = world.policy;
         options.locate = [&world](PeerId node, const auto& done) {
+            if (world.departed.contains(node)) return done(fail(Errc::left, "it has finished"));
             std::vector<Address> addresses = world.decoys;
             addresses.push_back(sim::Network::address_of(node_of_peer(node)));
             done(addresses);
@@ -221,6 +225,18 @@ TEST(an_unreachable_peer_is_lost_with_each_addresss_reason) {
     CHECK_EQ(a.gone.at(1).message, "nowhere: Connection timed out, 1: Connection refused");
     CHECK_EQ(a.sends.error(0).message, a.gone.at(1).message);
     CHECK_LE(world.network.connections_made(), 10);
+}
+
+TEST(whoever_waits_for_a_peer_hears_that_it_has_left_during_a_dial) {
+    World world;
+    world.decoys = {sim::Network::dead_address};
+    Party a(world, 0);
+    a.messenger.tell(PeerId{1}, Note{});
+    world.scheduler.run_for(1s);
+    world.departed = {PeerId{1}};
+    CHECK(a.gone.empty());
+    a.table.keep_in_touch(PeerId{1});
+    CHECK_EQ(a.gone.at(1).code, Errc::left);
 }
 
 TEST(slow_refusals_are_not_retried_for_long) {
