@@ -14,7 +14,8 @@ public:
     struct NodeState {
         std::optional<PeerId> link;  // its agent's number on the control link, once it has spoken
         std::optional<control::Join> join;
-        std::optional<Error> fate;  // `left` or `lost`, once its agent has gone
+        std::optional<Error> fate;                     // `left` or `lost`, once its agent has gone
+        std::optional<control::LinkLost> undelivered;  // a link whose peer never got all that the agent owed it
         std::vector<Callback<std::vector<Address>>> waiters;
         uint32_t ranks_ended = 0;
 
@@ -29,6 +30,7 @@ public:
     std::optional<NodeId> heard_from(PeerId link);
     void joined(NodeId node, control::Join join);
     void gone(NodeId node, const Error& fate);
+    void leaves_undelivered(NodeId node, control::LinkLost link) { nodes_.at(node).undelivered = std::move(link); }
     // False if the rank is not that node's, or its task has ended already.
     bool update(NodeId node, const RankState& state);
 

@@ -124,7 +124,7 @@ WholeStep::Plan plan_with_large_fence(Random& random) {
 
 TEST(a_link_that_connects_but_delivers_nothing_is_named) {
     const auto [first, count] = chosen_seeds();
-    for (uint64_t seed = first; seed < first + count / 16; ++seed) {
+    for (uint64_t seed = first; seed < first + count / 4; ++seed) {
         name_seed_on_failure(seed);
         Random random(seed);
         Scene scene(random, plan_with_large_fence(random));

@@ -134,8 +134,8 @@ void FailureArbiter::on_stranded(NodeId node, const control::Stranded& stranded,
     }
     if (fate && fate->code == Errc::lost && !rank.ended) {
         propose_agent_lost(home);
-    } else if (undelivered_.contains(home) && rank.stage == Stage::finalized) {
-        on_link_lost(home, undelivered_.at(home));
+    } else if (const auto& link = state_.node(home).undelivered; link && rank.stage == Stage::finalized) {
+        on_link_lost(home, *link);
     } else if (stranded.activity == Activity::get &&
                (rank.stage == Stage::finalized || (rank.died() && fault_tolerant_))) {
         log::debug("that fails only the get");
@@ -156,7 +156,7 @@ void FailureArbiter::on_unanswered(NodeId node, control::Unanswered report) {
 void FailureArbiter::on_link_lost(NodeId node, const control::LinkLost& lost) {
     if (lost.peer >= layout_.node_count()) return;
     log_report(node, fmt::format("no link to {}: {}", layout_.name_of(lost.peer), lost.reason));
-    if (lost.on_leaving) return void(undelivered_[node] = {lost.peer, lost.reason, lost.stalls});
+    if (lost.on_leaving) return state_.leaves_undelivered(node, {lost.peer, lost.reason, lost.stalls});
     const auto& fate = state_.node(lost.peer).fate;
     if (fate && fate->code == Errc::lost) return propose_agent_lost(lost.peer);
     selector_.propose(Precedence::echo, lost.reason, [this, node, lost] {

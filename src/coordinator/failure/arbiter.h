@@ -92,7 +92,6 @@ private:
     Action held_;                       // until the step turns out to use us
     std::vector<RankState> tolerated_;  // deaths, for the nodes that join later
     std::set<std::string> told_;
-    std::map<NodeId, control::LinkLost> undelivered_;  // by the node that has left
     bool in_use_ = false;
     bool under_shell_ = false;  // never cleared: that task is a shell, and stays one between its programs
     bool fault_tolerant_ = false;

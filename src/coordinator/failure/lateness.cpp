@@ -26,6 +26,11 @@ diagnosis::Absentees find_absentees(const Layout& layout, const StepState& state
         // Such a node is itself waiting, for the layout.
         if (known.has_agent() && !known.join) continue;
 
+        // Its ranks have come and gone, and what they brought is missing.
+        if (const auto& link = known.undelivered; link && statuses.contains(link->peer)) {
+            (link->stalls ? absent.stalled_link : absent.missing_link).emplace(node, link->peer);
+            continue;
+        }
         const auto status = statuses.find(node);
         if (status == statuses.end() && !known.fate) absent.silent_nodes.push_back(node);
         const control::Wait* there = status == statuses.end() ? nullptr : same_wait(status->second, wait);
