@@ -19,9 +19,8 @@ bool enabled(Level level) {
     return current_sink.load() != nullptr && level <= current_level.load();
 }
 
-void write(Level level, fmt::string_view text, fmt::format_args args) {
-    const Sink sink = current_sink;
-    if (sink != nullptr && level <= current_level.load()) sink(level, fmt::vformat(text, args));
+void write_line(Level level, std::string_view line) {
+    if (const Sink sink = current_sink) sink(level, line);
 }
 
 }  // namespace pmix_custom::log

@@ -1,10 +1,11 @@
 // One log per process. It is silent until the process says where lines go.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 namespace pmix_custom::log {
 
@@ -16,26 +17,31 @@ using Sink = void (*)(Level, std::string_view line);
 
 void direct_to(Sink sink, Level up_to);
 bool enabled(Level level);
-void write(Level level, fmt::string_view text, fmt::format_args args);
+void write_line(Level level, std::string_view line);
+
+template <class... Args>
+void write(Level level, fmt::format_string<Args...> text, Args&&... args) {
+    if (enabled(level)) write_line(level, fmt::format(text, std::forward<Args>(args)...));
+}
 
 template <class... Args>
 void error(fmt::format_string<Args...> text, Args&&... args) {
-    write(Level::error, text, fmt::make_format_args(args...));
+    write(Level::error, text, std::forward<Args>(args)...);
 }
 
 template <class... Args>
 void info(fmt::format_string<Args...> text, Args&&... args) {
-    write(Level::info, text, fmt::make_format_args(args...));
+    write(Level::info, text, std::forward<Args>(args)...);
 }
 
 template <class... Args>
 void debug(fmt::format_string<Args...> text, Args&&... args) {
-    write(Level::debug, text, fmt::make_format_args(args...));
+    write(Level::debug, text, std::forward<Args>(args)...);
 }
 
 template <class... Args>
 void debug2(fmt::format_string<Args...> text, Args&&... args) {
-    write(Level::debug2, text, fmt::make_format_args(args...));
+    write(Level::debug2, text, std::forward<Args>(args)...);
 }
 
 // Bounds the lines that an outsider can cause: the first few events pass, then each doubling of their count.

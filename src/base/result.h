@@ -1,7 +1,7 @@
 // Errors are values. Their messages are written for the person who ran the job.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <functional>

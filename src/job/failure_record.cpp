@@ -1,6 +1,6 @@
 #include "job/failure_record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

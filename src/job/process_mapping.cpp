@@ -1,6 +1,6 @@
 #include "job/process_mapping.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 

@@ -1,6 +1,6 @@
 #include "job/rank_set.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "job/runs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -8,7 +8,7 @@
 // Each file is a suite, and each test runs in a process of its own. Arguments select tests by a part of "suite/name".
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ranges>
 #include <string>
