@@ -53,6 +53,14 @@ bool is_inherited_identity(std::string_view name) {
     return starts_with_any(name, prefixes);
 }
 
+void remove_inherited(char** environment) {
+    const Environment suspects = environment_of(
+        environment, [](std::string_view name) { return name == launch::list_of_ours || is_inherited_identity(name); });
+    for (const std::string& name : launch::inherited_from_us(suspects))
+        slurm::slurm_unsetenvp(environment, name.c_str());
+    for (const auto& [name, value] : suspects) slurm::slurm_unsetenvp(environment, name.c_str());
+}
+
 // The code says that every task of the node has this failure.
 Failure broken_agent(const Error& cause) {
     return fail(Errc::lost, "the agent failed: {}. Ask the administrator to check the installation and the slurmd log",
@@ -103,32 +111,21 @@ void StepdStep::task_reaped(const launch::TaskExit& exit) const {
     if (agent_) (*agent_)->task_reaped(exit);
 }
 
+// This copies only the few variables that it needs, since a forked task pays a fault for each page that it writes.
 bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) const {
-    Environment present = environment_of(*environment);
-    std::vector<std::string> inherited = launch::inherited_from_us(present);
-    for (const auto& [name, value] : present) {
-        if (is_inherited_identity(name)) inherited.push_back(name);
-    }
-    for (const std::string& name : inherited) {
-        slurm::slurm_unsetenvp(*environment, name.c_str());
-        present.erase(name);
-    }
-    Environment job;
-    std::copy_if(present.begin(), present.end(), std::inserter(job, job.end()),
-                 [](const auto& variable) { return launch::concerns_agent(variable.first); });
-    const auto settings = resolve_settings(site_.mpi_conf, job);
-    const Duration patience = settings ? std::min(settings->timeout, settings->silence_limit) : 1s;
-
-    const Result<> prepared =
-        introduced_ ? call_agent(task, job, patience, present, environment) : broken_agent(introduced_.error());
+    remove_inherited(*environment);
+    const Result<> prepared = introduced_ ? call_agent(task, environment) : broken_agent(introduced_.error());
     if (!prepared && (task.ltaskid == 0 || prepared.error().code != Errc::lost)) {
         report(task, fmt::format("can't start on {}: {}.", site_.node_name, prepared.error().message));
     }
     return prepared.has_value();
 }
 
-Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& job, Duration patience,
-                               const Environment& present, char*** environment) const {
+Result<> StepdStep::call_agent(const slurm::TaskInfo& task, char*** environment) const {
+    const Environment job = environment_of(*environment, launch::concerns_agent);
+    const auto settings = resolve_settings(site_.mpi_conf, job);
+    const Duration patience = settings ? std::min(settings->timeout, settings->silence_limit) : 1s;
+
     auto sockets = launch::socket_pair(SOCK_SEQPACKET);
     if (!sockets) return failure_of(sockets);
     auto& [ours, agents] = *sockets;
@@ -163,6 +160,9 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, const Environment& j
     if (answer->sender) prctl(PR_SET_PTRACER, answer->sender->pid, 0, 0, 0);
 
     Environment additions = reply->set;
+    const Environment present = environment_of(*environment, [&](std::string_view name) {
+        return std::ranges::any_of(reply->set_if_unset, [name](const auto& wish) { return wish.first == name; });
+    });
     for (const auto& [name, value] : reply->set_if_unset) {
         if (!present.contains(name)) additions.emplace(name, value);
     }

@@ -23,8 +23,7 @@ public:
     bool prepare_task(const slurm::TaskInfo& task, char*** environment) const;
 
 private:
-    Result<> call_agent(const slurm::TaskInfo& task, const Environment& job, Duration patience,
-                        const Environment& present, char*** environment) const;
+    Result<> call_agent(const slurm::TaskInfo& task, char*** environment) const;
     void report(const slurm::TaskInfo& task, const std::string& message) const;
 
     Result<std::unique_ptr<AgentProcess>> agent_;

@@ -17,15 +17,6 @@ std::optional<uint64_t> number_in(const std::filesystem::path& file) {
     return parse_number<uint64_t>(trim(text_in(file)));
 }
 
-// From lines of "NAME NUMBER".
-uint64_t counter_in(std::string_view lines, std::string_view name) {
-    for (const std::string_view line : split(lines, "\n")) {
-        const auto words = split(line, " ");
-        if (words.size() == 2 && words[0] == name) return parse_number<uint64_t>(words[1]).value_or(0);
-    }
-    return 0;
-}
-
 bool lists(std::string_view with_commas, std::string_view item) {
     return std::ranges::count(split(with_commas, ","), item) > 0;
 }
@@ -113,15 +104,17 @@ uint64_t Cgroup::memory_kills() const {
     return kills;
 }
 
+bool Cgroup::has_peaked_at(uint64_t limit) const {
+    return number_in(directory / "memory.max_usage_in_bytes") >= limit - limit / 256;
+}
+
 // v2 counts the times that a limit could not be kept without a kill. v1 has only the peak.
 std::optional<Cgroup> Cgroup::lowest_that_was_full() const {
     for (std::optional level = *this; level; level = level->parent()) {
-        const std::filesystem::path& at = level->directory;
         const auto limit = level->memory_limit();
-        if (limit && (is_v1 ? number_in(at / "memory.max_usage_in_bytes") >= *limit - *limit / 256
-                            : counter_in(text_in(at / "memory.events"), "oom") > 0)) {
+        if (!limit) continue;
+        if (is_v1 ? level->has_peaked_at(*limit) : counter_in(text_in(level->directory / "memory.events"), "oom") > 0)
             return level;
-        }
     }
     return std::nullopt;
 }

@@ -37,6 +37,8 @@ struct Cgroup {
 
     // How many processes the kernel has killed for memory, here and below. Before Linux 4.13 it is always 0.
     uint64_t memory_kills() const;
+    // Whether its use has ever come within a few pages of `limit`. For v1 only.
+    bool has_peaked_at(uint64_t limit) const;
     // This one or the nearest above it that has been at its limit.
     std::optional<Cgroup> lowest_that_was_full() const;
 

@@ -55,10 +55,7 @@ bool has_our_credentials(pid_t pid) {
 }
 
 uint64_t number_in_status(pid_t pid, std::string_view name) {
-    const std::string status = read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or("");
-    const auto words = split(status, " \t\n");
-    const auto label = std::ranges::find(words, name);
-    return words.end() - label < 2 ? 0 : parse_number<uint64_t>(label[1]).value_or(0);
+    return counter_in(read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or(""), name);
 }
 
 }  // namespace

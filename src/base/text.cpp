@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -90,6 +90,12 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
 
 bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes) {
     return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return text.starts_with(prefix); });
+}
+
+uint64_t counter_in(std::string_view text, std::string_view name) {
+    const auto words = split(text, " \t\n");
+    const auto label = std::ranges::find(words, name);
+    return words.end() - label < 2 ? 0 : parse_number<uint64_t>(label[1]).value_or(0);
 }
 
 std::string list_some(const std::vector<std::string>& first, size_t total) {

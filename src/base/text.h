@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <concepts>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,5 +38,8 @@ std::optional<T> parse_number(std::string_view text) {
     if (error != std::errc() || end != last) return std::nullopt;
     return value;
 }
+
+// The number that follows the word `name` in the text of a file of /proc or of a cgroup, or else 0.
+uint64_t counter_in(std::string_view text, std::string_view name);
 
 }  // namespace pmix_custom

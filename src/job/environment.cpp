@@ -7,11 +7,15 @@
 namespace pmix_custom {
 
 Environment environment_of(const char* const* entries) {
+    return environment_of(entries, [](std::string_view) { return true; });
+}
+
+Environment environment_of(const char* const* entries, const std::function<bool(std::string_view name)>& is_wanted) {
     Environment environment;
     for (; entries != nullptr && *entries != nullptr; ++entries) {
         const std::string_view entry = *entries;
-        const size_t equals = entry.find('=');
-        if (equals != std::string_view::npos) environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+        const std::string_view name = entry.substr(0, entry.find('='));
+        if (name.size() < entry.size() && is_wanted(name)) environment.emplace(name, entry.substr(name.size() + 1));
     }
     return environment;
 }

@@ -3,7 +3,9 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "job/ids.h"
@@ -12,6 +14,7 @@ namespace pmix_custom {
 
 // From and to NAME=VALUE strings. `entries` ends with a null, and may itself be null.
 Environment environment_of(const char* const* entries);
+Environment environment_of(const char* const* entries, const std::function<bool(std::string_view name)>& is_wanted);
 std::vector<std::string> entries_of(const Environment& environment);
 
 // What a process was started with, which its own setenv() does not change. Empty if we may not read it.

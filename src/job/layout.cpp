@@ -89,6 +89,7 @@ std::optional<NodeId> Layout::find_node(std::string_view name) const {
 
 uint32_t Layout::local_rank(Rank rank) const {
     const auto peers = ranks_on(node_of(rank));
+    if (peers.back() - peers.front() == peers.size() - 1) return rank - peers.front();
     return static_cast<uint32_t>(std::lower_bound(peers.begin(), peers.end(), rank) - peers.begin());
 }
 

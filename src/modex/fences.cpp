@@ -73,7 +73,7 @@ void Fences::on_barrier() {
 }
 
 void Fences::on_new_program(Rank rank) {
-    if (++programs_ > unsent_.size()) policy_.stock_sees_changes |= policy_.shares_with_first_programs;
+    if (!have_connected_.insert(rank).second) policy_.stock_sees_changes |= policy_.shares_with_first_programs;
     kept_.on_new_program(rank);
     for_own_node_.on_new_program(node_.step.layout.local_rank(rank));
     for_other_nodes_.on_new_program(node_.step.layout.local_rank(rank));

@@ -5,6 +5,8 @@
 // brings a blob, all go round once more with theirs, and from then on libpmix gets every fence's data.
 #pragma once
 
+#include <set>
+
 #include "modex/commits.h"
 #include "modex/history.h"
 #include "modex/kept_values.h"
@@ -72,7 +74,7 @@ private:
 
     bool is_telling_ = false;  // until srun has heard of a stale value
     std::vector<Action> after_telling_;
-    size_t programs_ = 0;  // that have connected
+    std::set<Rank> have_connected_;
 
     History for_own_node_;
     uint64_t quiet_barriers_ = 0;  // since a look last found a new key

@@ -34,10 +34,7 @@ void Joins::await_next_programs(Place place) {
             place->token = node_.watchdog.watch({request.kind, ranks, {}, {}, &RankState::finished});
             return node_.reporter.hold_until_terminated(request.kind, place->done);
         }
-        if (*arrivals < node_.local_ranks
-                            .select(
-                                ranks, [](const RankState&) { return true; })
-                            .size()) {
+        if (*arrivals < node_.step.count_local(ranks)) {
             place->pause = std::min<Duration>(2 * place->pause, timing::look_when_busy);
             return place->timer->start(place->pause);
         }

@@ -96,8 +96,9 @@ const Values& KeptValues::values_of(Rank rank) {
     static const Values none;
     const auto node = nodes_.find(step_.layout.node_of(rank));
     if (node == nodes_.end() || (!overtaken_.empty() && overtaken_[rank])) return none;
-    for (const Bytes& part : std::exchange(node->second.undecoded, {}))
+    for (const Bytes& part : node->second.undecoded)
         append(node->first, wire::decode<std::vector<Values>>(part).value_or(std::vector<Values>()));
+    node->second.undecoded.clear();
     return node->second.ranks.at(step_.layout.local_rank(rank));
 }
 

@@ -1,12 +1,14 @@
 // The facts of a step, as one of its nodes has them. They never change.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
 #include "job/ending_rules.h"
 #include "job/layout.h"
 #include "job/program.h"
+#include "job/rank_set.h"
 #include "job/settings.h"
 
 namespace pmix_custom {
@@ -25,6 +27,9 @@ struct Step {
 
     const std::string& node_name() const { return layout.name_of(self); }
     std::span<const Rank> local_ranks() const { return layout.ranks_on(self); }
+    size_t count_local(const RankSet& ranks) const {
+        return std::ranges::count_if(local_ranks(), [&](Rank rank) { return ranks.contains(rank); });
+    }
 };
 
 }  // namespace pmix_custom

@@ -38,7 +38,8 @@ bool is_libpmix_4() {
 Server::Server(EventLoop& loop, Node& node, Options options)
     : step_(node.step),
       options_(std::move(options)),
-      bridge_(std::make_unique<Bridge>(loop, node, options_.tmp_directory, policy())) {}
+      policy_(choose_policy()),
+      bridge_(std::make_unique<Bridge>(loop, node, options_.tmp_directory, policy_)) {}
 
 Server::~Server() = default;
 
@@ -77,7 +78,7 @@ bool Server::shares_store() const {
 }
 
 // With fault tolerance, a node whose ranks have died could not say what they had put.
-modex::Policy Server::policy() const {
+modex::Policy Server::choose_policy() const {
     const Settings& settings = step_.settings;
     if (step_.layout.size() == 1) return {};
     if (shares_store()) return {.shares_with_first_programs = is_libpmix_4()};
@@ -107,7 +108,7 @@ Result<> Server::initialise() {
     // libpmix 4's first shared store serves one program of each task, and later ones keep their own table. They must
     // not use its second store, in which MPI_Init fails and a container that can't see the files gets errors.
     if (!shares_store() || is_libpmix_4()) setenv("PMIX_MCA_gds", shares_store() ? "^ds12" : "hash", 1);
-    if (policy().keeping == modex::Keeping::anything) answer_gets_first();
+    if (policy_.keeping == modex::Keeping::anything) answer_gets_first();
 
     InfoList info;
     info.add_text(PMIX_SERVER_NSPACE, server_namespace(step_.id))

@@ -49,12 +49,13 @@ private:
     Result<> initialise();
     Result<> register_step();
     bool shares_store() const;
-    modex::Policy policy() const;
+    modex::Policy choose_policy() const;
     bool is_oversubscribed() const;
     std::vector<service::Neighbour> as_neighbours() const;
 
     const Step& step_;
     Options options_;
+    modex::Policy policy_;
     std::unique_ptr<Bridge> bridge_;
     std::map<Rank, Topology::Binding> bindings_;  // of the ranks that are bound
     std::unique_ptr<Timer> clean_up_timer_;

@@ -19,15 +19,7 @@ uint32_t mib(uint64_t bytes) {
 // A v2 cgroup counts the kills of those below it too. v1 does not, and leaves only the node's count.
 uint64_t kills_around(const Cgroup& job) {
     if (!job.is_v1) return job.memory_kills();
-    const std::string counters = read_file("/proc/vmstat", size_t{1} << 20U).value_or("");
-    const auto words = split(counters, " \n");
-    const auto label = std::ranges::find(words, "oom_kill");
-    return words.end() - label < 2 ? 0 : parse_number<uint64_t>(label[1]).value_or(0);
-}
-
-bool has_reached(const Cgroup& v1_job, std::optional<uint64_t> limit) {
-    const auto peak = parse_number<uint64_t>(trim(read_head(v1_job.directory / "memory.max_usage_in_bytes", 64)));
-    return limit && peak >= *limit - *limit / 256;
+    return counter_in(read_file("/proc/vmstat", size_t{1} << 20U).value_or(""), "oom_kill");
 }
 
 // Under v1 each task may have a cgroup, with a count of its own. Those are removed first.
@@ -77,7 +69,7 @@ bool MemoryKills::has_kills() const {
     if (tasks_ && tasks_->memory_kills() > earlier_kills_) return true;
     if (!job_ || !is_removed()) return false;
     return kills_around(*job_) > earlier_kills_around_ &&
-           (!job_->is_v1 || has_reached(*job_, steps_limit_) || job_->lowest_that_was_full());
+           (!job_->is_v1 || (steps_limit_ && job_->has_peaked_at(*steps_limit_)) || job_->lowest_that_was_full());
 }
 
 Limit MemoryKills::kind_of(const Cgroup& level) const {

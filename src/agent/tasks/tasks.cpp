@@ -119,9 +119,12 @@ std::optional<int> Tasks::status_of_program(Rank rank) const {
     return process_state::wait_status(program->second.pid, program->second.pidfd);
 }
 
+pid_t Tasks::program_or_task_of(Rank rank) const {
+    return programs_.contains(rank) ? programs_.at(rank).pid : running_.at(rank).pid;
+}
+
 uint64_t Tasks::peak_memory_kib(Rank rank) const {
-    if (!running_.contains(rank)) return 0;
-    return process_state::peak_memory_kib(programs_.contains(rank) ? programs_.at(rank).pid : running_.at(rank).pid);
+    return running_.contains(rank) ? process_state::peak_memory_kib(program_or_task_of(rank)) : 0;
 }
 
 control::Autopsy Tasks::examine() const {
@@ -129,8 +132,7 @@ control::Autopsy Tasks::examine() const {
     constexpr uint64_t least_mib = 8;
     std::vector<pid_t> survivors;
     for (const auto& [rank, task] : running_) {
-        if (!process_state::has_exited(programs_.contains(rank) ? programs_.at(rank).pid : task.pid))
-            survivors.push_back(task.pid);
+        if (!process_state::has_exited(program_or_task_of(rank))) survivors.push_back(task.pid);
     }
     control::Autopsy autopsy{memory_kills_.find(survivors), {}};
     for (const auto& [what, path] : directories_) {

@@ -10,9 +10,7 @@ namespace {
 
 bool lacks_a_local_rank(const RankSet& ranks, const void* upcall_context) {
     const int arrived = sees_inside_libpmix() ? pmix_custom_count_arrivals(upcall_context) : -1;
-    const auto here = own_step().local_ranks();
-    return arrived >= 0 && arrived < std::count_if(
-                                         here.begin(), here.end(), [&](Rank rank) { return ranks.contains(rank); });
+    return arrived >= 0 && static_cast<size_t>(arrived) < own_step().count_local(ranks);
 }
 
 }  // namespace
