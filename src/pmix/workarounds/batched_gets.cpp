@@ -14,9 +14,7 @@ bool answer_get(const char* clients_nspace, pmix_rank_t client, const char* requ
                if (!get || get->nspace != own || clients_nspace != own) return PMIX_ERR_NOT_FOUND;
                const std::vector<modex::Parcel> parcels = kept_values().answer(client, get->rank, get->key);
                if (parcels.empty()) return PMIX_ERR_NOT_FOUND;
-               const std::string packed = pack_reply(own, parcels);
-               // libpmix copies it before this returns.
-               reply(PMIX_SUCCESS, packed.data(), packed.size(), context, nullptr, nullptr);
+               complete(reply, context, Bytes(pack_reply(own, parcels)));
                return PMIX_SUCCESS;
            });
 }
