@@ -11,6 +11,7 @@ from .scenario import CLIENTS, CPUS, NODES, Scenario
 
 CLUSTER = Config(nodes=NODES, cpus=CPUS, slurm_conf="KillWait=2\nTreeWidth=2")
 ORACLES_PATIENCE = 10
+SCRIPT_ERROR = 99  # as in programs/script.h
 
 # Those of doc/migrate.md.
 RECIPES = {
@@ -76,7 +77,7 @@ def judge(scenario: Scenario, oracle: Outcome, ours: Outcome, line_excuses: bool
 def finishes(scenario: Scenario, oracle: Outcome) -> bool:
     """Whether it has done what the script says. It may have hung, or failed a call that we serve."""
     meant = {"finalize": [0], "exit code": [0, 3], "no finalize": [0], "failure": [0, 4], "crash": [0, 139]}
-    return oracle.code is not None and oracle.code in meant.get(scenario.ending, [oracle.code])
+    return oracle.code not in (None, SCRIPT_ERROR) and oracle.code in meant.get(scenario.ending, [oracle.code])
 
 
 def against_stock(cluster: Cluster, scenario: Scenario) -> Verdict:
