@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -60,12 +60,10 @@ uint64_t number_in_status(pid_t pid, std::string_view name) {
 
 }  // namespace
 
-Fd open_pidfd([[maybe_unused]] pid_t pid) {
-#ifdef SYS_pidfd_open
-    return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-#else
-    return {};
-#endif
+// The call goes by its number, since a build with RHEL 8's headers, which lack its name, may run on a newer kernel.
+Fd open_pidfd(pid_t pid) {
+    constexpr long pidfd_open = 434;
+    return Fd(static_cast<int>(syscall(pidfd_open, pid, 0)));
 }
 
 bool has_exited(pid_t pid) {
