@@ -109,13 +109,15 @@ void add_apps(InfoList& info, const Layout& layout, const AppDetails& add_detail
 // For PMIx_Resolve_nodes and _peers. libpmix would expand its own maps to an entry for every rank, in every client.
 void add_nodes(InfoList& info, const Layout& layout, const Settings& settings, std::optional<NodeId> here,
                bool is_own) {
-    // Every client takes time by the square of their number. From 5.0.7 libpmix asks us instead; see queries.cpp.
-    constexpr uint32_t always_listed = 4096;
     constexpr size_t max_map_bytes = 65536;
     info.add_text(PMIX_NODE_LIST, join(layout.node_names(), ","));
     if (const auto map = process_mapping(layout.node_of_each_rank(), max_map_bytes)) info.add_text(PMIX_ANL_MAP, *map);
+    // A list of nodes takes each client time by the square of its length. From 5.0.7 a client asks us instead (see
+    // queries.cpp), so then it is given only where it is cheap, for the sake of an older libpmix in a container.
     const bool asks_us = is_own && library_release() >= Release{5, 0, 7};
-    if (asks_us || layout.node_count() > std::max(always_listed, settings.max_described_ranks)) return;
+    const uint32_t most_listed =
+        asks_us ? std::min(1024U, settings.max_described_ranks) : std::max(4096U, settings.max_described_ranks);
+    if (layout.node_count() > most_listed) return;
     for (NodeId node = 0; node < layout.node_count(); ++node) {
         if (node != here) info.add_list(PMIX_NODE_INFO_ARRAY, outline_node(layout, node));
     }
