@@ -21,23 +21,14 @@ std::vector<PlayedNodes::Round> rounds_of(Way way, uint32_t ranks) {
 }
 
 // Returns the moments at which the last rank began its fence, and at which the last had all its values.
-RankTimes run_ranks(const std::vector<Environment>& tasks, Way way, uint32_t size) {
-    auto [ours, theirs] = must(launch::socket_pair(SOCK_SEQPACKET));
-    std::vector<pid_t> ranks;
-    ranks.reserve(tasks.size());
-    for (const Environment& task : tasks) {
-        ranks.push_back(
-            start_rank({way == Way::pmi ? "--by-pmi" : "--by-pmix", std::to_string(size)}, task, theirs.get()));
-    }
-    theirs.reset();
+RankTimes run_ranks(const Fd& link) {
+    for (uint32_t rank = 0; rank < ranks_per_node; ++rank) must(write_all(link, "."));
     RankTimes last;
-    for (size_t heard = 0; heard < ranks.size(); ++heard) {
+    for (uint32_t heard = 0; heard < ranks_per_node; ++heard) {
         RankTimes times;
-        if (read(ours.get(), &times, sizeof times) != sizeof times) throw std::runtime_error("a rank failed");
+        if (read(link.get(), &times, sizeof times) != sizeof times) throw std::runtime_error("a rank failed");
         last = {std::max(last.fence_began, times.fence_began), std::max(last.done, times.done)};
     }
-    ours.reset();
-    for (const pid_t rank : ranks) await_rank(rank);
     return last;
 }
 
@@ -49,17 +40,24 @@ double measure(const std::string& agent_path, const std::string& pmix_series, co
     const control::Join join{{}, settings.transport, settings.tree_width, pmix_series, false};
 
     std::optional<PlayedNodes> others;  // until the agent has said goodbye to them
-    LoneAgent agent(agent_path, layout, mpi_conf);
+    const LoneAgent agent(agent_path, layout, mpi_conf);
+    // The ranks are forked before the other nodes' data has made this process large.
+    auto [ours, theirs] = must(launch::socket_pair(SOCK_SEQPACKET));
+    const std::vector<pid_t> ranks =
+        agent.start_ranks({way == Way::pmi ? "--by-pmi" : "--by-pmix", std::to_string(layout.size())}, theirs.get());
+    theirs.reset();
     others.emplace(layout, must(Ticket::from_text(agent.ticket())), join, rounds_of(way, layout.size()));
 
     const TimePoint began = std::chrono::steady_clock::now();
-    const RankTimes last = run_ranks(agent.start_tasks(), way, layout.size());
+    const RankTimes last = run_ranks(ours);
     const double fence_ms = milliseconds(last.done - last.fence_began);
     constexpr auto names = std::to_array({"kept", "eager", "PMI-1"});
     fmt::print("{:>6} {:>6} {:>11.0f} {:>10.0f} {:>18.0f} {:>10.0f}\n", layout.node_count(),
                names.at(static_cast<size_t>(way)), static_cast<double>(others->bytes()) / (1 << 20),
                milliseconds(last.done - began), fence_ms, agent.peak_mib());
     std::fflush(stdout);
+    ours.reset();
+    for (const pid_t rank : ranks) await_rank(rank);
     return fence_ms;
 }
 

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/process.h"
+#include "base/process_state.h"
 #include "base/text.h"
 #include "job/environment.h"
 #include "launch/datagram.h"
@@ -31,6 +32,24 @@ class NoSrun final : public BlockingSrun {
 void receive_credentials(const Fd& socket) {
     const int on = 1;
     setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+}
+
+Environment await_variables(const Fd& hook) {
+    const launch::Datagram answer = must(launch::receive_datagram(hook.get(), patience));
+    auto reply = must(wire::decode<launch::TaskReply>(answer.content));
+    if (reply.failure) throw std::runtime_error(*reply.failure);
+    return std::move(reply.set);
+}
+
+[[noreturn]] void become_rank(std::vector<std::string> arguments, const Environment& environment, int link) {
+    clearenv();
+    for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
+    std::string name = "rank";
+    std::vector<char*> words{name.data()};
+    for (std::string& argument : arguments) words.push_back(argument.data());
+    words.push_back(nullptr);
+    if (dup2(link, STDIN_FILENO) >= 0 && dup2(link, STDOUT_FILENO) >= 0) execv("/proc/self/exe", words.data());
+    _exit(127);
 }
 
 }  // namespace
@@ -66,12 +85,12 @@ LoneAgent::LoneAgent(const std::string& program, const Layout& layout, const Key
       lifeline_(must(launch::socket_pair(SOCK_STREAM))),
       exits_(must(launch::socket_pair(SOCK_STREAM | SOCK_NONBLOCK))) {
     if (mkdtemp(directory_.data()) == nullptr) throw std::runtime_error(errno_text(directory_));
-    receive_credentials(calls_[1]);
+    for (const Fd& end : calls_) receive_credentials(end);
     const std::vector descriptors{
         -1, STDERR_FILENO, STDERR_FILENO, calls_[1].get(), lifeline_[1].get(), exits_[1].get(), -1};
     must(start_process({program, {program}, {}, descriptors}));
     lifeline_[1].reset();
-    must(launch::receive_datagram(calls_[0].get(), patience));
+    keeper_ = must(launch::receive_datagram(calls_[0].get(), patience)).sender.value().pid;
     const launch::SiteInfo site{layout.name_of(0), "127.0.0.1", "127.0.0.1", directory_, directory_, {}, mpi_conf};
     must(launch::send_datagram(calls_[0].get(), wire::encode(site), {}, patience));
 }
@@ -84,37 +103,48 @@ LoneAgent::~LoneAgent() {
     std::filesystem::remove_all(directory_, ignored);
 }
 
-std::vector<Environment> LoneAgent::start_tasks() {
+Fd LoneAgent::call_as_hook(Rank rank) const {
     const Fd mounts(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
-    std::vector<Fd> hooks;
-    for (Rank rank = 0; rank < tasks_; ++rank) {
-        auto [ours, agents] = must(launch::socket_pair(SOCK_SEQPACKET));
-        receive_credentials(ours);
-        must(launch::send_datagram(ours.get(), wire::encode(launch::TaskHello{ticket(), {}, {0}}), {}, patience));
-        must(launch::send_datagram(calls_[0].get(), wire::encode(launch::TaskCall{step_, rank, tasks_, {}, ranks_}),
-                                   {agents.get(), mounts.get()}, patience));
-        hooks.push_back(std::move(ours));
-    }
-    std::vector<Environment> environments;
-    for (const Fd& hook : hooks) {
-        const launch::Datagram answer = must(launch::receive_datagram(hook.get(), patience));
-        auto reply = must(wire::decode<launch::TaskReply>(answer.content));
-        if (reply.failure) throw std::runtime_error(*reply.failure);
-        pid_ = answer.sender.value().pid;
-        environments.push_back(std::move(reply.set));
-    }
+    auto [ours, agents] = must(launch::socket_pair(SOCK_SEQPACKET));
+    must(launch::send_datagram(ours.get(), wire::encode(launch::TaskHello{ticket(), {}, {0}}), {}, patience));
+    must(launch::send_datagram(calls_[0].get(), wire::encode(launch::TaskCall{step_, rank, tasks_, {}, ranks_}),
+                               {agents.get(), mounts.get()}, patience));
+    return std::move(ours);
+}
+
+std::vector<Environment> LoneAgent::start_tasks() const {
+    std::vector<Fd> hooks(tasks_);
+    for (Rank rank = 0; rank < tasks_; ++rank) hooks[rank] = call_as_hook(rank);
+    std::vector<Environment> environments(tasks_);
+    std::ranges::transform(hooks, environments.begin(), await_variables);
     return environments;
 }
 
+std::vector<pid_t> LoneAgent::start_ranks(const std::vector<std::string>& arguments, int link) const {
+    std::vector<pid_t> ranks(tasks_);
+    for (Rank rank = 0; rank < tasks_; ++rank) {
+        ranks[rank] = fork();
+        if (ranks[rank] < 0) throw std::runtime_error(errno_text("fork"));
+        // An exception must not run this process's copy of our destructor.
+        const auto be_task = [&]() noexcept {
+            if (char go = 0; read(link, &go, 1) != 1) _exit(1);
+            become_rank(arguments, await_variables(call_as_hook(rank)), link);
+        };
+        if (ranks[rank] == 0) be_task();
+    }
+    return ranks;
+}
+
 double LoneAgent::peak_mib() const {
-    const std::string status = must(read_file(fmt::format("/proc/{}/status", pid_), 65536));
+    const pid_t agent = process_state::Children(keeper_).now().value().at(0);
+    const std::string status = must(read_file(fmt::format("/proc/{}/status", agent), 65536));
     const auto words = split(std::string_view(status).substr(status.find("VmHWM:")), " \t");
     return parse_number<uint32_t>(words.at(1)).value() / 1024.0;
 }
 
-pid_t start_rank(std::vector<std::string> arguments, const Environment& environment, int link) {
+pid_t start_rank(std::vector<std::string> arguments, const Environment& environment) {
     arguments.insert(arguments.begin(), "rank");
-    return must(start_process({"/proc/self/exe", arguments, entries_of(environment), {link, link, STDERR_FILENO}}));
+    return must(start_process({"/proc/self/exe", arguments, entries_of(environment), {-1, -1, STDERR_FILENO}}));
 }
 
 void await_rank(pid_t rank) {

@@ -28,13 +28,19 @@ public:
     ~LoneAgent();
 
     // Calls as each task's hook would, and returns the tasks' variables.
-    std::vector<Environment> start_tasks();
+    std::vector<Environment> start_tasks() const;
+    // The same from a process for each task, since the agent knows a client by the task that it descends from. Each
+    // calls once it has read a byte from `link`, and then runs this program with `link` as standard input and output.
+    std::vector<pid_t> start_ranks(const std::vector<std::string>& arguments, int link) const;
 
     const std::string& ticket() const { return coordinator_->ticket(); }
-    // Only after start_tasks().
+    // Only after the tasks have started.
     double peak_mib() const;
 
 private:
+    // Returns the socket on which the agent will answer.
+    Fd call_as_hook(Rank rank) const;
+
     StepId step_;
     uint32_t ranks_;
     uint32_t tasks_;
@@ -43,12 +49,11 @@ private:
     std::array<Fd, 2> calls_;
     std::array<Fd, 2> lifeline_;
     std::array<Fd, 2> exits_;
-    pid_t pid_ = 0;
+    pid_t keeper_ = 0;
 };
 
-// Starts this program again, with `arguments` and nothing but a task's variables. `link` is its standard input and
-// output.
-pid_t start_rank(std::vector<std::string> arguments, const Environment& environment, int link);
+// Starts this program again, with `arguments` and nothing but a task's variables.
+pid_t start_rank(std::vector<std::string> arguments, const Environment& environment);
 void await_rank(pid_t rank);
 
 // The body of a benchmark's main().

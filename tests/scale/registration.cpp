@@ -22,12 +22,12 @@ int be_a_rank(const std::string& expected_size) {
 void measure(const std::string& agent_path, uint32_t ranks) {
     const Layout layout = block_layout(ranks);
     TimePoint began = std::chrono::steady_clock::now();
-    LoneAgent agent(agent_path, layout, {{"PMIxTransport", "relay"}});
+    const LoneAgent agent(agent_path, layout, {{"PMIxTransport", "relay"}});
     const Environment last_task = agent.start_tasks().back();
     const double agent_ms = milliseconds_since(began);
 
     began = std::chrono::steady_clock::now();
-    await_rank(start_rank({"--as-rank", std::to_string(ranks)}, last_task, -1));
+    await_rank(start_rank({"--as-rank", std::to_string(ranks)}, last_task));
     fmt::print("{:>9} {:>12} {:>9.1f} {:>9.1f} {:>15.0f}\n", ranks, agent.ticket().size(), agent_ms,
                milliseconds_since(began), 1024 * agent.peak_mib());
 }
