@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "job/process_mapping.h"
 #include "pmix/bridge.h"
-#include "pmix/workarounds/library.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -107,17 +106,14 @@ void add_apps(InfoList& info, const Layout& layout, const AppDetails& add_detail
 }
 
 // For PMIx_Resolve_nodes and _peers. libpmix would expand its own maps to an entry for every rank, in every client.
-void add_nodes(InfoList& info, const Layout& layout, const Settings& settings, std::optional<NodeId> here,
-               bool is_own) {
+void add_nodes(InfoList& info, const Layout& layout, const Settings& settings, std::optional<NodeId> here) {
+    // A list of nodes takes each client time by the square of its length. From 5.0.7 a client can ask us instead (see
+    // queries.cpp), but one in a container may be older.
+    constexpr uint32_t always_listed = 4096;
     constexpr size_t max_map_bytes = 65536;
     info.add_text(PMIX_NODE_LIST, join(layout.node_names(), ","));
     if (const auto map = process_mapping(layout.node_of_each_rank(), max_map_bytes)) info.add_text(PMIX_ANL_MAP, *map);
-    // A list of nodes takes each client time by the square of its length. From 5.0.7 a client asks us instead (see
-    // queries.cpp), so then it is given only where it is cheap, for the sake of an older libpmix in a container.
-    const bool asks_us = is_own && library_release() >= Release{5, 0, 7};
-    const uint32_t most_listed =
-        asks_us ? std::min(1024U, settings.max_described_ranks) : std::max(4096U, settings.max_described_ranks);
-    if (layout.node_count() > most_listed) return;
+    if (layout.node_count() > std::max(always_listed, settings.max_described_ranks)) return;
     for (NodeId node = 0; node < layout.node_count(); ++node) {
         if (node != here) info.add_list(PMIX_NODE_INFO_ARRAY, outline_node(layout, node));
     }
@@ -130,8 +126,7 @@ InfoList describe_job(const Layout& layout, const Settings& settings, std::optio
         .add_u32(PMIX_MAX_PROCS, layout.size())
         .add_u32(PMIX_NUM_NODES, layout.node_count());
     add_apps(info, layout, app_details);
-    settings.is_large(layout.size()) ? add_nodes(info, layout, settings, here, app_details != nullptr)
-                                     : add_maps(info, layout);
+    settings.is_large(layout.size()) ? add_nodes(info, layout, settings, here) : add_maps(info, layout);
     if (here) info.add_list(PMIX_NODE_INFO_ARRAY, describe_node(layout, *here));
     return info;
 }

@@ -22,7 +22,7 @@ def run(cluster, script, env=None):
     return [line for line in step.lines if not line.endswith("done")]
 
 
-@pytest.mark.parametrize("env", [{}, LARGE, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 4}], ids=["small", "large", "few nodes"])
+@pytest.mark.parametrize("env", [{}, LARGE], ids=["small", "large"])
 def test_every_node_resolves(cluster, env):
     step = cluster.srun("-N3 --ntasks-per-node=2 -m cyclic pmix_script init resolve finalize", env=env)
     records = step.ok().records()
