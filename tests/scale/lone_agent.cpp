@@ -42,13 +42,9 @@ Environment await_variables(const Fd& hook) {
 }
 
 [[noreturn]] void become_rank(std::vector<std::string> arguments, const Environment& environment, int link) {
-    clearenv();
-    for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
-    std::string name = "rank";
-    std::vector<char*> words{name.data()};
-    for (std::string& argument : arguments) words.push_back(argument.data());
-    words.push_back(nullptr);
-    if (dup2(link, STDIN_FILENO) >= 0 && dup2(link, STDOUT_FILENO) >= 0) execv("/proc/self/exe", words.data());
+    arguments.insert(arguments.begin(), "rank");
+    if (dup2(link, STDIN_FILENO) >= 0 && dup2(link, STDOUT_FILENO) >= 0)
+        execve("/proc/self/exe", CStrings(std::move(arguments)).get(), CStrings(entries_of(environment)).get());
     _exit(127);
 }
 
@@ -137,9 +133,9 @@ std::vector<pid_t> LoneAgent::start_ranks(const std::vector<std::string>& argume
 
 double LoneAgent::peak_mib() const {
     const pid_t agent = process_state::Children(keeper_).now().value().at(0);
-    const std::string status = must(read_file(fmt::format("/proc/{}/status", agent), 65536));
-    const auto words = split(std::string_view(status).substr(status.find("VmHWM:")), " \t");
-    return parse_number<uint32_t>(words.at(1)).value() / 1024.0;
+    const uint64_t kib = process_state::peak_memory_kib(agent);
+    if (kib == 0) throw std::runtime_error("the agent has gone");
+    return static_cast<double>(kib) / 1024;
 }
 
 pid_t start_rank(std::vector<std::string> arguments, const Environment& environment) {
