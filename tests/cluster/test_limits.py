@@ -65,7 +65,7 @@ def test_agents_memory_is_charged_to_the_job(clusters):
     cluster.release()
     step.await_output("held", 2)
     agent = cluster.process(AGENT, "n1")
-    (job,) = cluster.path("/sys/fs/cgroup/memory", "n1").glob(f"*/uid_{cluster.UID}/job_{cluster.job_id()}")
+    (job,) = cluster.matching(f"/sys/fs/cgroup/memory/*/uid_{cluster.UID}/job_{cluster.job_id()}", "n1")
     (ours,) = job.glob("pmix_custom.0.*")
     assert re.search(rf":memory:.*/{ours.name}$", (agent.proc / "cgroup").read_text(), re.MULTILINE)
     assert int((ours / "memory.usage_in_bytes").read_text()) > 16 * MIB

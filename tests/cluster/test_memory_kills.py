@@ -77,8 +77,8 @@ def test_cgroup_that_slurm_has_removed_before_the_agent_looks(clusters, end, lin
     cluster.root(f"mkdir {held}; echo {cluster.process(AGENT, 'n2').inner_pid} >{held}/cgroup.procs; "
                  f"echo FROZEN >{held}/freezer.state", "n2")
     cluster.release()
-    memory = cluster.path("/sys/fs/cgroup/memory", "n2")
-    wait_until(lambda: not list(memory.glob("*/uid_*/job_*/step_0")), "Slurm to remove the step's cgroup")
+    wait_until(lambda: not cluster.matching("/sys/fs/cgroup/memory/*/uid_*/job_*/step_0", "n2"),
+               "Slurm to remove the step's cgroup")
     cluster.root(f"cat {held}/cgroup.procs >{held}/../cgroup.procs; rmdir {held}", "n2")
     step.fails_with("rank 1 on n2", line)
 

@@ -1,5 +1,6 @@
 """A running contrib/cluster, and the ways to act and look inside it."""
 
+import glob
 import os
 import re
 import shlex
@@ -213,6 +214,10 @@ class Cluster:
         """Where the tests find what a host calls `path`."""
         return self._anchors[host].proc / "root" / path.lstrip("/")
 
+    def matching(self, pattern: str, host: str = "head") -> list[Path]:
+        """A host's files that match a pattern. Path.glob would fail if Slurm removed a directory under it."""
+        return [Path(found) for found in glob.glob(str(self.path(pattern, host)), include_hidden=True)]
+
     def _log_file(self, host: str) -> Path:
         return self.path(f"/run/cluster/log/{host}.log")
 
@@ -269,10 +274,10 @@ class Cluster:
                  if process.inner_pid not in self._residents]
         for host in self.hosts:
             for directory, pattern in (("/tmp", "*"), ("/dev/shm", "*"), (self.SPOOL, "*pmix*")):
-                found += [f"{host}:{directory}/{file.name}" for file in self.path(directory, host).glob(pattern)
+                found += [f"{host}:{directory}/{file.name}" for file in self.matching(f"{directory}/{pattern}", host)
                           if not file.name.startswith("pmix_custom.topology.")]
         if "-g" in self.config.flags:
-            found += [f"cgroup {job.name}" for job in self.path("/sys/fs/cgroup/memory").glob("n*/*/uid_*/job_*")]
+            found += [f"cgroup {job.name}" for job in self.matching("/sys/fs/cgroup/memory/n*/*/uid_*/job_*")]
         return found or self._slurm_leftovers()
 
     def _let_jobs_complete(self) -> None:
