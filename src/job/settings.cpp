@@ -137,8 +137,9 @@ bool set_authentication(Settings& settings, string_view value) {
 bool set_store(Settings& settings, string_view value) {
     settings.store = equal_ignoring_case(value, "hash")     ? StoreKind::hash
                      : equal_ignoring_case(value, "shared") ? StoreKind::shared
+                     : equal_ignoring_case(value, "ahead")  ? StoreKind::ahead
                                                             : StoreKind::automatic;
-    return is_one_of(value, {"auto", "hash", "shared"});
+    return is_one_of(value, {"auto", "ahead", "hash", "shared"});
 }
 
 bool set_pmi(Settings& settings, string_view value) {
@@ -218,7 +219,7 @@ std::span<const SettingDefinition> setting_definitions() {
         {"PMIxNetwork", {}, "", "a comma-separated list of interface names and subnets such as 10.1.0.0/16",
          set_networks},
         {"PMIxAuth", {}, "native", "native or munge", set_authentication},
-        {"PMIxStore", {"SLURM_PMIX_STORE"}, "auto", "auto, hash or shared", set_store},
+        {"PMIxStore", {"SLURM_PMIX_STORE"}, "auto", "auto, ahead, hash or shared", set_store},
         {"PMIxMaxDescribedRanks", {"SLURM_PMIX_MAX_DESCRIBED_RANKS"}, "4096", "0 to 1000000",
          set_number<&Settings::max_described_ranks, 0, 1000000>},
         {"PMIxFaultTolerance", {"SLURM_PMIX_FAULT_TOLERANCE"}, "no", yes_or_no, set_flag<&Settings::fault_tolerant>},

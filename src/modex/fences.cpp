@@ -1,17 +1,18 @@
 #include "modex/fences.h"
 
-#include <array>
 #include <bit>
 
 #include "base/countdown.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "modex/known_keys.h"
 
 namespace pmix_custom::modex {
 namespace {
 
 using fence::Form;
 using fence::Part;
+using fence::PutAnew;
 
 bool has_any(const std::vector<Values>& by_rank) {
     return !std::ranges::all_of(by_rank, &Values::empty);
@@ -30,11 +31,6 @@ Result<std::vector<Part>> parts_in(const Rope& result, const Layout& layout) {
 }
 
 }  // namespace
-
-bool is_open_mpi_key(std::string_view key) {
-    constexpr auto frameworks = std::to_array<std::string_view>({"btl.", "pml.", "mtl.", "OMPI_ARCH"});
-    return starts_with_any(key, frameworks);
-}
 
 Fences::Fences(Node& node, Library& library, KeptValues& kept, const Commits& commits, Policy policy)
     : node_(node),
@@ -92,10 +88,7 @@ void Fences::look_at_own_node(Action done) {
     library_.read_values(Readers::this_node, [this, done = std::move(done)](const std::vector<Values>& committed) {
         const History::News news = for_own_node_.compare(committed);
         if (has_any(news.added)) quiet_barriers_ = 0;
-        if (news.put_anew) {
-            log::debug("a rank has put the key {} anew", printable(*news.put_anew));
-            on_put_anew(node_.step.self);
-        }
+        on_put_anew(node_.step.self, worst_of(news.put_anew));
         if (news.has_changes) kept_.forget_own_node();
         if (policy_.keeping == Keeping::anything) kept_.add_own_node(news.has_changes ? committed : news.added);
         done();
@@ -105,8 +98,7 @@ void Fences::look_at_own_node(Action done) {
 void Fences::look_for_other_nodes(Action done) {
     library_.read_values(Readers::other_nodes, [this, done = std::move(done)](const std::vector<Values>& committed) {
         const History::News news = for_other_nodes_.compare(committed);
-        if (news.put_anew) log::debug("a rank has put the key {} anew", printable(*news.put_anew));
-        has_put_anew_ |= news.put_anew.has_value();
+        put_anew_ = std::max(put_anew_, worst_of(news.put_anew));
         // libpmix must have a changed value, since a client can ask it for that with PMIX_GET_REFRESH_CACHE.
         may_keep_ &= !news.has_changes;
         for (size_t index = 0; index < unsent_.size() && may_keep_; ++index) {
@@ -122,7 +114,7 @@ void Fences::look_for_other_nodes(Action done) {
 }
 
 Part Fences::part_for(const CollectiveId& id, const Collected& collected) {
-    Part part{node_.step.self, Form::blob, collected.blob, std::exchange(has_put_anew_, false)};
+    Part part{node_.step.self, Form::blob, collected.blob, std::exchange(put_anew_, PutAnew::nothing)};
     const bool sees_gets = policy_.keeping == Keeping::anything && !collected.has_foreign_client;
     const bool is_large = node_.step.settings.is_large(node_.step.layout.size());
     if (id.ranks.size() < node_.step.layout.size() || !may_keep_ || !(sees_gets || (is_large && only_open_mpi_)))
@@ -147,7 +139,7 @@ void Fences::meet(const CollectiveId& id, const std::optional<Part>& own, const 
 void Fences::conclude(CollectiveId id, const std::vector<Part>& parts, const Collected& collected,
                       Callback<Bytes> done) {
     for (const Part& part : parts) {
-        if (part.has_put_anew && part.node != node_.step.self) on_put_anew(part.node);
+        if (part.node != node_.step.self) on_put_anew(part.node, part.put_anew);
     }
     const Form form = parts.front().form;
     const bool all_alike = std::ranges::all_of(parts, [form](const Part& part) { return part.form == form; });
@@ -183,13 +175,21 @@ void Fences::conclude(CollectiveId id, const std::vector<Part>& parts, const Col
     done(blobs.flatten());
 }
 
-void Fences::on_put_anew(NodeId home) {
+PutAnew Fences::worst_of(const std::vector<std::string>& keys_put_anew) const {
+    if (keys_put_anew.empty()) return PutAnew::nothing;
+    log::debug("a rank has put the key {} anew", printable(keys_put_anew.front()));
+    const auto goes_ahead = [this](const std::string& key) { return may_go_ahead(key, node_.step.settings); };
+    return std::ranges::any_of(keys_put_anew, goes_ahead) ? PutAnew::key_that_goes_ahead : PutAnew::other_key;
+}
+
+void Fences::on_put_anew(NodeId home, PutAnew what) {
+    if (what == PutAnew::nothing) return;
     if (policy_.stock_sees_changes) {
         tell_of_stale_values("a rank has put a key anew, and ranks that have got its old value will go on getting that",
                              policy_.shares_with_first_programs
                                  ? "Start each program with an srun of its own, or use a new key for each value"
                                  : "Set SLURM_PMIX_STORE=shared, or use a new key for each value");
-    } else if (kept_.has_sent_ahead(home)) {
+    } else if (what == PutAnew::key_that_goes_ahead && kept_.has_sent_ahead(home)) {
         tell_of_stale_values(
             "a rank has put a key anew, and ranks that get many peers' values may have been sent its "
             "old value already, and will get that",

@@ -36,10 +36,6 @@ struct Collected {
     bool has_foreign_client = false;  // whose release of libpmix we can't answer
 };
 
-// Open MPI puts all of these before its first fence. It asks for a rank's by naming the rank, and for those of other
-// nodes without PMIX_IMMEDIATE.
-bool is_open_mpi_key(std::string_view key);
-
 class Fences {
 public:
     Fences(Node& node, Library& library, KeptValues& kept, const Commits& commits, Policy policy);
@@ -64,7 +60,8 @@ private:
     void conclude(CollectiveId id, const std::vector<fence::Part>& parts, const Collected& collected,
                   Callback<Bytes> done);
     void tell_of_stale_values(std::string_view problem, std::string_view remedy);
-    void on_put_anew(NodeId home);
+    fence::PutAnew worst_of(const std::vector<std::string>& keys_put_anew) const;
+    void on_put_anew(NodeId home, fence::PutAnew what);
 
     Node& node_;
     Library& library_;
@@ -80,8 +77,8 @@ private:
     uint64_t quiet_barriers_ = 0;  // since a look last found a new key
 
     History for_other_nodes_;
-    std::vector<Values> unsent_;  // by local rank
-    bool has_put_anew_ = false;   // since the last fence that collected
+    std::vector<Values> unsent_;                       // by local rank
+    fence::PutAnew put_anew_ = fence::PutAnew::nothing;  // since the last fence that collected
     // None of these is ever cleared: what libpmix or a client has been given can't be taken back.
     bool only_open_mpi_ = true;
     bool may_keep_;

@@ -1,7 +1,7 @@
 #include "modex/gets.h"
 
 #include "base/log.h"
-#include "modex/fences.h"
+#include "modex/known_keys.h"
 
 namespace pmix_custom::modex {
 

@@ -13,7 +13,7 @@ History::News History::compare(const std::vector<Values>& committed) {
                 news.added[index].push_back(value);
             } else if (known->second.digest != digest) {
                 news.has_changes = true;
-                if (!std::exchange(known->second, {digest}).is_last_programs) news.put_anew = known->first;
+                if (!std::exchange(known->second, {digest}).is_last_programs) news.put_anew.push_back(known->first);
             }
         }
     }

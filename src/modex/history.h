@@ -13,8 +13,8 @@ public:
     struct News {
         std::vector<Values> added;  // by local rank
         bool has_changes = false;   // a key has another value
-        // One such key that had its old value from the same program, and so may have been read under both.
-        std::optional<std::string> put_anew = {};
+        // Those such keys that had their old values from the same program, and so may have been read under both.
+        std::vector<std::string> put_anew = {};
     };
 
     explicit History(size_t local_ranks) : ranks_(local_ranks) {}

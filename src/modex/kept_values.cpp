@@ -1,5 +1,7 @@
 #include "modex/kept_values.h"
 
+#include "modex/known_keys.h"
+
 namespace pmix_custom::modex {
 
 void KeptValues::add_other_nodes(const std::vector<fence::Part>& parts) {
@@ -63,15 +65,16 @@ std::vector<Parcel> KeptValues::answer(Rank client, std::optional<Rank> wanted, 
 
     Client& asker = clients_[client];
     if (names_rank) is_local ? asker.sweep.note_get_on_own_node(*wanted) : asker.sweep.note_get_elsewhere(*wanted);
+    const bool brings_others = names_rank && may_go_ahead(values_of(*wanted)[*place].key(), step_.settings);
     if (is_local && !asker.sweep.covers_own_node()) return {};
     std::vector<Parcel> reply{pack(asker, *wanted, std::min<size_t>(*place, sent_to(asker, *wanted)))};
-    if (!names_rank) return reply;
+    if (!brings_others) return reply;
 
     size_t bytes = reply.front().packed.size();
     for (const Rank rank : ranks_to_follow(client, *wanted, asker.sweep)) {
         if (bytes >= max_bytes_ahead) break;
         const uint32_t sent = sent_to(asker, rank);
-        if (!find(rank, key, sent)) continue;
+        if (!find(rank, key, sent) || !may_all_go_ahead(rank, sent)) continue;
         bytes += reply.emplace_back(pack(asker, rank, sent)).packed.size();
         sent_ahead_.insert(step_.layout.node_of(rank));
     }
@@ -110,6 +113,11 @@ std::optional<size_t> KeptValues::find(Rank rank, std::string_view key, size_t f
         if (values[end - 1].key() == key) return end - 1;
     }
     return std::nullopt;
+}
+
+bool KeptValues::may_all_go_ahead(Rank rank, size_t from) {
+    return std::ranges::all_of(std::span(values_of(rank)).subspan(from),
+                               [this](const Value& value) { return may_go_ahead(value.key(), step_.settings); });
 }
 
 std::optional<Rank> KeptValues::find_owner(std::string_view key) {

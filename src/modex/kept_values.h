@@ -1,7 +1,8 @@
 // The values that fences have brought, kept in the agent, and what each client has been sent of them.
 //
 // libpmix answers a get with one rank's data, on its one thread, so a node's ranks queue for it by the square of their
-// number. But a client stores as many ranks as it finds in a reply. So a client that sweeps is sent many at once.
+// number. But a client stores as many ranks as it finds in a reply. So a client that sweeps is sent many at once, as
+// far as known_keys.h allows.
 //
 // Values are only ever added. When one changes, its node is forgotten, and libpmix answers for it again.
 // Any thread may call this: the loop fills it, and libpmix's thread answers from it.
@@ -64,6 +65,7 @@ private:
     void append(NodeId node, const std::vector<Values>& added);
     const Values& values_of(Rank rank);
     std::optional<size_t> find(Rank rank, std::string_view key, size_t from = 0);
+    bool may_all_go_ahead(Rank rank, size_t from);
     std::optional<Rank> find_owner(std::string_view key);
     uint32_t& sent_to(Client& client, Rank rank) const;
     Parcel pack(Client& client, Rank rank, size_t from);

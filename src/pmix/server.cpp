@@ -64,7 +64,7 @@ Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Optio
 // From libpmix 5 on, sharing gains nothing when each rank has a core, and a client that can't see the files fails.
 bool Server::shares_store() const {
     const Settings& settings = step_.settings;
-    if (settings.store != StoreKind::automatic) return settings.store == StoreKind::shared;
+    if (!settings.leaves_store_to_us()) return settings.store == StoreKind::shared;
     const bool site_forbids =
         options_.store_variable == "hash" || value_of(settings.task_environment, "PMIX_MCA_gds") == "hash";
     // The clients of one node must agree, which different programs, or those that a shell starts one by one, may not.
@@ -82,7 +82,7 @@ modex::Policy Server::choose_policy() const {
     const Settings& settings = step_.settings;
     if (step_.layout.size() == 1) return {};
     if (shares_store()) return {.shares_with_first_programs = is_libpmix_4()};
-    if (settings.store != StoreKind::automatic) return {};
+    if (!settings.leaves_store_to_us()) return {};
     modex::Policy policy{.stock_sees_changes = is_libpmix_4() && options_.store_variable != "hash"};
     if (settings.fault_tolerant) return policy;
     if (settings.is_large(step_.layout.size())) policy.keeping = modex::Keeping::open_mpi;

@@ -26,13 +26,16 @@ enum class Form : uint8_t {
     open_mpi_values,  // likewise, from a node that can keep only Open MPI's
 };
 
+// Whether a program has given one of its keys another value. A later one in this list is the worse news.
+enum class PutAnew : uint8_t { nothing, other_key, key_that_goes_ahead };
+
 struct Part {
     NodeId node = 0;
     Form form = Form::blob;
     Bytes data;
-    bool has_put_anew = false;  // a program there has given one of its keys another value
+    PutAnew put_anew = PutAnew::nothing;
 
-    static auto fields(auto& m) { return std::tie(m.node, m.form, m.data, m.has_put_anew); }
+    static auto fields(auto& m) { return std::tie(m.node, m.form, m.data, m.put_anew); }
 };
 
 }  // namespace pmix_custom::fence

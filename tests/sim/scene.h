@@ -28,6 +28,7 @@ inline WholeStep::Plan empty_plan(Random& random, const Layout& layout) {
     const uint32_t keeping_percent = random.one_of({0, 80, 100, 100});
     for (NodeId node = 0; node < layout.node_count(); ++node)
         plan.policies.push_back({random.percent(keeping_percent) ? modex::Keeping::anything : modex::Keeping::nothing});
+    if (random.percent(50)) plan.settings.store = StoreKind::ahead;
     return plan;
 }
 

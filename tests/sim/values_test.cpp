@@ -104,7 +104,7 @@ TEST(programs_put_get_and_follow_one_another) {
     fmt::print("{} steps made {} gets.\n", count / 2, gets);
 }
 
-TEST(a_value_that_was_sent_ahead_is_never_stale_in_silence) {
+TEST(a_value_is_stale_only_if_the_user_let_it_go_ahead_and_never_in_silence) {
     const auto [first, count] = chosen_seeds();
     uint64_t stale = 0;
     for (uint64_t seed = first; seed < first + count / 8; ++seed) {
@@ -125,9 +125,11 @@ TEST(a_value_that_was_sent_ahead_is_never_stale_in_silence) {
         play.fence(play.everyone(), false);
         play.all({Deed::Kind::finalize});
 
+        const bool may_be_stale =
+            play.plan.settings.store == StoreKind::ahead && swept >= modex::Sweep::ranks_of_own_node;
         Scene scene(random, std::move(play.plan));
         scene.start_nodes();
-        check_values_or_line(scene, swept < modex::Sweep::ranks_of_own_node ? "no excuse" : "SLURM_PMIX_STORE=hash");
+        check_values_or_line(scene, may_be_stale ? "SLURM_PMIX_STORE=hash" : "no excuse");
         stale += scene.step.stale_gets();
     }
     if (count >= 1000) CHECK(stale > 0);

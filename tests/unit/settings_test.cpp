@@ -42,6 +42,7 @@ TEST(each_key_takes_effect) {
     CHECK(site_sets("PMIxAuth", "Munge").munge_clients);
     CHECK_EQ(site_sets("PMIxStore", "shared").store, StoreKind::shared);
     CHECK_EQ(site_sets("PMIxStore", "Hash").store, StoreKind::hash);
+    CHECK_EQ(site_sets("PMIxStore", "ahead").store, StoreKind::ahead);
     CHECK_EQ(site_sets("PMIxStore", "auto").store, StoreKind::automatic);
     CHECK_EQ(site_sets("PMIxMaxDescribedRanks", "20000").max_described_ranks, 20000);
     CHECK(site_sets("PMIxFaultTolerance", "yes").fault_tolerant);

@@ -15,7 +15,7 @@ SCRIPT_ERROR = 99  # as in programs/script.h
 
 # Those of doc/migrate.md.
 RECIPES = {
-    "pmix": f"SLURM_PMIX_PMI=no SLURM_PMIX_STORE={'shared' if LIBPMIX_MAJOR == 4 else 'hash'}",
+    "pmix": "SLURM_PMIX_PMI=no" + " SLURM_PMIX_STORE=shared" * (LIBPMIX_MAJOR == 4),
     "pmi2": "SLURM_PMIX_PMI=fd",
 }
 
@@ -88,7 +88,10 @@ def against_stock(cluster: Cluster, scenario: Scenario) -> Verdict:
     # The default serves each client as its own stock plugin does.
     if verdict.is_difference or scenario.site != CLIENTS[scenario.client].stock:
         return verdict
-    return judge(scenario, oracle, run(cluster, scenario, "pmix_custom"), True)
+    verdict = judge(scenario, oracle, run(cluster, scenario, "pmix_custom"), True)
+    if verdict.is_difference or not any("put anew" in call for call in scenario.calls):
+        return verdict
+    return judge(scenario, oracle, run(cluster, scenario, "pmix_custom", "SLURM_PMIX_STORE=ahead"), True)
 
 
 def against_release(release: Cluster, cluster: Cluster, scenario: Scenario) -> Verdict:
