@@ -118,11 +118,18 @@ Part Fences::part_for(const CollectiveId& id, const Collected& collected) {
     const bool sees_gets = policy_.keeping == Keeping::anything && !collected.has_foreign_client;
     const bool is_large = node_.step.settings.is_large(node_.step.layout.size());
     if (id.ranks.size() < node_.step.layout.size() || !may_keep_ || !(sees_gets || (is_large && only_open_mpi_)))
-        return part;
+        return is_worth_own_round(collected.blob) ? Part{part.node, Form::blob_follows, {}, part.put_anew} : part;
     part.form = sees_gets ? Form::values : Form::open_mpi_values;
     const std::vector<Values> added = std::exchange(unsent_, std::vector<Values>(unsent_.size()));
     part.data = has_any(added) ? wire::encode(added).flatten() : Bytes();
     return part;
+}
+
+// libpmix takes the blobs end to end, so those that come in parts must be copied. In a fault-tolerant step, a node whose
+// ranks have died would not come to a second round.
+bool Fences::is_worth_own_round(const Bytes& blob) const {
+    constexpr size_t from_bytes = size_t{4} << 20U;
+    return !node_.step.settings.fault_tolerant && blob.size() * node_.step.layout.node_count() >= from_bytes;
 }
 
 void Fences::meet(const CollectiveId& id, const std::optional<Part>& own, const Collected& collected,
@@ -143,7 +150,8 @@ void Fences::conclude(CollectiveId id, const std::vector<Part>& parts, const Col
     }
     const Form form = parts.front().form;
     const bool all_alike = std::ranges::all_of(parts, [form](const Part& part) { return part.form == form; });
-    if (all_alike && form != Form::blob) {
+    const bool blobs_follow = std::ranges::count(parts, Form::blob_follows, &Part::form) > 0;
+    if (all_alike && form != Form::blob && !blobs_follow) {
         if (!std::exchange(has_kept_, true)) log::debug("the agent keeps the fence's values");
         kept_.add_other_nodes(parts);
         return done(Bytes());
@@ -164,8 +172,8 @@ void Fences::conclude(CollectiveId id, const std::vector<Part>& parts, const Col
         kept_.forget_other_nodes();
     }
     // A node whose ranks did not ask to collect has brought no part, and would bring nothing to a second round.
-    if (!all_alike && parts.size() == node_.step.layout.node_count()) {
-        id.label = "blobs";
+    if (blobs_follow || (!all_alike && parts.size() == node_.step.layout.node_count())) {
+        id.label = fence::round_of_blobs;
         return node_.join_collective(id, collected.blob, std::move(done));
     }
     Rope blobs;

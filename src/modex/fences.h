@@ -1,8 +1,8 @@
 // The data of PMIx fences: what this node brings, and what becomes of the result.
 //
 // libpmix hands over a blob with all that the node's ranks have ever put, and would store every node's blob anew. If we
-// can answer gets ourselves, the node brings only its new values instead, and the agents keep the result. If any node
-// brings a blob, all go round once more with theirs, and from then on libpmix gets every fence's data.
+// can answer gets ourselves, the node brings only its new values instead, and the agents keep the result. If only some
+// can, or the blobs are large, all go round once more with their blobs. From then on libpmix gets every fence's data.
 #pragma once
 
 #include <set>
@@ -55,6 +55,7 @@ private:
     void look_at_own_node(Action done);
     void look_for_other_nodes(Action done);
     fence::Part part_for(const CollectiveId& id, const Collected& collected);
+    bool is_worth_own_round(const Bytes& blob) const;
     void meet(const CollectiveId& id, const std::optional<fence::Part>& own, const Collected& collected,
               Callback<Bytes> done);
     void conclude(CollectiveId id, const std::vector<fence::Part>& parts, const Collected& collected,

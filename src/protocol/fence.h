@@ -24,7 +24,10 @@ enum class Form : uint8_t {
     blob,             // all the node's values, as libpmix has collected them
     values,           // encodes, for each local rank, the Values that the last fence did not have; empty if none
     open_mpi_values,  // likewise, from a node that can keep only Open MPI's
+    blob_follows,     // no data: the node asks for a second round, which has only blobs
 };
+
+constexpr const char* round_of_blobs = "blobs";  // the label of that second round
 
 // Whether a program has given one of its keys another value. A later one in this list is the worse news.
 enum class PutAnew : uint8_t { nothing, other_key, key_that_goes_ahead };

@@ -1,5 +1,7 @@
 """PMIxStore: when libpmix's shared store is used, and that it survives its clients."""
 
+import re
+
 import pytest
 
 from harness import EXCHANGE, SRUN, block, check_done, check_hello, check_usable
@@ -27,6 +29,17 @@ def test_choice(cluster, ranks, env, shared):
 def test_fewer_ranks_share_if_that_saves_1024_gets(clusters, ranks, offered):
     step = clusters(nodes=5, cpus=16).srun(f"-N5 --ntasks-per-node={ranks} printenv PMIX_GDS_MODULE")
     assert set(step.ok().lines) == {offered}
+
+
+@pytest.mark.parametrize("tolerant, rounds", [("no", 2), ("yes", 1)])
+@pytest.mark.parametrize("ranks", ["0-3", "0-2"], ids=["all", "subset"])
+def test_large_blobs_get_a_round_of_their_own(clusters, ranks, tolerant, rounds):
+    cluster = clusters(mpi_conf="PMIxDebug=1\n")
+    env = {"SLURM_PMIX_STORE": "hash", "SLURM_PMIX_FAULT_TOLERANCE": tolerant}
+    script = (f"put=small/10 1:put=large/2000000 {ranks}:collect={ranks} {ranks}:expect=small/10/{ranks} "
+              f"{ranks}:expect=large/2000000/1")
+    check_done(cluster.srun(f"-N4 pmix_script init {script} fence finalize say=done", env=env), 4)
+    assert len(re.findall(r"fence of .*: [1-9]\d* bytes from here", cluster.log("n1"))) == rounds
 
 
 def test_value_of_5_mb_on_a_full_node(cluster):

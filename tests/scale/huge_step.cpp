@@ -3,6 +3,7 @@
 //     tests/scale/huge_step AGENT NODES...
 #include "base/text.h"
 #include "launch/datagram.h"
+#include "protocol/fence.h"
 #include "scale/lone_agent.h"
 #include "scale/played_nodes.h"
 #include "scale/wire_up.h"
@@ -15,9 +16,10 @@ enum class Way : uint8_t { kept, eager, pmi };
 std::vector<PlayedNodes::Round> rounds_of(Way way, uint32_t ranks) {
     const RankSet all = RankSet::all(ranks);
     if (way == Way::pmi) return {{{Activity::pmi_barrier, all, ""}, data_for_pmi}};
-    const CollectiveId fence{Activity::fence, all, ""};
-    return {{fence, way == Way::eager ? data_for_libpmix : data_to_keep},
-            {fence, [](NodeId) { return std::string(); }}};
+    const CollectiveId whole{Activity::fence, all, ""};
+    const PlayedNodes::Round barrier{whole, [](NodeId) { return std::string(); }};
+    if (way == Way::kept) return {{whole, data_to_keep}, barrier};
+    return {{whole, promise_of_blob}, {{Activity::fence, all, fence::round_of_blobs}, data_for_libpmix}, barrier};
 }
 
 // Returns the moments at which the last rank began its fence, and at which the last had all its values.

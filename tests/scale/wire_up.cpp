@@ -160,6 +160,10 @@ std::string start_packing() {
     return fmt::format("{}.{}", PMIX_VERSION_MAJOR, PMIX_VERSION_MINOR);
 }
 
+std::string promise_of_blob(NodeId node) {
+    return part_of(node, fence::Form::blob_follows, {});
+}
+
 // The form of libpmix 4.2 and 5.0: a flag for "collected", and then each rank's number and entries.
 std::string data_for_libpmix(NodeId node) {
     const uint8_t collected = 1;
@@ -167,7 +171,7 @@ std::string data_for_libpmix(NodeId node) {
     for (Rank rank = node * ranks_per_node; rank < (node + 1) * ranks_per_node; ++rank) {
         data += packed_bytes(packed(&rank, PMIX_PROC_RANK) + packed_entry_of(rank));
     }
-    return part_of(node, fence::Form::blob, Bytes(packed_bytes(data)));
+    return packed_bytes(data);
 }
 
 std::string data_to_keep(NodeId node) {
