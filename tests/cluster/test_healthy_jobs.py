@@ -60,10 +60,12 @@ def test_a_lookup_does_not_count_time_suspended(cluster):
                               "fence finalize")
     step.await_output("ready", 2)
     job = cluster.job_id()
-    cluster.root(f"scontrol suspend {job}")  # Slurm takes 2 s to stop the tasks.
-    wait_until(lambda: all(task.status()["State"].startswith("T") for task in cluster.processes("pmix_script")),
-               "the tasks to stop")
-    time.sleep(6)
+    wait_until(lambda: "lookup" in cluster.run(f"pmix-custom status {job}").stdout, "the lookup to begin")
+    # Slurm would take 2 s or more to stop the tasks, and the lookup might end meanwhile.
+    for task in cluster.processes("pmix_script"):
+        task.signal(signal.SIGSTOP)
+    cluster.root(f"scontrol suspend {job}")
+    time.sleep(7)
     cluster.root(f"scontrol resume {job}")
     cluster.release()
     assert "0: key=text from 1" in step.ok().lines

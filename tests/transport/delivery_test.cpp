@@ -198,8 +198,10 @@ TEST(an_idle_link_lets_the_process_sleep) {
     const auto [sleeps, cpu] = usage();
     // An end of a fabric looks every 50 ms, and may sleep twice for a look, as the loop's clock moves in the kernel's
     // ticks. That makes about 20 sleeps. Without its descriptor it would look five times as often.
+    // TCP and the relay never look.
     const int ends_in_this_process = rig.is_simulated() ? 2 : 1;
-    CHECK_LE(sleeps - sleeps_before, 30 * ends_in_this_process);
+    const bool is_fabric = Rig::kind() != "tcp" && Rig::kind() != "relay";
+    CHECK_LE(sleeps - sleeps_before, is_fabric ? 30 * ends_in_this_process : 5);
     CHECK_LE(cpu - cpu_before, CLOCKS_PER_SEC / 20);  // spinning would take ten times that
 }
 
