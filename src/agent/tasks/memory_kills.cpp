@@ -80,9 +80,9 @@ Limit MemoryKills::kind_of(const Cgroup& level) const {
     return level.memory_limit() == steps_limit_ ? Limit::step : Limit::job;
 }
 
-std::optional<control::MemoryKill> MemoryKills::find(const std::vector<pid_t>& survivors) const {
-    if (!tasks_ || !has_kills()) return std::nullopt;
+control::MemoryKill MemoryKills::describe(const std::vector<pid_t>& survivors) const {
     control::MemoryKill kill{.limit = Limit::node, .survivors = static_cast<uint32_t>(survivors.size())};
+    if (!tasks_) return kill;
     const auto full = tasks_->lowest_that_was_full();
     const bool was_removed = is_removed();
     if (!full && !(was_removed && steps_limit_)) return kill;

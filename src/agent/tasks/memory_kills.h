@@ -15,11 +15,11 @@ public:
     // `ours` is the agent's own memory cgroup. That lies beside the step's, or else the tasks share it with slurmd.
     explicit MemoryKills(const std::optional<Cgroup>& ours);
 
-    // `survivors` are the tasks of the step's other ranks on this node. Nothing if the count shows no kill.
-    std::optional<control::MemoryKill> find(const std::vector<pid_t>& survivors) const;
+    bool has_kills() const;
+    // Only if it has. `survivors` are the tasks of the step's other ranks on this node.
+    control::MemoryKill describe(const std::vector<pid_t>& survivors) const;
 
 private:
-    bool has_kills() const;
     bool is_removed() const;
     control::MemoryKill::Limit kind_of(const Cgroup& level) const;
 

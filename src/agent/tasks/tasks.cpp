@@ -127,14 +127,19 @@ uint64_t Tasks::peak_memory_kib(Rank rank) const {
     return running_.contains(rank) ? process_state::peak_memory_kib(program_or_task_of(rank)) : 0;
 }
 
+std::vector<pid_t> Tasks::survivors() const {
+    std::vector<pid_t> tasks;
+    for (const auto& [rank, task] : running_) {
+        if (!process_state::has_exited(program_or_task_of(rank))) tasks.push_back(task.pid);
+    }
+    return tasks;
+}
+
 control::Autopsy Tasks::examine() const {
     // libpmix's shared store and Open MPI both take their room in pieces of 4 MiB.
     constexpr uint64_t least_mib = 8;
-    std::vector<pid_t> survivors;
-    for (const auto& [rank, task] : running_) {
-        if (!process_state::has_exited(program_or_task_of(rank))) survivors.push_back(task.pid);
-    }
-    control::Autopsy autopsy{memory_kills_.find(survivors), {}};
+    control::Autopsy autopsy;
+    if (memory_kills_.has_kills()) autopsy.memory = memory_kills_.describe(survivors());
     for (const auto& [what, path] : directories_) {
         struct statvfs room {};
         if (autopsy.full_directory || statvfs(path.c_str(), &room) != 0 || room.f_blocks == 0) continue;

@@ -67,6 +67,7 @@ private:
     };
 
     Observer::Pids pids() const;
+    std::vector<pid_t> survivors() const;
     pid_t program_or_task_of(Rank rank) const;
     void exited(Rank rank);
     void report(Rank rank, std::optional<int> wait_status);
