@@ -136,9 +136,9 @@ def cpu_of_hello(launcher: Launcher, bare: Launcher) -> float:
     return launcher.servers_cpu("hello", expected=f" of {launcher.plan.ranks} on ") - bare.servers_cpu("echo")
 
 
-def cpu_of_rounds(launcher: Launcher, bare: Launcher, rounds: int, **variables: str) -> float:
+def cpu_of_rounds(launcher: Launcher, bare: Launcher, *rounds_and_key: str, **variables: str) -> float:
     launcher = dataclasses.replace(launcher, environment=launcher.environment | variables)
-    used = launcher.servers_cpu("wireup", "256", "0", str(rounds), expected=f"ranks={launcher.plan.ranks} ")
+    used = launcher.servers_cpu("wireup", "256", "0", *rounds_and_key, expected=f"ranks={launcher.plan.ranks} ")
     return used - bare.servers_cpu("true")
 
 
@@ -151,10 +151,10 @@ EXPERIMENTS: dict[Experiment, Callable[[Launcher, Launcher], dict[str, float]]] 
     "alltoall": lambda it, _: {"alltoall": it.alltoall()},
     "memory": memory,
     "cpu_mpi_init": lambda it, bare: {"cpu_mpi_init": cpu_of_hello(it, bare)},
-    "cpu_all_peers": lambda it, bare: {"cpu_all_peers": cpu_of_rounds(it, bare, 1)},
+    "cpu_all_peers": lambda it, bare: {"cpu_all_peers": cpu_of_rounds(it, bare, "1", "own")},
     "cpu_all_peers_large": lambda it, bare: {
-        "cpu_all_peers_large": cpu_of_rounds(it, bare, 1, SLURM_PMIX_MAX_DESCRIBED_RANKS="0")},
-    "cpu_rounds": lambda it, bare: {"cpu_rounds": cpu_of_rounds(it, bare, 25)},
+        "cpu_all_peers_large": cpu_of_rounds(it, bare, "1", "own", SLURM_PMIX_MAX_DESCRIBED_RANKS="0")},
+    "cpu_rounds": lambda it, bare: {"cpu_rounds": cpu_of_rounds(it, bare, "25")},
 }
 
 

@@ -41,9 +41,9 @@ MEASURES = {
     "memory": Measure("memory", "KiB", "PSS per node of slurmstepd and its helpers, less the same with --mpi=none"),
     "rank_memory": Measure("memory", "KiB", "PSS per node of the ranks"),
     "cpu_mpi_init": Measure("cpu_mpi_init", "ms", "the servers' CPU time for an Open MPI hello"),
-    "cpu_all_peers": Measure("cpu_all_peers", "ms", "the same when every rank gets every other's value"),
+    "cpu_all_peers": Measure("cpu_all_peers", "ms", "the same when every rank gets an unknown key of every other"),
     "cpu_all_peers_large": Measure("cpu_all_peers_large", "ms", "the same, with ours in its mode for large steps"),
-    "cpu_rounds": Measure("cpu_rounds", "ms", "the same for 25 rounds of a new key, a fence and all gets"),
+    "cpu_rounds": Measure("cpu_rounds", "ms", "the same for 25 rounds of a new key of NVSHMEM's, a fence and all gets"),
 }
 
 # What --servers measures, by nodes and ranks per node. Each is per node, less the same step with --mpi=none.

@@ -125,8 +125,8 @@ Part Fences::part_for(const CollectiveId& id, const Collected& collected) {
     return part;
 }
 
-// libpmix takes the blobs end to end, so those that come in parts must be copied. In a fault-tolerant step, a node whose
-// ranks have died would not come to a second round.
+// libpmix takes the blobs end to end, so those that come in parts must be copied. In a fault-tolerant step, a node
+// whose ranks have died would not come to a second round.
 bool Fences::is_worth_own_round(const Bytes& blob) const {
     constexpr size_t from_bytes = size_t{4} << 20U;
     return !node_.step.settings.fault_tolerant && blob.size() * node_.step.layout.node_count() >= from_bytes;

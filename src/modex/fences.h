@@ -78,7 +78,7 @@ private:
     uint64_t quiet_barriers_ = 0;  // since a look last found a new key
 
     History for_other_nodes_;
-    std::vector<Values> unsent_;                       // by local rank
+    std::vector<Values> unsent_;                         // by local rank
     fence::PutAnew put_anew_ = fence::PutAnew::nothing;  // since the last fence that collected
     // None of these is ever cleared: what libpmix or a client has been given can't be taken back.
     bool only_open_mpi_ = true;
