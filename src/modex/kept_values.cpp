@@ -1,5 +1,6 @@
 #include "modex/kept_values.h"
 
+#include "base/log.h"
 #include "modex/known_keys.h"
 
 namespace pmix_custom::modex {
@@ -65,10 +66,11 @@ std::vector<Parcel> KeptValues::answer(Rank client, std::optional<Rank> wanted, 
 
     Client& asker = clients_[client];
     if (names_rank) is_local ? asker.sweep.note_get_on_own_node(*wanted) : asker.sweep.note_get_elsewhere(*wanted);
-    const bool brings_others = names_rank && may_go_ahead(values_of(*wanted)[*place].key(), step_.settings);
     if (is_local && !asker.sweep.covers_own_node()) return {};
-    std::vector<Parcel> reply{pack(asker, *wanted, std::min<size_t>(*place, sent_to(asker, *wanted)))};
-    if (!brings_others) return reply;
+    const size_t from = std::min<size_t>(*place, sent_to(asker, *wanted));
+    std::vector<Parcel> reply{pack(asker, *wanted, from)};
+    const bool sweeps = is_local || asker.sweep.window() > 0;
+    if (!names_rank || !sweeps || !may_all_go_ahead(*wanted, from)) return reply;
 
     size_t bytes = reply.front().packed.size();
     for (const Rank rank : ranks_to_follow(client, *wanted, asker.sweep)) {
@@ -116,8 +118,14 @@ std::optional<size_t> KeptValues::find(Rank rank, std::string_view key, size_t f
 }
 
 bool KeptValues::may_all_go_ahead(Rank rank, size_t from) {
-    return std::ranges::all_of(std::span(values_of(rank)).subspan(from),
-                               [this](const Value& value) { return may_go_ahead(value.key(), step_.settings); });
+    const auto values = std::span(values_of(rank)).subspan(from);
+    const auto unknown = std::ranges::find_if_not(
+        values, [this](const Value& value) { return may_go_ahead(value.key(), step_.settings); });
+    if (unknown != values.end() && !std::exchange(has_held_back_, true)) {
+        log::debug("the key {} is sent one rank at a time; SLURM_PMIX_STORE=ahead is faster, if no key is put twice",
+                   printable(unknown->key()));
+    }
+    return unknown == values.end();
 }
 
 std::optional<Rank> KeptValues::find_owner(std::string_view key) {

@@ -78,6 +78,7 @@ private:
     bool own_node_is_current_ = false;
     std::map<Rank, Client> clients_;
     std::set<NodeId> sent_ahead_;
+    bool has_held_back_ = false;  // which the log says once
 };
 
 }  // namespace pmix_custom::modex

@@ -12,7 +12,7 @@ namespace pmix_custom::modex {
 // Open MPI puts all of these once, before its first fence. It asks for a rank's by naming the rank, and for those of
 // other nodes without PMIX_IMMEDIATE.
 inline bool is_open_mpi_key(std::string_view key) {
-    constexpr auto frameworks = std::to_array<std::string_view>({"btl.", "pml.", "mtl.", "OMPI_ARCH"});
+    constexpr auto frameworks = std::to_array<std::string_view>({"btl.", "pml.", "mtl.", "smsc.", "OMPI_ARCH"});
     return starts_with_any(key, frameworks);
 }
 

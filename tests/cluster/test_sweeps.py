@@ -107,6 +107,13 @@ def test_next_program_may_begin_while_a_neighbours_last_is_still_running(cluster
                             "pmix_script init put=a/6 collect fetch=a/6 fence finalize say=done'"), 4)
 
 
+def test_all_of_open_mpis_keys_go_ahead(cluster):
+    check_hello(cluster.srun(f"{LAYOUT} mpi_hello"), block(2, 8))
+    assert "one rank at a time" not in cluster.log("n1")
+    check_done(start(cluster, "put=a/30 collect fetch=a/30"), 16)
+    assert cluster.log("n1").count("the key a.0 is sent one rank at a time") == 1
+
+
 def test_open_mpi_needs_no_get_from_another_node(cluster):
     check_hello(cluster.srun(f"{LAYOUT} mpi_hello"), block(2, 8))
     assert not any("get from rank" in cluster.log(host) for host in cluster.hosts)
