@@ -105,7 +105,10 @@ def against_release(release: Cluster, cluster: Cluster, scenario: Scenario) -> V
     stock = run(cluster, scenario, CLIENTS[scenario.client].stock, patience=ORACLES_PATIENCE)
     if ours.code is not None and ours[1:3] == stock[1:3]:
         return Verdict("corrected to stock's result")
-    return Verdict("different, with our line") if not judge(scenario, oracle, ours, True).is_difference else verdict
+    # What ran under a release must still run, so our line excuses only the end of a wrong result.
+    was_wrong = finishes(scenario, stock) and oracle[1:3] != stock[1:3]
+    has_line = not judge(scenario, oracle, ours, True).is_difference
+    return Verdict("a wrong result, now with our line") if was_wrong and has_line else verdict
 
 
 def smallest(scenario: Scenario, verdict: Verdict, compare: Callable[[Scenario], Verdict]) -> str:
