@@ -42,7 +42,6 @@ bool leaves_the_network(const std::string& name, const Words& words) {
 bool needs_descriptor(Words command, const std::string& search_path, uint32_t ranks, bool follows_scripts) {
     // Enough to see past a wrapper, such as numactl with its options.
     constexpr size_t most_words = 16;
-    constexpr size_t most_files = 6;
     constexpr size_t most_script_bytes = 65536;
     std::erase_if(command, [](const std::string& word) { return split(word, "=").empty(); });
     for (size_t at = 0; at < std::min(command.size(), most_words); ++at) {
@@ -51,7 +50,7 @@ bool needs_descriptor(Words command, const std::string& search_path, uint32_t ra
         // Flux's own PMI client knows no port, and takes its absence for a job of one.
         if (name == "flux" && ranks > 1) return true;
 
-        const auto file = at < most_files ? find_program(command[at], search_path, ".") : std::nullopt;
+        const auto file = find_program(command[at], search_path, ".");
         if (file && ranks > 1 && libpmi2::imports_job_get_rank(*file)) return true;
         std::string script = at > 0 && command[at - 1] == "-c" ? command[at] : "";
         if (file && read_head(*file, 2) == "#!") script = read_head(*file, most_script_bytes);

@@ -70,6 +70,8 @@ HABITS = {
     "MPICH with no environment": Habit("srun -N2 env -i $(command -v mpich_script) hello", ranks(1, 2)),
     "MPICH in the background": Habit(f"srun -N1 -n2 sh -c '{MPICH} & wait'", ranks(2), stock="pmi2"),
     "libpmi2": Habit("srun -N2 pmi2_rank", ranks(2), stock="pmi2"),
+    "libpmi2 behind many words": Habit("srun -N2 nice -n 1 timeout -s KILL 60 env -u A pmi2_rank", ranks(2),
+                                       stock="pmi2"),
     "libpmi2 behind a wrapper": Habit("srun -N2 nice -n 1 pmi2_rank", ranks(2), stock="pmi2"),
     "system() after init": Habit("srun -N2 mpi_script init system=true barrier finalize",
                                  ["0: status 0", "1: status 0"]),
