@@ -28,7 +28,6 @@ public:
         wanted.config = PERF_COUNT_SW_TASK_CLOCK;
         wanted.sample_period = Duration(200us).count();
         wanted.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        wanted.sample_regs_user = uint64_t{1} << machine::perfs_program_counter;
         for (const machine::Register one : machine::registers) wanted.sample_regs_user |= uint64_t{1} << one.in_perf;
         wanted.sample_stack_user = copied_stack_bytes;
         wanted.exclude_kernel = wanted.exclude_hv = 1;
@@ -70,9 +69,8 @@ private:
             return word;
         };
         if (next_word() != PERF_SAMPLE_REGS_ABI_64) return std::nullopt;
-        Snapshot snapshot{true, 0, {}, {}};
+        Snapshot snapshot{true, {}, {}};
         for (const machine::Register one : machine::registers) snapshot.registers[one.in_dwarf] = next_word();
-        snapshot.program_counter = next_word();
         const uint64_t room = next_word();
         snapshot.stack = record.substr(0, room);
         record.remove_prefix(snapshot.stack.size());
@@ -93,8 +91,9 @@ Result<std::optional<Snapshot>> snapshot_if_asleep(const std::string& syscall_fi
     const auto number = [&](size_t from_end) {
         return std::strtoull(words[words.size() - from_end].data(), nullptr, 16);
     };
-    Snapshot snapshot{
-        false, number(1), {{machine::stack_pointer, number(2)}}, memory.read(number(2), copied_stack_bytes)};
+    Snapshot snapshot{false,
+                      {{machine::stack_pointer, number(2)}, {machine::program_counter, number(1)}},
+                      memory.read(number(2), copied_stack_bytes)};
     // If it has moved on meanwhile, the copy may be of two different stacks.
     if (read_file(syscall_file, 4096).value_or("") != *before) return std::nullopt;
     return snapshot;

@@ -14,9 +14,9 @@ namespace pmix_custom::sampler {
 
 struct Snapshot {
     bool is_running = false;
-    uint64_t program_counter = 0;
-    std::map<unsigned, uint64_t> registers;  // by DWARF's numbers; a sleeper has only its stack pointer
-    std::string stack;                       // from the stack pointer up. Outer frames lie beyond, and change rarely.
+    // By DWARF's numbers. A sleeper has only its stack pointer and its program counter.
+    std::map<unsigned, uint64_t> registers;
+    std::string stack;  // from the stack pointer up. Outer frames lie beyond, and change rarely.
 };
 
 // The error says in the user's words what the thread is doing, and why that is all that we can see.

@@ -10,6 +10,7 @@ namespace pmix_custom::sampler {
 namespace {
 
 constexpr size_t most_addresses = 256;
+constexpr uint64_t x86_red_zone_bytes = 128;  // below the stack pointer
 
 // It stands for a frame pointer that we lack. No address is near it, so a read there shows that the true one is needed.
 constexpr uint64_t unknown_frame_pointer = uint64_t{0xdead} << 48U;
@@ -40,7 +41,7 @@ Unwinder::Unwinder(pid_t pid, const Modules& modules, const Memory& memory)
             for (const auto& [number, value] : snapshot.registers) {
                 dwfl_thread_state_registers(thread, static_cast<int>(number), 1, &value);
             }
-            dwfl_thread_state_register_pc(thread, snapshot.program_counter);
+            dwfl_thread_state_register_pc(thread, snapshot.registers.at(machine::program_counter));
             return true;
         },
         nullptr,
@@ -52,6 +53,12 @@ bool Unwinder::read_word(uint64_t address, uint64_t& word) {
     if (address - (unknown_frame_pointer - UINT32_MAX) < uint64_t{2} * UINT32_MAX) lacked_frame_pointer_ = true;
     if (lacked_frame_pointer_) return false;
     const uint64_t offset = address - snapshot_.registers.at(machine::stack_pointer);
+    // GCC's tables still point at a register's slot after the function has popped it, and the thread may have reused
+    // the slot since. Of those registers only the frame pointer matters, and it holds the popped value.
+    if (machine::audit_arch == AUDIT_ARCH_X86_64 && offset >= -x86_red_zone_bytes) {
+        word = snapshot_.registers.at(x86_frame_pointer);
+        return true;
+    }
     const bool is_copied = offset < snapshot_.stack.size() && offset + sizeof word <= snapshot_.stack.size();
     const std::string bytes =
         is_copied ? snapshot_.stack.substr(offset, sizeof word) : memory_.read(address, sizeof word);
@@ -78,7 +85,7 @@ CallChain Unwinder::walk() {
     lacked_frame_pointer_ = false;
     CallChain chain;
     dwfl_getthread_frames(modules_.get(), pid_, note_address, &chain.addresses);
-    if (chain.addresses.empty()) chain.addresses.push_back(snapshot_.program_counter);
+    if (chain.addresses.empty()) chain.addresses.push_back(snapshot_.registers.at(machine::program_counter));
     chain.is_whole = chain.addresses.size() == most_addresses || is_outermost(chain.addresses.back());
     return chain;
 }

@@ -1,5 +1,6 @@
 """Where the ranks are: `pmix-custom status --stacks`, and PMIxStacks."""
 
+import platform
 import re
 import shutil
 import signal
@@ -121,6 +122,14 @@ def test_fortran_names(doomed):
 def test_frames_of_earlier_calls_do_not_mislead(doomed, argument, function):
     frames = waiting_in(doomed, f"stale_frames {argument}", "pause")
     assert [frame["function"] for frame in frames] == ["pause", function, "caller", "main"]
+
+
+@needs_perf_events
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="its program is in x86-64's assembly")
+@pytest.mark.parametrize("place", ["in_stub", "in_epilogue", "in_realignment"])
+def test_rank_that_runs_between_two_frames(doomed, place):
+    frames = waiting_in(doomed, f"between_frames {place}", place)
+    assert [frame["function"] for frame in frames] == [place, "caller", "main"]
 
 
 @needs_perf_events
