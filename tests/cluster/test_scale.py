@@ -33,7 +33,10 @@ def test_2000_tasks(clusters):
     # Each get is a call to the agent, so one rank on each of two nodes checks every value, and the others a few.
     script = ("init put=lazy/64 fence fetch=lazy/64/0,1999 put=eager/64 collect expect=eager/64/0,1000,1999 "
               "0,1999:expect=eager/64 fence finalize say=done")
-    step = clusters(nodes=16, cpus=125).srun(f"-N16 -n2000 pmix_script {script}", timeout=10 * HANG_GUARD)
+    # Each rank's libpmix would try munge as it starts. munged hangs up on one that waits seconds for a CPU, and that
+    # rank dies of SIGPIPE, under stock too.
+    step = clusters(nodes=16, cpus=125).srun(f"-N16 -n2000 pmix_script {script}", env={"PMIX_MCA_psec": "native"},
+                                             timeout=10 * HANG_GUARD)
     check_done(step, 2000)
 
 
