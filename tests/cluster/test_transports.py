@@ -4,7 +4,6 @@ import glob
 import random
 import re
 import signal
-import time
 
 import pytest
 
@@ -122,12 +121,14 @@ def test_fabric_that_comes_back(cluster_for, transport):
 @pytest.mark.parametrize("transport", ["tcp", "ofi"])  # UCX aborts on this; see doc/transports.md.
 def test_resets_while_the_links_are_being_made(cluster_for, transport):
     cluster, generator = cluster_for("ofi"), random.Random(1)
+    # Not the connections of slurmd, of srun, or of the ranks. It prints those that it has reset.
+    burst = "for _ in $(seq 30); do ss -HtK dst 10.77.0.0/24 and not dst 10.77.0.1; done"
+    # libfabric can lose a frame in a reset and report nothing. The link must then time out before a notice is due.
+    env = over(transport, SLURM_PMIX_SILENCE_TIMEOUT=10)
     for _ in range(150):
-        step = cluster.start_srun(f"-N4 pmix_script init {EXCHANGE}", env=over(transport))
+        step = cluster.start_srun(f"-N4 pmix_script init {EXCHANGE}", env=env)
         host = generator.choice(cluster.hosts)
-        time.sleep(generator.uniform(0, 0.1))
-        # Not the connections of slurmd, of srun, or of the ranks.
-        cluster.root("for _ in $(seq 30); do ss -HtK dst 10.77.0.0/24 and not dst 10.77.0.1; done", host)
+        wait_until(lambda step=step, host=host: not step.running or cluster.root(burst, host), "the first reset")
         check_done(step, 4)
     assert sum(cluster.log(host).count(" broke: ") for host in cluster.hosts) >= 15
 
