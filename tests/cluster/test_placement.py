@@ -26,14 +26,14 @@ def start(cluster, command, ranks):
 
 
 def test_like_ranks_are_folded(cluster):
-    step = start(cluster, f"{PINNED} pmix_script init 3:grow=300 say=ready hang", 4)
-    # A rank that still waits for a CPU has a row of its own.
-    text = wait_until(lambda: "  running " not in (text := status(cluster)) and text, "the ranks to fall asleep")
+    step = start(cluster, f"{PINNED} pmix_script init 3:grow=300 say=ready await=go finalize", 4)
+    # They wake to look for the file, and one that then waits for a CPU has a row of its own.
+    text = wait_until(lambda: "  running " not in (text := status(cluster)) and text, "all ranks to be asleep")
     assert re.search(rf"ranks 0-2 on n1 +\d threads +[\d-]+ MiB +on CPU {CPUS[0]}\n", text), text
     assert re.search(rf"rank 3 on n1 +\d threads +3\d\d MiB +on CPU {CPUS[0]}\n", text), text
     assert "share" not in text  # They sleep.
-    cluster.root(f"scancel {cluster.job_id()}")
-    step.wait()
+    cluster.release()
+    step.ok()
 
 
 def check_line_about_sharing(cluster):
