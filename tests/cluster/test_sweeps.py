@@ -43,8 +43,9 @@ def test_other_key_that_is_put_anew_in_mid_sweep_gives_its_new_value(cluster, sw
 
 @pytest.mark.skipif(LIBPMIX_MAJOR == 4, reason="on libpmix 4 every key that is put anew gets a line")
 def test_key_that_stayed_behind_may_be_put_anew_after_others_went_ahead(cluster):
-    check_done(start(cluster, "put=btl.tcp/30 collect fetch=btl.tcp/30 put=a/30 collect put=a/40 collect "
-                              "expect=a/40"), 16)
+    """A reply has all that its rank has committed, so the fence keeps the first `a` from a rank that fetches late."""
+    check_done(start(cluster, "put=btl.tcp/30 collect 3:sleep=100 fetch=btl.tcp/30 fence put=a/30 collect put=a/40 "
+                              "collect expect=a/40"), 16)
 
 
 @pytest.mark.parametrize("asked, unsent", [("1-2", 4), ("8-10", 11), ("8,11,14", 15)])
