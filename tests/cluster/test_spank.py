@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import COMPANION, SRUN, Cluster, check_done
+from harness.looking import await_status, missing, status
 
 STEP = "-N2 -n4 pmix_script init fence put=key/1000 collect finalize say=done"
 
@@ -41,8 +42,8 @@ def test_options_of_a_job_reach_its_steps(cluster):
 def test_transport(cluster):
     step = cluster.start_srun("-N2 --pmix-transport=relay pmix_script init fence say=ready await=go finalize")
     step.await_output("ready", 2)
-    (status,) = json.loads(cluster.run(f"pmix-custom status --json {cluster.job_id()}").ok().stdout)["steps"]
-    assert [node["transport"] for node in status["nodes"]] == ["relay", "relay"]
+    (found,) = status(cluster, cluster.job_id())
+    assert [node["transport"] for node in found["nodes"]] == ["relay", "relay"]
     cluster.release()
     step.ok()
 
@@ -95,6 +96,7 @@ def test_trace(cluster, option, env):
 def test_summary_names_the_slowest_node(cluster, option, env):
     step = cluster.start_srun(f"-N3 {option} pmix_script 1:await=go init say=ready fence finalize", env=env)
     step.await_output("ready", 2)
+    await_status(cluster, lambda found: missing(found) == [[[1, 1]]])
     cluster.release()
     assert step.wait().returncode == 0, step
     total, slowest, memory = (line.text for line in step.err)

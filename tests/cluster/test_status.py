@@ -7,25 +7,12 @@ import signal
 import pytest
 
 from harness import AGENT, SRUN, check_done, start_paused, wait_until
-
-
-def status(cluster, what, **where):
-    return json.loads(cluster.run(f"pmix-custom status --json {what}", **where).ok().stdout)["steps"]
-
-
-def await_status(cluster, condition):
-    """Returns the only step's status, once it meets the condition."""
-    job = cluster.job_id()
-    return wait_until(lambda: [step for step in status(cluster, job) if condition(step)], "a status")[0]
+from harness.looking import await_status, missing, status
 
 
 def states(step):
     ranks = sorted((rank["rank"], rank["state"]) for node in step["nodes"] for rank in node["ranks"])
     return [state for _, state in ranks]
-
-
-def missing(step):
-    return [wait["missing"] for wait in step["waits"]]
 
 
 def check_fails(command, *fragments):
