@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "sampler/appetite.h"

@@ -1,6 +1,8 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "job/environment.h"
+#include "pmix/bridge.h"
+#include "pmix/info.h"
 #include "pmix/other_steps.h"
 #include "protocol/services.h"
 
