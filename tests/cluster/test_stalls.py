@@ -1,10 +1,9 @@
 """Links that connect but do not deliver, and incidents that must leave nothing behind."""
 
-import json
-
 import pytest
 
 from harness import SRUN, check_done, start_paused, wait_until
+from harness.looking import status
 
 LARGE_FENCE = "put=key/100000 collect expect=key/100000 fence finalize say=done"
 SHORT = {"SLURM_PMIX_SILENCE_TIMEOUT": 10}
@@ -16,7 +15,7 @@ def cluster(clusters):
 
 
 def links(cluster):
-    (step,) = json.loads(cluster.run(f"pmix-custom status --json {cluster.job_id()}").stdout)["steps"]
+    (step,) = status(cluster, cluster.job_id())
     return [link["state"] for node in step["nodes"] for link in node["links"]]
 
 
