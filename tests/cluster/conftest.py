@@ -8,6 +8,7 @@ or file left. A failed test's clusters are replaced, so one failure doesn't caus
 
 import fcntl
 import os
+from collections import Counter
 
 import pytest
 
@@ -23,6 +24,17 @@ def pytest_configure():
         raise pytest.UsageError("the cluster tests need root, to create namespaces")
     if MPI_TYPE == "pmix_custom" and not STAGE:
         raise pytest.UsageError("set PMIX_CUSTOM_STAGE to the DESTDIR of `make install`; see contrib/cluster -h")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Workers take whole files, in this order: those with most tests first, so that no long one runs alone at the end.
+
+    Files with crowded tests come last, since those wait until no other test runs.
+    """
+    sizes = Counter(item.path for item in items)
+    crowded = {item.path for item in items if item.get_closest_marker("crowded")}
+    items.sort(key=lambda item: (item.path in crowded, -sizes[item.path]))
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -45,7 +57,7 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.fixture(autouse=True)
 def machine(request):
-    """Runs of this checkout's tests share the machine, but a crowded test would starve those with short timeouts."""
+    """This checkout's tests share the machine, but a crowded test would starve those with short timeouts."""
     with open(__file__, "rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("crowded") else fcntl.LOCK_SH)
         yield

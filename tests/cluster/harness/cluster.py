@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +15,8 @@ from typing import Mapping, NamedTuple, Optional, Union
 from . import programs
 from .command import Command
 from .needs import OPEN_MPI_MAJOR
-from .processes import AGENT, Process, processes_in
-from .waiting import HANG_GUARD, wait_until
+from .processes import AGENT, Process, names_in, processes_in
+from .waiting import HANG_GUARD, attempts, wait_until
 
 SCRIPT = Path(__file__).resolve().parents[3] / "contrib" / "cluster"
 
@@ -270,8 +269,7 @@ class Cluster:
 
     def leftovers(self) -> list[str]:
         """Whatever an idle cluster should not have."""
-        found = [f"process {process.name} ({process.inner_pid})" for process in self.processes()
-                 if process.inner_pid not in self._residents]
+        found = [f"process {name} ({pid})" for pid, name in names_in(self.path("/proc"), but=self._residents)]
         for host in self.hosts:
             for directory, pattern in (("/tmp", "*"), ("/dev/shm", "*"), (self.SPOOL, "*pmix*")):
                 found += [f"{host}:{directory}/{file.name}" for file in self.matching(f"{directory}/{pattern}", host)
@@ -282,13 +280,11 @@ class Cluster:
 
     def _let_jobs_complete(self) -> None:
         """Until an earlier job has, Slurm gives the next one other nodes. On a damaged node it never does."""
-        deadline = time.monotonic() + 5
-        while time.monotonic() < deadline:
+        for _ in attempts(5):
             completing = self.run("squeue --noheader --states=completing", user="root").stdout
             self.commands.pop()
             if not completing:
                 return
-            time.sleep(0.02)
 
     def _slurm_leftovers(self) -> list[str]:
         found = self.root("squeue --noheader --format='job %i is %T'; sinfo --noheader --format='%N is %T'")
@@ -297,10 +293,10 @@ class Cluster:
 
     def await_idle(self, timeout: float = HANG_GUARD / 2) -> None:
         """Checks that jobs, processes and files all go away."""
-        deadline = time.monotonic() + timeout
-        while found := self.leftovers():
-            assert time.monotonic() < deadline, f"left behind: {found}"
-            time.sleep(0.02)
+        for _ in attempts(timeout):
+            if not (found := self.leftovers()):
+                return
+        raise AssertionError(f"left behind: {found}")
 
     def _stacks(self) -> str:
         """What every step waits for, and where its ranks are."""

@@ -1,9 +1,10 @@
 """The processes of a cluster, as seen from outside it."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator
+from typing import Container, Iterator
 
 # The kernel keeps 15 characters of a name.
 AGENT = "pmix-custom-age"
@@ -56,3 +57,13 @@ def processes_in(pid_namespace: str) -> Iterator[Process]:
                               os.readlink(f"/proc/{pid}/ns/uts"))
         except (FileNotFoundError, ProcessLookupError, PermissionError):
             continue  # It has ended, or is not ours.
+
+
+def names_in(proc: Path, but: Container[int]) -> Iterator[tuple[int, str]]:
+    """The pid and name of each living process in a cluster's own /proc, which is far shorter than the machine's."""
+    for pid in map(int, filter(str.isdigit, os.listdir(proc))):
+        if pid not in but:
+            with suppress(FileNotFoundError, ProcessLookupError):
+                status = _fields(proc / f"{pid}/status")
+                if status["State"][0] not in "ZX":
+                    yield pid, status["Name"]

@@ -5,7 +5,9 @@ One in C++ or Fortran is built with Open MPI. A comment `flags: ...` in a source
 A Python program keeps its suffix. Headers, and Python modules that start with `_`, are shared code.
 """
 
-import functools
+import atexit
+import fcntl
+import os
 import re
 import shlex
 import shutil
@@ -30,10 +32,13 @@ TOOLCHAINS = {
     "pmi2": ("cc", "-lpmi2"),
 }
 
-_binaries = tempfile.TemporaryDirectory(prefix="pmix_custom-programs.")
+# pytest's workers inherit the variable, so each program is built once for all of them.
+if "PMIX_CUSTOM_BINARIES" not in os.environ:
+    os.environ["PMIX_CUSTOM_BINARIES"] = tempfile.mkdtemp(prefix="pmix_custom-programs.")
+    atexit.register(shutil.rmtree, os.environ["PMIX_CUSTOM_BINARIES"])
+BINARIES = Path(os.environ["PMIX_CUSTOM_BINARIES"])
 
-
-COMPILERS = {".cpp": "mpicxx.openmpi -DOMPI_SKIP_MPICXX", ".f90": f"mpif90.openmpi -J{_binaries.name}"}
+COMPILERS = {".cpp": "mpicxx.openmpi -DOMPI_SKIP_MPICXX", ".f90": f"mpif90.openmpi -J{BINARIES}"}
 
 
 def _source(name: str) -> Optional[Path]:
@@ -42,14 +47,19 @@ def _source(name: str) -> Optional[Path]:
     return next((source for source in candidates if source.exists()), None)
 
 
-@functools.cache
+def _make_once(name: str, command: str) -> Path:
+    output = BINARIES / name
+    with open(BINARIES / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not output.exists():
+            subprocess.run(f"{command} -o {shlex.quote(str(output))}", shell=True, check=True)
+    return output
+
+
 def _compile(name: str, source: Path) -> Path:
     compiler, libraries = TOOLCHAINS.get(name.partition("_")[0], ("cc", ""))
-    binary = Path(_binaries.name) / name
-    files = shlex.join([str(source), "-o", str(binary)])
     flags = " ".join([FLAGS, *re.findall(r"^(?://|!) flags: (.*)", source.read_text(), re.MULTILINE)])
-    subprocess.run(f"{COMPILERS.get(source.suffix, compiler)} {flags} {files} {libraries}", shell=True, check=True)
-    return binary
+    return _make_once(name, f"{COMPILERS.get(source.suffix, compiler)} {flags} {shlex.quote(str(source))} {libraries}")
 
 
 def build(name: str) -> Path:
@@ -57,14 +67,10 @@ def build(name: str) -> Path:
     return _compile(name, SOURCES / f"{name}.c")
 
 
-@functools.cache
 def build_library(name: str) -> Path:
     """Builds ../programs/preload/NAME.c."""
-    library = Path(_binaries.name) / f"{name}.so"
-    source = SOURCES / "preload" / f"{name}.c"
-    subprocess.run(["cc", *FLAGS.split(), f"-I{SLURM_PREFIX}/include", "-shared", "-fPIC", source, "-o", library],
-                   check=True)
-    return library
+    arguments = [f"-I{SLURM_PREFIX}/include", "-shared", "-fPIC", str(SOURCES / "preload" / f"{name}.c")]
+    return _make_once(f"{name}.so", f"cc {FLAGS} {shlex.join(arguments)}")
 
 
 def _install(file: Path, directory: Path) -> None:

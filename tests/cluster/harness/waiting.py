@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import Callable, TypeVar
+from typing import Callable, Iterator, TypeVar
 
 T = TypeVar("T")
 
@@ -10,10 +10,18 @@ T = TypeVar("T")
 HANG_GUARD = float(os.environ.get("PMIX_CUSTOM_HANG_GUARD", "60"))
 
 
+def attempts(timeout: float) -> Iterator[None]:
+    """Paces a loop that polls, until `timeout` has passed. Pauses grow with the wait, so a long one costs little."""
+    start = time.monotonic()
+    yield
+    while (waited := time.monotonic() - start) < timeout:
+        time.sleep(min(0.02 + waited / 10, 0.2))
+        yield
+
+
 def wait_until(probe: Callable[[], T], what: str, timeout: float = HANG_GUARD) -> T:
     """Returns the first true value that `probe` gives."""
-    deadline = time.monotonic() + timeout
-    while not (value := probe()):
-        assert time.monotonic() < deadline, f"waited {timeout:g} s for {what}"
-        time.sleep(0.02)
-    return value
+    for _ in attempts(timeout):
+        if value := probe():
+            return value
+    raise AssertionError(f"waited {timeout:g} s for {what}")
