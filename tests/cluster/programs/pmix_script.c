@@ -25,6 +25,7 @@
 #include "pmix_groups.h"
 #include "pmix_names.h"
 #include "pmix_queries.h"
+#include "pmix_values.h"
 
 static sem_t fences_done;
 static int fences_open;
@@ -175,7 +176,7 @@ static bool pmix_verb(const struct action* action) {
         probe(action);
     } else {
         return fence_verb(action) || name_verb(action) || group_verb(action) || event_verb(action) ||
-               query_verb(action) || control_verb(action);
+               query_verb(action) || control_verb(action) || value_verb(action);
     }
     return true;
 }

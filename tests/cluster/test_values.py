@@ -1,0 +1,83 @@
+"""Gets that a short cut around libpmix would answer wrongly. programs/pmix_values.h explains the scripts.
+
+A value is printed as TYPE:STAMP, and its stamp is 100 times its version plus its owner's rank.
+"""
+
+import pytest
+
+from gets.comparison import answers_in
+from harness.needs import LIBPMIX_MAJOR
+
+needs_shared_store = pytest.mark.skipif(LIBPMIX_MAJOR != 4, reason="from libpmix 5 on, a client keeps what it has read")
+
+
+def answers(cluster, layout, *scripts, env=None):
+    """What rank 0 gets, when each task runs these programs in a row."""
+    programs = " && ".join(f"pmix_script init {script} meet finalize meet" for script in scripts)
+    step = cluster.srun(f"{layout} sh -c '{programs}'", env=env).ok()
+    return [answer.text for answer in answers_in(step.stdout.splitlines())[0]]
+
+
+def version(number, ranks):
+    return [f"int:{100 * number + rank}" for rank in ranks]
+
+
+def two_exchanges(first_key, first_owners, second_key, second_owners):
+    return [f"store={first_key}/int:{number} commit collect 0:get={first_key}/{first_owners} meet "
+            f"store={second_key}/int:{number + 1} commit collect 0:get={second_key}/{second_owners}"
+            for number in (2, 4)]
+
+
+@needs_shared_store
+def test_a_second_program_gets_its_own_values(cluster):
+    assert answers(cluster, "-N2 -n4", *two_exchanges("a", "1-3", "b", "1-3")) == [
+        value for number in (2, 3, 4, 5) for value in version(number, [1, 2, 3])]
+
+
+def test_a_second_program_gets_its_own_values_of_known_keys(cluster):
+    assert answers(cluster, "-N1 -n8", *two_exchanges("BOOTSTRAP-1", "1-3", "BOOTSTRAP-2", "6")) == [
+        *version(2, [1, 2, 3]), "int:306", *version(4, [1, 2, 3]), "int:506"]
+
+
+def test_a_commit_without_a_fence_reaches_the_node(cluster):
+    script = "store=k/int:2 commit collect store=k/int:3 commit meet 0:get=k/1-7"
+    assert answers(cluster, "-N1 -n8", script) == version(3, range(1, 8))
+
+
+def test_a_known_key_does_not_hide_another_that_was_put_anew(cluster):
+    script = ("store=my/int:2 commit collect 0:get=my/1-6 meet store=pml.x/int:3 commit collect 0:get=pml.x/4 meet "
+              "store=my/int:4 commit collect 0:get=pml.x/6 0:get=my/6")
+    assert answers(cluster, "-N1 -n8", script) == [*version(2, range(1, 7)), "int:304", "int:306", "int:406"]
+
+
+@needs_shared_store
+@pytest.mark.parametrize("env", [{}, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 0}], ids=["small", "large"])
+def test_a_key_that_is_put_anew_is_read_anew(cluster, env):
+    script = "store=k/int:2 commit collect 0:get=k/1-3 meet store=k/int:3 commit collect 0:get=k/1-3"
+    assert answers(cluster, "-N2 -n4", script, env=env) == version(2, [1, 2, 3]) + version(3, [1, 2, 3])
+
+
+@pytest.mark.parametrize("key", ["k", "btl.k"])
+def test_an_immediate_get_with_further_directives_finds_what_a_fence_brought(cluster, key):
+    script = (f"store={key}/int:2 commit collect 0:get={key}/3/immediate,scope-remote "
+              f"0:get={key}/4/immediate,norefresh 0:get={key}/5/immediate,unknown")
+    assert answers(cluster, "-N2 -n6", script) == version(2, [3, 4, 5])
+
+
+@needs_shared_store
+@pytest.mark.parametrize("key", ["k", "btl.k"])
+def test_a_client_has_what_a_fence_brought(cluster, key):
+    script = f"store={key}/int:2 commit collect 0:get={key}/1,3/optional 0:get=null/2,4 0:get={key}/0/scope-global"
+    assert answers(cluster, "-N2 -n6", script) == [
+        "int:201", "int:203", f"{{ {key}=int:202 }}", f"{{ {key}=int:204 }}", "int:200"]
+
+
+def test_a_key_that_nobody_has_put_is_not_waited_for(cluster):
+    # The script gives up on a get after 8 s.
+    script = "store=k/int:2 commit collect 0:get=nobody/1 0:get=nobody/1/timeout60"
+    assert answers(cluster, "-N2 -n2", script) == ["not found"] * 2
+
+
+def test_a_value_of_5_mib_arrives(cluster):
+    script = f"1,16:store=k/bytes{5 << 20}:2 commit collect 0:get=k/1,16"
+    assert answers(cluster, "-N2 -n32 --overcommit", script) == [f"bytes{5 << 20}:{stamp}" for stamp in (201, 216)]
