@@ -75,7 +75,7 @@ nodist_libagent_la_SOURCES = \
 	units/src/pmix.cpp \
 	units/src/pmix/upcalls.cpp \
 	units/src/pmix/workarounds.cpp
-# libpmix is to find our accept(), recv() and pmix_server_get() before any other.
+# libpmix is to find our accept(), accept4(), recv() and pmix_server_get() before any other.
 LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic $(call run_paths,$(PMIX_LIBS) $(HWLOC_LIBS))
 
 agent_PROGRAMS += pmix-custom-agent

@@ -5,7 +5,7 @@
 #include "agent/tasks/programs.h"
 #include "agent/tasks/task_variables.h"
 #include "node/client_gate.h"
-#include "pmix/workarounds/accept.h"
+#include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/library.h"
 #include "protocol/services.h"
 #include "transport/tcp/endpoint.h"
@@ -143,7 +143,7 @@ void NodeRuntime::task_ended(Rank rank, std::optional<int> wait_status) {
     if (is_torch_rank && state->pid != 0 && wait_status.value_or(0) != 0) node_.local_ranks.connected(rank, state->pid);
     node_.local_ranks.ended(rank, wait_status, last_refused_uid());
     if (--tasks_left_ > 0) return;
-    if (pmix::accepted_connections() > 0 && !node_.local_ranks.in_use() && !WIFSIGNALED(wait_status.value_or(0))) {
+    if (pmix::admitted_connections() > 0 && !node_.local_ranks.in_use() && !WIFSIGNALED(wait_status.value_or(0))) {
         node_.reporter.clients_turned_away();
     }
     parts_.all_tasks_ended();

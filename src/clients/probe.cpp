@@ -37,6 +37,15 @@ class Probe {
 public:
     Result<> init() { return succeeded(PMIx_Init(&self_, nullptr, 0), "PMIx_Init"); }
 
+    // The agent names the endpoint at which it has seen its gate take a connection. Ours must have gone to the same.
+    Result<> check_gate() const {
+        const auto gated = get(PMIX_RANK_WILDCARD, gate_key, PMIX_STRING, true);
+        if (!gated) return failure_of(gated);
+        const std::string uri = value_of(environment_of(environ), "PMIX_SERVER_URI4");
+        if (uri.ends_with(fmt::format("//{}", (*gated)->data.string))) return {};
+        return fail("the gate is at {}, and libpmix at {}", (*gated)->data.string, uri);
+    }
+
     Result<> compare_with_slurm() {
         const auto size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, false);
         if (!size) return failure_of(size);
@@ -123,6 +132,7 @@ int run_probe() {
     const std::string_view library = PMIx_Get_version();
     Probe probe;
     if (!report("init", probe.init(), std::string(trim(library.substr(0, library.find('(')))), see_log)) return 1;
+    report("gate", probe.check_gate(), "libpmix is on loopback, behind the check of each client's uid", see_log);
     report("job", probe.compare_with_slurm(), "rank and size agree with Slurm", see_log);
     report("tmpdir", probe.write_temporary_file(), "writable",
            "Check TmpFS and PMIxCliTmpDirBase, and for free space.");

@@ -8,7 +8,7 @@
 #include "job/environment.h"
 #include "pmix/bridge.h"
 #include "pmix/registration.h"
-#include "pmix/workarounds/greeting.h"
+#include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/library.h"
 
 namespace pmix_custom::pmix {
@@ -45,7 +45,10 @@ Server::~Server() = default;
 
 Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Options options) {
     std::unique_ptr<Server> server(new Server(loop, node, std::move(options)));
-    auto started = server->initialise().and_then([&] { return server->register_step(); });
+    auto started = server->initialise()
+                       .and_then([&] { return server->own_uri(); })
+                       .and_then(open_gate)
+                       .and_then([&](const std::string& endpoint) { return server->register_step(endpoint); });
     if (!started) {
         // libpmix may be running, and holds on to the topology.
         static_cast<void>(server.release());
@@ -96,7 +99,11 @@ bool Server::limits_values() const {
 
 Result<> Server::initialise() {
     setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native,none", 1);
-    if (step_.settings.munge_clients) require_munge();
+    // libpmix's files of parameters may move its listener or forbid its modules, and one of them beats our variables.
+    setenv("PMIX_MCA_mca_base_param_files", "none", 1);
+    for (const char* name : {"PMIX_MCA_ptl_base_if_exclude", "PMIX_MCA_ptl_tcp_if_exclude"}) unsetenv(name);
+    // A site may have raised this limit in those files. The agent's memory has a limit of its own.
+    setenv("PMIX_MCA_ptl_base_max_msg_size", "2047", 0);
     // A fence within one node comes to us too. By itself, libpmix would let it succeed without a rank that has died.
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
     // Events come at once, or a task's next program could connect before we have heard that its last one died.
@@ -116,6 +123,9 @@ Result<> Server::initialise() {
         .add_text(PMIX_HOSTNAME, step_.node_name())
         .add_flag(PMIX_HOSTNAME_KEEP_FQDN, true)
         .add_u32(PMIX_NODEID, step_.self)
+        .add_text(PMIX_TCP_IF_INCLUDE, "127.0.0.0/8")
+        .add_flag(PMIX_TCP_DISABLE_IPV4, false)
+        .add_flag(PMIX_SERVER_REMOTE_CONNECTIONS, false)
         .add_text(PMIX_SERVER_TMPDIR, options_.server_directory)
         .add_text(PMIX_SYSTEM_TMPDIR, options_.server_directory);
 
@@ -130,12 +140,24 @@ Result<> Server::initialise() {
 
     UpcallTable table = upcall_table();
     options_.low_descriptors.clear();
+    close_gate(step_.settings.munge_clients);
     return check(PMIx_server_init(&table.known, items.data(), items.size()),
                  step_.settings.munge_clients ? "libpmix's server, which for PMIxAuth=munge must be built with munge"
                                               : "libpmix's server");
 }
 
-Result<> Server::register_step() {
+Result<std::string> Server::own_uri() const {
+    pmix_proc_t self{{}, step_.self};
+    server_namespace(step_.id).copy(self.nspace, PMIX_MAX_NSLEN);
+    pmix_value_t* uri = nullptr;
+    const auto found = check(PMIx_Get(&self, PMIX_SERVER_URI, nullptr, 0, &uri), "libpmix's address");
+    if (!found) return failure_of(found);
+    const std::string text = uri->type == PMIX_STRING ? uri->data.string : "";
+    PMIX_VALUE_RELEASE(uri);
+    return text;
+}
+
+Result<> Server::register_step(const std::string& gated_endpoint) {
     const auto xml = options_.topology.to_xml();
     if (!xml) return failure_of(xml);
     for (const auto& [rank, cpus] : options_.cpus) {
@@ -145,6 +167,7 @@ Result<> Server::register_step() {
                            options_.node_ranks,    is_oversubscribed()};
 
     InfoList info = describe_own_step(step_, local);
+    info.add_text(gate_key, gated_endpoint);
     const pmix_proc_t all = proc_of({step_.id, PMIX_RANK_WILDCARD});
     const auto count = static_cast<int>(step_.local_ranks().size());
     auto registered = check(PMIx_server_register_nspace(all.nspace, count, info.data(), info.size(), nullptr, nullptr),

@@ -47,7 +47,8 @@ public:
 private:
     Server(EventLoop& loop, Node& node, Options options);
     Result<> initialise();
-    Result<> register_step();
+    Result<std::string> own_uri() const;
+    Result<> register_step(const std::string& gated_endpoint);
     bool shares_store() const;
     modex::Policy choose_policy() const;
     bool is_oversubscribed() const;

@@ -14,7 +14,8 @@ from harness import COMPANION, REAL_SRUN, Cluster, wait_until
 CHECKOUT = Path(__file__).resolve().parents[2]
 LIBEXEC = f"{Cluster.PREFIX}/libexec/pmix_custom"
 PLUGINS = f"{Cluster.PREFIX}/lib/slurm"
-NODE_CHECKS = ["plugin", "agent", "transports", "stacks", "slurm", "init", "job", "tmpdir", "get", "fence", "finalize"]
+NODE_CHECKS = ["plugin", "agent", "transports", "stacks", "slurm", "init", "gate", "job", "tmpdir", "get", "fence",
+               "finalize"]
 MEASURES = ["launch", "init", "first_fence", "dmodex", "first_collect", "all_peers", "barrier", "collect", "round"]
 BENCH = "pmix-custom bench --timeout 20"  # Stock hangs now and then.
 
