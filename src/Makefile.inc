@@ -15,7 +15,10 @@ noinst_LTLIBRARIES += libcore.la
 libcore_la_LIBADD = $(FMT_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) -ldl
 nodist_libcore_la_SOURCES = \
 	units/src/base.cpp \
+	units/src/linux.cpp \
 	units/src/job.cpp \
+	units/src/quirks.cpp \
+	units/src/inspect.cpp \
 	units/src/io.cpp \
 	units/src/protocol.cpp \
 	units/src/transport.cpp \
@@ -24,7 +27,6 @@ nodist_libcore_la_SOURCES = \
 	units/src/transport/tcp.cpp \
 	units/src/peer.cpp \
 	units/src/collective.cpp \
-	units/src/launch.cpp \
 	units/src/node.cpp
 
 noinst_LTLIBRARIES += libcoordinator.la
@@ -33,6 +35,7 @@ nodist_libcoordinator_la_SOURCES = \
 	units/src/coordinator/failure.cpp \
 	units/src/coordinator/steps.cpp \
 	units/src/coordinator/spawn.cpp \
+	units/src/inspect/srun.cpp \
 	units/src/srun.cpp
 
 # Links over packets and blocks: what the two transport modules share.
@@ -72,6 +75,7 @@ nodist_libagent_la_SOURCES = \
 	units/src/agent.cpp \
 	units/src/agent/root.cpp \
 	units/src/agent/tasks.cpp \
+	units/src/inspect/node.cpp \
 	units/src/pmix.cpp \
 	units/src/pmix/upcalls.cpp \
 	units/src/pmix/workarounds.cpp
@@ -90,12 +94,12 @@ pmix_custom_exec_SOURCES = src/exec/main.cpp
 noinst_LTLIBRARIES += libsampler.la
 libsampler_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBDW_CFLAGS)
 libsampler_la_LIBADD = $(LIBDW_LIBS)
-nodist_libsampler_la_SOURCES = units/src/sampler.cpp
+nodist_libsampler_la_SOURCES = units/src/inspect/sampler.cpp
 
 agent_PROGRAMS += pmix-custom-sampler
 pmix_custom_sampler_LDFLAGS = $(AM_LDFLAGS) $(call run_paths,$(LIBDW_LIBS))
 pmix_custom_sampler_LDADD = libsampler.la libcore.la
-pmix_custom_sampler_SOURCES = src/sampler/main.cpp
+pmix_custom_sampler_SOURCES = src/inspect/sampler/main.cpp
 
 agent_PROGRAMS += pmix-custom-stand-in
 pmix_custom_stand_in_CPPFLAGS = $(PMIX_CFLAGS)

@@ -5,21 +5,27 @@ from pathlib import Path
 
 from .tools import CHECKOUT, Verdict
 
-# The folders of one entry know nothing of each other.
-LAYERS = ["base", "job", "io", "protocol", "transport", "peer", "collective launch", "node coordinator srun",
-          "modex", "pmi pmix clients", "agent cli exec sampler"]
+# The folders of one entry know nothing of each other. A subfolder that is not listed belongs to its parent.
+LAYERS = ["base", "linux", "job", "quirks inspect io", "protocol", "transport", "peer", "collective",
+          "node coordinator", "modex inspect/node inspect/srun inspect/sampler", "pmi pmix clients srun",
+          "agent cli exec"]
 HEIGHT = {folder: height for height, folders in enumerate(LAYERS) for folder in folders.split()}
 
 # All that the code which runs as root may include. Of agent/directories.h it calls only open(), and the rest, like
 # agent/witness.h, in a helper that has become the user. pmix/topology.h is hwloc, without libpmix.
 ROOT = Path("src/agent/root")
-ROOT_MAY_INCLUDE = ("agent/root/", "base/", "job/failure_record.h", "job/ids.h", "job/settings.h", "launch/datagram.h",
+ROOT_MAY_INCLUDE = ("agent/root/", "base/", "linux/", "protocol/failure_record.h", "job/ids.h", "job/settings.h",
                     "protocol/launch.h", "protocol/timing.h", "agent/directories.h", "agent/witness.h",
                     "pmix/topology.h")
 
 
+def layer_of(path: Path) -> str:
+    """`path` is relative to src/."""
+    return next((str(folder) for folder in path.parents if str(folder) in HEIGHT), path.parts[0])
+
+
 def complaints_about(file: Path) -> list[str]:
-    own = file.parts[1]
+    own = layer_of(file.relative_to("src"))
     if own not in HEIGHT:
         return [f"{file}: src/{own} is in no layer; add it to contrib/linter/layers.py\n"]
     complaints = []
@@ -31,9 +37,9 @@ def complaints_about(file: Path) -> list[str]:
         header = re.match(r'#\s*include\s*"(.*)"', line)
         if header and file.parent == ROOT and not header[1].startswith(ROOT_MAY_INCLUDE):
             complaints.append(f"{file}:{number}: what runs as root may not include {header[1]}\n")
-        used = re.match(r'#\s*include\s*"([^/"]+)/', line)
-        if used and used[1] != own and HEIGHT.get(used[1], len(LAYERS)) >= HEIGHT[own]:
-            complaints.append(f"{file}:{number}: src/{own} may not use {used[1]}/, which is not a lower layer\n")
+        used = layer_of(Path(header[1])) if header and "/" in header[1] else own
+        if used != own and HEIGHT.get(used, len(LAYERS)) >= HEIGHT[own]:
+            complaints.append(f"{file}:{number}: src/{own} may not use {used}/, which is not a lower layer\n")
     return complaints
 
 

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/result.h"
 #include "base/time.h"
 

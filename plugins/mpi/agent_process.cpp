@@ -10,10 +10,9 @@
 #include "base/crypto.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "base/thread.h"
 #include "base/wire.h"
-#include "job/failure_record.h"
-#include "launch/datagram.h"
+#include "linux/datagram.h"
+#include "protocol/failure_record.h"
 #include "protocol/timing.h"
 #include "slurm_support.h"
 
@@ -90,9 +89,9 @@ void copy_line(std::string_view line, LogBudget& budget, Recorder& recorder) {
 }  // namespace
 
 Result<std::unique_ptr<AgentProcess>> AgentProcess::start() {
-    auto calls = launch::socket_pair(SOCK_SEQPACKET);
-    auto lifeline = launch::socket_pair(SOCK_STREAM);
-    auto log = launch::socket_pair(SOCK_STREAM);
+    auto calls = socket_pair(SOCK_SEQPACKET);
+    auto lifeline = socket_pair(SOCK_STREAM);
+    auto log = socket_pair(SOCK_STREAM);
     if (!calls || !lifeline || !log) return fail("slurmstepd is out of file descriptors");
     const int on = 1;
     if (setsockopt((*calls)[1].get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0) return fail_errno("SO_PASSCRED");
@@ -127,7 +126,7 @@ void AgentProcess::task_reaped(const launch::TaskExit& exit) const {
 }
 
 Result<> AgentProcess::await_greeting() {
-    const auto greeting = launch::receive_datagram(calls_.get(), start_timeout);
+    const auto greeting = receive_datagram(calls_.get(), start_timeout);
     // If it has not quite exited yet, slurmstepd reaps it with the tasks.
     waitpid(starter_, nullptr, WNOHANG);
     if (greeting && greeting->content.view() == PACKAGE_VERSION) return {};
@@ -151,7 +150,7 @@ Result<> AgentProcess::introduce(const launch::SiteInfo& site, const std::string
             slurm_info("error: pmix_custom: can't copy the agent's log: %s", error.what());
         }
     });
-    return launch::send_datagram(calls_.get(), wire::encode(site), {}, start_timeout);
+    return send_datagram(calls_.get(), wire::encode(site), {}, start_timeout);
 }
 
 void AgentProcess::copy_log() {
@@ -181,7 +180,7 @@ AgentProcess::~AgentProcess() {
     if (!log_thread_.joinable()) return;
 
     // The keeper holds the log open until it has removed the step's directories.
-    if (!launch::await(log_.get(), POLLRDHUP, timing::slurmstepd_patience)) {
+    if (!await(log_.get(), POLLRDHUP, timing::slurmstepd_patience)) {
         slurm_info(
             "error: pmix_custom: the agent has not ended, or is waiting out an outage; leaving it to its keeper");
     }

@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "protocol/launch.h"
 
 namespace pmix_custom {

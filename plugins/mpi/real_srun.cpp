@@ -9,7 +9,7 @@
 #include <ctime>
 #include <span>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "job/environment.h"

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "coordinator/srun.h"
-#include "job/ending_rules.h"
 #include "job/ids.h"
+#include "job/settings.h"
 #include "slurm_private.h"
 
 namespace pmix_custom {

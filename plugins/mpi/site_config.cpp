@@ -1,6 +1,6 @@
 #include "site_config.h"
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "job/settings.h"
 #include "slurm_support.h"

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/fd.h"
+#include "base/files.h"
 
 namespace pmix_custom::slurm {
 

@@ -7,15 +7,13 @@
 #include <map>
 
 #include "base/text.h"
-#include "base/wire_text.h"
+#include "base/wire.h"
 #include "job/environment.h"
 #include "site_config.h"
 #include "slurm_support.h"
-#include "srun/descriptors.h"
-#include "srun/multi_prog.h"
+#include "srun/command_line.h"
 #include "srun/pmi_access.h"
-#include "srun/shape_of_job.h"
-#include "srun/variable_warnings.h"
+#include "srun/surroundings.h"
 
 namespace pmix_custom {
 namespace {

@@ -6,9 +6,9 @@
 #include <set>
 #include <vector>
 
-#include "coordinator/coordinator_thread.h"
 #include "real_srun.h"
 #include "slurm_support.h"
+#include "srun/coordinator_thread.h"
 
 namespace pmix_custom {
 

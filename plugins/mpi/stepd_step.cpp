@@ -9,12 +9,11 @@
 #include <array>
 #include <filesystem>
 
-#include "base/process_state.h"
 #include "base/text.h"
 #include "job/environment.h"
-#include "launch/datagram.h"
-#include "launch/variables.h"
-#include "node/uplink.h"
+#include "linux/datagram.h"
+#include "linux/process_state.h"
+#include "node/links.h"
 #include "slurm_support.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"
@@ -55,9 +54,8 @@ bool is_inherited_identity(std::string_view name) {
 
 void remove_inherited(char** environment) {
     const Environment suspects = environment_of(
-        environment, [](std::string_view name) { return name == launch::list_of_ours || is_inherited_identity(name); });
-    for (const std::string& name : launch::inherited_from_us(suspects))
-        slurm::slurm_unsetenvp(environment, name.c_str());
+        environment, [](std::string_view name) { return name == list_of_ours || is_inherited_identity(name); });
+    for (const std::string& name : inherited_from_us(suspects)) slurm::slurm_unsetenvp(environment, name.c_str());
     for (const auto& [name, value] : suspects) slurm::slurm_unsetenvp(environment, name.c_str());
 }
 
@@ -68,10 +66,10 @@ Failure broken_agent(const Error& cause) {
 }
 
 // An agent that is waiting for other nodes keeps saying so. One that says nothing hangs, as on a sick node it can.
-Result<launch::Datagram> await_reply(const Fd& socket, Duration patience, const Action& on_silence) {
+Result<Datagram> await_reply(const Fd& socket, Duration patience, const Action& on_silence) {
     for (;;) {
-        if (!launch::await(socket.get(), POLLIN, timing::first_notice)) on_silence();
-        auto answer = launch::receive_datagram(socket.get(), patience);
+        if (!await(socket.get(), POLLIN, timing::first_notice)) on_silence();
+        auto answer = receive_datagram(socket.get(), patience);
         if (!answer || answer->content.view() != launch::still_waiting) return answer;
     }
 }
@@ -122,11 +120,11 @@ bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) c
 }
 
 Result<> StepdStep::call_agent(const slurm::TaskInfo& task, char*** environment) const {
-    const Environment job = environment_of(*environment, launch::concerns_agent);
+    const Environment job = environment_of(*environment, concerns_agent);
     const auto settings = resolve_settings(site_.mpi_conf, job);
     const Duration patience = settings ? std::min(settings->timeout, settings->silence_limit) : 1s;
 
-    auto sockets = launch::socket_pair(SOCK_SEQPACKET);
+    auto sockets = socket_pair(SOCK_SEQPACKET);
     if (!sockets) return failure_of(sockets);
     auto& [ours, agents] = *sockets;
     const int on = 1;
@@ -138,10 +136,10 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, char*** environment)
     const launch::TaskHello hello{ticket_, job, process_state::cpus_of(0), std::filesystem::current_path(unknown)};
     const launch::TaskCall call{
         {task.step_id.job_id, task.step_id.step_id}, task.gtaskid, task.ltasks, own_groups(), task.ntasks};
-    auto sent = launch::send_datagram(ours.get(), wire::encode(hello), {}, {});
+    auto sent = send_datagram(ours.get(), wire::encode(hello), {}, {});
     if (!sent) return fail("the SLURM_PMIX_* variables can't be passed on: {}", sent.error().message);
-    sent = launch::send_datagram((*agent_)->calls_socket(), wire::encode(call), {agents.get(), mounts.get()},
-                                 timing::first_notice + patience);
+    sent = send_datagram((*agent_)->calls_socket(), wire::encode(call), {agents.get(), mounts.get()},
+                         timing::first_notice + patience);
     if (!sent) return broken_agent(sent.error());
     agents.reset();
 
@@ -177,7 +175,7 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, char*** environment)
         if (!reply->passed_on.contains(name)) names.push_back(name);
     }
     for (const auto& [name, value] : reply->passed_on) additions[name] = value;
-    additions[launch::list_of_ours] = join(names, ",");
+    additions[list_of_ours] = join(names, ",");
     for (const auto& [name, value] : additions)
         slurm::slurm_env_array_overwrite(environment, name.c_str(), value.c_str());
     return {};

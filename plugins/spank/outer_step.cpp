@@ -5,12 +5,11 @@
 #include <cstdlib>
 
 #include "job/environment.h"
-#include "launch/variables.h"
 
 namespace pmix_custom {
 
 void clear_outer_step() noexcept {
-    for (const std::string& name : launch::inherited_from_us(environment_of(environ))) unsetenv(name.c_str());
+    for (const std::string& name : inherited_from_us(environment_of(environ))) unsetenv(name.c_str());
 }
 
 }  // namespace pmix_custom

@@ -8,12 +8,12 @@ extern "C" {
 
 #include <array>
 
-#include "launch/variables.h"
+#include "job/environment.h"
 
 extern "C" [[gnu::visibility("default")]] int slurm_spank_task_init(spank_t spank, int /*argc*/, char** /*argv*/) {
     std::array<char, 4096> ours{};
     std::array<char, 16> rank{};
-    if (spank_getenv(spank, pmix_custom::launch::list_of_ours, ours.data(), ours.size()) != ESPANK_SUCCESS ||
+    if (spank_getenv(spank, pmix_custom::list_of_ours, ours.data(), ours.size()) != ESPANK_SUCCESS ||
         spank_getenv(spank, "PMIX_RANK", rank.data(), rank.size()) != ESPANK_SUCCESS) {
         return 0;
     }

@@ -11,7 +11,6 @@
 #include "agent/root/memory_limit.h"
 #include "agent/root/slurmd_log.h"
 #include "job/environment.h"
-#include "launch/variables.h"
 #include "transport/tcp/endpoint.h"
 
 namespace pmix_custom {
@@ -110,7 +109,7 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const launch::
     loop_.set_busy_polling(settings_.busy_poll);
     for (const auto& [name, value] : settings_.transport_environment) setenv(name.c_str(), value.c_str(), 1);
     for (const auto& [name, value] : hello.environment) {
-        if (launch::passes_to_libraries(name)) setenv(name.c_str(), value.c_str(), 1);
+        if (passes_to_libraries(name)) setenv(name.c_str(), value.c_str(), 1);
     }
     std::string base = settings_.tmp_base.empty() ? site_.tmp_directory : settings_.tmp_base;
     // Stock makes its directory as root, so a site's place for it need not be open to users.

@@ -7,7 +7,7 @@
 
 #include "agent/node_runtime.h"
 #include "agent/root/root_phase.h"
-#include "agent/tasks/missing_tasks.h"
+#include "agent/tasks/hooks.h"
 #include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
 

@@ -9,7 +9,7 @@
 #include <filesystem>
 
 #include "base/crypto.h"
-#include "base/directory.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
 

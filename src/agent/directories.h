@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "job/ids.h"
 
 namespace pmix_custom {

@@ -1,10 +1,8 @@
 #include "agent/node_runtime.h"
 
 #include "agent/root/slurmd_log.h"
-#include "agent/tasks/launcher_variables.h"
-#include "agent/tasks/programs.h"
-#include "agent/tasks/task_variables.h"
-#include "node/client_gate.h"
+#include "agent/tasks/variables.h"
+#include "linux/client_gate.h"
 #include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/library.h"
 #include "protocol/services.h"

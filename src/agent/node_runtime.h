@@ -3,9 +3,9 @@
 
 #include <memory>
 
+#include "agent/tasks/hooks.h"
 #include "agent/tasks/node_ranks.h"
 #include "agent/tasks/tasks.h"
-#include "agent/tasks/waiting_hooks.h"
 #include "pmi/server.h"
 #include "pmix/server.h"
 #include "transport/tcp/tcp_transport.h"

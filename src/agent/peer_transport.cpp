@@ -1,6 +1,6 @@
 #include "agent/peer_transport.h"
 
-#include "node/peer_network.h"
+#include "node/links.h"
 #include "transport/module.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"

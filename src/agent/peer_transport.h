@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "io/event_loop.h"
+#include "node/links.h"
 #include "node/step.h"
-#include "node/uplink.h"
 #include "protocol/launch.h"
 
 namespace pmix_custom {

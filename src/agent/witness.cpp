@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "agent/root/slurmd_log.h"
-#include "node/uplink.h"
+#include "node/links.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"
 

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace pmix_custom {

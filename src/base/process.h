@@ -1,14 +1,18 @@
-// Starting programs.
+// Starting programs and threads.
 #pragma once
 
+#include <csignal>
 #include <optional>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include "base/result.h"
 
 namespace pmix_custom {
 
+// Starting programs.
 // A null-terminated array of C strings, as exec wants.
 class CStrings {
 public:
@@ -43,5 +47,22 @@ struct ProcessOptions {
 
 // Starts a program with default signal handling, without a shell. It is safe in a process with threads.
 Result<pid_t> start_process(const ProcessOptions& options);
+
+// Starting a thread in one of Slurm's processes.
+// Our threads live in Slurm's processes, whose signals are not ours to receive.
+template <class Body>
+std::thread thread_without_signals(Body body) {
+    struct Blocked {
+        Blocked() {
+            sigset_t all;
+            sigfillset(&all);
+            pthread_sigmask(SIG_SETMASK, &all, &before);
+        }
+        ~Blocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+        sigset_t before{};
+    };
+    const Blocked while_it_starts;
+    return std::thread(std::move(body));
+}
 
 }  // namespace pmix_custom

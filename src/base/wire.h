@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/crypto.h"
 #include "base/result.h"
 
 namespace pmix_custom::wire {
@@ -161,6 +162,17 @@ Result<T> decode(const Rope& input) {
     T value = reader.read<T>();
     if (!reader.finished()) return Failure(Error{Errc::malformed, "malformed message"});
     return value;
+}
+
+// A message in an environment variable.
+template <class T>
+std::string to_text(const T& value) {
+    return crypto::to_base64(encode(value).flatten().view());
+}
+
+template <class T>
+Result<T> from_text(std::string_view text) {
+    return crypto::from_base64(text).and_then([](std::string raw) { return decode<T>(Bytes(std::move(raw))); });
 }
 
 }  // namespace pmix_custom::wire

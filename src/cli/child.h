@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/time.h"
 #include "job/ids.h"
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/child.h"
 #include "cli/slurm_commands.h"
-#include "job/sampling_rights.h"
+#include "inspect/rights.h"
 
 namespace pmix_custom::cli {
 namespace {

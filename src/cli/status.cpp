@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/process_state.h"
 #include "base/text.h"
-#include "base/wire_text.h"
+#include "base/wire.h"
 #include "cli/child.h"
 #include "cli/slurm_commands.h"
+#include "linux/process_state.h"
 #include "peer/siblings.h"
 
 namespace pmix_custom::cli {

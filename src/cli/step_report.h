@@ -3,7 +3,7 @@
 #pragma once
 
 #include "job/layout.h"
-#include "protocol/status.h"
+#include "protocol/inspection.h"
 
 namespace pmix_custom::cli {
 

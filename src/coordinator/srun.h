@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/result.h"
-#include "coordinator/spawn/allocation.h"
+#include "coordinator/spawn/node_choice.h"
 #include "io/loop.h"
 
 namespace pmix_custom {

@@ -1,5 +1,7 @@
 #include "coordinator/step_state.h"
 
+#include "base/callbacks.h"
+
 namespace pmix_custom {
 
 StepState::StepState(const Layout& layout) : layout_(layout), nodes_(layout.node_count()), ranks_(layout.size()) {
@@ -70,6 +72,18 @@ RankSet StepState::unfinished_on(NodeId node) const {
         if (!ranks_[rank].finished()) chosen.push_back(rank);
     }
     return RankSet::of(std::move(chosen));
+}
+
+void AgentLinks::inspect(std::function<void(const Statuses&)> done, control::Inspect request) {
+    const auto statuses = std::make_shared<Statuses>();
+    const auto answered = countdown(layout_.node_count(), [statuses, done = std::move(done)] { done(*statuses); });
+    for (NodeId node = 0; node < layout_.node_count(); ++node) {
+        const auto note = [statuses, answered, node](Result<control::NodeStatus> status) {
+            if (status) statuses->emplace(node, std::move(*status));
+            answered();
+        };
+        outage_of(node) ? note(fail("it is cut off")) : ask(node, request, timing::inspection, note);
+    }
 }
 
 }  // namespace pmix_custom

@@ -7,8 +7,8 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "base/wire_text.h"
-#include "job/program.h"
+#include "base/wire.h"
+#include "job/spawn.h"
 
 namespace pmix_custom {
 namespace {

@@ -4,10 +4,9 @@
 #include <memory>
 #include <optional>
 
-#include "base/lifetime.h"
-#include "io/frame_reader.h"
+#include "base/callbacks.h"
+#include "io/framing.h"
 #include "io/loop.h"
-#include "io/send_queue.h"
 #include "io/stream.h"
 
 namespace pmix_custom {

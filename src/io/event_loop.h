@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/result.h"
 #include "io/loop.h"
 

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "base/log.h"
-#include "base/thread.h"
+#include "base/process.h"
 
 namespace pmix_custom {
 

@@ -2,6 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <tuple>
+
+#include "job/rank_set.h"
 
 namespace pmix_custom {
 
@@ -51,5 +55,15 @@ constexpr const char* name_of(Activity activity) {
     }
     return "wait";
 }
+
+// Names a series of collective rounds. Every participant joins them in the same order.
+struct CollectiveId {
+    Activity kind = Activity::fence;
+    RankSet ranks;
+    std::string label;  // tells apart collectives of one kind and set, such as two groups
+
+    auto operator<=>(const CollectiveId&) const = default;
+    static auto fields(auto& m) { return std::tie(m.kind, m.ranks, m.label); }
+};
 
 }  // namespace pmix_custom

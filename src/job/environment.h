@@ -1,4 +1,4 @@
-// Conversions of a process's variables.
+// A process's variables: conversions, which of a job's reach its agent, and which of a task's are ours.
 #pragma once
 
 #include <sys/types.h>
@@ -12,6 +12,7 @@
 
 namespace pmix_custom {
 
+// Conversions of a process's variables.
 // The job's PMIx key for the endpoint at which the agent has proved its client gate. `pmix-custom doctor` reads it.
 inline constexpr const char* gate_key = "slurm.pmix_custom.gate";
 
@@ -25,5 +26,19 @@ Environment environment_of_process(pid_t pid);
 
 // Empty if it is not set.
 std::string value_of(const Environment& environment, const std::string& name);
+
+// Which of a job's variables reach its agent, and which of a task's are ours.
+// Names the variables that we have given a task, with commas between them.
+inline constexpr const char* list_of_ours = "SLURM_PMIX_CUSTOM_VARIABLES";
+
+// Those that came from an outer step, that list included. They are wrong in an inner step and in a submitted job.
+std::vector<std::string> inherited_from_us(const Environment& environment);
+
+// Whether the agent has any use for a variable of the job.
+bool concerns_agent(std::string_view name);
+
+// Whether the agent may set that variable for the libraries that it loads. It runs outside the job's limits, so no
+// variable that could name code to load is among these.
+bool passes_to_libraries(std::string_view name);
 
 }  // namespace pmix_custom

@@ -1,4 +1,5 @@
-// What a site sets in mpi.conf and a job in its environment. Slurm reads the file; we judge the values.
+// What a site sets in mpi.conf and slurm.conf, and a job in its environment. Slurm reads the files; we judge the
+// values.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "base/result.h"
@@ -16,6 +18,18 @@
 
 namespace pmix_custom {
 
+// What slurm.conf and srun's options say about how a step may be ended.
+struct EndingRules {
+    uint32_t kill_wait_s = 30;     // Slurm's KillWait
+    bool survives_deaths = false;  // --no-kill, or --kill-on-bad-exit=0
+    bool shell_decides = false;    // a step of one rank, or with --pty: a task's children can't end it
+
+    Duration kill_wait() const { return std::chrono::seconds(kill_wait_s); }
+
+    static auto fields(auto& m) { return std::tie(m.kill_wait_s, m.survives_deaths, m.shell_decides); }
+};
+
+// What a site sets in mpi.conf and a job in its environment. Slurm reads the file; we judge the values.
 enum class TransportKind : uint8_t { tcp, ucx, ofi, relay };
 
 std::string_view to_string(TransportKind kind);

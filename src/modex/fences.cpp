@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "base/countdown.h"
+#include "base/callbacks.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "modex/known_keys.h"

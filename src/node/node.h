@@ -2,13 +2,12 @@
 #pragma once
 
 #include "collective/collectives.h"
+#include "node/links.h"
 #include "node/local_ranks.h"
-#include "node/peer_network.h"
 #include "node/reporter.h"
 #include "node/step.h"
 #include "node/task_control.h"
-#include "node/timeline.h"
-#include "node/uplink.h"
+#include "node/time.h"
 #include "node/watchdog.h"
 #include "protocol/services.h"
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
+#include "node/links.h"
 #include "node/local_ranks.h"
 #include "node/step.h"
-#include "node/uplink.h"
 
 namespace pmix_custom {
 

@@ -5,11 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "job/ending_rules.h"
 #include "job/layout.h"
-#include "job/program.h"
 #include "job/rank_set.h"
 #include "job/settings.h"
+#include "job/spawn.h"
 
 namespace pmix_custom {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/countdown.h"
+#include "base/callbacks.h"
 #include "base/log.h"
 
 namespace pmix_custom {

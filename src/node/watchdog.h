@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "collective/collectives.h"
-#include "node/job_clock.h"
 #include "node/reporter.h"
+#include "node/time.h"
 
 namespace pmix_custom {
 

@@ -1,6 +1,6 @@
 #include "peer/frame_ledger.h"
 
-#include "io/chunk.h"
+#include "io/frame.h"
 
 namespace pmix_custom {
 namespace {

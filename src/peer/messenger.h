@@ -1,17 +1,82 @@
-// Typed notices and requests, over a router's frames. Each type of message has one handler: a second one throws.
+// Typed notices and requests between numbered peers.
 #pragma once
 
 #include <functional>
 #include <map>
+#include <memory>
+#include <optional>
 #include <vector>
 
-#include "base/lifetime.h"
-#include "peer/frame_router.h"
-#include "peer/requests.h"
+#include "base/bytes.h"
+#include "base/callbacks.h"
+#include "base/result.h"
+#include "io/frame.h"
+#include "io/loop.h"
+#include "protocol/link.h"
 #include "protocol/message_type.h"
 
 namespace pmix_custom {
 
+// Carries frames between numbered peers, in order for each pair. PeerTable is the real one.
+class FrameRouter {
+public:
+    // Neither call is made from inside send().
+    class Recipient {
+    public:
+        virtual ~Recipient() = default;
+        virtual void on_frame(PeerId from, Frame frame) = 0;
+
+        // Once per peer, after its last frame. The code is `left` or `lost`.
+        virtual void on_gone(PeerId peer, const Error& reason) = 0;
+    };
+
+    virtual ~FrameRouter() = default;
+    virtual void deliver_to(Recipient& recipient) = 0;
+
+    // As Link::send. It connects if need be. A frame that is kept until an outage is over counts as sent.
+    virtual void send(PeerId to, const Frame& frame, Priority priority, Callback<> done) = 0;
+
+    // Makes the link ahead of need, or so as to learn of the peer's end.
+    virtual void connect(PeerId to) = 0;
+
+    // What on_gone said of the peer, if it has been called.
+    virtual std::optional<Error> fate_of(PeerId peer) const = 0;
+
+    // Ends the link to a peer that broke the protocol, or is known to have gone. It counts as lost, unless it `left`.
+    virtual void drop(PeerId peer, const Error& reason) = 0;
+};
+
+// Requests that await a reply, by tag. Each ends exactly once: by its reply, its deadline or its peer's end.
+class Requests {
+public:
+    static constexpr size_t max_open = size_t{1} << 18U;
+
+    // Deadlines are measured on `clock`, which may stand still while the job is suspended.
+    Requests(Loop& loop, const Clock& clock, uint32_t last_tag = 0) : loop_(loop), clock_(clock), last_tag_(last_tag) {}
+
+    // Returns a tag that is not in use, and never 0, which marks a notice. If too many are open, fails `done` instead.
+    std::optional<uint32_t> open(PeerId peer, Duration timeout, Callback<Rope> done);
+
+    // Does nothing for a request that has ended, or that went to another peer.
+    void complete(PeerId peer, uint32_t tag, Result<Rope> outcome);
+    void fail_all(PeerId peer, const Error& reason);
+
+private:
+    struct Request {
+        TimePoint due;
+        std::unique_ptr<Timer> timer;
+        Callback<Rope> done;
+    };
+
+    void check_deadline(PeerId peer, uint32_t tag);
+
+    Loop& loop_;
+    const Clock& clock_;
+    uint32_t last_tag_;
+    std::map<std::pair<PeerId, uint32_t>, Request> open_;
+};
+
+// Typed notices and requests, over a router's frames. Each type of message has one handler: a second one throws.
 // A notice has no reply; a request names its `Reply` type. Either may ask to be urgent.
 template <class Message>
 constexpr Priority priority_of() {

@@ -1,8 +1,8 @@
 // One entry of the peer table: the life of the link to one peer, through any number of connections.
 #pragma once
 
-#include "peer/dialler.h"
 #include "peer/frame_ledger.h"
+#include "peer/opening.h"
 #include "peer/peer_table.h"
 #include "protocol/timing.h"
 

@@ -11,10 +11,10 @@
 #include <string>
 #include <vector>
 
-#include "base/lifetime.h"
-#include "peer/acceptor.h"
-#include "peer/frame_router.h"
-#include "protocol/link_status.h"
+#include "base/callbacks.h"
+#include "peer/messenger.h"
+#include "peer/opening.h"
+#include "protocol/link.h"
 
 namespace pmix_custom {
 

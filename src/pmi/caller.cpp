@@ -1,9 +1,9 @@
 #include "pmi/caller.h"
 
-#include "base/process_state.h"
 #include "base/text.h"
 #include "job/environment.h"
-#include "job/libpmi2.h"
+#include "linux/process_state.h"
+#include "quirks/libpmi2.h"
 
 namespace pmix_custom::pmi {
 

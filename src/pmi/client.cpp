@@ -3,9 +3,8 @@
 #include <utility>
 
 #include "base/log.h"
-#include "pmi/bounds.h"
+#include "pmi/channel.h"
 #include "pmi/names.h"
-#include "pmi/spawn.h"
 
 namespace pmix_custom::pmi {
 namespace {

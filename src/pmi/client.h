@@ -1,15 +1,36 @@
-// One connection's life with PMI, from init to finalize, abort or death.
+// A PMI client, and the world that it belongs to.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <string>
 
 #include "node/node.h"
 #include "pmi/caller.h"
+#include "pmi/collectives.h"
+#include "pmi/key_space.h"
 #include "pmi/session.h"
-#include "pmi/world.h"
 
 namespace pmix_custom::pmi {
 
+// What the clients of one PMI job have in common on this node.
+struct World {
+    World(Node& node, Members members, std::string job_name)
+        : name(std::move(job_name)),
+          size(members == Members::whole_step ? node.step.layout.size() : 1),
+          keys(node, members),
+          node_attributes(node, members),
+          ring(node, members) {}
+
+    std::string name;
+    uint32_t size;
+    KeySpace keys;
+    NodeAttributes node_attributes;
+    Ring ring;
+    std::map<Rank, unsigned> clients;  // that are between init and finalize
+};
+
+// One connection's life with PMI, from init to finalize, abort or death.
 class Client {
 public:
     Client(Node& node, std::shared_ptr<World> world, Callers& callers, Caller caller, std::unique_ptr<Channel> channel,

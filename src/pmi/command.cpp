@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "pmi/bounds.h"
+#include "pmi/channel.h"
 
 namespace pmix_custom::pmi {
 namespace {

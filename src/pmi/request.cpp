@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/text.h"
-#include "pmi/bounds.h"
+#include "pmi/channel.h"
 
 namespace pmix_custom::pmi {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <array>
 
-#include "node/client_gate.h"
-#include "pmi/bounds.h"
+#include "linux/client_gate.h"
+#include "pmi/channel.h"
 #include "pmi/socket_channel.h"
 
 namespace pmix_custom::pmi {

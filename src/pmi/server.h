@@ -9,7 +9,7 @@
 #include <memory>
 #include <optional>
 
-#include "io/listener.h"
+#include "io/socket.h"
 #include "pmi/service.h"
 
 namespace pmix_custom::pmi {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "base/lifetime.h"
+#include "base/callbacks.h"
 #include "pmi/channel.h"
 #include "pmi/request.h"
 

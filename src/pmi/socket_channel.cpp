@@ -7,9 +7,9 @@
 #include <cstring>
 #include <span>
 
-#include "base/process_state.h"
-#include "node/client_gate.h"
-#include "pmi/bounds.h"
+#include "linux/client_gate.h"
+#include "linux/process_state.h"
+#include "pmi/channel.h"
 
 namespace pmix_custom::pmi {
 namespace {

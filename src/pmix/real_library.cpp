@@ -1,6 +1,6 @@
 #include "pmix/real_library.h"
 
-#include "base/countdown.h"
+#include "base/callbacks.h"
 #include "pmix/bridge.h"
 #include "pmix/other_steps.h"
 #include "pmix/workarounds/internals.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "job/process_mapping.h"
 #include "pmix/bridge.h"
+#include "quirks/mpich.h"
 
 namespace pmix_custom::pmix {
 namespace {

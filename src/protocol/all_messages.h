@@ -4,12 +4,10 @@
 #include "protocol/collective.h"
 #include "protocol/control.h"
 #include "protocol/fence.h"
-#include "protocol/handshake.h"
+#include "protocol/inspection.h"
 #include "protocol/launch.h"
 #include "protocol/link.h"
 #include "protocol/services.h"
-#include "protocol/spawn.h"
-#include "protocol/status.h"
 #include "protocol/ticket.h"
 
 namespace pmix_custom {

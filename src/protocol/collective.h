@@ -1,7 +1,7 @@
 // No message carries a round's number: links keep order, so each belongs to the oldest round that still lacks it.
 #pragma once
 
-#include "job/collective_id.h"
+#include "job/activity.h"
 #include "protocol/message_type.h"
 
 namespace pmix_custom::collective {

@@ -5,16 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "inspect/crowding.h"
+#include "inspect/stacks.h"
 #include "job/activity.h"
-#include "job/failure_record.h"
-#include "job/placement.h"
 #include "job/rank_set.h"
 #include "job/rank_state.h"
 #include "job/settings.h"
-#include "job/stacks.h"
-#include "protocol/link_status.h"
+#include "protocol/failure_record.h"
+#include "protocol/link.h"
 #include "protocol/message_type.h"
-#include "protocol/relay.h"
 #include "protocol/timing.h"
 
 namespace pmix_custom::control {

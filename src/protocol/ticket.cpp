@@ -1,7 +1,7 @@
 #include "protocol/ticket.h"
 
 #include "base/text.h"
-#include "base/wire_text.h"
+#include "base/wire.h"
 
 namespace pmix_custom {
 

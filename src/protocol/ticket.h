@@ -7,9 +7,9 @@
 
 #include "base/bytes.h"
 #include "base/crypto.h"
-#include "job/ending_rules.h"
 #include "job/network.h"
-#include "job/program.h"
+#include "job/settings.h"
+#include "job/spawn.h"
 #include "protocol/message_type.h"
 
 namespace pmix_custom {

@@ -1,13 +1,17 @@
-// Finds the users' commands on srun's command line. No MPI hook is told of them.
+// Reads srun's command line, of which no MPI hook is told.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "base/result.h"
 
 namespace pmix_custom {
 
+// Finds the users' commands on srun's command line. No MPI hook is told of them.
 // srun's options, with those of every SPANK plugin, as it gives them to getopt_long().
 struct SrunSyntax {
     std::string letters;                                     // such as "+n:K::l"
@@ -24,5 +28,15 @@ std::vector<Component> components_of(const std::vector<std::string>& arguments, 
 
 // Each one's words, joined by spaces. There are none with --multi-prog, or if they are too long for the ticket.
 std::vector<std::string> commands_of(const std::vector<Component>& components);
+
+// No MPI hook is told of --multi-prog, so MPI_APPNUM has to come from srun's own command line.
+// For each of `ranks` tasks, the number of the file's entry that runs it. Entries that run nothing are not counted.
+Result<std::vector<uint32_t>> parse_multi_prog(std::string_view file, uint32_t ranks);
+
+using FileReader = std::function<Result<std::string>(const std::string& path)>;
+
+// Each rank's app: one per component, or per entry of its file. `offsets` are the components' first ranks, ascending.
+std::vector<uint32_t> assign_apps(const std::vector<Component>& components, const std::vector<uint32_t>& offsets,
+                                  uint32_t ranks, const FileReader& read);
 
 }  // namespace pmix_custom

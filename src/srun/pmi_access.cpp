@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "job/libpmi2.h"
+#include "quirks/libpmi2.h"
 
 namespace pmix_custom {
 namespace {

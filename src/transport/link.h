@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "io/engine.h"
 #include "io/frame.h"
-#include "protocol/peer_id.h"
+#include "protocol/link.h"
 
 namespace pmix_custom {
 
@@ -51,6 +52,22 @@ public:
 
     // Returns at once. A failure to connect is either returned or reported to the link's receiver.
     virtual Result<std::unique_ptr<Link>> dial(const Address& address) = 0;
+};
+
+// The link of any transport that offers a byte stream.
+class StreamLink final : public Link {
+public:
+    StreamLink(Loop& loop, std::unique_ptr<Stream> stream) : engine_(loop, std::move(stream)) {}
+
+    void attach(FrameReceiver& receiver, Limits limits) override { engine_.attach(receiver, limits); }
+    void send(const Frame& frame, Priority priority, Callback<> done) override {
+        engine_.send(frame, priority, std::move(done));
+    }
+    void close(CloseMode mode) override { engine_.close(mode); }
+    size_t queued_bytes() const override { return engine_.queued_bytes(); }
+
+private:
+    Engine engine_;
 };
 
 }  // namespace pmix_custom

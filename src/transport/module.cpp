@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "transport/fabric/scoped_environment.h"
+#include "transport/fabric/start_up.h"
 
 namespace pmix_custom {
 namespace {

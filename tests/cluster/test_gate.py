@@ -21,7 +21,8 @@ def check_strangers_are_refused(cluster, env=None):
                  if name.startswith(("PMIX_", "LD_"))} | {"PMIX_MCA_gds": "hash"}
     assert "tcp4://127.0.0.1:" in variables["PMIX_SERVER_URI4"]
     for host in cluster.hosts:
-        assert cluster.run(f"pmix_impostor {cluster.UID}", host=host, user="otheruser", env=variables).lines == ["refused"]
+        impostor = cluster.run(f"pmix_impostor {cluster.UID}", host=host, user="otheruser", env=variables)
+        assert impostor.lines == ["refused"]
     cluster.await_log("n1", "refused a client (1 so far): it runs as uid")
     cluster.release()
     step.wait()

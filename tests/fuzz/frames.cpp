@@ -2,8 +2,7 @@
 #include <vector>
 
 #include "fuzz.h"
-#include "io/frame_reader.h"
-#include "io/send_queue.h"
+#include "io/framing.h"
 
 namespace pmix_custom {
 namespace {

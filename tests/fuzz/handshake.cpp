@@ -1,5 +1,5 @@
 // The input is a change to each true frame of a handshake. No changed frame may lead to a link.
-#include "peer/handshake.h"
+#include "peer/opening.h"
 
 #include "fuzz.h"
 

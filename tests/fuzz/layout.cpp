@@ -3,7 +3,6 @@
 
 #include "base/wire.h"
 #include "fuzz.h"
-#include "job/runs.h"
 
 namespace pmix_custom {
 namespace {

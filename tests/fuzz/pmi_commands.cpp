@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "fuzz.h"
-#include "pmi/bounds.h"
+#include "pmi/channel.h"
 #include "pmi/request.h"
 
 namespace pmix_custom::pmi {

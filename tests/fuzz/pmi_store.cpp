@@ -1,6 +1,6 @@
 // Whatever another node sends as its part of a PMI barrier is merged or turned down, and never becomes our own puts.
 #include "fuzz.h"
-#include "pmi/store.h"
+#include "pmi/key_space.h"
 
 namespace pmix_custom::pmi {
 

@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "fuzz.h"
-#include "srun/multi_prog.h"
-#include "srun/shape_of_job.h"
+#include "srun/command_line.h"
+#include "srun/surroundings.h"
 
 namespace pmix_custom {
 namespace {

@@ -2,7 +2,7 @@
 //
 //     tests/scale/huge_step AGENT NODES...
 #include "base/text.h"
-#include "launch/datagram.h"
+#include "linux/datagram.h"
 #include "protocol/fence.h"
 #include "scale/lone_agent.h"
 #include "scale/played_nodes.h"
@@ -44,7 +44,7 @@ double measure(const std::string& agent_path, const std::string& pmix_series, co
     std::optional<PlayedNodes> others;  // until the agent has said goodbye to them
     const LoneAgent agent(agent_path, layout, mpi_conf);
     // The ranks are forked before the other nodes' data has made this process large.
-    auto [ours, theirs] = must(launch::socket_pair(SOCK_SEQPACKET));
+    auto [ours, theirs] = must(socket_pair(SOCK_SEQPACKET));
     const std::vector<pid_t> ranks =
         agent.start_ranks({way == Way::pmi ? "--by-pmi" : "--by-pmix", std::to_string(layout.size())}, theirs.get());
     theirs.reset();

@@ -8,10 +8,10 @@
 #include <filesystem>
 
 #include "base/process.h"
-#include "base/process_state.h"
 #include "base/text.h"
 #include "job/environment.h"
-#include "launch/datagram.h"
+#include "linux/datagram.h"
+#include "linux/process_state.h"
 #include "protocol/launch.h"
 
 namespace pmix_custom::scale {
@@ -35,7 +35,7 @@ void receive_credentials(const Fd& socket) {
 }
 
 Environment await_variables(const Fd& hook) {
-    const launch::Datagram answer = must(launch::receive_datagram(hook.get(), patience));
+    const Datagram answer = must(receive_datagram(hook.get(), patience));
     auto reply = must(wire::decode<launch::TaskReply>(answer.content));
     if (reply.failure) throw std::runtime_error(*reply.failure);
     return std::move(reply.set);
@@ -77,34 +77,34 @@ LoneAgent::LoneAgent(const std::string& program, const Layout& layout, const Key
            {},
            {},
            {}}))),
-      calls_(must(launch::socket_pair(SOCK_SEQPACKET))),
-      lifeline_(must(launch::socket_pair(SOCK_STREAM))),
-      exits_(must(launch::socket_pair(SOCK_STREAM | SOCK_NONBLOCK))) {
+      calls_(must(socket_pair(SOCK_SEQPACKET))),
+      lifeline_(must(socket_pair(SOCK_STREAM))),
+      exits_(must(socket_pair(SOCK_STREAM | SOCK_NONBLOCK))) {
     if (mkdtemp(directory_.data()) == nullptr) throw std::runtime_error(errno_text(directory_));
     for (const Fd& end : calls_) receive_credentials(end);
     const std::vector descriptors{
         -1, STDERR_FILENO, STDERR_FILENO, calls_[1].get(), lifeline_[1].get(), exits_[1].get(), -1};
     must(start_process({program, {program}, {}, descriptors}));
     lifeline_[1].reset();
-    keeper_ = must(launch::receive_datagram(calls_[0].get(), patience)).sender.value().pid;
+    keeper_ = must(receive_datagram(calls_[0].get(), patience)).sender.value().pid;
     const launch::SiteInfo site{layout.name_of(0), "127.0.0.1", "127.0.0.1", directory_, directory_, {}, mpi_conf};
-    must(launch::send_datagram(calls_[0].get(), wire::encode(site), {}, patience));
+    must(send_datagram(calls_[0].get(), wire::encode(site), {}, patience));
 }
 
 // As fini() does. Without the farewell the agent would take us for orphaned tasks.
 LoneAgent::~LoneAgent() {
     if (write_all(lifeline_[0], ".")) shutdown(lifeline_[0].get(), SHUT_WR);
-    launch::await(lifeline_[0].get(), POLLRDHUP, patience);
+    await(lifeline_[0].get(), POLLRDHUP, patience);
     std::error_code ignored;
     std::filesystem::remove_all(directory_, ignored);
 }
 
 Fd LoneAgent::call_as_hook(Rank rank) const {
     const Fd mounts(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
-    auto [ours, agents] = must(launch::socket_pair(SOCK_SEQPACKET));
-    must(launch::send_datagram(ours.get(), wire::encode(launch::TaskHello{ticket(), {}, {0}}), {}, patience));
-    must(launch::send_datagram(calls_[0].get(), wire::encode(launch::TaskCall{step_, rank, tasks_, {}, ranks_}),
-                               {agents.get(), mounts.get()}, patience));
+    auto [ours, agents] = must(socket_pair(SOCK_SEQPACKET));
+    must(send_datagram(ours.get(), wire::encode(launch::TaskHello{ticket(), {}, {0}}), {}, patience));
+    must(send_datagram(calls_[0].get(), wire::encode(launch::TaskCall{step_, rank, tasks_, {}, ranks_}),
+                       {agents.get(), mounts.get()}, patience));
     return std::move(ours);
 }
 

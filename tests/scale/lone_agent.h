@@ -5,7 +5,7 @@
 #include <array>
 #include <stdexcept>
 
-#include "coordinator/coordinator_thread.h"
+#include "srun/coordinator_thread.h"
 
 namespace pmix_custom::scale {
 

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "io/event_loop.h"
-#include "node/peer_network.h"
+#include "node/links.h"
 #include "protocol/collective.h"
 #include "transport/tcp/tcp_transport.h"
 

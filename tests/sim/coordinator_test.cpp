@@ -3,8 +3,8 @@
 
 #include <csignal>
 
-#include "coordinator/stacks.h"
-#include "coordinator/steps/time_left.h"
+#include "coordinator/steps/request_routing.h"
+#include "inspect/srun/stack_reports.h"
 #include "sim/world/network.h"
 #include "sim/world/workload.h"
 #include "support/check.h"

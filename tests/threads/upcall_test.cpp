@@ -6,7 +6,7 @@
 #include "agent/node_runtime.h"
 #include "agent/peer_transport.h"
 #include "coordinator/coordinator.h"
-#include "launch/datagram.h"
+#include "linux/datagram.h"
 #include "support/check.h"
 #include "support/fake_srun.h"
 #include "transport/tcp/tcp_transport.h"
@@ -20,11 +20,11 @@ Layout two_by_two() {
 
 // Starts a task that waits in its hook, as under slurmstepd.
 Hook start_task(Rank rank, std::string_view script) {
-    auto sockets = MUST(launch::socket_pair(SOCK_SEQPACKET));
+    auto sockets = MUST(socket_pair(SOCK_SEQPACKET));
     const pid_t pid = fork();
     if (pid == 0) {
         sockets[0].reset();
-        const launch::Datagram datagram = MUST(launch::receive_datagram(sockets[1].get(), 1min));
+        const Datagram datagram = MUST(receive_datagram(sockets[1].get(), 1min));
         const auto reply = MUST(wire::decode<launch::TaskReply>(datagram.content));
         for (const auto& [name, value] : reply.set) setenv(name.c_str(), value.c_str(), 1);
         execlp("sh", "sh", "-c", fmt::format("exec '{}' {}", PMIX_SCRIPT, script).c_str(), nullptr);
@@ -84,7 +84,7 @@ std::string run_step(std::string_view script, int most_failures_per_node, const 
 
     std::string directory = std::filesystem::temp_directory_path() / "upcall_test.XXXXXX";
     CHECK(mkdtemp(directory.data()) != nullptr);
-    auto lifeline = MUST(launch::socket_pair(SOCK_STREAM));
+    auto lifeline = MUST(socket_pair(SOCK_STREAM));
     for (const NodeId node : {0, 1}) {
         if (fork() == 0) be_node(node, ticket, fmt::format("{}/{}", directory, node), script, mpi_conf);
     }

@@ -1,10 +1,10 @@
-#include "base/cgroup.h"
+#include "base/callbacks.h"
 #include "base/crypto.h"
-#include "base/fd.h"
-#include "base/lifetime.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/wire.h"
-#include "pmix/workarounds/releases.h"
+#include "linux/cgroup.h"
+#include "pmix/workarounds/library.h"
 #include "support/check.h"
 
 namespace pmix_custom {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "protocol/all_messages.h"
 #include "support/check.h"
 

@@ -3,7 +3,7 @@
 
 #include "inbox.h"
 #include "io/engine.h"
-#include "io/socket_stream.h"
+#include "io/socket.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"
 

@@ -3,7 +3,6 @@
 #include "base/crypto.h"
 #include "base/wire.h"
 #include "job/layout.h"
-#include "job/runs.h"
 #include "protocol/ticket.h"
 #include "sim/world/random.h"
 #include "support/check.h"

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "pmi/bounds.h"
+#include "pmi/channel.h"
 #include "pmi/session.h"
 #include "pmi/socket_channel.h"
 #include "support/check.h"

@@ -1,10 +1,10 @@
 // PMI's syntax and meaning, its process mapping and its store. The commands are as MPICH and libpmi2 write them.
 #include <random>
 
-#include "job/process_mapping.h"
-#include "pmi/bounds.h"
+#include "pmi/channel.h"
+#include "pmi/key_space.h"
 #include "pmi/request.h"
-#include "pmi/store.h"
+#include "quirks/mpich.h"
 #include "support/check.h"
 
 namespace pmix_custom::pmi {

@@ -1,11 +1,11 @@
 // The parts of the coordinator's services that need no network: names, spawning and the trace.
 #include <algorithm>
 
-#include "base/wire_text.h"
-#include "coordinator/spawn/placement.h"
+#include "base/wire.h"
+#include "coordinator/spawn/node_choice.h"
 #include "coordinator/spawn/srun_command.h"
-#include "coordinator/steps/name_store.h"
-#include "coordinator/trace.h"
+#include "coordinator/steps/names.h"
+#include "inspect/srun/trace.h"
 #include "protocol/ticket.h"
 #include "support/check.h"
 

@@ -1,8 +1,7 @@
 // What the coordinator reads of srun: its command line, --multi-prog files and the allocation.
-#include "srun/multi_prog.h"
+#include "srun/command_line.h"
 #include "srun/pmi_access.h"
-#include "srun/shape_of_job.h"
-#include "srun/variable_warnings.h"
+#include "srun/surroundings.h"
 #include "support/check.h"
 
 namespace pmix_custom {

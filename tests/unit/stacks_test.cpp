@@ -1,8 +1,8 @@
 // Trimming a rank's stack, and merging many.
-#include "job/stacks.h"
-#include "sampler/names.h"
-#include "sampler/python.h"
-#include "sampler/trimming.h"
+#include "inspect/stacks.h"
+#include "inspect/sampler/python.h"
+#include "inspect/sampler/symbols.h"
+#include "inspect/sampler/trimming.h"
 #include "support/check.h"
 
 namespace pmix_custom {

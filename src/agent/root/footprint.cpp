@@ -10,7 +10,7 @@
 #include "agent/directories.h"
 #include "agent/root/helpers.h"
 #include "agent/root/job_cgroup.h"
-#include "base/directory.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/wire.h"
 

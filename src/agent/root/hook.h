@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/time.h"
 #include "protocol/launch.h"
 

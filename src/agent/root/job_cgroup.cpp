@@ -10,11 +10,11 @@
 #include <filesystem>
 #include <thread>
 
-#include "base/cgroup.h"
 #include "base/crypto.h"
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "linux/cgroup.h"
 #include "protocol/timing.h"
 
 namespace pmix_custom::job_cgroup {

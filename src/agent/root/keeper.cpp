@@ -15,7 +15,7 @@
 #include "agent/root/memory_limit.h"
 #include "agent/witness.h"
 #include "base/log.h"
-#include "base/process_state.h"
+#include "linux/process_state.h"
 #include "protocol/timing.h"
 
 namespace pmix_custom {

@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace pmix_custom {

@@ -14,10 +14,10 @@
 #include "agent/root/slurmd_log.h"
 #include "agent/root/topology_cache.h"
 #include "agent/witness.h"
-#include "base/directory.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "launch/datagram.h"
+#include "linux/datagram.h"
 
 namespace pmix_custom {
 namespace {
@@ -69,9 +69,9 @@ void prepare_process() {
 }
 
 Result<launch::SiteInfo> meet_slurmstepd() {
-    const auto greeted = launch::send_datagram(launch::calls_fd, Bytes(PACKAGE_VERSION), {}, {});
+    const auto greeted = send_datagram(launch::calls_fd, Bytes(PACKAGE_VERSION), {}, {});
     if (!greeted) return failure_of(greeted);
-    return launch::receive_datagram(launch::calls_fd, no_deadline).and_then([](const auto& datagram) {
+    return receive_datagram(launch::calls_fd, no_deadline).and_then([](const auto& datagram) {
         return wire::decode<launch::SiteInfo>(datagram.content);
     });
 }

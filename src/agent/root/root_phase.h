@@ -7,7 +7,7 @@
 
 #include "agent/directories.h"
 #include "agent/root/footprint.h"
-#include "base/process_state.h"
+#include "linux/process_state.h"
 #include "pmix/topology.h"
 
 namespace pmix_custom {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/log.h"
-#include "job/failure_record.h"
+#include "protocol/failure_record.h"
 
 namespace pmix_custom::slurmd_log {
 

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "pmix/topology.h"

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "base/fd.h"
+#include "base/files.h"
 
 namespace pmix_custom {
 

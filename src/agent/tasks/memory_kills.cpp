@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "base/directory.h"
-#include "base/fd.h"
-#include "base/process_state.h"
+#include "base/files.h"
 #include "base/text.h"
+#include "linux/process_state.h"
 
 namespace pmix_custom {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/cgroup.h"
+#include "linux/cgroup.h"
 #include "protocol/control.h"
 
 namespace pmix_custom {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "job/ids.h"
 
 namespace pmix_custom {

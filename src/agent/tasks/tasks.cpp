@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <set>
 
-#include "base/process_state.h"
-#include "protocol/sampling.h"
+#include "linux/process_state.h"
+#include "protocol/inspection.h"
 #include "protocol/timing.h"
 
 namespace pmix_custom {

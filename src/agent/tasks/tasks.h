@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "agent/tasks/memory_kills.h"
-#include "agent/tasks/observer.h"
+#include "inspect/node/observer.h"
 #include "io/event_loop.h"
 #include "job/rank_set.h"
 #include "node/task_control.h"

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "coordinator/failure/cause.h"
+#include "coordinator/failure/termination.h"
 #include "coordinator/step_state.h"
 
 namespace pmix_custom {

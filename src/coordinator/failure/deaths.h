@@ -7,7 +7,7 @@
 
 #include "coordinator/failure/autopsies.h"
 #include "coordinator/failure/cause_selector.h"
-#include "job/ending_rules.h"
+#include "job/settings.h"
 
 namespace pmix_custom {
 

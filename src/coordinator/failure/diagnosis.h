@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "coordinator/failure/cause.h"
+#include "coordinator/failure/termination.h"
 #include "job/layout.h"
 #include "protocol/control.h"
 

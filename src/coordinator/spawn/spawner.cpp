@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "coordinator/failure/diagnosis.h"
-#include "coordinator/spawn/placement.h"
+#include "coordinator/spawn/node_choice.h"
 #include "job/environment.h"
 
 namespace pmix_custom {

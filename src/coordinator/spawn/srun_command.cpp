@@ -6,9 +6,9 @@
 #include <array>
 #include <set>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
-#include "base/wire_text.h"
+#include "base/wire.h"
 #include "job/environment.h"
 
 namespace pmix_custom {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/process.h"
-#include "protocol/spawn.h"
+#include "protocol/services.h"
 
 namespace pmix_custom {
 

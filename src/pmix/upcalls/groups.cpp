@@ -1,7 +1,7 @@
 // Constructing and destructing groups, which is how MPI Sessions make communicators.
 #include <algorithm>
 
-#include "pmix/upcalls/collective_request.h"
+#include "pmix/upcalls/collectives.h"
 #include "pmix/workarounds/library.h"
 
 namespace pmix_custom::pmix {

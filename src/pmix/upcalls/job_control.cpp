@@ -1,7 +1,7 @@
 // Signals for the caller's own step. libpmix itself serves requests to remove files.
 #include <csignal>
 
-#include "pmix/upcalls/collective_request.h"
+#include "pmix/upcalls/collectives.h"
 #include "protocol/services.h"
 
 namespace pmix_custom::pmix {

@@ -1,7 +1,7 @@
 // A client's init, finalize, abort and loss.
 #include <sys/stat.h>
 
-#include "node/client_gate.h"
+#include "linux/client_gate.h"
 #include "pmix/bridge.h"
 #include "pmix/registration.h"
 

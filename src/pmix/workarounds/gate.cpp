@@ -11,11 +11,11 @@
 #include <mutex>
 #include <span>
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/wire.h"
-#include "launch/datagram.h"
-#include "node/client_gate.h"
+#include "linux/client_gate.h"
+#include "linux/datagram.h"
 #include "transport/tcp/endpoint.h"
 
 namespace pmix_custom::pmix {
@@ -99,7 +99,7 @@ Result<> knock(const tcp::Endpoint& listener) {
     const Fd caller(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (connect(caller.get(), listener.address(), listener.length) != 0) return fail_errno("can't reach libpmix");
     shutdown(caller.get(), SHUT_WR);
-    if (!launch::await(caller.get(), POLLIN, 30s)) return fail("libpmix takes no connections");
+    if (!await(caller.get(), POLLIN, 30s)) return fail("libpmix takes no connections");
     return {};
 }
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "pmix/workarounds/get_hook.h"
 #include "pmix/workarounds/internals.h"
-#include "pmix/workarounds/releases.h"
 
 namespace pmix_custom::pmix {
 namespace {

@@ -1,6 +1,6 @@
 // Waits that have not left libpmix yet, because a rank of this node has still to arrive.
 #include "base/log.h"
-#include "pmix/upcalls/collective_request.h"
+#include "pmix/upcalls/collectives.h"
 #include "pmix/workarounds/internals.h"
 #include "pmix/workarounds/library.h"
 

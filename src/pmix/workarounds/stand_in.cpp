@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "job/environment.h"
-#include "launch/datagram.h"
+#include "linux/datagram.h"
 #include "pmix/bridge.h"
 
 namespace pmix_custom::pmix {
@@ -31,7 +31,7 @@ void StandIn::start(const pmix_proc_t& identity, const Bytes& participants) {
 Result<> StandIn::launch(const pmix_proc_t& identity, const Bytes& participants) {
     const auto list = file_in_memory("participants", participants.view());
     if (!list) return failure_of(list);
-    auto ends = launch::socket_pair(SOCK_STREAM);
+    auto ends = socket_pair(SOCK_STREAM);
     if (!ends) return failure_of(ends);
     auto environment = environment_of_client(identity);
     if (!environment) return failure_of(environment);

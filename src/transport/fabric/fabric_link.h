@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "base/lifetime.h"
+#include "base/callbacks.h"
 #include "io/loop.h"
 #include "transport/fabric/inbox.h"
 #include "transport/fabric/outbox.h"

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "base/lifetime.h"
+#include "base/callbacks.h"
 #include "transport/fabric/packet.h"
 #include "transport/fabric/poller.h"
 #include "transport/module.h"

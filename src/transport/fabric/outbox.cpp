@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "io/chunk.h"
+#include "io/frame.h"
 
 namespace pmix_custom::fabric {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/lifetime.h"
+#include "base/callbacks.h"
 #include "io/event_loop.h"
 #include "transport/fabric/fabric.h"
 

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "base/text.h"
-#include "io/socket_stream.h"
-#include "transport/stream_link.h"
+#include "io/socket.h"
+#include "transport/link.h"
 
 namespace pmix_custom {
 namespace {

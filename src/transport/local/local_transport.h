@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/listener.h"
+#include "io/socket.h"
 #include "transport/link.h"
 
 namespace pmix_custom {

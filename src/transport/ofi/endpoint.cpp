@@ -4,7 +4,7 @@
 #include <rdma/fi_cm.h>
 
 #include "transport/ofi/provider.h"
-#include "transport/port_search.h"
+#include "transport/tcp/endpoint.h"
 
 namespace pmix_custom::ofi {
 

@@ -1,19 +1,54 @@
-// One enabled FI_EP_RDM endpoint, and all that libfabric needs around it.
+// One libfabric endpoint, and the resources that belong to it.
 #pragma once
 
+#include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "base/result.h"
 #include "job/network.h"
-#include "transport/ofi/handle.h"
+#include "transport/fabric/fabric.h"
 
 namespace pmix_custom::ofi {
 
+// Owners for what libfabric allocates.
+struct Release {
+    void operator()(fi_info* info) const { fi_freeinfo(info); }
+    void operator()(auto* object) const { fi_close(&object->fid); }
+};
+
+template <class T>
+using Handle = std::unique_ptr<T, Release>;
+
+// `code` is the negative number that a call returned.
+inline Failure ofi_failure(std::string_view what, ssize_t code) {
+    const Errc kind = code == -FI_ETIMEDOUT ? Errc::timed_out : code == -FI_EADDRINUSE ? Errc::exists : Errc::failed;
+    return fail(kind, "{}: {}", what, fi_strerror(static_cast<int>(-code)));
+}
+
+inline Result<> checked(std::string_view what, ssize_t code) {
+    return code < 0 ? ofi_failure(what, code) : Result<>();
+}
+
+// `open` is a call that makes an object, given where to put it.
+template <class T>
+Result<> acquire(Handle<T>& handle, std::string_view what, auto open) {
+    T* object = nullptr;
+    const int code = open(&object);
+    if (code == 0) handle.reset(object);
+    return checked(what, code);
+}
+
+// One enabled FI_EP_RDM endpoint, and all that libfabric needs around it.
 class Endpoint {
 public:
     struct Options {
@@ -67,6 +102,39 @@ private:
     int descriptor_ = -1;
     uint64_t last_key_ = 0;
     std::map<std::string, std::weak_ptr<const fi_addr_t>> peers_;  // libfabric forbids inserting a name twice
+};
+
+// A fixed number of buffers for packets, in one registered region. All peers share them.
+class PacketPool {
+public:
+    struct GiveBack {
+        PacketPool* pool;
+        void operator()(char* buffer) const { pool->free_.push_back(buffer); }
+    };
+    using Slot = std::unique_ptr<char, GiveBack>;  // of max_packet_bytes
+
+    Result<> allocate(Endpoint& endpoint, size_t count) {
+        storage_ = Buffer(count * fabric::max_packet_bytes);
+        auto region = endpoint.register_memory(storage_.span(), FI_SEND | FI_RECV);
+        if (!region) return failure_of(region);
+        region_ = std::move(*region);
+        for (size_t i = 0; i < count; ++i) free_.push_back(&storage_.span()[i * fabric::max_packet_bytes]);
+        return {};
+    }
+
+    // The most recently used, so that a quiet link touches few pages. There must be one.
+    Slot take() {
+        Slot slot(free_.back(), {this});
+        free_.pop_back();
+        return slot;
+    }
+
+    fid_mr* region() const { return region_.get(); }
+
+private:
+    Buffer storage_;
+    Handle<fid_mr> region_;
+    std::vector<char*> free_;
 };
 
 }  // namespace pmix_custom::ofi

@@ -7,8 +7,7 @@
 #include <bit>
 #include <thread>
 
-#include "transport/fabric/locked_memory.h"
-#include "transport/fabric/scoped_environment.h"
+#include "transport/fabric/start_up.h"
 #include "transport/ofi/provider.h"
 
 namespace pmix_custom::ofi {

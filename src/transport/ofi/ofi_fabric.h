@@ -9,7 +9,6 @@
 #include "transport/fabric/fabric.h"
 #include "transport/module.h"
 #include "transport/ofi/endpoint.h"
-#include "transport/ofi/packet_pool.h"
 
 namespace pmix_custom::ofi {
 

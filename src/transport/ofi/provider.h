@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "transport/ofi/handle.h"
+#include "transport/ofi/endpoint.h"
 
 namespace pmix_custom::ofi {
 

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "base/text.h"
-#include "transport/stream_link.h"
+#include "transport/link.h"
 
 namespace pmix_custom {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "io/loop.h"
 #include "job/ids.h"
-#include "protocol/relay.h"
+#include "protocol/link.h"
 #include "transport/link.h"
 
 namespace pmix_custom {

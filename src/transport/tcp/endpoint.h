@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/crypto.h"
 #include "base/result.h"
 #include "job/network.h"
 
@@ -31,3 +32,21 @@ std::optional<std::string> host_of(const sockaddr* address);
 Result<std::vector<std::string>> local_hosts(const std::string& preferred, const std::vector<Network>& networks);
 
 }  // namespace pmix_custom::tcp
+
+namespace pmix_custom {
+
+// Finds a port to listen on within a site's range.
+// Calls `open` once for each port, until its error is no longer `exists`.
+template <class Open>
+auto on_a_free_port(PortRange ports, Open open) -> decltype(open(ports.first)) {
+    // Steps that start together would otherwise fight over each port in turn.
+    const unsigned count = ports.last - ports.first + 1U;
+    const unsigned start = crypto::random_below(count);
+    for (unsigned i = 0; i < count; ++i) {
+        auto opened = open(static_cast<uint16_t>(ports.first + (start + i) % count));
+        if (opened || opened.error().code != Errc::exists) return opened;
+    }
+    return fail(Errc::exists, "no free port in {}-{}", ports.first, ports.last);
+}
+
+}  // namespace pmix_custom

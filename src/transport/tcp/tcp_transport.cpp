@@ -7,9 +7,8 @@
 #include <cerrno>
 #include <climits>
 
-#include "io/socket_stream.h"
-#include "transport/port_search.h"
-#include "transport/stream_link.h"
+#include "io/socket.h"
+#include "transport/link.h"
 #include "transport/tcp/endpoint.h"
 
 namespace pmix_custom {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "io/event_loop.h"
-#include "io/listener.h"
+#include "io/socket.h"
 #include "job/network.h"
 #include "transport/link.h"
 

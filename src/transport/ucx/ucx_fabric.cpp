@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "base/wire.h"
+#include "transport/fabric/fabric_transport.h"
 
 namespace pmix_custom::ucx {
 namespace {
@@ -218,3 +219,10 @@ void UcxFabric::on_broken(void* route, ucp_ep_h /*endpoint*/, ucs_status_t statu
 }
 
 }  // namespace pmix_custom::ucx
+
+namespace pmix_custom {
+
+extern "C" [[gnu::visibility("default")]] const TransportModule pmix_custom_transport = {
+    PACKAGE_VERSION, fabric::open_transport<ucx::UcxFabric>};
+
+}  // namespace pmix_custom

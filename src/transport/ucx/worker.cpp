@@ -8,10 +8,8 @@
 
 #include "base/text.h"
 #include "job/environment.h"
-#include "transport/fabric/locked_memory.h"
 #include "transport/fabric/packet.h"
-#include "transport/fabric/scoped_environment.h"
-#include "transport/port_search.h"
+#include "transport/fabric/start_up.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"
 

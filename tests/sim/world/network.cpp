@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/text.h"
-#include "transport/stream_link.h"
+#include "transport/link.h"
 
 namespace pmix_custom::sim {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "base/lifetime.h"
+#include "base/callbacks.h"
 #include "io/loop.h"
 
 namespace pmix_custom::sim {

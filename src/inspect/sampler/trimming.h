@@ -1,0 +1,25 @@
+// Cuts a raw stack down to what tells one thread's place from another's.
+#pragma once
+
+#include "inspect/stacks.h"
+
+namespace pmix_custom::sampler {
+
+struct RawStack {
+    std::vector<StackFrame> frames;  // innermost first
+    bool is_running = false;
+    bool is_main_thread = true;
+    bool is_whole = true;
+    size_t inlined_at_top = 0;  // how many of the first frames lie within the next one
+    std::string note = {};
+};
+
+bool is_in_mpi(const StackFrame& frame);
+// In the libraries of C, C++ or OpenMP.
+bool is_in_runtime(const StackFrame& frame);
+bool is_in_interpreter(const StackFrame& frame);
+
+// The `python` frames stand for the interpreter's, or else their error does. The group has no ranks yet.
+StackGroup trimmed(RawStack stack, const Result<std::vector<StackFrame>>& python = {});
+
+}  // namespace pmix_custom::sampler

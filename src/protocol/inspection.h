@@ -1,0 +1,55 @@
+// The messages of looking at a step, apart from those between an agent and its coordinator.
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "protocol/control.h"
+
+namespace pmix_custom::sampling {
+
+// What an agent and its sampler say to each other.
+//
+//     pmix-custom-sampler RELEASE MEMORY_BYTES RANK:PID...
+//     pmix-custom-sampler RELEASE MEMORY_BYTES --core DIRECTORY RANK:PID
+//
+// Its standard output takes datagrams. Each is a StackGroup of one thread, and a process's main thread comes last.
+inline constexpr std::string_view of_core = "--core";
+
+// Exit codes
+inline constexpr int out_of_memory = 3;
+inline constexpr int other_release = 4;  // than that of the agent, which started before an upgrade
+
+}  // namespace pmix_custom::sampling
+
+namespace pmix_custom {
+
+// What `pmix-custom status` asks of a coordinator.
+struct OpenWait {
+    control::Wait wait;
+    RankSet missing;
+
+    static auto fields(auto& m) { return std::tie(m.wait, m.missing); }
+};
+
+struct StepStatus {
+    Bytes layout;
+    std::map<NodeId, control::NodeStatus> nodes;  // those that answered
+    std::vector<NodeId> finished_nodes;
+    std::vector<OpenWait> waits;
+    std::optional<ProcessId> parent;
+    std::optional<StackPicture> stacks;
+
+    static auto fields(auto& m) { return std::tie(m.layout, m.nodes, m.finished_nodes, m.waits, m.parent, m.stacks); }
+};
+
+struct GetStatus {
+    static constexpr auto type = MessageType::get_status;
+    using Reply = StepStatus;
+    bool with_stacks = false;
+
+    static auto fields(auto& m) { return std::tie(m.with_stacks); }
+};
+
+}  // namespace pmix_custom
