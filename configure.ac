@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([pmix_custom], [0.3.0], [], [pmix_custom])
+AC_INIT([pmix_custom], [0.4.0], [], [pmix_custom])
 AC_CONFIG_SRCDIR([plugins/mpi/plugin.cpp])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])

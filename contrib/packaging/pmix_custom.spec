@@ -34,7 +34,7 @@
 %undefine _strict_symbol_defs_build
 
 Name:           pmix_custom
-Version:        0.3.0
+Version:        0.4.0
 Release:        1.slurm%{slurm_version}%{?dist}
 Summary:        PMIx plugin for Slurm
 License:        Unspecified

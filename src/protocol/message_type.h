@@ -11,7 +11,7 @@ namespace pmix_custom {
 // Covers the handshake and the `failed` request, with which a node of another release can still say what is wrong.
 inline constexpr uint16_t protocol_version = 1;
 // Covers all other messages. tests/unit/dialect_test.cpp fails if one of them changes and this does not.
-inline constexpr uint32_t our_dialect = 3;
+inline constexpr uint32_t our_dialect = 4;
 
 // Every frame type, as doc/protocol.md lists them. A message is a wire record with a static `type`.
 enum class MessageType : uint16_t {
