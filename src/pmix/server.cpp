@@ -201,8 +201,10 @@ bool Server::is_oversubscribed() const {
 
 Result<Environment> Server::environment(Rank rank) const {
     auto environment = environment_of_client(proc_of({step_.id, rank}));
-    // We take any security module, so the client may choose. enroot would make our list an inner mpirun's too.
-    if (environment && !step_.settings.munge_clients) environment->erase("PMIX_SECURITY_MODE");
+    // Where the gate reads greetings it takes any security module, so the client may choose. enroot would make our list
+    // an inner mpirun's too.
+    if (environment && !step_.settings.munge_clients && library_release() < Release{6, 2, 0})
+        environment->erase("PMIX_SECURITY_MODE");
     return environment;
 }
 

@@ -60,6 +60,8 @@ def redirect_in_libpmix(cluster, **stand_ins):
     for old, new in stand_ins.items():
         for index in re.findall(rf"(\d+):.* UND {old}4?@", tables):
             struct.pack_into("I", content, symbols + 24 * int(index), spare - strings + names.index(new))
+    if "recv" in stand_ins:  # as a release does that we don't know
+        content = re.sub(rb"OpenPMIx \d", b"OpenPMIx 9", content)
     cluster.path(f"{cluster.SHARED}/copy").write_bytes(content)
     original = f"{cluster.SHARED}/original"
     cluster.root(f"mkdir {original} && cp -L {library} {original}/{Path(library).name} && "
@@ -82,5 +84,5 @@ def test_libpmix_that_bypasses_the_gate_gets_no_rank(clusters):
     step.fails_with("n1", "past the check of their uid")
     assert not cluster.path(f"{cluster.SHARED}/started").exists()
     doctor = cluster.run("pmix-custom doctor --json -N2")
-    assert doctor.returncode == 1 and "past the check of their uid" in json.loads(doctor.stdout)["step"][0]["detail"]
+    assert doctor.returncode == 1 and "past the check of their uid" in json.loads(doctor.stdout)["result"][0]["detail"]
     check_done(cluster.srun(f"-N1 -w n2 pmix_script init {EXCHANGE}"), 1)
