@@ -83,9 +83,10 @@ nodist_libagent_la_SOURCES = \
 LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic $(call run_paths,$(PMIX_LIBS) $(HWLOC_LIBS))
 
 agent_PROGRAMS += pmix-custom-agent
+pmix_custom_agent_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS)
 pmix_custom_agent_LDFLAGS = $(LINK_AS_AGENT)
 pmix_custom_agent_LDADD = libagent.la libbridges.la libcore.la
-pmix_custom_agent_SOURCES = src/agent/main.cpp src/pmix/workarounds/robust_locks.c
+pmix_custom_agent_SOURCES = src/agent/main.cpp src/pmix/workarounds/robust_locks.c src/pmix/workarounds/large_values.c
 
 agent_PROGRAMS += pmix-custom-exec
 pmix_custom_exec_LDADD = libcore.la

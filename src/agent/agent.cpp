@@ -100,6 +100,7 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const launch::
     details_ = std::move(*details);
     settings_ = std::move(*settings);
     if (details_.needs_pmi_fd && settings_.pmi == PmiAccess::port) settings_.pmi = PmiAccess::descriptor;
+    pmix::choose_store(settings_, site_.store_variable);
     limit_memory_for(settings_, first_call_.step_tasks);
 
     // Slurm 23.02 and 23.11 do not tell slurmstepd.
@@ -199,7 +200,6 @@ Result<> Agent::start() {
                                   std::move(from_root_.topology),
                                   std::move(cpus_),
                                   node_ranks->numbers(),
-                                  site_.store_variable,
                                   std::move(low_descriptors_)};
 
     runtime_ = std::make_unique<NodeRuntime>(NodeRuntime::Parts{

@@ -47,8 +47,7 @@ Result<> NodeRuntime::start(pmix::Server::Options options) {
     pmix_ = std::move(*server);
 
     node_.timeline.add(control::Span::Kind::agent_start, parts_.began);
-    node_.join(pmix::library_series(), hosts_rendezvous ? std::optional(rendezvous_->value()) : std::nullopt,
-               pmix_->limits_values());
+    node_.join(pmix::library_series(), hosts_rendezvous ? std::optional(rendezvous_->value()) : std::nullopt);
     if (step.settings.exports_torch && !hosts_rendezvous) fetch_rendezvous();
     return {};
 }

@@ -38,7 +38,8 @@ std::string_view to_string(TransportKind kind);
 enum class PmiAccess : uint8_t { none, port, descriptor };
 
 // Where the ranks' data is kept: where it is quickest, in each client's own table, or in libpmix's shared files.
-// `ahead` is `automatic`, with the user's word that no key is put anew.
+// `ahead` is libpmix's hash store, with the user's word that no key is put twice. The agent turns `automatic` into
+// `shared` where stock would share.
 enum class StoreKind : uint8_t { automatic, hash, shared, ahead };
 
 // The defaults are those of setting_definitions(): make one with resolve_settings().
@@ -70,8 +71,6 @@ struct Settings {
 
     // After this much silence a connection is given up and dialled again. At least half of the limit is left for that.
     std::chrono::seconds link_timeout() const { return std::clamp(silence_limit / 2, 1s, 30s); }
-
-    bool leaves_store_to_us() const { return store == StoreKind::automatic || store == StoreKind::ahead; }
 
     // The ranks of a large step are told only of their own node's. libpmix 4's shared store does not work with gaps.
     bool is_large(uint32_t ranks) const { return store != StoreKind::shared && ranks > max_described_ranks; }

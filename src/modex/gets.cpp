@@ -1,9 +1,70 @@
 #include "modex/gets.h"
 
 #include "base/log.h"
-#include "modex/known_keys.h"
+#include "quirks/known_keys.h"
 
 namespace pmix_custom::modex {
+
+Commits::Commits(Node& node, Library& library) : node_(node), library_(library) {
+    for (Messenger* askers : {&node.peers, &node.uplink.messenger()}) {
+        askers->serve<service::Fetch>(
+            [this](PeerId, const auto& request, const auto& reply) { serve(request, reply); });
+    }
+    node.local_ranks.listen([this](const RankState& state) { give_up_if_finished(state.rank); });
+}
+
+void Commits::serve(const service::Fetch& request, const Callback<Bytes>& reply) {
+    const Rank rank = request.process.rank;
+    if (request.process.step != node_.step.id || node_.local_ranks.find(rank) == nullptr)
+        return reply(fail(Errc::not_found, "no such rank"));
+    when_committed(rank, [this, request, reply](const Result<Bytes>& data) {
+        if (request.wait_seconds == 0 || (data && library_.holds_key(*data, request.key))) return reply(data);
+        await_key(request, node_.loop.now() + std::chrono::seconds(request.wait_seconds), 1ms, reply);
+    });
+}
+
+// libpmix does not tell of a second commit, so we look again, less and less often.
+void Commits::await_key(const service::Fetch& request, TimePoint due, Duration pause, const Callback<Bytes>& reply) {
+    const Rank rank = request.process.rank;
+    const bool is_last_look = node_.local_ranks.find(rank)->finished() || node_.loop.now() >= due;
+    when_committed(rank, [=, this](const Result<Bytes>& data) {
+        if (is_last_look || (data && library_.holds_key(*data, request.key))) return reply(data);
+        const auto timer = key_timers_.emplace(key_timers_.end());
+        *timer = node_.loop.timer([=, this] {
+            await_key(request, due, std::min<Duration>(2 * pause, timing::look_when_busy), reply);
+            key_timers_.erase(timer);
+        });
+        (*timer)->start(pause);
+    });
+}
+
+void Commits::when_committed(Rank rank, Callback<Bytes> done) {
+    Question& question = questions_[rank];
+    question.askers.push_back(std::move(done));
+    if (question.askers.size() > 1) return;
+    question.number = ++last_question_;
+    library_.await_commit(rank, [this, rank](const Result<Bytes>& data) { answer(rank, data); });
+    give_up_if_finished(rank);
+}
+
+// libpmix would wait for ever for a rank that has gone without a commit. If it has the data, it has said so by the time
+// it has caught up. That holds only for the question that was open when we began to wait, and not for a later one.
+void Commits::give_up_if_finished(Rank rank) {
+    const RankState* state = node_.local_ranks.find(rank);
+    if (!questions_.contains(rank) || !state->finished()) return;
+    library_.catch_up([this, state, number = questions_[rank].number] {
+        const auto open = questions_.find(state->rank);
+        if (open == questions_.end() || open->second.number != number || !state->finished()) return;
+        const Errc code = state->gone() ? Errc::left : Errc::not_found;
+        answer(state->rank, fail(code, "rank {} has finished without a commit", state->rank));
+    });
+}
+
+void Commits::answer(Rank rank, const Result<Bytes>& data) {
+    const auto question = questions_.extract(rank);
+    if (question.empty()) return;
+    for (const Callback<Bytes>& reply : question.mapped().askers) reply(data);
+}
 
 void Gets::get(const Get& wanted, Callback<Bytes> done) {
     if (wanted.step == node_.step.id) return fetch(wanted, std::move(done));
@@ -16,11 +77,13 @@ void Gets::get(const Get& wanted, Callback<Bytes> done) {
     });
 }
 
-// Some programs ask for a key to learn whether it exists, so the wait for one has an end even if the client sets none.
+// The Standard has a get wait for its key, but programs also ask for a key to learn whether it exists. So after a fence
+// only a get with PMIX_TIMEOUT waits, and before one the wait has an end.
 service::Fetch Gets::request_for(const Get& wanted) const {
-    constexpr std::chrono::seconds longest_wait_for_key = 10s;
-    const auto wait = wanted.timeout.value_or(std::min(longest_wait_for_key, node_.step.settings.timeout / 2));
-    const bool may_come = !wanted.key.empty() && !is_open_mpi_key(wanted.key);
+    const std::chrono::seconds unasked_wait = std::min(10s, node_.step.settings.timeout / 2);
+    const bool is_settled = wanted.step == node_.step.id && fences_.has_met();
+    const auto wait = wanted.timeout.value_or(is_settled ? 0s : unasked_wait);
+    const bool may_come = !wanted.key.empty() && !is_put_before_first_commit(wanted.key);
     return {{wanted.step, wanted.rank.value()}, wanted.key, may_come ? static_cast<uint32_t>(wait.count()) : 0};
 }
 
@@ -28,7 +91,8 @@ void Gets::fetch(const Get& wanted, Callback<Bytes> done) {
     const Step& step = node_.step;
     const Rank rank = wanted.rank.value_or(step.layout.size());
     if (rank >= step.layout.size()) return done(fail(Errc::not_found, "no such rank"));
-    if (const auto kept = wanted.key.empty() ? std::nullopt : kept_.data_of(rank, wanted.key)) return done(*kept);
+    if (const auto kept = wanted.key.empty() ? std::nullopt : short_cut_.values_with(rank, wanted.key))
+        return done(*kept);
 
     const NodeId home = step.layout.node_of(rank);
     const auto via = home == step.self ? std::nullopt : std::optional(peer_for_node(home));
@@ -36,7 +100,7 @@ void Gets::fetch(const Get& wanted, Callback<Bytes> done) {
                          token = node_.watchdog.watch({Activity::get, RankSet::of({rank}), via})](Result<Bytes> data) {
         if (!data) return on_failure(rank, data.error(), done);
         log::debug("get from rank {}: {} bytes, {:.3f} ms", rank, data->size(), milliseconds(node_.loop.now() - began));
-        kept_.overtake(RankSet::of({rank}));
+        short_cut_.leave_to_libpmix(RankSet::of({rank}));
         done(std::move(data));
     };
     if (!via) return commits_.serve(request_for(wanted), finish);

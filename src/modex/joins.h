@@ -4,9 +4,22 @@
 #include <list>
 
 #include "modex/fences.h"
+#include "modex/library.h"
+#include "node/node.h"
 
 namespace pmix_custom::modex {
 
+// A collective with ranks of other steps. It has three stages: each step gathers its data, the steps' roots exchange
+// theirs through the coordinators, and each step hears the result.
+struct CrossStepRound {
+    CollectiveId id;
+    std::map<StepId, RankSet> others;  // an empty set stands for all of a step's ranks
+    Bytes data;
+};
+
+void join_across_steps(Node& node, Library& library, const CrossStepRound& round, Callback<Bytes> done);
+
+// What fences, connects and group operations have in common, from when libpmix hands one over until it has the result.
 // The processes that a client names, in canonical form.
 struct Participants {
     RankSet own;  // of this step
@@ -47,6 +60,7 @@ private:
 
     bool lacks_the_dead(const CollectiveRequest& request) const;
     void await_next_programs(Place place);
+    void collect_and_proceed(CollectiveRequest request, Callback<Bytes> done);
     void proceed(const CollectiveRequest& request, Callback<Bytes> done);
     Callback<Bytes> with_time_limit(const CollectiveRequest& request, Duration limit, Callback<Bytes> done);
 

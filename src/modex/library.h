@@ -6,13 +6,10 @@
 #include <vector>
 
 #include "io/loop.h"
-#include "job/ids.h"
+#include "job/rank_set.h"
 #include "protocol/fence.h"
 
 namespace pmix_custom::modex {
-
-using fence::Value;
-using fence::Values;
 
 // A rank puts each value for its own node, for the others, or for both.
 enum class Readers : uint8_t { this_node, other_nodes };
@@ -22,7 +19,11 @@ public:
     virtual ~Library() = default;
 
     // What each local rank has committed so far, by local rank.
-    virtual void read_values(Readers readers, std::function<void(std::vector<Values>)> done) = 0;
+    virtual void read_values(Readers readers, std::function<void(std::vector<fence::PackedValues>)> done) = 0;
+    // A fence's blob of these local ranks, for when libpmix has handed the fence over without one.
+    virtual void collect(const RankSet& ranks, Callback<Bytes> done) = 0;
+    // Whether a blob has a value that was put with qualifiers.
+    virtual bool has_qualified(const Bytes& blob) const = 0;
 
     // A local rank's data, in the form that answers a get on another node. It waits for the rank's first commit, for
     // ever if there is none.

@@ -9,37 +9,31 @@ namespace pmix_custom::modex {
 
 class Service {
 public:
-    Service(Node& node, Library& library, Policy policy)
+    // With `takes_short_cut`, the caller must offer every get to short_cut() before libpmix sees it.
+    Service(Node& node, Library& library, bool takes_short_cut)
         : node_(node),
-          kept_(node.step),
+          short_cut_(node.step, takes_short_cut),
           commits_(node, library),
-          fences_(node, library, kept_, commits_, policy),
+          fences_(node, library, short_cut_),
           joins_(node, library, fences_),
-          gets_(node, library, kept_, commits_) {}
+          gets_(node, library, short_cut_, commits_, fences_) {}
 
     // `program` is the client's pid, or 0. It `is_second` if the rank's last client is still connected.
     void connected(Rank rank, uint32_t program, bool is_second) {
         if (node_.local_ranks.find(rank) == nullptr) return;
         node_.local_ranks.connected(rank, program);
-        fences_.on_new_program(rank);
         if (is_second && !node_.local_ranks.is_under_shell(rank)) node_.reporter.second_client(rank);
-    }
-    // The client is to wait for `done`. By then the coordinator is being told, so it never takes a later loss of this
-    // agent for harm.
-    void finalized(Rank rank, const Action& done) {
-        node_.local_ranks.finalized(rank);
-        node_.local_ranks.all_finished() ? fences_.look_once_more(done) : done();
     }
 
     void join(CollectiveRequest request, Callback<Bytes> done) { joins_.join(std::move(request), std::move(done)); }
     void get(const Get& wanted, Callback<Bytes> done) { gets_.get(wanted, std::move(done)); }
 
-    // For any thread.
-    KeptValues& kept() { return kept_; }
+    // For any thread. The caller closes it when a task's second program connects, before that can make a get.
+    ShortCut& short_cut() { return short_cut_; }
 
 private:
     Node& node_;
-    KeptValues kept_;
+    ShortCut short_cut_;
     Commits commits_;
     Fences fences_;
     Joins joins_;

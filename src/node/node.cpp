@@ -89,12 +89,11 @@ void Node::inspect(control::Inspect request, const Callback<control::NodeStatus>
     request.with_processes ? parts_.tasks.observe(answer) : answer({});
 }
 
-void Node::join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous, bool limits_values) {
+void Node::join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous) {
     ready_ = loop.now();
-    limits_values_ = limits_values;
     const Settings& settings = step.settings;
     uplink.tell(control::Join{parts_.network.addresses(), settings.transport, settings.tree_width,
-                              std::move(pmix_series), settings.fault_tolerant, std::move(rendezvous), limits_values});
+                              std::move(pmix_series), settings.fault_tolerant, std::move(rendezvous)});
 }
 
 void Node::join_collective(const CollectiveId& id, const Bytes& data, Callback<Bytes> done) {
@@ -185,8 +184,8 @@ void Node::waiting_on(PeerId peer, Duration age) {
 void Node::on_libpmix_stuck() {
     log::error("libpmix's thread has not answered for {} s", whole_seconds(timing::first_notice));
     uplink.tell(control::Notice{fmt::format(
-        "libpmix's server on {} has not answered for {} s, so the ranks there may hang. The step goes on waiting.{}",
-        step.node_name(), whole_seconds(timing::first_notice), limits_values_ ? control::large_value_advice : "")});
+        "libpmix's server on {} has not answered for {} s, so the ranks there may hang. The step goes on waiting.",
+        step.node_name(), whole_seconds(timing::first_notice))});
 }
 
 // srun has ended, so nobody needs what we have yet to send, and nobody is left to end the step if it fails.

@@ -32,7 +32,7 @@ public:
     explicit Node(Parts parts);
 
     // Tells the coordinator that this node is ready, and where its peers find it.
-    void join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous = {}, bool limits_values = false);
+    void join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous = {});
 
     // Brings this node's data to the next round of `id`, with a log line and a span of the trace. `done` gets all the
     // nodes' data, or an error that the ranks are to hear of. It never runs if the failure ends the step.
@@ -88,7 +88,6 @@ private:
 
     Parts parts_;
     TimePoint ready_;
-    bool limits_values_ = false;
     uint32_t world_rounds_ = 0;  // completed since the present program began
     std::optional<TimePoint> leaving_since_;
     std::unique_ptr<Timer> use_timer_;

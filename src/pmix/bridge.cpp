@@ -18,10 +18,10 @@ void release(void* owned) {
 
 }  // namespace
 
-Bridge::Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory, modex::Policy policy)
+Bridge::Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory, bool takes_short_cut)
     : loop(its_loop),
       node(its_node),
-      service(node, library, policy),
+      service(node, library, takes_short_cut),
       sees_inside_libpmix(!why_waits_are_unseen()),
       tmp_directory(std::move(its_tmp_directory)) {
     the_bridge = this;
@@ -52,8 +52,12 @@ Clients& clients() {
     return the_bridge->clients;
 }
 
-modex::KeptValues& kept_values() {
-    return the_bridge->service.kept();
+const std::string& shared_store() {
+    return the_bridge->shared_store;
+}
+
+modex::ShortCut& short_cut() {
+    return the_bridge->service.short_cut();
 }
 
 uint32_t group_calls() {

@@ -23,10 +23,10 @@
 
 namespace pmix_custom::pmix {
 
-// All the state of the bridge. It belongs to the loop's thread, but for the last four members.
+// All the state of the bridge. It belongs to the loop's thread, but for the last five members.
 struct Bridge {
     // libpmix is one per process, and its upcalls carry no context. So they find the one that was made last.
-    Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory, modex::Policy policy);
+    Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory, bool takes_short_cut);
     Bridge(const Bridge&) = delete;
     Bridge& operator=(const Bridge&) = delete;
 
@@ -40,6 +40,7 @@ struct Bridge {
     Clients clients;
     const bool sees_inside_libpmix;  // see internals.h
     const std::string tmp_directory;
+    std::string shared_store;  // set before any client can connect
     std::atomic<uint32_t> group_calls = 0;
 };
 
@@ -51,7 +52,9 @@ const Step& own_step();
 bool sees_inside_libpmix();
 const std::string& tmp_directory();
 Clients& clients();
-modex::KeptValues& kept_values();
+modex::ShortCut& short_cut();
+// See workarounds/shared_store.h.
+const std::string& shared_store();
 // Of the upcalls about groups so far.
 uint32_t group_calls();
 void count_group_call();

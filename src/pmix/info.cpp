@@ -64,6 +64,7 @@ std::optional<int64_t> InfoView::number(std::string_view key) const {
         case PMIX_UINT8:
         case PMIX_DATA_RANGE:
         case PMIX_PERSIST:
+        case PMIX_SCOPE:
             return value->data.uint8;
         default:
             return std::nullopt;
@@ -124,18 +125,26 @@ Result<Bytes> InfoList::pack() const {
 }
 
 Result<InfoList> InfoList::unpack(const Bytes& packed) {
-    char* start = const_cast<char*>(packed.data());
-    pmix_data_buffer_t buffer{start, start + packed.size(), start, packed.size(), packed.size()};
+    pmix_data_buffer_t buffer = buffer_over(packed.view());
     int32_t count = 0;
     int32_t one = 1;
     InfoList list;
-    pmix_status_t status = PMIx_Data_unpack(nullptr, &buffer, &count, &one, PMIX_INT32);
-    if (status == PMIX_SUCCESS && count > 0 && static_cast<size_t>(count) <= packed.size()) {
-        list.items_.resize(static_cast<size_t>(count));
-        status = PMIx_Data_unpack(nullptr, &buffer, list.items_.data(), &count, PMIX_INFO);
-    }
-    if (status != PMIX_SUCCESS) return fail(Errc::malformed, "can't unpack a value: {}", PMIx_Error_string(status));
-    return list;
+    if (PMIx_Data_unpack(nullptr, &buffer, &count, &one, PMIX_INT32) == PMIX_SUCCESS &&
+        list.unpack_items(buffer, count))
+        return list;
+    return fail(Errc::malformed, "can't unpack a value");
+}
+
+bool InfoList::unpack_items(pmix_data_buffer_t& buffer, size_t count) {
+    if (count == 0 || count > buffer.bytes_used) return count == 0;
+    items_.resize(count);
+    auto unpacked = static_cast<int32_t>(count);
+    return PMIx_Data_unpack(nullptr, &buffer, items_.data(), &unpacked, PMIX_INFO) == PMIX_SUCCESS;
+}
+
+pmix_data_buffer_t buffer_over(std::string_view bytes) {
+    char* start = const_cast<char*>(bytes.data());
+    return {start, start + bytes.size(), start, bytes.size(), bytes.size()};
 }
 
 }  // namespace pmix_custom::pmix

@@ -68,11 +68,16 @@ public:
     // For another node of the step, which has the same series of libpmix.
     Result<Bytes> pack() const;
     static Result<InfoList> unpack(const Bytes& packed);
+    // Fills an empty list with the next `count` items of a buffer.
+    bool unpack_items(pmix_data_buffer_t& buffer, size_t count);
 
 private:
     std::vector<pmix_info_t> items_;
 };
 
 std::string_view key_of(const pmix_info_t& item);
+
+// For unpacking `bytes`, which it does not own.
+pmix_data_buffer_t buffer_over(std::string_view bytes);
 
 }  // namespace pmix_custom::pmix

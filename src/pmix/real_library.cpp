@@ -4,14 +4,15 @@
 #include "pmix/bridge.h"
 #include "pmix/other_steps.h"
 #include "pmix/workarounds/internals.h"
+#include "pmix/workarounds/library.h"
 #include "pmix/workarounds/packing.h"
 
 namespace pmix_custom::pmix {
 namespace {
 
-modex::Values values_in(const pmix_value_t& all) {
+fence::PackedValues values_in(const pmix_value_t& all) {
     if (all.type != PMIX_DATA_ARRAY || all.data.darray->type != PMIX_INFO) return {};
-    modex::Values values;
+    fence::PackedValues values;
     for (const pmix_info_t& item : InfoView(static_cast<pmix_info_t*>(all.data.darray->array), all.data.darray->size)) {
         if (auto value = pack_value(item)) values.push_back(std::move(*value));
     }
@@ -21,14 +22,14 @@ modex::Values values_in(const pmix_value_t& all) {
 }  // namespace
 
 // All the answers are gathered on libpmix's thread, and cross to the loop together.
-void RealLibrary::read_values(modex::Readers readers, std::function<void(std::vector<modex::Values>)> done) {
+void RealLibrary::read_values(modex::Readers readers, std::function<void(std::vector<fence::PackedValues>)> done) {
     struct Reading {
         InfoList directives;
-        std::vector<modex::Values> values;
+        std::vector<fence::PackedValues> values;
     };
     struct Question {
         pmix_proc_t proc;
-        modex::Values* values;
+        fence::PackedValues* values;
         Action answered;
     };
     const auto found = [](pmix_status_t status, pmix_value_t* all, void* context) {
@@ -38,10 +39,12 @@ void RealLibrary::read_values(modex::Readers readers, std::function<void(std::ve
             question->answered();
             return PMIX_SUCCESS;
         });
+        // The Standard has libpmix release the value after this call, but 4.2 to 6.1 don't.
+        if (all != nullptr && has_known_bytes()) PMIX_VALUE_RELEASE(all);
     };
     on_progress_thread([readers, found, done = std::move(done)] {
         const auto ranks = own_step().local_ranks();
-        const auto reading = std::make_shared<Reading>(Reading{{}, std::vector<modex::Values>(ranks.size())});
+        const auto reading = std::make_shared<Reading>(Reading{{}, std::vector<fence::PackedValues>(ranks.size())});
         const pmix_scope_t scope = readers == modex::Readers::this_node ? PMIX_LOCAL : PMIX_REMOTE;
         InfoList& directives =
             reading->directives.add(PMIX_DATA_SCOPE, &scope, PMIX_SCOPE).add_flag(PMIX_OPTIONAL, true);
@@ -54,6 +57,30 @@ void RealLibrary::read_values(modex::Readers readers, std::function<void(std::ve
             if (status != PMIX_SUCCESS) found(status, nullptr, question);
         }
     });
+}
+
+// A rank's data for another node is packed just as in a blob, but can be asked for only if it has committed.
+void RealLibrary::collect(const RankSet& ranks, Callback<Bytes> done) {
+    if (!has_known_bytes()) return done(fail(Errc::unsupported, "libpmix has lost the data of a fence"));
+    read_values(modex::Readers::other_nodes, [this, ranks, done](const std::vector<fence::PackedValues>& values) {
+        const Step& step = own_step();
+        const auto packed = std::make_shared<std::vector<modex::PackedRank>>();
+        for (const Rank rank : step.local_ranks()) {
+            if (ranks.contains(rank) && !values[step.layout.local_rank(rank)].empty()) packed->push_back({rank, {}});
+        }
+        const Action answered =
+            countdown(packed->size(), [packed, done] { done(pack_blob(namespace_of(own_step().id), *packed)); });
+        for (modex::PackedRank& one : *packed) {
+            await_commit(one.rank, [&one, answered](const Result<Bytes>& data) {
+                one.values = data.value_or(Bytes()).view();
+                answered();
+            });
+        }
+    });
+}
+
+bool RealLibrary::has_qualified(const Bytes& blob) const {
+    return has_packed_text(blob.view(), "pmix.qual.val");
 }
 
 void RealLibrary::await_commit(Rank rank, Callback<Bytes> done) {

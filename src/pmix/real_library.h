@@ -7,7 +7,9 @@ namespace pmix_custom::pmix {
 
 class RealLibrary final : public modex::Library {
 public:
-    void read_values(modex::Readers readers, std::function<void(std::vector<modex::Values>)> done) override;
+    void read_values(modex::Readers readers, std::function<void(std::vector<fence::PackedValues>)> done) override;
+    void collect(const RankSet& ranks, Callback<Bytes> done) override;
+    bool has_qualified(const Bytes& blob) const override;
     void await_commit(Rank rank, Callback<Bytes> done) override;
     bool holds_key(const Bytes& data, const std::string& key) const override;
     void catch_up(Action done) override;

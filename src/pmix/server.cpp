@@ -10,6 +10,7 @@
 #include "pmix/registration.h"
 #include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/library.h"
+#include "pmix/workarounds/shared_store.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -33,13 +34,25 @@ bool is_libpmix_4() {
     return library_major() == 4;
 }
 
+// Clients of a shared store ask nobody. With fault tolerance, a node whose ranks have died would miss a second round.
+bool takes_short_cut(const Step& step) {
+    const Settings& settings = step.settings;
+    const bool is_allowed = settings.store == StoreKind::automatic || settings.store == StoreKind::ahead;
+    return is_allowed && !settings.fault_tolerant && step.layout.size() > 1 && !why_gets_are_unseen();
+}
+
 }  // namespace
+
+// From libpmix 5 on, sharing gains nothing when each rank has a core, and a client that can't see the files fails.
+void choose_store(Settings& settings, const std::string& sites_variable) {
+    const bool site_forbids = sites_variable == "hash" || value_of(settings.task_environment, "PMIX_MCA_gds") == "hash";
+    if (settings.store == StoreKind::automatic && is_libpmix_4() && !site_forbids) settings.store = StoreKind::shared;
+}
 
 Server::Server(EventLoop& loop, Node& node, Options options)
     : step_(node.step),
       options_(std::move(options)),
-      policy_(choose_policy()),
-      bridge_(std::make_unique<Bridge>(loop, node, options_.tmp_directory, policy_)) {}
+      bridge_(std::make_unique<Bridge>(loop, node, options_.tmp_directory, takes_short_cut(step_))) {}
 
 Server::~Server() = default;
 
@@ -64,39 +77,6 @@ Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Optio
     return server;
 }
 
-// From libpmix 5 on, sharing gains nothing when each rank has a core, and a client that can't see the files fails.
-bool Server::shares_store() const {
-    const Settings& settings = step_.settings;
-    if (!settings.leaves_store_to_us()) return settings.store == StoreKind::shared;
-    const bool site_forbids =
-        options_.store_variable == "hash" || value_of(settings.task_environment, "PMIX_MCA_gds") == "hash";
-    // The clients of one node must agree, which different programs, or those that a shell starts one by one, may not.
-    const bool alike = step_.layout.apps().size() == 1 && !step_.ending.shell_decides;
-    if (!is_libpmix_4() || site_forbids || !alike || settings.is_large(step_.layout.size())) return false;
-    // In a smaller step, the store's own segments cost more than they save.
-    constexpr size_t from_copies = 16;
-    constexpr size_t from_gets = 1024;
-    const size_t local_ranks = step_.local_ranks().size();
-    return local_ranks >= from_copies || local_ranks * step_.layout.size() >= from_gets;
-}
-
-// With fault tolerance, a node whose ranks have died could not say what they had put.
-modex::Policy Server::choose_policy() const {
-    const Settings& settings = step_.settings;
-    if (step_.layout.size() == 1) return {};
-    if (shares_store()) return {.shares_with_first_programs = is_libpmix_4()};
-    if (!settings.leaves_store_to_us()) return {};
-    modex::Policy policy{.stock_sees_changes = is_libpmix_4() && options_.store_variable != "hash"};
-    if (settings.fault_tolerant) return policy;
-    if (settings.is_large(step_.layout.size())) policy.keeping = modex::Keeping::open_mpi;
-    if (!why_gets_are_unseen()) policy.keeping = modex::Keeping::anything;
-    return policy;
-}
-
-bool Server::limits_values() const {
-    return is_libpmix_4() && shares_store();
-}
-
 Result<> Server::initialise() {
     setenv("PMIX_MCA_psec", step_.settings.munge_clients ? "munge" : "native,none", 1);
     // libpmix's files of parameters may move its listener or forbid its modules, and one of them beats our variables.
@@ -112,10 +92,15 @@ Result<> Server::initialise() {
     setenv("PMIX_MCA_plog", "^stdfd,syslog,smtp", 1);
     // The shared store of another step goes into our directory. It has none of its own here, and would be left in /tmp.
     setenv("TMPDIR", options_.tmp_directory.c_str(), 1);
-    // libpmix 4's first shared store serves one program of each task, and later ones keep their own table. They must
-    // not use its second store, in which MPI_Init fails and a container that can't see the files gets errors.
-    if (!shares_store() || is_libpmix_4()) setenv("PMIX_MCA_gds", shares_store() ? "^ds12" : "hash", 1);
-    if (policy_.keeping == modex::Keeping::anything) answer_gets_first();
+    // libpmix 4 has an older shared store too, in which MPI_Init fails and a container that can't see the files gets
+    // errors.
+    const bool shares = step_.settings.store == StoreKind::shared;
+    if (!shares || is_libpmix_4()) setenv("PMIX_MCA_gds", shares ? "^ds12" : "hash", 1);
+    if (short_cut().is_open()) {
+        answer_gets_first();
+        // libpmix 6 would compress a blob, and so hide its qualified values from us.
+        setenv("PMIX_MCA_pcompress_base_limit", "4000000000", 1);
+    }
 
     InfoList info;
     info.add_text(PMIX_SERVER_NSPACE, server_namespace(step_.id))
@@ -172,6 +157,8 @@ Result<> Server::register_step(const std::string& gated_endpoint) {
     const auto count = static_cast<int>(step_.local_ranks().size());
     auto registered = check(PMIx_server_register_nspace(all.nspace, count, info.data(), info.size(), nullptr, nullptr),
                             "registering the step with libpmix");
+    if (const auto environment = environment_of_client(proc_of({step_.id, step_.local_ranks().front()})))
+        bridge_->shared_store = directory_of_shared_store(*environment);
     for (const Rank rank : step_.local_ranks()) {
         if (!registered) break;
         // libpmix works through these in order, so waiting for the last is waiting for all.
@@ -203,8 +190,7 @@ Result<Environment> Server::environment(Rank rank) const {
     auto environment = environment_of_client(proc_of({step_.id, rank}));
     // Where the gate reads greetings it takes any security module, so the client may choose. enroot would make our list
     // an inner mpirun's too.
-    if (environment && !step_.settings.munge_clients && library_release() < Release{6, 2, 0})
-        environment->erase("PMIX_SECURITY_MODE");
+    if (environment && !step_.settings.munge_clients && has_known_bytes()) environment->erase("PMIX_SECURITY_MODE");
     return environment;
 }
 

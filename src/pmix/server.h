@@ -6,12 +6,15 @@
 #include <vector>
 
 #include "io/event_loop.h"
-#include "modex/fences.h"
+#include "node/node.h"
 #include "pmix/topology.h"
 
 namespace pmix_custom::pmix {
 
 struct Bridge;
+
+// Turns `automatic` into `shared` where stock would share. `sites_variable` is slurmd's own PMIX_MCA_gds.
+void choose_store(Settings& settings, const std::string& sites_variable);
 
 class Server {
 public:
@@ -22,7 +25,6 @@ public:
         Topology topology;
         std::map<Rank, std::vector<uint32_t>> cpus;  // of each task that has reached its hook
         std::vector<uint32_t> node_ranks;            // by local rank
-        std::string store_variable = {};             // PMIX_MCA_gds, if the site has set it for stock's server
         // libpmix 4.2.0 to 4.2.5 put their listener in an fd_set. So these are closed just before it starts.
         std::vector<Fd> low_descriptors = {};
     };
@@ -36,9 +38,6 @@ public:
     // What it gets unless the job has a value of its own.
     Environment defaults() const;
 
-    // libpmix 4's shared store crashes or hangs on a value of over 4 MiB.
-    bool limits_values() const;
-
     void task_started(Rank rank, pid_t pid);
 
     // Has libpmix remove the files that its clients registered, such as their shared memory. It waits only a moment.
@@ -49,14 +48,11 @@ private:
     Result<> initialise();
     Result<std::string> own_uri() const;
     Result<> register_step(const std::string& gated_endpoint);
-    bool shares_store() const;
-    modex::Policy choose_policy() const;
     bool is_oversubscribed() const;
     std::vector<service::Neighbour> as_neighbours() const;
 
     const Step& step_;
     Options options_;
-    modex::Policy policy_;
     std::unique_ptr<Bridge> bridge_;
     std::map<Rank, Topology::Binding> bindings_;  // of the ranks that are bound
     std::unique_ptr<Timer> clean_up_timer_;

@@ -25,7 +25,7 @@ using StableMessages = MessageList<handshake::Greeting, handshake::Hello, handsh
 using DialectMessages =
     MessageList<linking::Received, linking::Resume, linking::Echo, collective::Offer, collective::Ready,
                 collective::Contribution, collective::Outcome, collective::Piece, collective::Probe, collective::Broken,
-                fence::Part, fence::Value, control::GetLayout, control::Join, control::Locate, control::InUse,
+                fence::Part, fence::PackedValue, control::GetLayout, control::Join, control::Locate, control::InUse,
                 control::Progress, control::Stranded, control::LinkLost, control::Notice, control::Unanswered,
                 control::Autopsy, control::GetCrash, control::AgentEnded, control::GetBlame, control::GetRendezvous,
                 control::Overdue, control::Inspect, control::GetStacks, control::Terminate, control::Trace,

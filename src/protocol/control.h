@@ -89,17 +89,11 @@ struct Join {
     std::string pmix_version;  // its series: fence data changes form between them
     bool fault_tolerant = false;
     std::optional<Rendezvous> rendezvous = {};
-    bool limits_values = false;  // it uses libpmix 4's shared store, which a value of over 4 MiB breaks
 
     static auto fields(auto& m) {
-        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant, m.rendezvous,
-                        m.limits_values);
+        return std::tie(m.addresses, m.transport, m.tree_width, m.pmix_version, m.fault_tolerant, m.rendezvous);
     }
 };
-
-// What to add when libpmix has crashed or hangs on such a node.
-inline constexpr std::string_view large_value_advice =
-    " If a rank has put a value of over 4 MiB, set SLURM_PMIX_STORE=hash.";
 
 // Answered once that node has joined, or refused once it has gone.
 struct Locate {
@@ -206,7 +200,6 @@ struct Unanswered {
 // A line for the user, about something that does not end the step.
 struct Notice {
     static constexpr auto type = MessageType::notice;
-    using Reply = Empty;  // for a sender that asks
     std::string message;
 
     static auto fields(auto& m) { return std::tie(m.message); }

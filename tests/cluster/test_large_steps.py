@@ -3,7 +3,6 @@
 import pytest
 
 from harness import EXCHANGE, block, check_done, check_hello
-from harness.needs import LIBPMIX_MAJOR
 
 LARGE = {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 2}
 LAYOUT = "-N2 --ntasks-per-node=2"
@@ -12,7 +11,8 @@ KEPT = "the agent keeps the fence"
 
 @pytest.fixture
 def cluster(clusters):
-    return clusters(mpi_conf="PMIxDebug=1\n")
+    """With libpmix 4's shared store no step is large, so this site forbids that."""
+    return clusters(mpi_conf="PMIxDebug=1\nPMIxEnv=PMIX_MCA_gds=hash\n")
 
 
 def run(cluster, script, env=None):
@@ -54,7 +54,7 @@ def test_kept_values_outlast_their_node(cluster, size):
     cluster.await_gone("slurmstepd", "n2", "n3", "n4")
     cluster.release()
     check_done(step, 4)
-    assert cluster.log("n1").count(KEPT) == 1
+    assert cluster.log("n1").count(KEPT) == 2
 
 
 @pytest.mark.parametrize("puts", ["put=key/300", "put=btl/300 3:put=key/300", "put=btl/300 collect 3:put=key/300"],
@@ -66,10 +66,8 @@ def test_any_other_key_is_there_at_once_and_for_an_undefined_rank(cluster, puts)
 @pytest.mark.parametrize("first_fence", ["collect", "fence", "0-2:collect=0-2"])
 def test_key_that_is_put_again(cluster, first_fence):
     """Rank 0 has n1's libpmix store the old value. Rank 1 has no copy of its own."""
-    step = cluster.srun(f"{LAYOUT} pmix_script init put=btl/300 {first_fence} 0:fetch=btl/300/2 fence put=btl/400 "
-                        "collect 1:expect=btl/400/2 fence finalize", env=LARGE)
-    step.says(*["SLURM_PMIX_STORE=shared"] * (LIBPMIX_MAJOR == 4))
-    assert step.returncode == 0
+    run(cluster, f"put=btl/300 collect put=key/300 {first_fence} 0:fetch=key/300/2 fence put=key/400 collect "
+                 "1:expect=key/400/2 1:expect=btl/300")
 
 
 def test_key_that_is_put_after_a_kept_fence(cluster):

@@ -45,15 +45,8 @@ def test_unknown_release_gets_no_verdict_and_doctor_says_to_rebuild(clusters):
     assert re.search(rf"built with libpmix {built}\w*, and runs with {loaded},", finding["detail"])
 
 
-def test_open_mpis_large_fence_is_kept_though_gets_are_not_seen(clusters):
-    cluster = clusters(private=True, nodes=1, mpi_conf="PMIxDebug=1\nPMIxMaxDescribedRanks=2\n")
-    relabel_libpmix(cluster, lambda version: f"{version[0]}.9{version[3:]}")
-    check_done(cluster.srun("-n8 pmix_script init put=btl/300 collect expect=btl/300 fence finalize say=done"), 8)
-    assert "the agent keeps the fence" in cluster.log("n1")
-
-
 def test_nodes_of_which_only_one_sees_gets(clusters):
-    cluster = clusters(private=True, nodes=2, mpi_conf="PMIxDebug=1\n")
+    cluster = clusters(private=True, nodes=2, mpi_conf="PMIxDebug=1\nPMIxStore=ahead\nPMIxMaxDescribedRanks=2\n")
     # A release of the same series, with other internals.
     _, loaded = relabel_libpmix(cluster, lambda version: re.sub(r"^5\.0\.\d", "5.0.0", version).replace("2rc", "222"))
     script = "init repeat=2 put=k/300 collect expect=k/300 end fence finalize say=done"

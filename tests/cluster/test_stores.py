@@ -1,7 +1,5 @@
 """PMIxStore: when libpmix's shared store is used, and that it survives its clients."""
 
-import re
-
 import pytest
 
 from harness import EXCHANGE, SRUN, block, check_done, check_hello, check_usable
@@ -14,10 +12,10 @@ needs_locks = pytest.mark.skipif(LIBPMIX_MAJOR > 4, reason="only libpmix 4's sha
 
 
 @pytest.mark.parametrize("ranks, env, shared", [
-    (16, {}, LIBPMIX_MAJOR == 4),
-    (15, {}, False),
+    (1, {}, LIBPMIX_MAJOR == 4),
+    (16, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 15}, LIBPMIX_MAJOR == 4),
     (16, {"SLURM_PMIX_STORE": "hash"}, False),
-    (16, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 15}, False),
+    (16, {"SLURM_PMIX_STORE": "ahead"}, False),
     (1, {"SLURM_PMIX_STORE": "shared", "SLURM_PMIX_MAX_DESCRIBED_RANKS": 0}, True),
 ])
 def test_choice(cluster, ranks, env, shared):
@@ -25,45 +23,44 @@ def test_choice(cluster, ranks, env, shared):
     assert offered == ("hash" if not shared else "ds21,hash" if LIBPMIX_MAJOR == 4 else "shmem2,hash")
 
 
-@pytest.mark.parametrize("ranks, offered", [(14, "hash"), (15, "ds21,hash" if LIBPMIX_MAJOR == 4 else "hash")])
-def test_fewer_ranks_share_if_that_saves_1024_gets(clusters, ranks, offered):
-    step = clusters(nodes=5, cpus=16).srun(f"-N5 --ntasks-per-node={ranks} printenv PMIX_GDS_MODULE")
-    assert set(step.ok().lines) == {offered}
+@pytest.mark.parametrize("meet, get", [("collect", "expect"), ("fence", "fetch")])
+def test_value_of_5_mib_arrives_and_leaves_its_neighbours_current(cluster, meet, get):
+    script = f"put=small/10 0,5:put=large/{5 << 20} {meet} {get}=large/{5 << 20}/0,5 {get}=small/10 fence"
+    if LIBPMIX_MAJOR == 4:
+        script += " put=small/20 collect expect=small/20 fence"
+    check_done(cluster.srun(f"{LAYOUT} pmix_script init {script} finalize say=done"), 8)
 
 
-@pytest.mark.parametrize("tolerant, rounds", [("no", 2), ("yes", 1)])
-@pytest.mark.parametrize("ranks", ["0-3", "0-2"], ids=["all", "subset"])
-def test_large_blobs_get_a_round_of_their_own(clusters, ranks, tolerant, rounds):
-    cluster = clusters(mpi_conf="PMIxDebug=1\n")
-    env = {"SLURM_PMIX_STORE": "hash", "SLURM_PMIX_FAULT_TOLERANCE": tolerant}
-    script = (f"put=small/10 1:put=large/2000000 {ranks}:collect={ranks} {ranks}:expect=small/10/{ranks} "
-              f"{ranks}:expect=large/2000000/1")
-    check_done(cluster.srun(f"-N4 pmix_script init {script} fence finalize say=done", env=env), 4)
-    assert len(re.findall(r"fence of .*: [1-9]\d* bytes from here", cluster.log("n1"))) == rounds
+@needs_locks
+def test_small_value_cannot_become_a_large_one_in_silence(cluster):
+    step = cluster.srun(f"-N1 -n2 pmix_script init put=k/10 collect put=k/{5 << 20} collect finalize say=done")
+    assert step.returncode != 0 and "OUT-OF-RESOURCE" in step.stderr and not step.lines, step
 
 
-def test_value_of_5_mb_on_a_full_node(cluster):
-    arguments = "-N1 -n16 -O pmix_script init 0:put=key/5000000 fence 1:fetch=key/5000000/0 fence finalize say=done"
-    check_done(cluster.srun(arguments, env={"SLURM_PMIX_STORE": "hash"}), 16)
-    if LIBPMIX_MAJOR > 4:
-        return check_done(cluster.srun(arguments), 16)
+@needs_locks
+def test_every_program_of_a_task_sees_a_key_that_is_put_anew(cluster):
+    anew = "pmix_script init put=k/10 collect expect=k/10 fence put=k/20 collect expect=k/20 fence finalize"
+    check_done(cluster.srun(f"{LAYOUT} sh -c '{anew} && {anew} && {anew} say=done'"), 8)
+
+
+def test_fence_that_begins_while_a_neighbours_last_program_is_running_brings_its_data(cluster):
+    """When rank 1's first program ends, libpmix hands rank 0's open fence over, without rank 1 and without data."""
+    check_done(cluster.srun("-N2 -n4 sh -c 'pmix_script init put=a/5 collect 1:sleep=500 finalize; "
+                            "pmix_script init put=a/6 collect expect=a/6 fence finalize say=done'"), 4)
+
+
+@needs_locks
+def test_ranks_that_see_the_spool_unequally_get_a_line_whose_remedy_works(cluster):
+    hide = f"[ $SLURM_PROCID = 0 ] || mount -t tmpfs none {cluster.SPOOL}"
+    arguments = f"-N1 -n2 unshare -Urm sh -c '{hide}; exec pmix_script init {EXCHANGE}'"
     step = cluster.start_srun(arguments)
-    step.await_output("SLURM_PMIX_STORE=hash")
+    step.await_output("ranks 0-1 on n1.*SLURM_PMIX_STORE=hash")
     cluster.run("scancel --signal=KILL --user=mpiuser")
     step.wait()
-
-
-@pytest.mark.skipif(LIBPMIX_MAJOR > 4, reason="from libpmix 5 on, no client sees a key's new value")
-@pytest.mark.parametrize("store", ["shared", "auto"])
-def test_second_program_that_puts_a_key_anew_gets_a_line(cluster, store):
-    anew = "put=k/10 collect fetch=k/10 fence put=k/20 collect fetch=k/20 fence"
-    programs = f"pmix_script init fence finalize; sleep 0.5; pmix_script init {anew} finalize say=done"
-    step = cluster.srun(f"-N1 -n16 -O sh -c '{programs}'", env={"SLURM_PMIX_STORE": store})
-    assert "put a key anew" in step.messages[0].text and "an srun of its own" in step.messages[0].text, step
+    check_done(cluster.srun(arguments, env={"SLURM_PMIX_STORE": "hash"}), 2)
 
 
 def test_one_program_after_another(cluster):
-    """libpmix 4 lets only as many clients use the store as the node has ranks, so the second ones go without."""
     check_hello(cluster.srun(f"{LAYOUT} sh -c 'mpi_hello >/dev/null && mpi_hello'", env=SHARED), block(2, 4))
 
 

@@ -3,7 +3,6 @@
 //     tests/scale/huge_step AGENT NODES...
 #include "base/text.h"
 #include "linux/datagram.h"
-#include "protocol/fence.h"
 #include "scale/lone_agent.h"
 #include "scale/played_nodes.h"
 #include "scale/wire_up.h"
@@ -18,8 +17,7 @@ std::vector<PlayedNodes::Round> rounds_of(Way way, uint32_t ranks) {
     if (way == Way::pmi) return {{{Activity::pmi_barrier, all, ""}, data_for_pmi}};
     const CollectiveId whole{Activity::fence, all, ""};
     const PlayedNodes::Round barrier{whole, [](NodeId) { return std::string(); }};
-    if (way == Way::kept) return {{whole, data_to_keep}, barrier};
-    return {{whole, promise_of_blob}, {{Activity::fence, all, fence::round_of_blobs}, data_for_libpmix}, barrier};
+    return {{whole, way == Way::kept ? data_to_keep : data_for_libpmix}, barrier};
 }
 
 // Returns the moments at which the last rank began its fence, and at which the last had all its values.
@@ -36,7 +34,7 @@ RankTimes run_ranks(const Fd& link) {
 
 // Prints a row, and returns its time for the fence and gets.
 double measure(const std::string& agent_path, const std::string& pmix_series, const Layout& layout, Way way) {
-    const KeyValues mpi_conf{{"PMIxStore", way == Way::eager ? "hash" : "auto"}};
+    const KeyValues mpi_conf{{"PMIxStore", way == Way::eager ? "hash" : "ahead"}};
     const Settings settings = must(resolve_settings(mpi_conf, {}));
     if (!settings.is_large(layout.size())) throw std::runtime_error("that is too few nodes for a large step");
     const control::Join join{{}, settings.transport, settings.tree_width, pmix_series, false};

@@ -68,8 +68,8 @@ pmix_value_t value_over(std::string& bytes) {
     return value;
 }
 
-std::string part_of(NodeId node, fence::Form form, const Bytes& data) {
-    return std::string(wire::encode(fence::Part{node, form, data}).flatten().view());
+std::string encoded(const fence::Part& part) {
+    return std::string(wire::encode(part).flatten().view());
 }
 
 // libpmix packs a key and its value under one count, which takes a byte.
@@ -160,10 +160,6 @@ std::string start_packing() {
     return fmt::format("{}.{}", PMIX_VERSION_MAJOR, PMIX_VERSION_MINOR);
 }
 
-std::string promise_of_blob(NodeId node) {
-    return part_of(node, fence::Form::blob_follows, {});
-}
-
 // The form of libpmix 4.2 and 5.0: a flag for "collected", and then each rank's number and entries.
 std::string data_for_libpmix(NodeId node) {
     const uint8_t collected = 1;
@@ -171,17 +167,17 @@ std::string data_for_libpmix(NodeId node) {
     for (Rank rank = node * ranks_per_node; rank < (node + 1) * ranks_per_node; ++rank) {
         data += packed_bytes(packed(&rank, PMIX_PROC_RANK) + packed_entry_of(rank));
     }
-    return packed_bytes(data);
+    return encoded({node, Bytes(packed_bytes(data)), {}});
 }
 
 std::string data_to_keep(NodeId node) {
     const auto key_at = static_cast<uint16_t>(packed_entry_of(0).find(open_mpi_key));
     const auto key_bytes = static_cast<uint16_t>(std::string_view(open_mpi_key).size());
-    std::vector<fence::Values> values;
+    std::vector<fence::PackedValues> values;
     for (Rank rank = node * ranks_per_node; rank < (node + 1) * ranks_per_node; ++rank) {
         values.push_back({{Bytes(packed_entry_of(rank)), key_at, key_bytes}});
     }
-    return part_of(node, fence::Form::values, wire::encode(values).flatten());
+    return encoded({node, {}, wire::encode(values).flatten()});
 }
 
 std::string data_for_pmi(NodeId node) {

@@ -18,7 +18,6 @@ struct RankTimes {
 };
 
 // What the ranks of another node bring to the fence, as its agent would send it.
-std::string promise_of_blob(NodeId node);
 std::string data_for_libpmix(NodeId node);
 std::string data_to_keep(NodeId node);
 std::string data_for_pmi(NodeId node);

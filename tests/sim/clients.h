@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "modex/fences.h"
+#include "node/node.h"
 #include "sim/world/scheduler.h"
 #include "sim/world/workload.h"
 
@@ -27,7 +27,7 @@ public:
 };
 
 // The real logic of the PMIx bridge, behind a model of libpmix.
-std::unique_ptr<Clients> pmix_clients(Node& node, SimLoop& loop, Random& random, modex::Policy policy);
+std::unique_ptr<Clients> pmix_clients(Node& node, SimLoop& loop, Random& random, bool takes_short_cut);
 // The real PMI server, spoken to in PMI-1. Every round is its barrier.
 std::unique_ptr<Clients> pmi_clients(Node& node, SimLoop& loop);
 

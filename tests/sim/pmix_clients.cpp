@@ -15,7 +15,7 @@ namespace {
 
 using Store = std::map<std::string, std::string>;
 
-modex::Value packed_value(const std::string& key, const std::string& value) {
+fence::PackedValue packed_value(const std::string& key, const std::string& value) {
     wire::Writer writer;
     writer.put(key);
     writer.put(value);
@@ -24,7 +24,7 @@ modex::Value packed_value(const std::string& key, const std::string& value) {
 
 Bytes packed_store(const Store& store) {
     Rope all;
-    for (const auto& [key, value] : store) all.append(packed_value(key, value).packed);
+    for (const auto& [key, value] : store) all.append(packed_value(key, value).bytes);
     return all.flatten();
 }
 
@@ -54,13 +54,12 @@ private:
 
 class Libpmix final : public Clients, private modex::Library {
 public:
-    Libpmix(Node& node, SimLoop& loop, Random& random, modex::Policy policy)
+    Libpmix(Node& node, SimLoop& loop, Random& random, bool takes_short_cut)
         : node_(node),
           loop_(loop),
-          policy_(policy),
           on_thread_(loop, random),
           on_loop_(loop, random),
-          service_(node, *this, policy) {
+          service_(node, *this, takes_short_cut) {
         node.watchdog.add_source([this](const auto& answer) {
             on_thread_([this, answer] { on_loop_([answer, waits = local_waits()] { answer(waits); }); });
         });
@@ -70,7 +69,8 @@ public:
         on_thread_([=, this] {
             connected_.insert(rank);
             lost_.erase(rank);
-            caches_[rank].clear();
+            if (caches_.erase(rank) > 0) service_.short_cut().close();
+            caches_[rank] = {};
             on_loop_([=, this] { service_.connected(rank, node_.local_ranks.find(rank)->pid, false); });
             done();
         });
@@ -105,8 +105,10 @@ public:
     void finalize(Rank rank, Action done) override {
         on_thread_([=, this] {
             connected_.erase(rank);
-            on_loop_(
-                [=, this] { service_.finalized(rank, [=, this] { on_thread_([=, this] { close(rank), done(); }); }); });
+            on_loop_([=, this] {
+                node_.local_ranks.finalized(rank);
+                on_thread_([=, this] { close(rank), done(); });
+            });
         });
     }
     void abort(Rank rank, int code, Action done) override {
@@ -153,7 +155,7 @@ private:
         request.handle = &*tracker;
         const bool is_fence = round.id.kind == Activity::fence;
         if (!is_fence) request.data = round.brought.at(node_.step.self);
-        if (is_fence && round.collects()) request.collected = {with_data ? blob_of(*tracker) : Bytes()};
+        if (is_fence && round.collects()) request.collected = {with_data ? blob_of(round.id.ranks) : Bytes()};
         on_loop_([=, this, &round] {
             service_.join(request, [=, this, &round](const Result<Bytes>& result) {
                 CHECK(is_fence || round.is_result(MUST(result).view()));
@@ -162,9 +164,10 @@ private:
         });
     }
 
-    Bytes blob_of(const Tracker& tracker) {
+    Bytes blob_of(const RankSet& ranks) {
         wire::Writer writer;
-        for (const auto& [rank, done] : tracker.arrived) {
+        for (const Rank rank : node_.step.local_ranks()) {
+            if (!ranks.contains(rank)) continue;
             writer.put(rank);
             writer.put(packed_store(committed_[rank]));
         }
@@ -182,11 +185,9 @@ private:
     }
 
     void serve_get(Rank rank, Rank owner, const std::string& key, bool immediate, const Action& reply) {
-        if (policy_.keeping == modex::Keeping::anything) {
-            const auto parcels = service_.kept().answer(rank, owner, key);
-            for (const auto& parcel : parcels) unpack_into(caches_[rank][parcel.rank], Bytes(parcel.packed));
-            if (!parcels.empty()) return reply();
-        }
+        const auto sent = service_.short_cut().answer(rank, owner, key);
+        for (const modex::PackedRank& one : sent) unpack_into(caches_[rank][one.rank], Bytes(one.values));
+        if (!sent.empty()) return reply();
         const bool is_local = node_.local_ranks.find(owner) != nullptr;
         const auto send_all = [=, this] {
             const Store& store = (is_local ? committed_ : stored_)[owner];
@@ -221,16 +222,20 @@ private:
         on_loop_([asker, data = packed_store(committed_[rank])] { asker(data); });
     }
 
-    void read_values(modex::Readers /*readers*/, std::function<void(std::vector<modex::Values>)> done) override {
+    void read_values(modex::Readers /*readers*/, std::function<void(std::vector<fence::PackedValues>)> done) override {
         on_thread_([this, done] {
-            std::vector<modex::Values> all;
+            std::vector<fence::PackedValues> all;
             for (const Rank rank : node_.step.local_ranks()) {
-                modex::Values& values = all.emplace_back();
+                fence::PackedValues& values = all.emplace_back();
                 for (const auto& [key, value] : committed_[rank]) values.push_back(packed_value(key, value));
             }
             on_loop_([done, all] { done(all); });
         });
     }
+    void collect(const RankSet& ranks, Callback<Bytes> done) override {
+        on_thread_([=, this] { on_loop_([done, blob = blob_of(ranks)] { done(blob); }); });
+    }
+    bool has_qualified(const Bytes& /*blob*/) const override { return false; }
     void await_commit(Rank rank, Callback<Bytes> done) override {
         on_thread_(
             [=, this] { committed_[rank].empty() ? awaiting_commit_[rank].push_back(done) : hand_out(rank, done); });
@@ -254,7 +259,6 @@ private:
 
     Node& node_;
     SimLoop& loop_;
-    modex::Policy policy_;
     Lane on_thread_;
     Lane on_loop_;
     std::set<Rank> connected_;
@@ -271,8 +275,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Clients> pmix_clients(Node& node, SimLoop& loop, Random& random, modex::Policy policy) {
-    return std::make_unique<Libpmix>(node, loop, random, policy);
+std::unique_ptr<Clients> pmix_clients(Node& node, SimLoop& loop, Random& random, bool takes_short_cut) {
+    return std::make_unique<Libpmix>(node, loop, random, takes_short_cut);
 }
 
 }  // namespace pmix_custom::sim

@@ -27,8 +27,9 @@ inline WholeStep::Plan empty_plan(Random& random, const Layout& layout) {
     // Nodes mostly agree on that, but each has its own libpmix and its own count of ranks.
     const uint32_t keeping_percent = random.one_of({0, 80, 100, 100});
     for (NodeId node = 0; node < layout.node_count(); ++node)
-        plan.policies.push_back({random.percent(keeping_percent) ? modex::Keeping::anything : modex::Keeping::nothing});
+        plan.takes_short_cut.push_back(random.percent(keeping_percent));
     if (random.percent(50)) plan.settings.store = StoreKind::ahead;
+    if (random.percent(50)) plan.settings.max_described_ranks = 0;
     return plan;
 }
 

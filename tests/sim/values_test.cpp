@@ -1,5 +1,5 @@
 // Both bridges under seeds: ranks put, get, finalize and run second programs. Every get has the value that stock would
-// give, or else the user is told.
+// give.
 #include "sim/scene.h"
 #include "sim/seeds.h"
 
@@ -52,7 +52,6 @@ struct Playwright {
         }
     }
 
-    // A fence that a task's last program has cut short brings no data, so only a first program may insist on that.
     // Only its first key is put anew by the next, since under stock too a client may have been sent any of the others.
     void exchange(int32_t number) {
         const bool of_all = plan.speaks_pmi || number == 0 || random.percent(75);
@@ -62,21 +61,13 @@ struct Playwright {
         put(ranks, key);
         dawdle(random.one_of<Duration>({0ms, 3ms}));
         fence(ranks, collects);
-        get(ranks, key, 1, random.one_of({1U, size()}), collects && version == 1 && random.percent(50));
+        get(ranks, key, 1, random.one_of({1U, size()}), collects && random.percent(50));
     }
 
     Random& random;
     WholeStep::Plan plan;
     uint32_t version = 1;
 };
-
-void check_values_or_line(Scene& scene, std::string_view excuse) {
-    scene.finish();
-    const auto excuses = std::erase_if(scene.step.srun().lines,
-                                       [&](const std::string& line) { return line.find(excuse) != std::string::npos; });
-    CHECK(scene.step.stale_gets() == 0 || excuses > 0);
-    scene.check_finished_well();
-}
 
 TEST(programs_put_get_and_follow_one_another) {
     const auto [first, count] = chosen_seeds();
@@ -98,19 +89,20 @@ TEST(programs_put_get_and_follow_one_another) {
         Scene scene(random, std::move(play.plan));
         scene.start_nodes();
         scene.add_resets();
-        check_values_or_line(scene, programs > 1 ? "a task's next program began a fence" : "no excuse");
+        scene.finish();
+        scene.check_finished_well();
         gets += scene.step.gets();
     }
     fmt::print("{} steps made {} gets.\n", count / 2, gets);
 }
 
-TEST(a_value_is_stale_only_if_the_user_let_it_go_ahead_and_never_in_silence) {
+TEST(a_key_that_is_put_anew_in_mid_sweep_gives_its_new_value) {
     const auto [first, count] = chosen_seeds();
-    uint64_t stale = 0;
     for (uint64_t seed = first; seed < first + count / 8; ++seed) {
         name_seed_on_failure(seed);
         Random random(seed);
         Playwright play(random, 1);
+        play.plan.settings.store = StoreKind::automatic;
         const uint32_t swept = random.between(0, play.size() / 2);
         play.all({Deed::Kind::init});
         play.put(play.everyone(), 0);
@@ -125,14 +117,11 @@ TEST(a_value_is_stale_only_if_the_user_let_it_go_ahead_and_never_in_silence) {
         play.fence(play.everyone(), false);
         play.all({Deed::Kind::finalize});
 
-        const bool may_be_stale =
-            play.plan.settings.store == StoreKind::ahead && swept >= modex::Sweep::ranks_of_own_node;
         Scene scene(random, std::move(play.plan));
         scene.start_nodes();
-        check_values_or_line(scene, may_be_stale ? "SLURM_PMIX_STORE=hash" : "no excuse");
-        stale += scene.step.stale_gets();
+        scene.finish();
+        scene.check_finished_well();
     }
-    if (count >= 1000) CHECK(stale > 0);
 }
 
 TEST(many_nodes_can_get_from_a_rank_that_has_finalized) {
@@ -153,18 +142,20 @@ TEST(many_nodes_can_get_from_a_rank_that_has_finalized) {
 
         Scene scene(random, std::move(play.plan));
         scene.start_nodes();
-        check_values_or_line(scene, "no excuse");
+        scene.finish();
+        scene.check_finished_well();
     }
 }
 
-TEST(a_late_round_carries_no_more_than_an_early_one) {
+TEST(a_late_round_of_a_large_step_carries_no_more_than_an_early_one) {
     const auto bytes_of = [](int32_t rounds) {
         Random random(1);
         Playwright play(random, 1);
         play.plan = {block_layout(2, 4), MUST(resolve_settings({}, {})), {}, {}, {}, std::vector<Script>(8)};
-        play.plan.policies.assign(2, {modex::Keeping::anything});
+        play.plan.takes_short_cut.assign(2, true);
+        play.plan.settings.max_described_ranks = 0;
         play.all({Deed::Kind::init});
-        for (int32_t key = 1000; key < 1000 + 2 * rounds; key += 2) {
+        for (int32_t key = 1001; key < 1001 + 2 * rounds; key += 2) {
             play.put(play.everyone(), key);
             play.fence(play.everyone(), true);
         }

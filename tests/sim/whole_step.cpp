@@ -84,8 +84,9 @@ public:
                 [this](std::string_view message) { whole_.node_messages_.emplace_back(message); },
                 [this](const FailureRecord& record) { whole_.records_[host_.id] = record; }}) {
         const Plan& plan = whole_.plan_;
-        const modex::Policy policy = plan.policies.empty() ? modex::Policy() : plan.policies.at(host.id);
-        clients = plan.speaks_pmi ? pmi_clients(node, loop_) : pmix_clients(node, loop_, whole_.random_, policy);
+        const bool takes_short_cut = !plan.takes_short_cut.empty() && plan.takes_short_cut.at(host.id);
+        clients =
+            plan.speaks_pmi ? pmi_clients(node, loop_) : pmix_clients(node, loop_, whole_.random_, takes_short_cut);
         for (const Rank rank : facts_.local_ranks()) node.local_ranks.started(rank, 100 + rank);
         node.join("4.2");
     }
@@ -183,10 +184,7 @@ void WholeStep::Host::call(Rank rank, const Deed& deed) {
 
 void WholeStep::Host::check_value(const Deed& get, const std::optional<std::string>& found) {
     ++step.gets_;
-    const bool is_stale = get.version > 1 && found == value_of(get, get.owner, get.version - 1);
-    step.stale_gets_ += is_stale ? 1 : 0;
-    if (!is_stale)
-        CHECK_EQ(found.value_or("nothing"), get.version == 0 ? "nothing" : value_of(get, get.owner, get.version));
+    CHECK_EQ(found.value_or("nothing"), get.version == 0 ? "nothing" : value_of(get, get.owner, get.version));
 }
 
 void WholeStep::Host::end_task(Rank rank, int wait_status) {

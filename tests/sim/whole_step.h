@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "coordinator/coordinator.h"
-#include "modex/fences.h"
 #include "sim/world/network.h"
 #include "sim/world/workload.h"
 #include "support/fake_srun.h"
@@ -41,7 +40,7 @@ public:
         std::vector<Script> scripts;  // by rank
         bool statuses_known = true;   // or else as on an old kernel, without the SPANK companion
         bool speaks_pmi = false;
-        std::vector<modex::Policy> policies = {};  // by node; if empty, none keeps a fence
+        std::vector<bool> takes_short_cut = {};  // by node; if empty, none does
     };
 
     WholeStep(Scheduler& scheduler, Random& random, Plan plan);
@@ -75,8 +74,6 @@ public:
     uint64_t signals_from_agents() const { return signals_from_agents_; }
     uint64_t rounds_checked() const { return rounds_checked_; }
     uint64_t gets() const { return gets_; }
-    // Those that found an earlier version. Any other wrong answer fails the test.
-    uint64_t stale_gets() const { return stale_gets_; }
 
 private:
     class Host;
@@ -99,7 +96,6 @@ private:
     uint64_t signals_from_agents_ = 0;
     uint64_t rounds_checked_ = 0;
     uint64_t gets_ = 0;
-    uint64_t stale_gets_ = 0;
     bool finishing_ = false;
     std::optional<ExitCode> exit_code_;
 };

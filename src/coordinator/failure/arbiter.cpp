@@ -37,10 +37,9 @@ FailureArbiter::FailureArbiter(const Parts& parts)
     agents_.on<control::Unanswered>(std::bind_front(&FailureArbiter::on_unanswered, this));
     agents_.on<control::LinkLost>(std::bind_front(&FailureArbiter::on_link_lost, this));
     agents_.serve<control::Overdue>(std::bind_front(&FailureArbiter::on_overdue, this));
-    agents_.serve<control::Notice>([this](NodeId node, const control::Notice& notice, const auto& heard) {
+    agents_.on<control::Notice>([this](NodeId node, const control::Notice& notice) {
         log_report(node, notice.message);
         if (is_first_time(notice.message)) selector_.remark(notice.message);
-        heard(Empty{});
     });
     links_.serve<control::Failed>(std::bind_front(&FailureArbiter::on_failed, this));
     links_.serve<control::AgentEnded>(
@@ -240,8 +239,7 @@ void FailureArbiter::weigh_early_reports(NodeId node) {
 
 void FailureArbiter::propose_agent_lost(NodeId node) {
     const StepState::NodeState& known = state_.node(node);
-    selector_.propose(Precedence::proof, diagnosis::agent_lost(layout_, node, known.fate.value().message,
-                                                               known.join && known.join->limits_values));
+    selector_.propose(Precedence::proof, diagnosis::agent_lost(layout_, node, known.fate.value().message));
 }
 
 // A step that never uses us must run as it would without us.

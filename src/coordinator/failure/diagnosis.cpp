@@ -228,11 +228,10 @@ std::string end_of_agent(const control::AgentEnded& ended) {
     return fmt::format("{}, having used {} of the {} MiB of memory that it may", end, ended.peak_mib, ended.limit_mib);
 }
 
-Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason, bool limits_values) {
-    return about_node(
-        layout, node, FailureKind::agent,
-        fmt::format("lost the agent of {} ({}). Check that node's slurmd log and kernel log.{}",
-                    describe_node(layout, node), printable(reason), limits_values ? control::large_value_advice : ""));
+Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason) {
+    return about_node(layout, node, FailureKind::agent,
+                      fmt::format("lost the agent of {} ({}). Check that node's slurmd log and kernel log.",
+                                  describe_node(layout, node), printable(reason)));
 }
 
 Cause cut_off(const Layout& layout, NodeId node, const std::string& reason) {

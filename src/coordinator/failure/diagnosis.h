@@ -36,7 +36,7 @@ Cause spawned_step_failed(const Layout& layout, Rank parent, int wait_status);
 
 // "it was killed by signal 9 (Killed)"
 std::string end_of_agent(const control::AgentEnded& ended);
-Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason, bool limits_values);
+Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason);
 // Neither srun nor a peer that needs it can reach the node.
 Cause cut_off(const Layout& layout, NodeId node, const std::string& reason);
 Cause link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason);

@@ -26,7 +26,7 @@ pmix_status_t fence(const pmix_proc_t* procs, size_t count, const pmix_info_t* i
             request = fail(Errc::unsupported, "directive");
         // A blob numbers ranks by the namespaces on its own node, so across steps gets must fetch for themselves.
         if (request && directives.flag(PMIX_COLLECT_DATA) && request->participants.others.empty()) {
-            request->collected = {blob, false, sees_inside_libpmix() && pmix_custom_has_foreign_client()};
+            request->collected = {blob, sees_inside_libpmix() && pmix_custom_has_foreign_client()};
         }
         return on_loop([=, request = std::move(request)] {
             join_collective(request, [=](const Result<Bytes>& result) { complete(callback, context, result); });

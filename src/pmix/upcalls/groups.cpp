@@ -58,7 +58,7 @@ Result<InfoList> group_from(const Bytes& shares, const std::vector<pmix_proc_t>&
     const pmix_byte_object_t blob{endpoints.data(), endpoints.size()};
     if (!endpoints.empty()) {
         group.add(PMIX_GROUP_ENDPT_DATA, &blob, PMIX_BYTE_OBJECT);
-        kept_values().overtake(own);
+        short_cut().leave_to_libpmix(own);
     }
     group.add_array(PMIX_GROUP_MEMBERSHIP, members, PMIX_PROC);
     return group;

@@ -4,6 +4,8 @@
 #include "linux/client_gate.h"
 #include "pmix/bridge.h"
 #include "pmix/registration.h"
+#include "pmix/workarounds/gate.h"
+#include "pmix/workarounds/shared_store.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -21,14 +23,30 @@ void count_local_ranks(size_t count) {
     if (status != PMIX_SUCCESS) release(status, info);
 }
 
+// libpmix has one store for all of a step's clients on a node: that of the last to connect.
+void tell_of_unlike_stores(Rank rank, Rank neighbour) {
+    static bool has_told = false;
+    if (std::exchange(has_told, true)) return;
+    node().uplink.tell(control::Notice{fmt::format(
+        "of {}, only one can use libpmix's shared store, so their gets may fail. That happens when a container hides "
+        "the spool from some ranks. Set SLURM_PMIX_STORE=hash.",
+        own_step().layout.describe(RankSet::of({rank, neighbour})))});
+}
+
 // The client is still in PMIx_Init, and the loop hears of this before it hears of anything that it does next.
 pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* /*info*/, size_t /*count*/,
                         pmix_op_cbfunc_t /*callback*/, void* /*context*/) {
     return upcall([&] {
-        if (is_stand_in(*proc)) return PMIX_OPERATION_SUCCEEDED;
-        // Only now, since most steps have no clients.
+        if (is_stand_in(*proc)) {
+            free_reader_slots(shared_store(), namespace_in(*proc));
+            return PMIX_OPERATION_SUCCEEDED;
+        }
+        // The directory is made only now, since most steps have no clients.
         mkdir(directory_of_rank(tmp_directory(), proc->rank).c_str(), 0700);
-        const Clients::Arrival client = clients().connected(proc->rank);
+        const Clients::Arrival client = clients().connected(proc->rank, greeting_names_shared_store());
+        if (client.is_later) short_cut().close();
+        // A client takes its slot before it connects. Freeing them only now gives each first program one of its own.
+        if (client.is_last) free_reader_slots(shared_store(), namespace_in(*proc));
         const pid_t program = client_of(client.task);
         const bool under_shell = own_step().ending.shell_decides && program != client.task;
         // A shell's program must not wait inside libpmix for tasks that have ended: we could not fail its call there.
@@ -36,6 +54,7 @@ pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* 
         if (client.replaces_lost || absent > 0) count_local_ranks(own_step().local_ranks().size() - absent);
         on_loop([rank = proc->rank, client, program] {
             bridge().service.connected(rank, static_cast<uint32_t>(program), client.is_second);
+            if (client.unlike) tell_of_unlike_stores(rank, *client.unlike);
         });
         return PMIX_OPERATION_SUCCEEDED;
     });
@@ -45,8 +64,11 @@ pmix_status_t finalized(const pmix_proc_t* proc, void* /*object*/, pmix_op_cbfun
     return upcall([&] {
         if (is_stand_in(*proc)) return PMIX_OPERATION_SUCCEEDED;
         clients().finalized(proc->rank);
+        free_reader_slots(shared_store(), namespace_in(*proc));
         return on_loop([=, rank = proc->rank] {
-            bridge().service.finalized(rank, [=] { complete(callback, context, PMIX_SUCCESS); });
+            // The client goes on only once the coordinator is being told, which so never takes a later loss for harm.
+            node().local_ranks.finalized(rank);
+            complete(callback, context, PMIX_SUCCESS);
         });
     });
 }
@@ -74,6 +96,7 @@ void lost(size_t /*handler*/, pmix_status_t /*code*/, const pmix_proc_t* source,
             const auto process = client == nullptr ? std::nullopt : process_of(*client);
             if (!process || process->step != own_step().id) continue;
             clients().lost(process->rank);
+            free_reader_slots(shared_store(), namespace_in(*client));
             on_loop([rank = process->rank] { node().local_ranks.client_lost(rank); });
         }
         return PMIX_SUCCESS;

@@ -10,10 +10,17 @@ void Clients::task_started(Rank rank, pid_t pid) {
     ranks_[rank].task = pid;
 }
 
-Clients::Arrival Clients::connected(Rank rank) {
+Clients::Arrival Clients::connected(Rank rank, bool reads_shared_store) {
     const std::lock_guard lock(mutex_);
     Entry& entry = ranks_[rank];
-    return {entry.task, entry.connected++ > 0, std::exchange(entry.lost, false)};
+    entry.reads_shared_store = reads_shared_store;
+    Arrival arrival{entry.task, entry.connected++ > 0, std::exchange(entry.lost, false),
+                    std::exchange(entry.has_connected, true), true};
+    for (const auto& [neighbour, other] : ranks_) {
+        arrival.is_last &= other.connected > 0;
+        if (other.connected > 0 && other.reads_shared_store != reads_shared_store) arrival.unlike = neighbour;
+    }
+    return arrival;
 }
 
 void Clients::task_ended(Rank rank) {

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "job/ids.h"
 
@@ -16,11 +17,15 @@ public:
         pid_t task = 0;
         bool is_second = false;      // the rank has another that is still connected
         bool replaces_lost = false;  // libpmix has taken the rank's last client off its count of local ranks
+        bool is_later = false;       // the rank has had a client before
+        bool is_last = false;        // every local rank has a client now
+        // A connected neighbour reads the shared store and this client does not, or the reverse.
+        std::optional<Rank> unlike = {};
     };
 
     void task_started(Rank rank, pid_t pid);
     void task_ended(Rank rank);
-    Arrival connected(Rank rank);
+    Arrival connected(Rank rank, bool reads_shared_store);
     void finalized(Rank rank);
     void lost(Rank rank);
     // How many ranks have lost their clients, or with `or_ended` their tasks too.
@@ -30,6 +35,8 @@ private:
     struct Entry {
         pid_t task = 0;
         uint32_t connected = 0;
+        bool has_connected = false;
+        bool reads_shared_store = false;
         bool lost = false;
         bool ended = false;
     };

@@ -30,6 +30,7 @@ struct Gate {
     bool requires_munge = false;
     std::optional<sockaddr_in> libpmix;  // its listener; PMI and the transports accept connections too
     bool has_seen_libpmix = false;
+    bool names_shared_store = false;
     size_t admitted = 0;
     std::map<int, ino_t> ungreeted;  // the inodes of admitted sockets, since descriptors are reused
 } gate;
@@ -89,6 +90,7 @@ bool may_read(int connection, std::span<char> message) {
     const std::lock_guard lock(gate.mutex);
     const auto admitted = gate.ungreeted.extract(connection);
     if (admitted.empty() || admitted.mapped() != inode_of(connection) || has_hung_up(connection)) return false;
+    gate.names_shared_store = std::string_view(message.data(), message.size()).find("ds21\0"sv) != std::string::npos;
     if (gate.requires_munge) return module == "munge\0"sv;
     waive_credential(message, module);
     return true;
@@ -127,6 +129,11 @@ Result<std::string> open_gate(std::string_view uri) {
         return fail("this libpmix takes connections past the check of their uid, so other users could pose as ranks");
     gate.is_closed = false;
     return endpoint;
+}
+
+bool greeting_names_shared_store() {
+    const std::lock_guard lock(gate.mutex);
+    return gate.names_shared_store;
 }
 
 size_t admitted_connections() {

@@ -21,6 +21,10 @@ void close_gate(bool require_munge);
 // the gate has seen the connection. Returns the endpoint.
 Result<std::string> open_gate(std::string_view uri);
 
+// Whether the latest greeting has asked for libpmix 4's shared store. libpmix reports that client before it reads
+// another.
+bool greeting_names_shared_store();
+
 // How many connections the gate has admitted. libpmix may still have turned them away.
 size_t admitted_connections();
 

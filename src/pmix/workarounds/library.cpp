@@ -31,6 +31,11 @@ std::string library_series() {
     return fmt::format("{}.{}", release[0], release[1]);
 }
 
+bool has_known_bytes() {
+    static const Release loaded = library_release();
+    return loaded >= Release{4, 2, 0} && loaded < Release{6, 2, 0};
+}
+
 std::optional<std::string> why_waits_are_unseen() {
     const char* built = pmix_custom_headers_version();
     if (built == nullptr) return "the agent was built without libpmix's internal headers";
@@ -42,9 +47,7 @@ std::optional<std::string> why_waits_are_unseen() {
 
 std::optional<std::string> why_gets_are_unseen() {
     if (auto reason = why_waits_are_unseen()) return reason;
-    const Release loaded = library_release();
-    if (loaded < Release{4, 2, 0} || loaded >= Release{6, 2, 0})
-        return fmt::format("the gets of libpmix {} are unknown to this release", loaded_version());
+    if (!has_known_bytes()) return fmt::format("the gets of libpmix {} are unknown to this release", loaded_version());
     if (!pmix_custom_sees_gets()) return "libpmix was linked with -Bsymbolic-functions, or built for debugging";
     return std::nullopt;
 }

@@ -48,6 +48,9 @@ int library_major();
 // "4.2"
 std::string library_series();
 
+// Whether packing.h describes this release.
+bool has_known_bytes();
+
 // Nothing if internals.h may be used.
 std::optional<std::string> why_waits_are_unseen();
 

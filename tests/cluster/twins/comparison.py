@@ -5,7 +5,6 @@ import shlex
 from typing import Callable, NamedTuple, Optional
 
 from harness import HANG_GUARD, Cluster, Config
-from harness.needs import LIBPMIX_MAJOR
 
 from .scenario import CLIENTS, CPUS, NODES, Scenario
 
@@ -15,7 +14,7 @@ SCRIPT_ERROR = 99  # as in programs/script.h
 
 # Those of doc/migrate.md.
 RECIPES = {
-    "pmix": "SLURM_PMIX_PMI=no" + " SLURM_PMIX_STORE=shared" * (LIBPMIX_MAJOR == 4),
+    "pmix": "SLURM_PMIX_PMI=no",
     "pmi2": "SLURM_PMIX_PMI=fd",
 }
 
@@ -88,10 +87,7 @@ def against_stock(cluster: Cluster, scenario: Scenario) -> Verdict:
     # The default serves each client as its own stock plugin does.
     if verdict.is_difference or scenario.site != CLIENTS[scenario.client].stock:
         return verdict
-    verdict = judge(scenario, oracle, run(cluster, scenario, "pmix_custom"), True)
-    if verdict.is_difference or not any("put anew" in call for call in scenario.calls):
-        return verdict
-    return judge(scenario, oracle, run(cluster, scenario, "pmix_custom", "SLURM_PMIX_STORE=ahead"), True)
+    return judge(scenario, oracle, run(cluster, scenario, "pmix_custom"), True)
 
 
 def against_release(release: Cluster, cluster: Cluster, scenario: Scenario) -> Verdict:
