@@ -14,6 +14,7 @@
 #include "linux/datagram.h"
 #include "linux/process_state.h"
 #include "node/links.h"
+#include "quirks/open_mpi.h"
 #include "slurm_support.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"
@@ -46,7 +47,7 @@ bool is_inherited_identity(std::string_view name) {
         "PMI_PORT",
         "PMI_ID",
         "PMI_SPAWNED",
-        "OMPI_PARENT_PORT",
+        open_mpi::parent_port,
         "SLURM_PMIX_CUSTOM_",
     });
     return starts_with_any(name, prefixes);

@@ -6,6 +6,8 @@
 #include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/library.h"
 #include "protocol/services.h"
+#include "quirks/mpich.h"
+#include "quirks/open_mpi.h"
 #include "transport/tcp/endpoint.h"
 
 #include <sys/wait.h>
@@ -101,7 +103,10 @@ Result<launch::TaskReply> NodeRuntime::variables_for(Rank rank) const {
     if (rendezvous_ && !*rendezvous_) return failure_of(*rendezvous_);
     launch::TaskReply reply{std::move(*for_pmix), pmix_->defaults(), {}, {}};
     const Step& step = parts_.step;
-    if (step.settings.exports_mpirun) reply.set_if_unset.merge(mpirun_variables(step, rank, node_rank_of(rank)));
+    if (step.settings.exports_mpirun) {
+        reply.set_if_unset.merge(open_mpi::mpirun_variables(step.layout, rank, node_rank_of(rank)));
+        reply.set_if_unset.merge(mpich::hydra_variables(step.layout, rank));
+    }
     if (rendezvous_) reply.set_if_unset.merge(torch_variables(step, rank, **rendezvous_));
     return reply;
 }

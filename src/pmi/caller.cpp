@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "job/environment.h"
 #include "linux/process_state.h"
-#include "quirks/libpmi2.h"
+#include "quirks/pmi_clients.h"
 
 namespace pmix_custom::pmi {
 

@@ -23,7 +23,7 @@ public:
     // By the inode of its socket. Nothing if it descends from no task, as under podman, or hides its descriptors.
     std::optional<Caller> find(uint64_t socket, const RankState& likeliest, const std::vector<RankState>& tasks);
 
-    // Whether libpmi2's PMI2_Job_GetRank will tell it a wrong rank; see quirks/libpmi2.h.
+    // Whether libpmi2's PMI2_Job_GetRank will tell it a wrong rank; see quirks/pmi_clients.h.
     bool misreads_rank(const Caller& caller);
 
 private:

@@ -104,8 +104,8 @@ const std::string* KeySpace::job_attribute(const std::string& key) {
     if (job_attributes_.empty()) {
         job_attributes_ = {{"universeSize", std::to_string(node_.step.universe_size)}, {"hasNameServ", "TRUE"}};
         const std::vector<NodeId> alone{0};
-        auto mapping = process_mapping(members_ == Members::one_program ? alone : node_.step.layout.node_of_each_rank(),
-                                       max_mapping_bytes);
+        auto mapping = mpich::process_mapping(
+            members_ == Members::one_program ? alone : node_.step.layout.node_of_each_rank(), max_mapping_bytes);
         if (mapping) job_attributes_["PMI_process_mapping"] = std::move(*mapping);
     }
     const auto found = job_attributes_.find(key);

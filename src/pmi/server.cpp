@@ -10,38 +10,16 @@
 #include "linux/client_gate.h"
 #include "pmi/channel.h"
 #include "pmi/socket_channel.h"
+#include "quirks/mpich.h"
 
 namespace pmix_custom::pmi {
-namespace {
-
-bool is_even_block(const Layout& layout) {
-    const size_t each = layout.ranks_on(0).size();
-    for (Rank rank = 0; rank < layout.size(); ++rank) {
-        if (layout.node_of(rank) != rank / each) return false;
-    }
-    return layout.size() == each * layout.node_count() && layout.apps().size() == 1;
-}
-
-}  // namespace
 
 Server::Server(EventLoop& loop, Node& node) : loop_(loop), node_(node), service_(node) {}
 
-Environment Server::defaults() {
-    // Intel MPI loads that library by itself only if SLURM_MPI_TYPE is "pmix". Otherwise each rank would run alone.
-    if (node_.step.settings.pmi == PmiAccess::none) return {{"I_MPI_PMI_LIBRARY", "libpmix.so"}};
-    // MPICH 5 refuses to choose when it sees signs of both PMI and PMIx. A build that has only PMIx ignores this.
-    Environment defaults{{"MPIR_CVAR_PMI_VERSION", "1"}};
-    // Intel MPI 2021.17 works the layout out from Slurm's variables, and takes it to be even.
-    if (!is_even_block(node_.step.layout)) {
-        defaults["I_MPI_NODEMAP_ALGORITHM"] = service_.has_process_mapping() ? "pmi_process_mapping" : "pmi_alltoall";
-    }
-    return defaults;
-}
-
 Result<Server::Access> Server::open(Rank rank) {
     const Step& step = node_.step;
-    if (!defaults_) defaults_ = defaults();
-    if (step.settings.pmi == PmiAccess::none) return Access{{}, *defaults_, {}};
+    if (step.settings.pmi == PmiAccess::none) return Access{{}, mpich::defaults_without_pmi(), {}};
+    if (!defaults_) defaults_ = mpich::defaults_with_pmi(step.layout, service_.has_process_mapping());
     if (entrances_.contains(rank)) return fail(Errc::exists, "rank {} has a PMI socket already", rank);
     Access access;
     access.variables = {{"PMI_RANK", std::to_string(rank)},

@@ -38,7 +38,6 @@ private:
 
     Result<uint16_t> listen_for(Rank rank);
     Result<Fd> pair_with(Rank rank);
-    Environment defaults();
     void on_dial(Rank dialled, Fd socket);
     bool runs_alone(const Caller& caller) const;
 

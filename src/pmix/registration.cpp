@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "pmix/bridge.h"
 #include "quirks/mpich.h"
+#include "quirks/open_mpi.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -86,23 +87,18 @@ void add_maps(InfoList& info, const Layout& layout) {
 using AppDetails = std::function<void(InfoList&, uint32_t app)>;
 
 void add_apps(InfoList& info, const Layout& layout, const AppDetails& add_details) {
-    std::vector<std::string> sizes;
-    std::vector<std::string> firsts;
-    for (const Layout::App& app : layout.apps()) {
+    const auto count = static_cast<uint32_t>(layout.apps().size());
+    for (uint32_t number = 0; number < count; ++number) {
+        const Layout::App& app = layout.apps()[number];
         InfoList one;
-        one.add_u32(PMIX_APPNUM, static_cast<uint32_t>(sizes.size()))
-            .add_u32(PMIX_APP_SIZE, app.size)
-            .add_rank(PMIX_APPLDR, app.first);
+        one.add_u32(PMIX_APPNUM, number).add_u32(PMIX_APP_SIZE, app.size).add_rank(PMIX_APPLDR, app.first);
         // libpmix 5 looks for a rank's process set here, and libpmix 4 among the rank's own keys.
-        if (layout.apps().size() > 1) one.add_text(PMIX_PSET_NAME, pset_name(static_cast<uint32_t>(sizes.size())));
-        if (add_details) add_details(one, static_cast<uint32_t>(sizes.size()));
+        if (count > 1) one.add_text(PMIX_PSET_NAME, pset_name(number));
+        if (add_details) add_details(one, number);
         info.add_list(PMIX_APP_INFO_ARRAY, std::move(one));
-        sizes.push_back(std::to_string(app.size));
-        firsts.push_back(std::to_string(app.first));
     }
-    info.add_u32(PMIX_JOB_NUM_APPS, static_cast<uint32_t>(sizes.size()))
-        .add_text("OMPI_APP_SIZES", join(sizes, " "))
-        .add_text("OMPI_FIRST_RANKS", join(firsts, " "));
+    info.add_u32(PMIX_JOB_NUM_APPS, count);
+    for (const auto& [key, value] : open_mpi::app_keys(layout)) info.add_text(key.c_str(), value);
 }
 
 // For PMIx_Resolve_nodes and _peers. libpmix would expand its own maps to an entry for every rank, in every client.
@@ -112,7 +108,8 @@ void add_nodes(InfoList& info, const Layout& layout, const Settings& settings, s
     constexpr uint32_t always_listed = 4096;
     constexpr size_t max_map_bytes = 65536;
     info.add_text(PMIX_NODE_LIST, join(layout.node_names(), ","));
-    if (const auto map = process_mapping(layout.node_of_each_rank(), max_map_bytes)) info.add_text(PMIX_ANL_MAP, *map);
+    if (const auto map = mpich::process_mapping(layout.node_of_each_rank(), max_map_bytes))
+        info.add_text(PMIX_ANL_MAP, *map);
     if (layout.node_count() > std::max(always_listed, settings.max_described_ranks)) return;
     for (NodeId node = 0; node < layout.node_count(); ++node) {
         if (node != here) info.add_list(PMIX_NODE_INFO_ARRAY, outline_node(layout, node));

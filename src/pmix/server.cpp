@@ -11,6 +11,7 @@
 #include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/library.h"
 #include "pmix/workarounds/shared_store.h"
+#include "quirks/open_mpi.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -195,13 +196,10 @@ Result<Environment> Server::environment(Rank rank) const {
 }
 
 Environment Server::defaults() const {
-    Environment defaults;
-    // Open MPI 4 does not ask for PMIX_NODE_OVERSUBSCRIBED.
-    if (is_oversubscribed()) defaults["OMPI_MCA_mpi_oversubscribe"] = "1";
-    // Open MPI's other component reorders ranks by their nodes' ids, and hangs or exits if it can't get them all.
-    const bool lacks_node_ids = is_libpmix_4() || step_.settings.is_large(step_.layout.size());
-    if (lacks_node_ids && step_.layout.node_count() > 1) defaults["OMPI_MCA_topo"] = "basic";
-    return defaults;
+    const bool gives_node_ids = !is_libpmix_4() && !step_.settings.is_large(step_.layout.size());
+    return open_mpi::defaults({.is_oversubscribed = is_oversubscribed(),
+                               .lacks_node_ids = !gives_node_ids && step_.layout.node_count() > 1,
+                               .is_fault_tolerant = step_.settings.fault_tolerant});
 }
 
 void Server::task_started(Rank rank, pid_t pid) {

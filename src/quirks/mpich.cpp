@@ -6,7 +6,7 @@
 
 #include "job/layout.h"
 
-namespace pmix_custom {
+namespace pmix_custom::mpich {
 namespace {
 
 // MPICH 4.0 starts over at the first block that begins with node 0, so that has to be the first of all.
@@ -38,6 +38,14 @@ std::optional<std::string> spell(const std::vector<NodeId>& nodes, size_t max_by
     return text + ')';
 }
 
+bool is_even_block(const Layout& layout) {
+    const size_t each = layout.ranks_on(0).size();
+    for (Rank rank = 0; rank < layout.size(); ++rank) {
+        if (layout.node_of(rank) != rank / each) return false;
+    }
+    return layout.size() == each * layout.node_count() && layout.apps().size() == 1;
+}
+
 }  // namespace
 
 std::optional<std::string> process_mapping(const std::vector<NodeId>& node_of_rank, size_t max_bytes) {
@@ -47,4 +55,27 @@ std::optional<std::string> process_mapping(const std::vector<NodeId>& node_of_ra
     return spell(nodes, max_bytes);
 }
 
-}  // namespace pmix_custom
+Environment defaults_with_pmi(const Layout& layout, bool has_process_mapping) {
+    // MPICH 5 refuses to choose when it sees signs of both PMI and PMIx. A build that has only PMIx ignores this.
+    Environment defaults{{"MPIR_CVAR_PMI_VERSION", "1"}};
+    // Intel MPI 2021.17 works the layout out from Slurm's variables, and takes it to be even.
+    if (!is_even_block(layout))
+        defaults["I_MPI_NODEMAP_ALGORITHM"] = has_process_mapping ? "pmi_process_mapping" : "pmi_alltoall";
+    return defaults;
+}
+
+// Intel MPI loads that library by itself only if SLURM_MPI_TYPE is "pmix". Otherwise each rank would run alone.
+Environment defaults_without_pmi() {
+    return {{"I_MPI_PMI_LIBRARY", "libpmix.so"}};
+}
+
+Environment hydra_variables(const Layout& layout, Rank rank) {
+    return {
+        {"PMI_RANK", std::to_string(rank)},
+        {"PMI_SIZE", std::to_string(layout.size())},
+        {"MPI_LOCALRANKID", std::to_string(layout.local_rank(rank))},
+        {"MPI_LOCALNRANKS", std::to_string(layout.ranks_on(layout.node_of(rank)).size())},
+    };
+}
+
+}  // namespace pmix_custom::mpich

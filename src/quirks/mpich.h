@@ -1,17 +1,24 @@
-// The layout in the form that MPICH reads.
+// All that only MPICH and its relatives need of us.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "job/ids.h"
+#include "job/layout.h"
 
-namespace pmix_custom {
+namespace pmix_custom::mpich {
 
 // The value of PMI_process_mapping, such as "(vector,(0,2,4),(2,1,3))": from node 0, two nodes of four ranks each, then
 // one of three. Readers start over if ranks remain. Nodes are numbered in the order of their lowest ranks.
 // A layout that is too irregular for `max_bytes` has none, and MPICH then compares host names.
 std::optional<std::string> process_mapping(const std::vector<NodeId>& node_of_rank, size_t max_bytes);
 
-}  // namespace pmix_custom
+// The variables that a task gets unless its job has set them, in a step that serves PMI and in one that does not.
+Environment defaults_with_pmi(const Layout& layout, bool has_process_mapping);
+Environment defaults_without_pmi();
+
+// The variables that Hydra gives a rank.
+Environment hydra_variables(const Layout& layout, Rank rank);
+
+}  // namespace pmix_custom::mpich

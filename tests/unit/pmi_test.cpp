@@ -176,7 +176,7 @@ std::vector<NodeId> expand_mapping(std::string_view mapping, size_t ranks) {
 }
 
 TEST(regular_layouts_have_short_mappings) {
-    const auto mapping = [](const auto& nodes) { return MUST(process_mapping(nodes, max_mapping_bytes)); };
+    const auto mapping = [](const auto& nodes) { return MUST(mpich::process_mapping(nodes, max_mapping_bytes)); };
     CHECK_EQ(mapping(std::vector<NodeId>{0}), "(vector,(0,1,1))");
     CHECK_EQ(mapping(std::vector<NodeId>{0, 0, 0, 1, 1, 1, 2, 2}), "(vector,(0,2,3),(2,1,2))");
     CHECK_EQ(mapping(std::vector<NodeId>{0, 1, 0, 1, 0}), "(vector,(0,2,1),(0,2,1),(0,1,1))");
@@ -192,7 +192,7 @@ TEST(a_mapping_is_right_and_within_its_limit_or_absent) {
     for (int round = 0; round < 500; ++round) {
         const auto pattern = layout_of(1 + random() % 24, [&](Rank) { return random() % 4; });
         const auto nodes = layout_of(1 + random() % 60, [&](Rank rank) { return pattern[rank % pattern.size()]; });
-        const auto mapping = process_mapping(nodes, 79);
+        const auto mapping = mpich::process_mapping(nodes, 79);
         if (!mapping) {
             ++absent;
             continue;

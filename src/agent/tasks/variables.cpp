@@ -6,35 +6,9 @@
 #include "base/text.h"
 #include "base/wire.h"
 #include "job/environment.h"
+#include "quirks/open_mpi.h"
 
 namespace pmix_custom {
-namespace {
-
-// Omni-Path's PSM2 wants one key that all ranks share and no other step has. It gives away nothing of the secret.
-std::string transport_key(const crypto::Secret& secret) {
-    const crypto::Proof bits = crypto::prove(secret, "transport key");
-    const char* raw = reinterpret_cast<const char*>(bits.data());
-    return fmt::format("{:016x}-{:016x}", wire::load<uint64_t>(raw), wire::load<uint64_t>(raw + sizeof(uint64_t)));
-}
-
-}  // namespace
-
-Environment mpirun_variables(const Step& step, Rank rank, uint32_t node_rank) {
-    const std::string size = std::to_string(step.layout.size());
-    const std::string local_rank = std::to_string(step.layout.local_rank(rank));
-    const std::string local_size = std::to_string(step.local_ranks().size());
-    return {
-        {"OMPI_COMM_WORLD_RANK", std::to_string(rank)},
-        {"OMPI_COMM_WORLD_SIZE", size},
-        {"OMPI_COMM_WORLD_LOCAL_RANK", local_rank},
-        {"OMPI_COMM_WORLD_LOCAL_SIZE", local_size},
-        {"OMPI_COMM_WORLD_NODE_RANK", std::to_string(node_rank)},
-        {"PMI_RANK", std::to_string(rank)},
-        {"PMI_SIZE", size},
-        {"MPI_LOCALRANKID", local_rank},
-        {"MPI_LOCALNRANKS", local_size},
-    };
-}
 
 Environment torch_variables(const Step& step, Rank rank, const control::Rendezvous& rendezvous) {
     return {
@@ -71,10 +45,7 @@ Environment environment_for(const Program& program, uint32_t slot, uint32_t gpus
 
 void add_variables_of_step(launch::TaskReply& reply, const Step& step, Rank rank, uint32_t node_rank,
                            const crypto::Secret& secret) {
-    reply.set["OMPI_MCA_orte_precondition_transports"] = transport_key(secret);
-    // Open MPI 5's two-level collectives leave a rank waiting in a communicator that has been revoked.
-    if (step.settings.fault_tolerant) reply.set_if_unset["OMPI_MCA_coll_han_priority"] = "0";
-
+    reply.set.merge(open_mpi::variables(secret));
     reply.passed_on = step.settings.task_environment;
     if (step.programs.empty()) return;
     // Whatever the parent passes on, the rank's identity is ours to give.

@@ -1,4 +1,6 @@
 // The variables that a task gets beside those of the two servers. doc/configuration.md lists them all.
+//
+// A task's environment reaches shells, inner launchers and submitted jobs, so each has to be harmless there.
 #pragma once
 
 #include "base/crypto.h"
@@ -10,23 +12,16 @@
 
 namespace pmix_custom {
 
-// The variables of other launchers, which a task gets only under PMIxExport: some libraries act on their mere presence.
-// Those of Open MPI's mpirun and of MPICH's Hydra.
-Environment mpirun_variables(const Step& step, Rank rank, uint32_t node_rank);
-
-// Those of torchrun, for PyTorch's env:// method.
+// The variables of torchrun, for PyTorch's env:// method. Some libraries act on their mere presence.
 Environment torch_variables(const Step& step, Rank rank, const control::Rendezvous& rendezvous);
 
-// The programs of a spawned step, as one of its nodes finds them.
-// Gives argv[0]'s file, so that a spawn which can't run is an error to its caller and not a failure afterwards.
+// The file of a spawned program. The node looks for it first, so that a spawn which can't run is an error to its caller
+// and not a failure afterwards.
 Result<std::string> find_executable(const Program& program);
 
 // What a task needs to become `program`.
 Environment environment_for(const Program& program, uint32_t slot, uint32_t gpus_per_task);
 
-// The variables that a task gets beside those of the two servers. doc/configuration.md lists them all.
-//
-// A task's environment reaches shells, inner launchers and submitted jobs, so each has to be harmless there.
 void add_variables_of_step(launch::TaskReply& reply, const Step& step, Rank rank, uint32_t node_rank,
                            const crypto::Secret& secret);
 

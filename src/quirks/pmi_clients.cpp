@@ -1,4 +1,4 @@
-#include "quirks/libpmi2.h"
+#include "quirks/pmi_clients.h"
 
 #include "base/files.h"
 

@@ -1,0 +1,40 @@
+// All that only Open MPI needs of us, apart from its keys, which known_keys.h has.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "base/crypto.h"
+#include "job/layout.h"
+
+namespace pmix_custom::open_mpi {
+
+// A spawned rank has this variable if its parent waits for it in MPI_Comm_spawn.
+inline constexpr const char* parent_port = "OMPI_PARENT_PORT";
+
+// Release 4 gives this text with every abort.
+inline constexpr std::string_view no_abort_text = "N/A";
+
+// The names of its files in /dev/shm. The last is a probe, which a rank leaves only if it is killed while it starts.
+inline constexpr auto segment_prefixes =
+    std::to_array<std::string_view>({"vader_segment.", "sm_segment.", "open_mpi."});
+
+// The variables that every task must have.
+Environment variables(const crypto::Secret& secret);
+
+struct Circumstances {
+    bool is_oversubscribed = false;
+    bool lacks_node_ids = false;  // of ranks on other nodes
+    bool is_fault_tolerant = false;
+};
+
+// The variables that a task gets unless its job has set them.
+Environment defaults(const Circumstances& step);
+
+// The variables that mpirun gives a rank.
+Environment mpirun_variables(const Layout& layout, Rank rank, uint32_t node_rank);
+
+// The job's PMIx keys that describe its apps.
+KeyValues app_keys(const Layout& layout);
+
+}  // namespace pmix_custom::open_mpi
