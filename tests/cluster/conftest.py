@@ -127,12 +127,3 @@ def cluster(clusters):
 def cluster_on_each_kernel(request, clusters):
     """They differ in where a task's exit status comes from: the kernel, Slurm, or mostly nowhere."""
     return clusters(**request.param)
-
-
-@pytest.fixture
-def record_delays(record_property):
-    """Records how long a failed step took, from the time.monotonic() at which the failure could be known."""
-    def record(step, knowable):
-        record_property("message_s", f"{step.messages[-1].time - knowable:.2f}")
-        record_property("exit_s", f"{step.ended - knowable:.2f}")
-    return record

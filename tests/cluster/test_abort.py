@@ -8,11 +8,11 @@ import pytest
 from harness import check_usable, start_paused
 
 
-def test_mpi_abort(cluster, record_delays):
+def test_mpi_abort(cluster):
     step = cluster.srun("-N4 mpi_script init barrier 2:say=aborting 2:abort=42 barrier finalize")
     step.fails_with("rank 2 on n3", "42")
     assert step.returncode == 42
-    record_delays(step, step.await_output("aborting"))
+    assert "aborting" in step.stdout
     check_usable(cluster)
 
 
@@ -52,7 +52,7 @@ def test_output_from_just_before_the_abort_arrives(cluster):
     assert step.lines == ["1: last-words"] * 5000
 
 
-def test_others_get_sigterm_and_then_sigkill(cluster, record_delays):
+def test_others_get_sigterm_and_then_sigkill(cluster):
     step = start_paused(cluster, "-N4", 4, then=f"catch={signal.SIGTERM:d} fence 2:abort=3 2:exit=3 hang")
     released = time.monotonic()
     cluster.release()
@@ -60,7 +60,6 @@ def test_others_get_sigterm_and_then_sigkill(cluster, record_delays):
     assert {f"{rank}: caught {signal.SIGTERM:d}" for rank in (0, 1, 3)} <= set(step.lines)
     assert step.returncode == 3
     assert step.ended >= released + 5, "they get all of KillWait"
-    record_delays(step, released)
 
 
 def test_text_stays_text(cluster):

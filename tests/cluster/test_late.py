@@ -31,12 +31,12 @@ def long_wait(stage):
 @pytest.mark.parametrize("script", ["2:hang init say=waiting fence", "init 2:hang say=waiting fence",
                                     "init 2:hang say=waiting fetch=key/10/2"],
                          ids=["before init", "at a fence", "with its data"])
-def test_timeout_names_the_late_rank_and_the_setting(cluster, record_delays, script):
+def test_timeout_names_the_late_rank_and_the_setting(cluster, script):
     step = cluster.srun(f"-N4 pmix_script {script}", env={"SLURM_PMIX_TIMEOUT": 2})
     message = step.fails_with("rank 2", "n3", "PMIxTimeout")
     assert not any(host in message for host in ("n1", "n2", "n4"))
     assert step.messages[0].time >= step.started + 2
-    record_delays(step, step.await_output("waiting") + 2)
+    assert "waiting" in step.stdout
 
 
 def test_site_timeout_names_a_late_rank_beside_a_punctual_one(clusters):
@@ -44,11 +44,11 @@ def test_site_timeout_names_a_late_rank_beside_a_punctual_one(clusters):
     step.fails_with("5", "n3", "PMIxTimeout")
 
 
-def test_clients_own_timeout(cluster, record_delays):
+def test_clients_own_timeout(cluster):
     step = cluster.srun(f"-N4 pmix_script catch={signal.SIGTERM:d} init fence 2:hang say=waiting timed_fence=1 hang")
     step.fails_with("rank 2", "n3", "PMIX_TIMEOUT")
     assert {f"{rank}: timed out" for rank in (0, 1, 3)} <= set(step.lines)
-    record_delays(step, step.await_output("waiting") + 1)
+    assert "waiting" in step.stdout
 
 
 def test_time_outside_fences_does_not_count(cluster):

@@ -18,13 +18,13 @@ def limited(clusters):
 
 
 @pytest.mark.parametrize("put", [f"2:put=key/{2048 * KIB}", f"put=key/{400 * KIB}"], ids=["one node", "in sum"])
-def test_fence_above_the_limit(limited, record_delays, put):
+def test_fence_above_the_limit(limited, put):
     env = {"SLURM_PMIX_MAX_FENCE_BYTES": "1G"}  # The limit is the site's alone.
     step = limited.srun(f"-N4 pmix_script init {put} say=entering collect say=passed finalize", env=env)
     step.says("SLURM_PMIX_MAX_FENCE_BYTES is not a setting", "PMIxMaxFenceBytes")
     assert step.returncode != 0
     assert "passed" not in step.stdout
-    record_delays(step, step.await_output("entering"))
+    assert "entering" in step.stdout
     check_usable(limited)
 
 

@@ -44,13 +44,12 @@ def test_firewall_that_opens_only_the_configured_ports(clusters, config, on_node
         check_done(step, 4)
 
 
-def test_firewall_between_nodes_is_explained(clusters, record_delays):
+def test_firewall_between_nodes_is_explained(clusters):
     cluster = clusters(private=True)
     for host in cluster.hosts:
         cluster.firewall(host, incoming=f"tcp flags & (syn | ack) == syn tcp dport != {SLURMD_PORT} reject")
     step = cluster.srun(f"-N4 pmix_script init {EXCHANGE}", env={"SLURM_PMIX_SILENCE_TIMEOUT": 2})
     step.fails_with("PMIxPortRange")
-    record_delays(step, step.started)
 
 
 @pytest.mark.parametrize("mpi_conf, env", [

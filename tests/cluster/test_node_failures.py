@@ -27,12 +27,10 @@ def start_running(cluster, script, env=None):
 
 @pytest.mark.parametrize("host", ["n1", "n3"], ids=["root of the tree", "leaf"])
 @pytest.mark.parametrize("script", STATES.values(), ids=STATES)
-def test_agent_killed(cluster, record_delays, script, host):
+def test_agent_killed(cluster, script, host):
     step = start_running(cluster, script)
     cluster.process(AGENT, host).signal(signal.SIGKILL)
-    killed = time.monotonic()
     check_blames(step, host)
-    record_delays(step, killed)
     assert step.messages[0].text.removeprefix("pmix_custom: ") in cluster.log(host)
     check_usable(cluster)
 
@@ -56,13 +54,11 @@ def test_agent_killed_before_it_has_reached_srun(clusters):
 
 
 @pytest.mark.parametrize("script", STATES.values(), ids=STATES)
-def test_slurmstepd_killed(clusters, record_delays, script):
+def test_slurmstepd_killed(clusters, script):
     cluster = clusters(private=True)
     step = start_running(cluster, script)
     cluster.process("slurmstepd", "n3").signal(signal.SIGKILL)
-    killed = time.monotonic()
     check_blames(step, "n3", "slurmstepd")
-    record_delays(step, killed)
     check_usable(cluster)
 
 
@@ -82,13 +78,11 @@ def test_srun_killed(cluster):
     check_usable(cluster)
 
 
-def test_link_between_agents_rejected_for_good(clusters, record_delays):
+def test_link_between_agents_rejected_for_good(clusters):
     cluster = clusters(private=True)
     step = start_running(cluster, FENCE_FOR_EVER, env={"SLURM_PMIX_SILENCE_TIMEOUT": 2})
     cluster.firewall("n3", incoming="ip saddr != 10.77.0.1 meta l4proto tcp reject with tcp reset")
-    knowable = time.monotonic() + 2
     step.fails_with("n3")
-    record_delays(step, knowable)
     cluster.firewall("n3")
     check_usable(cluster)
 
@@ -103,26 +97,22 @@ def test_no_node_is_blamed_when_sruns_port_is_blocked(clusters):
 
 
 @pytest.mark.parametrize("transport", ["tcp", "relay"])
-def test_node_cut_off(clusters, record_delays, transport):
+def test_node_cut_off(clusters, transport):
     cluster = clusters(private=True, mpi_conf="PMIxSilenceTimeout=2\n", slurm_conf="KillWait=1")
     step = start_running(cluster, FENCE_FOR_EVER, env={"SLURM_PMIX_TRANSPORT": transport})
     cluster.firewall("n3", incoming="drop", outgoing="drop")
-    knowable = time.monotonic() + 2
     step.fails_with("n3", "PMIxSilenceTimeout")
-    record_delays(step, knowable)
     cluster.await_gone("pmix_script", "n3")  # Nobody can reach n3, so it has to end its task by itself.
     cluster.firewall("n3")
     for name in (AGENT, KEEPER):
         cluster.await_gone(name, "n3")
 
 
-def test_node_cut_off_from_its_peers_only(clusters, record_delays):
+def test_node_cut_off_from_its_peers_only(clusters):
     cluster = clusters(private=True)
     step = start_running(cluster, FENCE_FOR_EVER, env={"SLURM_PMIX_SILENCE_TIMEOUT": 2})
     cluster.firewall("n3", incoming="ip saddr != 10.77.0.1 drop", outgoing="ip daddr != 10.77.0.1 drop")
-    knowable = time.monotonic() + 2
     step.fails_with("n3")
-    record_delays(step, knowable)
     cluster.firewall("n3")
     check_usable(cluster)
 

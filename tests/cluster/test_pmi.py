@@ -165,11 +165,11 @@ def test_spawn_of_a_missing_program_is_refused(cluster):
     assert step.returncode == 0 and step.out[1].text.startswith("cmd=spawn_result rc=-1 msg="), step
 
 
-def test_mpi_abort(cluster, record_delays):
+def test_mpi_abort(cluster):
     step = cluster.srun("-N4 mpich_script init barrier 2:say=aborting 2:abort=42 hang")
     step.fails_with("rank 2 on n3", "aborted", "42")
     assert step.returncode == 42
-    record_delays(step, step.await_output("aborting"))
+    assert "aborting" in step.stdout
     check_usable(cluster)
 
 
@@ -185,12 +185,12 @@ def test_abort_from_a_client_that_exits_at_once(cluster):
     "init {0} 2:say=fault 2:raise=9 hang",
     "init {0} 2:say=fault 2:exit=4 hang",
 ], ids=["exit before init", "killed", "exit 4 without finalize"])
-def test_missing_rank(cluster, record_delays, client, script):
+def test_missing_rank(cluster, client, script):
     program, barrier = CLIENTS[client]
     step = cluster.srun(f"-N2 --ntasks-per-node=2 {program} {script.format(barrier)} say=survived")
     step.fails_with("rank 2 on n2")
     assert "survived" not in step.stdout
-    record_delays(step, step.await_output("fault"))
+    assert "fault" in step.stdout
 
 
 @pytest.mark.parametrize("options, script, culprit", [
@@ -203,11 +203,11 @@ def test_wait_for_a_rank_that_has_gone(cluster, options, script, culprit):
 
 
 @pytest.mark.parametrize("access", ["yes", "fd"])
-def test_client_dies_under_a_wrapper_that_lives_on(cluster, record_delays, access):
+def test_client_dies_under_a_wrapper_that_lives_on(cluster, access):
     step = cluster.srun("-N4 sh -c 'pmi2_script init fence 2:say=fault 2:raise=9 fence; pmi2_script hang'",
                         env={"SLURM_PMIX_PMI": access})
     step.fails_with("rank 2 on n3")
-    record_delays(step, step.await_output("fault"))
+    assert "fault" in step.stdout
 
 
 def test_client_closes_its_socket_and_lives_on(cluster):

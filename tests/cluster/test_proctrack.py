@@ -44,10 +44,10 @@ def test_slurm_has_no_process_of_ours_to_wait_for(cluster, record_property):
     record_property("teardown_s", f"{time.monotonic() - step.out[-1].time:.2f}")
 
 
-def test_failure(cluster, record_delays):
+def test_failure(cluster):
     step = cluster.srun("-N4 pmix_script init fence 2:say=fault 2:raise=11 fence")
     step.fails_with("rank 2 on n3")
-    record_delays(step, step.await_output("fault"))
+    assert "fault" in step.stdout
     check_usable(cluster)
 
 

@@ -2,7 +2,6 @@
 
 import re
 import signal
-import time
 
 import pytest
 
@@ -31,11 +30,11 @@ FAULTS = {
 
 @pytest.mark.parametrize("ranks_per_node, culprit", [(1, "rank 2 on n3"), (2, "rank 2 on n2")], ids=["alone", "shared"])
 @pytest.mark.parametrize("script", FAULTS.values(), ids=FAULTS)
-def test_pmix_rank(cluster, record_delays, script, ranks_per_node, culprit):
+def test_pmix_rank(cluster, script, ranks_per_node, culprit):
     step = cluster.srun(f"-N4 --ntasks-per-node={ranks_per_node} pmix_script {script} say=survived")
     step.fails_with(culprit)
     assert "survived" not in step.stdout
-    record_delays(step, step.await_output("fault"))
+    assert "fault" in step.stdout
 
 
 @pytest.mark.parametrize("script", [
@@ -43,53 +42,49 @@ def test_pmix_rank(cluster, record_delays, script, ranks_per_node, culprit):
     "init barrier 2:say=fault 2:raise=11",
     "init barrier 2:say=fault 2:exit=0",
 ], ids=["exit before init", "crash", "exit without finalize"])
-def test_mpi_rank(cluster, record_delays, script):
+def test_mpi_rank(cluster, script):
     step = cluster.srun(f"-N4 --ntasks-per-node=2 mpi_script {script} finalize")
     step.fails_with("rank 2 on n2")
-    record_delays(step, step.await_output("fault"))
+    assert "fault" in step.stdout
     check_usable(cluster)
 
 
-def test_rank_killed_from_outside(cluster, record_delays):
+def test_rank_killed_from_outside(cluster):
     step = cluster.start_srun("-N4 pmix_script init fence say=ready 2:hang fence")
     step.await_output("ready", 4)
     cluster.process("pmix_script", "n3").signal(signal.SIGKILL)
-    killed = time.monotonic()
     step.fails_with("rank 2 on n3")
-    record_delays(step, killed)
 
 
-def test_rank_that_left_long_before_anyone_uses_pmix(cluster, record_delays):
+def test_rank_that_left_long_before_anyone_uses_pmix(cluster):
     step = cluster.start_srun("-N4 pmix_script say=ready 2:exit=0 await=go init fence")
     step.await_output("ready", 4)
     cluster.await_gone("slurmstepd", "n3")
     cluster.release()
-    released = time.monotonic()
     step.fails_with("rank 2 on n3")
-    record_delays(step, released)
 
 
-def test_client_dies_under_a_wrapper_that_lives_on(cluster, record_delays):
+def test_client_dies_under_a_wrapper_that_lives_on(cluster):
     step = cluster.srun("-N4 sh -c 'pmix_script init fence 2:say=fault 2:raise=9 fence; pmix_script hang'")
     step.fails_with("rank 2 on n3")
-    record_delays(step, step.await_output("fault"))
+    assert "fault" in step.stdout
 
 
-def test_fence_with_a_rank_that_has_finalized_and_gone(cluster, record_delays):
+def test_fence_with_a_rank_that_has_finalized_and_gone(cluster):
     step = cluster.srun("-N4 pmix_script init fence 2:finalize 2:say=gone 2:exit=0 fence")
     step.fails_with("rank 2 on n3")
-    record_delays(step, step.await_output("gone"))
+    assert "gone" in step.stdout
 
 
 @pytest.mark.parametrize("death, code", [("raise=6", 134), ("exit=3", 3)])
-def test_death_while_nobody_waits(cluster, record_delays, death, code):
+def test_death_while_nobody_waits(cluster, death, code):
     step = cluster.srun(f"-N4 --ntasks-per-node=2 pmix_script init fence 2:say=fault 2:{death} hang")
     if knows_statuses(cluster):
         step.fails_with("rank 2 on n2")
         assert step.returncode == code
     # Without the status it might have been an exit with 0, so the others get KillWait.
     assert step.returncode != 0 and "rank 2 on n2" in step.messages[-1].text, step
-    record_delays(step, step.await_output("fault"))
+    assert "fault" in step.stdout
 
 
 def test_every_rank_crashes(cluster):

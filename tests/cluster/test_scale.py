@@ -20,11 +20,10 @@ def test_every_rank_gets_every_value(clusters, nodes):
 
 
 @pytest.mark.parametrize("nodes", SIZES)
-def test_one_message_however_many_nodes(clusters, record_delays, nodes):
-    step = clusters(nodes=nodes).start_srun(f"-N{nodes} pmix_script init fence 40:say=crashing 40:raise=11 fence")
-    crashed = step.await_output("crashing")
+def test_one_message_however_many_nodes(clusters, nodes):
+    step = clusters(nodes=nodes).srun(f"-N{nodes} pmix_script init fence 40:say=crashing 40:raise=11 fence")
     step.fails_with("rank 40 on n41")
-    record_delays(step, crashed)
+    assert "crashing" in step.stdout
 
 
 @pytest.mark.slow
