@@ -28,13 +28,13 @@ def pytest_configure():
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Workers take whole files, in this order: those with most tests first, so that no long one runs alone at the end.
+    """Workers take whole files. Those that wait or have many tests go first, so that none runs alone at the end.
 
-    Files with crowded tests come last, since those wait until no other test runs.
+    Files with crowded tests go last, since those wait until no other test runs.
     """
     sizes = Counter(item.path for item in items)
-    crowded = {item.path for item in items if item.get_closest_marker("crowded")}
-    items.sort(key=lambda item: (item.path in crowded, -sizes[item.path]))
+    crowded, waits = ({item.path for item in items if item.get_closest_marker(mark)} for mark in ("crowded", "waits"))
+    items.sort(key=lambda item: (item.path in crowded, item.path not in waits, -sizes[item.path]))
 
 
 @pytest.hookimpl(hookwrapper=True)

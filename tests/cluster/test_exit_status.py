@@ -4,6 +4,8 @@ import pytest
 
 from harness import COMPANION
 
+pytestmark = pytest.mark.waits
+
 DEATHS = {"exit=85": (85, "exited with code 85"), "raise=11": (139, "was killed by signal 11")}
 TIMES = [2, pytest.param(20, marks=pytest.mark.slow)]
 

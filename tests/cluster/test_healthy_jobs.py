@@ -7,6 +7,8 @@ import pytest
 
 from harness import AGENT, SRUN, check_done, start_paused, wait_until
 
+pytestmark = pytest.mark.waits
+
 
 @pytest.fixture
 def cluster(clusters):

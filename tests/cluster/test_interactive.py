@@ -7,6 +7,8 @@ import pytest
 
 from harness import SRUN, wait_until
 
+pytestmark = pytest.mark.waits
+
 PROMPT = r"<bash-[\d.]+\$ "
 SHELL = "bash --norc"
 CTRL_C = ">\x03"

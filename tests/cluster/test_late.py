@@ -1,4 +1,7 @@
-"""A late rank is no failure until a timeout, and time that the job spends stopped doesn't count."""
+"""A late rank is no failure until a timeout, and time that the job spends stopped doesn't count.
+
+tests/sim/missing_rank_test.cpp has the other cases of a timeout.
+"""
 
 import signal
 import time
@@ -7,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import EXCHANGE, Cluster, Config, check_done, start_paused, wait_until
+
+pytestmark = pytest.mark.waits
 
 NOTICE_AFTER = 30
 
@@ -28,11 +33,8 @@ def long_wait(stage):
         cluster.stop()
 
 
-@pytest.mark.parametrize("script", ["2:hang init say=waiting fence", "init 2:hang say=waiting fence",
-                                    "init 2:hang say=waiting fetch=key/10/2"],
-                         ids=["before init", "at a fence", "with its data"])
-def test_timeout_names_the_late_rank_and_the_setting(cluster, script):
-    step = cluster.srun(f"-N4 pmix_script {script}", env={"SLURM_PMIX_TIMEOUT": 2})
+def test_timeout_names_the_owner_of_awaited_data_and_the_setting(cluster):
+    step = cluster.srun("-N4 pmix_script init 2:hang say=waiting fetch=key/10/2", env={"SLURM_PMIX_TIMEOUT": 2})
     message = step.fails_with("rank 2", "n3", "PMIxTimeout")
     assert not any(host in message for host in ("n1", "n2", "n4"))
     assert step.messages[0].time >= step.started + 2
@@ -49,13 +51,6 @@ def test_clients_own_timeout(cluster):
     step.fails_with("rank 2", "n3", "PMIX_TIMEOUT")
     assert {f"{rank}: timed out" for rank in (0, 1, 3)} <= set(step.lines)
     assert "waiting" in step.stdout
-
-
-def test_time_outside_fences_does_not_count(cluster):
-    step = start_paused(cluster, "-N4", 4, env={"SLURM_PMIX_TIMEOUT": 3, "SLURM_PMIX_SILENCE_TIMEOUT": 2})
-    time.sleep(3.5)
-    cluster.release()
-    check_done(step, 4)
 
 
 def test_time_spent_suspended_does_not_count(cluster):

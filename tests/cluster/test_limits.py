@@ -34,9 +34,10 @@ def test_fence_below_the_limit(limited):
 
 
 @pytest.mark.parametrize("warm_up, work", [
-    ("repeat=500 fence end", "repeat=10000 fence end"),
-    ("repeat=500 collect end", "repeat=1023 subset end"),
-], ids=["10000 fences", "1023 subsets"])
+    pytest.param("repeat=500 fence end", "repeat=2000 fence end", id="2000 fences"),
+    pytest.param("repeat=500 fence end", "repeat=10000 fence end", id="10000 fences", marks=pytest.mark.slow),
+    pytest.param("repeat=500 collect end", "repeat=1023 subset end", id="1023 subsets"),
+])
 def test_memory_is_flat(cluster, record_property, warm_up, work):
     # The subsets are all those of ten ranks. Nothing is put, so libpmix has no data to keep.
     step = cluster.start_srun(f"-N4 -n10 -m cyclic --exclusive pmix_script init {warm_up} say=warm await=go {work} "

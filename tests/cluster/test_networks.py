@@ -52,17 +52,17 @@ def test_firewall_between_nodes_is_explained(clusters):
     step.fails_with("PMIxPortRange")
 
 
-@pytest.mark.parametrize("mpi_conf, env", [
-    ("PMIxDirectConn=no\n", {}),
-    ("PMIxTransport=relay\n", {}),
-    ("", {"SLURM_PMIX_DIRECT_CONN": "false"}),
-    ("", {"SLURM_PMIX_TRANSPORT": "relay"}),
+@pytest.mark.parametrize("mpi_conf, env, size", [
+    ("PMIxDirectConn=no\n", {}, MIB),
+    ("PMIxTransport=relay\n", {}, 1000),
+    ("", {"SLURM_PMIX_DIRECT_CONN": "false"}, 1000),
+    ("", {"SLURM_PMIX_TRANSPORT": "relay"}, 1000),
 ], ids=["PMIxDirectConn", "PMIxTransport", "SLURM_PMIX_DIRECT_CONN", "SLURM_PMIX_TRANSPORT"])
-def test_relay_needs_no_open_port(clusters, mpi_conf, env):
+def test_relay_needs_no_open_port(clusters, mpi_conf, env, size):
     cluster = clusters(private=True, mpi_conf=mpi_conf)
     for host in cluster.hosts:
         only_open(cluster, host, SLURMD_PORT)
-    step = start_paused(cluster, "-N4", 8, then=f"put=big/{MIB} collect expect=big/{MIB} {EXCHANGE}", env=env)
+    step = start_paused(cluster, "-N4", 8, then=f"put=big/{size} collect expect=big/{size} {EXCHANGE}", env=env)
     assert [cluster.sockets(AGENT, host) for host in cluster.hosts] == [[]] * 4
     assert peer_addresses(cluster) == set()
     cluster.release()

@@ -8,7 +8,7 @@ import pytest
 
 from harness import AGENT, KEEPER, check_done, check_usable, start_paused
 
-pytestmark = pytest.mark.any_system
+pytestmark = [pytest.mark.any_system, pytest.mark.waits]
 
 FENCE_FOR_EVER = "repeat=100000000 fence sleep=20 end"
 STATES = {"idle": "hang", "fencing": FENCE_FOR_EVER}

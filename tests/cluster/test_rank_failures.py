@@ -1,4 +1,8 @@
-"""A rank that goes missing ends the step with one message that names it."""
+"""A rank that goes missing ends the step with one message that names it.
+
+tests/sim/missing_rank_test.cpp crosses every fault with each layout and kind of kernel. These tests show that the real
+kernel, libpmix and MPI report a fault as the simulator's stand-ins do.
+"""
 
 import re
 import signal
@@ -7,34 +11,39 @@ import pytest
 
 from harness import check_usable
 
-
-@pytest.fixture
-def cluster(cluster_on_each_kernel):
-    return cluster_on_each_kernel
+ALONE, SHARED = (1, "rank 2 on n3"), (2, "rank 2 on n2")
 
 
 def knows_statuses(cluster):
     return cluster.config.kernel is None or cluster.config.files
 
 
-FAULTS = {
-    "exit 0 before init": "2:say=fault 2:exit=0 init fence",
-    "exit 3 before init": "2:say=fault 2:exit=3 init fence",
-    "exit while others wait in a fence": "2:sleep=500 2:say=fault 2:exit=0 init fence",
-    "exit while others wait for its data": "2:sleep=500 2:say=fault 2:exit=0 init fetch=key/10/2",
-    "exit while a subset waits": "2:say=fault 2:exit=0 init 0:fence=0,2 hang",
-    "crash after init": "init fence 2:say=fault 2:raise=11 fence",
-    "exit 0 without finalize": "init fence 2:say=fault 2:exit=0 fence",
-}
-
-
-@pytest.mark.parametrize("ranks_per_node, culprit", [(1, "rank 2 on n3"), (2, "rank 2 on n2")], ids=["alone", "shared"])
-@pytest.mark.parametrize("script", FAULTS.values(), ids=FAULTS)
-def test_pmix_rank(cluster, script, ranks_per_node, culprit):
+def check_named(cluster, script, layout):
+    ranks_per_node, culprit = layout
     step = cluster.srun(f"-N4 --ntasks-per-node={ranks_per_node} pmix_script {script} say=survived")
     step.fails_with(culprit)
-    assert "survived" not in step.stdout
-    assert "fault" in step.stdout
+    assert step.lines == ["2: fault"]
+
+
+@pytest.mark.parametrize("script, layout", [
+    pytest.param("2:say=fault 2:exit=3 init fence", ALONE, id="exit 3 before init"),
+    pytest.param("init fence 2:say=fault 2:raise=11 fence", SHARED, id="crash after init"),
+])
+def test_each_kernel_shows_the_end(cluster_on_each_kernel, script, layout):
+    check_named(cluster_on_each_kernel, script, layout)
+
+
+@pytest.mark.parametrize("script, layout", [
+    pytest.param("2:say=fault 2:exit=0 init fence", SHARED, id="exit 0 before init"),
+    pytest.param("2:sleep=500 2:say=fault 2:exit=0 init fence", SHARED, id="exit while others wait in a fence"),
+    pytest.param("2:sleep=500 2:say=fault 2:exit=0 init fetch=key/10/2", ALONE, id="exit while others get its data"),
+    pytest.param("2:sleep=500 2:say=fault 2:exit=0 init fetch=key/10/2", SHARED, id="exit while a neighbour does"),
+    pytest.param("2:say=fault 2:exit=0 init 0:fence=0,2 hang", ALONE, id="exit while a subset waits"),
+    pytest.param("init fence 2:say=fault 2:exit=0 fence", SHARED, id="exit 0 without finalize"),
+    pytest.param("init fence 2:finalize 2:say=fault 2:exit=0 fence", ALONE, id="finalized and gone"),
+])
+def test_libpmix_shows_the_wait(cluster, script, layout):
+    check_named(cluster, script, layout)
 
 
 @pytest.mark.parametrize("script", [
@@ -64,34 +73,32 @@ def test_rank_that_left_long_before_anyone_uses_pmix(cluster):
     step.fails_with("rank 2 on n3")
 
 
-def test_client_dies_under_a_wrapper_that_lives_on(cluster):
-    step = cluster.srun("-N4 sh -c 'pmix_script init fence 2:say=fault 2:raise=9 fence; pmix_script hang'")
+def test_client_dies_under_a_wrapper_that_lives_on(cluster_on_each_kernel):
+    wrapper = "pmix_script init fence 2:say=fault 2:raise=9 fence; pmix_script hang"
+    step = cluster_on_each_kernel.srun(f"-N4 sh -c '{wrapper}'")
     step.fails_with("rank 2 on n3")
     assert "fault" in step.stdout
 
 
-def test_fence_with_a_rank_that_has_finalized_and_gone(cluster):
-    step = cluster.srun("-N4 pmix_script init fence 2:finalize 2:say=gone 2:exit=0 fence")
-    step.fails_with("rank 2 on n3")
-    assert "gone" in step.stdout
+def test_death_while_nobody_waits(cluster_on_each_kernel):
+    step = cluster_on_each_kernel.srun("-N4 --ntasks-per-node=2 pmix_script init fence 2:say=fault 2:raise=6 hang")
+    assert step.lines == ["2: fault"]
+    if knows_statuses(cluster_on_each_kernel) or "signal 6" in step.messages[0].text:
+        step.fails_with("rank 2 on n2 was killed by signal 6")
+        assert step.returncode == 128 + signal.SIGABRT
+    else:
+        # Without its status the death may have been an exit with 0, so the others get KillWait.
+        step.says("rank 2 on n2 ended without finalizing", "still running after 5 s (KillWait) without rank 2 on n2")
+        assert step.returncode != 0
 
 
-@pytest.mark.parametrize("death, code", [("raise=6", 134), ("exit=3", 3)])
-def test_death_while_nobody_waits(cluster, death, code):
-    step = cluster.srun(f"-N4 --ntasks-per-node=2 pmix_script init fence 2:say=fault 2:{death} hang")
-    if knows_statuses(cluster):
-        step.fails_with("rank 2 on n2")
-        assert step.returncode == code
-    # Without the status it might have been an exit with 0, so the others get KillWait.
-    assert step.returncode != 0 and "rank 2 on n2" in step.messages[-1].text, step
-    assert "fault" in step.stdout
-
-
-def test_every_rank_crashes(cluster):
-    step = cluster.srun("-N4 -n8 pmix_script init fence raise=11")
+def test_every_rank_crashes(cluster_on_each_kernel):
+    step = cluster_on_each_kernel.srun("-N4 -n8 pmix_script init fence raise=11")
     assert step.returncode == 128 + signal.SIGSEGV
-    if knows_statuses(cluster):
+    if knows_statuses(cluster_on_each_kernel):
         assert re.search(r"rank [0-7] on n[1-4] was killed by signal 11", step.fails_with())
+    elif step.messages:  # Ranks that all end at once with no status may have been cancelled, which gets no line.
+        assert re.search(r"rank [0-7] on n[1-4] (was killed by signal 11|ended without)", step.fails_with())
 
 
 def test_rank_that_skips_pmix_while_nobody_waits_for_it(cluster):

@@ -7,9 +7,9 @@ import pytest
 
 from harness import EXCHANGE, check_done, start_paused, wait_until
 
-pytestmark = pytest.mark.any_system
+pytestmark = [pytest.mark.any_system, pytest.mark.waits]
 
-ROUNDS = f"repeat=40 put=key/20000 collect expect=key/20000 fence sleep=10 end {EXCHANGE}"
+ROUNDS = f"repeat=20 put=key/20000 collect expect=key/20000 fence sleep=40 end {EXCHANGE}"
 SRUN_HOST = "10.77.0.1"
 
 

@@ -6,7 +6,9 @@ from harness import EXCHANGE, HANG_GUARD, SRUN, block, check_done, check_hello
 
 pytestmark = [pytest.mark.crowded, pytest.mark.any_system]
 
-SIZES = [64, pytest.param(128, marks=pytest.mark.slow)]
+# With over 33 nodes, the tree has a second level.
+NODES = 42
+SIZES = [NODES, pytest.param(128, marks=pytest.mark.slow)]
 
 
 @pytest.mark.parametrize("nodes", SIZES)
@@ -40,5 +42,5 @@ def test_2000_tasks(clusters):
 
 
 def test_too_few_descriptors_for_the_nodes(clusters):
-    step = clusters(nodes=64).run(f"ulimit -n 150; {SRUN} -N64 true")
-    step.fails_with("192 open files", "64 nodes", "150", "ulimit")
+    step = clusters(nodes=NODES).run(f"ulimit -n 150; {SRUN} -N{NODES} true")
+    step.fails_with("170 open files", "42 nodes", "150", "ulimit")

@@ -7,6 +7,8 @@ import pytest
 
 from harness import AGENT, SRUN, start_paused, wait_until
 
+pytestmark = pytest.mark.waits
+
 KILL_WAIT = "KillWait=8"
 ENDING = "ending this node's tasks"
 # On SIGTERM rank 0 saves, for longer than any wait of ours but KillWait. The others exit at once.
@@ -53,24 +55,24 @@ def test_cancelled_ranks_that_catch_nothing(cluster_on_each_kernel, target):
 
 def test_scancel_while_slurmctld_is_slow(clusters):
     cluster = clusters(private=True, nodes=2, slurm_conf=KILL_WAIT)
-    step = cluster.start_srun(f"-N2 -n4 pmix_script init fence 0:catch={signal.SIGTERM:d} say=ready "
+    # A rank saves on each node, because slurmstepd kills a stopped agent once the node's tasks have all ended.
+    step = cluster.start_srun(f"-N2 --ntasks-per-node=2 pmix_script init fence 0,2:catch={signal.SIGTERM:d} say=ready "
                               f"await_signal={signal.SIGTERM:d} sleep=3500 say=saved exit=0")
     step.await_output("ready", 4)
-    # The ranks die only after slurmctld has stopped, so it can't be asked why.
-    ranks = cluster.processes("pmix_script")
+    # srun hears of the deaths only after slurmctld has stopped, so it can't ask why.
     agents = cluster.processes(AGENT)
     for agent in agents:
         agent.signal(signal.SIGSTOP)
     cluster.run(f"scancel {cluster.job_id()}").ok()
-    step.await_output("caught")
-    wait_until(lambda: len(cluster.processes("pmix_script")) < len(ranks), "the other ranks to die")
+    step.await_output("caught", 2)
+    wait_until(lambda: len(cluster.processes("pmix_script")) == 2, "the other ranks to die")
     slurmctld = cluster.process("slurmctld", "head")
     slurmctld.signal(signal.SIGSTOP)
     for agent in agents:
         agent.signal(signal.SIGCONT)
-    step.await_output("saved")
+    step.await_output("saved", 2)
     slurmctld.signal(signal.SIGCONT)
-    check_saved(step, ranks=1)
+    check_saved(step, ranks=2)
 
 
 @pytest.mark.slow

@@ -5,6 +5,8 @@ import pytest
 from harness import SRUN, check_done, start_paused, wait_until
 from harness.looking import status
 
+pytestmark = pytest.mark.waits
+
 LARGE_FENCE = "put=key/100000 collect expect=key/100000 fence finalize say=done"
 SHORT = {"SLURM_PMIX_SILENCE_TIMEOUT": 10}
 
