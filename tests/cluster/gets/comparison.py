@@ -85,21 +85,18 @@ def entries_in(answer: str) -> Optional[set[str]]:
 
 
 def judge_all_keys(expected: Expected, stock: Optional[str], ours: str) -> str:
+    def keys(entries: Iterable[str]) -> set[str]:
+        return {entry.partition("=")[0] for entry in entries}
+
     our_entries = entries_in(ours)
     if stock is None:
-        is_made_up = any(entry not in expected.ever_put and not entry.startswith(("pmix.qual.val=", "qualifier="))
-                         for entry in our_entries or ())
-        return WRONG if is_made_up else UNJUDGED
+        return WRONG if keys((our_entries or set()) - expected.ever_put) & keys(expected.ever_put) else UNJUDGED
     stocks_entries = entries_in(stock)
     if ours == stock or our_entries is not None and our_entries == stocks_entries:
         return SAME
     if our_entries is None or stocks_entries is None:
         return BETTER if our_entries == set(expected.history) else WRONG
-
-    def keys(entries: set[str]) -> set[str]:
-        return {entry.partition("=")[0] for entry in entries}
-
-    lacks_nothing = keys(our_entries) >= keys(stocks_entries) & keys(set(expected.history))
+    lacks_nothing = keys(our_entries) >= keys(stocks_entries) & keys(expected.history)
     return BETTER if lacks_nothing and our_entries - stocks_entries <= set(expected.history) else WRONG
 
 

@@ -23,6 +23,8 @@ SHARE_THAT_RESIZES = 0.08
 # Each table gives a choice its weight.
 LAYOUTS = {(1, 1): 1, (1, 3): 4, (1, 8): 14, (1, 16): 1, (2, 1): 4, (2, 2): 10, (2, 4): 10, (2, 6): 6, (3, 1): 2,
            (3, 2): 2, (3, 3): 4}
+HUGE_LAYOUTS = {(1, 16): 2, (2, 2): 2, (2, 16): 1}
+PROBE_LAYOUTS = {(1, 8): 3, (2, 5): 1}
 TYPES = {"bytes100": 12, "string20": 6, "int": 4, "bytes0": 1, "string0": 1, "bytes70000": 1, "string9000": 1,
          "array40": 1, "infos12": 1, "bool": 1, "byte": 1, "short": 1, "unsigned": 1, "long": 1, "size": 1, "pid": 1,
          "rank": 1, "double": 1, "timeval": 1, "proc": 1}
@@ -48,7 +50,8 @@ class Author:
         self._types: dict[str, str] = {}
         self._resizes = dice.chance(SHARE_THAT_RESIZES)
         self._is_huge = dice.chance(0.025)
-        nodes, per_node = dice.choice([(1, 16), (2, 2), (2, 16)]) if self._is_huge else dice.weighted(LAYOUTS)
+        self._is_probe = not self._is_huge and dice.chance(0.3)
+        nodes, per_node = dice.weighted(HUGE_LAYOUTS if self._is_huge else PROBE_LAYOUTS if self._is_probe else LAYOUTS)
         self._job = Job(nodes, per_node, nodes > 1 and dice.chance(0.25), dice.chance(0.25), ())
         self._ranks = tuple(range(self._job.size))
         self._known = dice.weighted({1: 4, 0.5: 4, 0: 2})
@@ -62,11 +65,12 @@ class Author:
 
     def job(self) -> Job:
         dice = self._dice
-        programs = [self._program(dice.randint(1, 4))]
+        programs = [self._probe() if self._is_probe else self._program(dice.randint(1, 4))]
         if self._is_huge:
             programs = [self._with_huge_value(programs[0])]
         elif dice.chance(0.3):
-            programs.append(self._again(programs[0]) if dice.chance(0.6) else self._program(dice.randint(1, 3)))
+            is_same = self._is_probe or dice.chance(0.6)
+            programs.append(self._again(programs[0]) if is_same else self._program(dice.randint(1, 3)))
         return settled(replace(self._job, programs=tuple(programs)))
 
     def _program(self, length: int) -> Program:
@@ -78,6 +82,26 @@ class Author:
                 puts.append(self._put(puts))
             rounds.append(Round(tuple(puts[before:]), not self._dice.chance(self._odd_puts / 4), self._fence(),
                                 self._readers(), self._gets(puts, is_last=len(rounds) == length - 1)))
+        return tuple(rounds)
+
+    def _probe(self) -> Program:
+        """One reader sweeps, so that it may be sent values ahead, and later comes back for each key of one rank."""
+        dice = self._dice
+        known_keys = iter(dice.sample(KNOWN_KEYS, 4))
+        # Known keys alone, one key that is put anew, or both in turn.
+        habit = dice.weighted({"kkkk": 3, "oooo": 2, "okok": 4, "koko": 1, "kkoo": 1})
+        keys = [next(known_keys) if kind == "k" else self._other_keys[0] for kind in habit[:dice.choice([2, 3, 3, 4])]]
+        rounds: list[Round] = []
+        for place, key in enumerate(keys):
+            sweep = dice.choice([self._ranks, self._ranks, self._ranks[:5]])
+            choices = {(Get(key, sweep),): 2 if place else 6, (Get(key, (dice.choice(self._ranks),)),): 3 * bool(place),
+                       (): 2 * (place < len(keys) - 1)}
+            if place >= 2:
+                choices[tuple(Get(old, (self._usual_owner,)) for old in keys[1:place + 1])] = 12
+            is_unread = bool(rounds) and not rounds[-1].gets
+            fence = None if dice.chance(0.6 if is_unread else 0.05) else Fence(collects=True)
+            rounds.append(Round((Put(key, "int", next(self._versions)),), True, fence, self._usual_readers,
+                                dice.weighted(choices)))
         return tuple(rounds)
 
     def _again(self, program: Program) -> Program:

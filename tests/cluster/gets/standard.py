@@ -109,7 +109,7 @@ class Model:
             demanded = FAILURES
         elif is_there and is_clear and harmless.issuperset(get.words):
             since = self._now if reader == owner else self._oldest_copy(reader, owner)
-            outdated = sum((entry.committed or self._now) <= since for entry in visible[1:])
+            outdated = sum(0 < (entry.committed or 0) <= since for entry in visible[1:])
             demanded = history[outdated:]
 
         # libpmix waits for a neighbour's key, and stock's plugin can't look for a value without a rank.
