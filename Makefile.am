@@ -11,7 +11,8 @@ AM_CPPFLAGS = -I$(top_srcdir)/src -iquote $(top_srcdir) -iquote $(top_srcdir)/te
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 $(WERROR)
 HARDENING = -fstack-protector-strong -fvisibility=hidden -ffunction-sections -fdata-sections
 AM_CFLAGS = $(WARNINGS) $(HARDENING)
-AM_CXXFLAGS = -std=c++20 -pthread -D_GLIBCXX_ASSERTIONS -fvisibility-inlines-hidden $(WARNINGS) $(HARDENING)
+AM_CXXFLAGS = -std=c++20 -pthread -D_GLIBCXX_ASSERTIONS -fvisibility-inlines-hidden $(WARNINGS) $(HARDENING) \
+	$(PRECOMPILED)
 # libtool passes on a convenience library's libraries, but not their run paths.
 run_paths = $(filter -R%,$(1))
 AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed -Wl,-z,relro $(call run_paths,$(FMT_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS))
@@ -36,6 +37,18 @@ include plugins/spank/Makefile.inc
 include doc/man/Makefile.inc
 include contrib/Makefile.inc
 include tests/Makefile.inc
+
+if PRECOMPILE
+standard_headers = algorithm array chrono deque filesystem functional list map memory mutex optional set span string \
+	thread variant vector fmt/format.h
+# make updates a file that it includes before any other target. With -fPIC, programs and libraries can share the header.
+-include units/precompiled.mk
+units/precompiled.mk: PRECOMPILED = -fPIC
+units/precompiled.mk: Makefile
+	$(AM_V_GEN)$(MKDIR_P) units && printf '#include <%s>\n' $(standard_headers) >units/standard.h
+	$(AM_V_at)$(CXXCOMPILE) -x c++-header units/standard.h -o units/standard.h.gch
+	$(AM_V_at)echo 'PRECOMPILED = -fPIC -Winvalid-pch --include=units/standard.h' >$@
+endif
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
 

@@ -17,6 +17,9 @@ PKG_PROG_PKG_CONFIG
 AC_LANG([C++])
 
 PMIX_CUSTOM_COMPILER
+AC_ARG_ENABLE([precompiled-header],
+              [AS_HELP_STRING([--enable-precompiled-header], [parse the standard library once, for a quicker build])])
+AM_CONDITIONAL([PRECOMPILE], [test "$enable_precompiled_header" = yes])
 PMIX_CUSTOM_SLURM
 PMIX_CUSTOM_PMIX
 

@@ -11,5 +11,10 @@ include tests/threads/Makefile.inc
 include tests/transport/Makefile.inc
 include tests/sim/Makefile.inc
 endif
+
+# What check-TESTS runs. Unlike `make check`, that target leaves out the benchmarks.
+.PHONY: test-programs
+test-programs: $(TESTS)
+
 include tests/fuzz/Makefile.inc
 include tests/scale/Makefile.inc

@@ -39,7 +39,7 @@ configure_sanitized_build() {
     local ignored=$builds/uncovered
     mkdir -p "$builds"
     [[ -f $ignored ]] || printf '%s\n' fun:_Z{,N,NK}{St,Sa,9__gnu_cxx,2tl,3fmt}\* >"$ignored"
-    configure_build sanitized CXX=clang++ CXXFLAGS="${CXXFLAGS:-} -gline-tables-only \
+    configure_build sanitized --enable-precompiled-header CXX=clang++ CXXFLAGS="${CXXFLAGS:-} -gline-tables-only \
 -fno-sanitize-recover=all -fsanitize=fuzzer-no-link,address,undefined -fsanitize-coverage-ignorelist=$ignored"
 }
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from .alone import check_alone, groups
 from .layers import check_layers
 from .tidy import QUICK_ANALYSIS, Tidy, batches, preprocessor_flags
 from .tools import CHECKOUT, Verdict, run, shell
@@ -35,12 +36,18 @@ def line_lengths(files: list[Path]) -> Verdict:
     return Verdict(not complaints, "".join(complaints))
 
 
-def tidy_checks(files: list[Path], deep: bool) -> Iterator[Check]:
+def tidy_checks(files: list[Path], flags: list[str], deep: bool) -> Iterator[Check]:
     # A C header is checked as part of the programs that include it.
     units = [file for file in files if file.suffix != ".h" or file.parent.name != "programs"]
-    tidy = Tidy((preprocessor_flags() if units else []) + ([] if deep else QUICK_ANALYSIS))
+    tidy = Tidy(flags + ([] if deep else QUICK_ANALYSIS))
     for batch in batches(units):
         yield f"clang-tidy {batch[0]}" + (f" to {batch[-1]}" if batch[1:] else ""), partial(tidy.check, batch)
+
+
+def alone_checks(files: list[Path], flags: list[str]) -> Iterator[Check]:
+    for shared, group in groups(files):
+        name = f"{len(group)} alone" + (f", of those that include {shared}" if shared else "")
+        yield name, partial(check_alone, flags, shared, group)
 
 
 def quick_checks(c_files: list[Path], scripts: list[Path], python_files: list[Path]) -> Iterator[Check]:
@@ -67,11 +74,11 @@ def perform(check: Check) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="contrib/lint", description=(
-        "Runs clang-format, clang-tidy and a check of the layers on C and C++, shellcheck on shell, and flake8 and "
-        "mypy on Python. "
+        "Runs clang-format and clang-tidy on C and C++, shellcheck on shell, and flake8 and mypy on Python. Checks the "
+        "order of the layers, and that each of the product's files compiles alone. "
         "Missing Debian packages are installed first, which needs root. $JOBS limits the parallelism."))
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files or folders (default: all that git would add)")
-    parser.add_argument("--quick", action="store_true", help="leave out clang-tidy")
+    parser.add_argument("--quick", action="store_true", help="leave out clang-tidy and the compiler")
     parser.add_argument("--deep", action="store_true", help="give clang's static analyser its full time")
     options = parser.parse_args()
     for path in options.paths:
@@ -86,7 +93,10 @@ def main() -> int:
         files = sorted({Path(name) for name in listed if (CHECKOUT / name).is_file()})
         c_files, scripts, python_files = ([file for file in files if language(file) == wanted]
                                           for wanted in ("c", "shell", "python"))
-        checks = [] if options.quick else list(tidy_checks(c_files, options.deep))
+        checks: list[Check] = []
+        if c_files and not options.quick:
+            flags = preprocessor_flags()
+            checks += [*tidy_checks(c_files, flags, options.deep), *alone_checks(c_files, flags)]
         checks += quick_checks(c_files, scripts, python_files)
     except subprocess.CalledProcessError:
         return 1  # it has said why

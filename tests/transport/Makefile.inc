@@ -1,25 +1,12 @@
 check_PROGRAMS += tests/transport/contract
 tests_transport_contract_CPPFLAGS = $(AM_CPPFLAGS)
 tests_transport_contract_LDADD = libcheckmain.la libfabriclinks.la libcore.la
-tests_transport_contract_SOURCES = \
-	tests/transport/delivery_test.cpp \
-	tests/transport/ending_test.cpp \
-	tests/transport/peers_test.cpp \
-	tests/transport/rig.cpp \
-	tests/transport/rig.h \
-	tests/transport/shuffling_fabric.cpp \
-	tests/transport/simulated_relay.cpp
+nodist_tests_transport_contract_SOURCES = units/tests/transport.cpp
 
 if HAVE_OFI
 tests_transport_contract_CPPFLAGS += -DHAVE_OFI $(OFI_CFLAGS)
 tests_transport_contract_LDADD += libofi.la
-tests_transport_contract_SOURCES += tests/transport/strict_ofi.cpp
 endif
-
-check_PROGRAMS += tests/transport/fabric
-TESTS += tests/transport/fabric
-tests_transport_fabric_LDADD = libcheckmain.la libfabriclinks.la libcore.la
-tests_transport_fabric_SOURCES = tests/transport/fabric_test.cpp
 
 # One test for each transport, so that each passes, fails or is skipped by itself.
 contract_runs = \

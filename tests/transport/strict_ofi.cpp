@@ -1,3 +1,5 @@
+#ifdef HAVE_OFI
+
 #include "rig.h"
 #include "transport/fabric/fabric_transport.h"
 #include "transport/ofi/ofi_fabric.h"
@@ -17,3 +19,5 @@ Result<std::unique_ptr<Transport>> open_strict_ofi(const TransportRequest& reque
 }
 
 }  // namespace pmix_custom::test
+
+#endif
