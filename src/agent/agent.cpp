@@ -157,7 +157,7 @@ void Agent::tell_of_late_layout(Duration waited) {
     const auto waited_ms = static_cast<uint32_t>(std::min<int64_t>(waited / 1ms, UINT32_MAX));
     control::Overdue overdue{{Activity::launch, RankSet::all(ticket_.ranks), {}, waited_ms}, {}};
     const auto limit = static_cast<uint32_t>(settings_.timeout.count());
-    if (waited >= settings_.timeout) overdue.expired = {control::Limit::Kind::setting, limit};
+    if (waited >= settings_.timeout) overdue.expired = {control::TimeLimit::Kind::setting, limit};
     uplink_->ask(overdue, timing::after_watchdog, [this, overdue, limit](const Result<Empty>&) {
         if (overdue.expired)
             refuse_all(fmt::format("the step's other nodes did not start within PMIxTimeout={}", limit));

@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "quirks/open_mpi.h"
 
 namespace pmix_custom {
 namespace {
@@ -43,11 +44,9 @@ void remove_tree(const fs::path& path) {
 
 // Open MPI's, if no process has them open. libpmix does this too, unless it or the rank was killed at the wrong moment.
 void remove_orphaned_segments() {
-    // The last is a probe, which a rank leaves only if it is killed while it starts.
-    constexpr auto prefixes = std::to_array<std::string_view>({"vader_segment.", "sm_segment.", "open_mpi."});
     signal(SIGIO, SIG_IGN);
     for (const fs::path& path : entries_of("/dev/shm")) {
-        if (!starts_with_any(path.filename().native(), prefixes)) continue;
+        if (!starts_with_any(path.filename().native(), open_mpi::segment_prefixes)) continue;
         // The kernel grants this lease only to the file's owner, and only if nobody else has it open or mapped.
         const Fd segment(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
         if (segment && fcntl(segment.get(), F_SETLEASE, F_WRLCK) == 0) unlink(path.c_str());

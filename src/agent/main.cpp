@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "agent/agent.h"
-#include "pmix/workarounds/library.h"
+#include "pmix/workarounds/release.h"
 
 namespace pmix_custom {
 namespace {

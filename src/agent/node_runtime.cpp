@@ -4,7 +4,7 @@
 #include "agent/tasks/variables.h"
 #include "linux/client_gate.h"
 #include "pmix/workarounds/gate.h"
-#include "pmix/workarounds/library.h"
+#include "pmix/workarounds/release.h"
 #include "protocol/services.h"
 #include "quirks/mpich.h"
 #include "quirks/open_mpi.h"

@@ -25,7 +25,7 @@ Result<> succeeded(pmix_status_t status, std::string_view call) {
 struct ValueDeleter {
     void operator()(pmix_value_t* value) const { PMIX_VALUE_RELEASE(value); }
 };
-using Value = std::unique_ptr<pmix_value_t, ValueDeleter>;
+using OwnedValue = std::unique_ptr<pmix_value_t, ValueDeleter>;
 
 pmix_info_t flag(const char* key, bool value) {
     pmix_info_t info{};
@@ -86,13 +86,13 @@ private:
     static std::string value_for(pmix_rank_t rank, const char* key) { return fmt::format("{} of rank {}", key, rank); }
 
     // With `immediate`, a value that a fence has lost is not quietly fetched instead.
-    Result<Value> get(pmix_rank_t rank, const char* key, pmix_data_type_t type, bool immediate) const {
+    Result<OwnedValue> get(pmix_rank_t rank, const char* key, pmix_data_type_t type, bool immediate) const {
         pmix_proc_t peer = self_;
         peer.rank = rank;
         const pmix_info_t option = flag(PMIX_IMMEDIATE, true);
         pmix_value_t* found = nullptr;
         const pmix_status_t status = PMIx_Get(&peer, key, immediate ? &option : nullptr, immediate ? 1 : 0, &found);
-        Value value(found);
+        OwnedValue value(found);
         if (status != PMIX_SUCCESS) return fail("PMIx_Get of {}: {}", key, PMIx_Error_string(status));
         if (value->type != type) return fail("{} has the wrong type", key);
         return value;

@@ -12,7 +12,7 @@ namespace pmix_custom {
 class Collectives {
 public:
     using OpenRound = collective::OpenRound;
-    using DesertionHandler = decltype(collective::Context::on_desertion);
+    using MemberGoneHandler = decltype(collective::Context::on_member_gone);
 
     Collectives(Loop& loop, const Clock& clock, Messenger& peers, const Layout& layout, NodeId self,
                 collective::Tuning tuning);
@@ -23,7 +23,7 @@ public:
     void join(const CollectiveId& id, const Bytes& data, Callback<Rope> done);
 
     // Told of a node that has gone while it owed us something, which is the first cause of that collective's failure.
-    void on_desertion(DesertionHandler handler) { context_.on_desertion = std::move(handler); }
+    void on_member_gone(MemberGoneHandler handler) { context_.on_member_gone = std::move(handler); }
 
     // Including rounds that only other nodes have joined so far.
     std::vector<OpenRound> open_rounds() const;

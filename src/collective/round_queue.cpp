@@ -236,10 +236,10 @@ void RoundQueue::check_neighbours() {
     if (round.stage == Round::Stage::decided && trees_.narrow.parent) owing.push_back(*trees_.narrow.parent);
 
     for (const NodeId node : owing) {
-        const auto fate = context_.peers.fate_of(peer_for_node(node));
-        if (!fate) continue;
-        context_.on_desertion(id_, node, *fate);
-        return fail(*fate);
+        const auto end_reason = context_.peers.end_of(peer_for_node(node));
+        if (!end_reason) continue;
+        context_.on_member_gone(id_, node, *end_reason);
+        return fail(*end_reason);
     }
 }
 

@@ -36,7 +36,7 @@ struct Context {
     const Clock& clock;
     Messenger& peers;
     Tuning tuning;
-    std::function<void(const CollectiveId&, NodeId gone, const Error&)> on_desertion;
+    std::function<void(const CollectiveId&, NodeId gone, const Error&)> on_member_gone;
 };
 
 class RoundQueue {

@@ -7,7 +7,7 @@ PeerTable::Options table_options(const Coordinator::Plan& plan) {
     PeerTable::Options options;
     options.self = {plan.step, coordinator_peer, plan.secret};
     options.peer_count = UINT32_MAX;
-    options.policy = PeerTable::Policy::always;
+    options.dialling = PeerTable::Dialling::always;
     options.link_timeout = plan.settings.link_timeout();
     // Every node may dial at the same moment.
     options.max_strangers += plan.layout.node_count();

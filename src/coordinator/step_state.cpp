@@ -16,7 +16,7 @@ std::optional<NodeId> StepState::node_of_link(PeerId link) const {
 
 std::optional<NodeId> StepState::heard_from(PeerId link) {
     const auto node = node_of_link(link);
-    if (node && !std::exchange(nodes_[*node].link, link) && !nodes_[*node].fate) ++heard_count_;
+    if (node && !std::exchange(nodes_[*node].link, link) && !nodes_[*node].end_reason) ++heard_count_;
     return node;
 }
 
@@ -25,9 +25,9 @@ void StepState::joined(NodeId node, control::Join join) {
     answer_waiters(node);
 }
 
-void StepState::gone(NodeId node, const Error& fate) {
-    if (nodes_.at(node).fate) return;
-    nodes_[node].fate = fate;
+void StepState::gone(NodeId node, const Error& end_reason) {
+    if (nodes_.at(node).end_reason) return;
+    nodes_[node].end_reason = end_reason;
     ++gone_count_;
     if (!nodes_[node].link) ++heard_count_;
     answer_waiters(node);
@@ -48,10 +48,10 @@ void StepState::locate(NodeId node, Callback<std::vector<Address>> found) {
 
 void StepState::answer_waiters(NodeId node) {
     NodeState& known = nodes_[node];
-    if (!known.fate && !known.join) return;
+    if (!known.end_reason && !known.join) return;
     for (const auto& found : std::exchange(known.waiters, {})) {
-        if (known.fate) {
-            found(Failure(*known.fate));
+        if (known.end_reason) {
+            found(Failure(*known.end_reason));
         } else {
             found(known.join->addresses);
         }

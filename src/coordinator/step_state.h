@@ -19,12 +19,12 @@ public:
     struct NodeState {
         std::optional<PeerId> link;  // its agent's number on the control link, once it has spoken
         std::optional<control::Join> join;
-        std::optional<Error> fate;                     // `left` or `lost`, once its agent has gone
+        std::optional<Error> end_reason;               // `left` or `lost`, once its agent has gone
         std::optional<control::LinkLost> undelivered;  // a link whose peer never got all that the agent owed it
         std::vector<Callback<std::vector<Address>>> waiters;
         uint32_t ranks_ended = 0;
 
-        bool has_agent() const { return link && !fate; }
+        bool has_agent() const { return link && !end_reason; }
     };
 
     explicit StepState(const Layout& layout);
@@ -34,7 +34,7 @@ public:
     // Notes that an agent has spoken, and returns its node.
     std::optional<NodeId> heard_from(PeerId link);
     void joined(NodeId node, control::Join join);
-    void gone(NodeId node, const Error& fate);
+    void gone(NodeId node, const Error& end_reason);
     void leaves_undelivered(NodeId node, control::LinkLost link) { nodes_.at(node).undelivered = std::move(link); }
     // False if the rank is not that node's, or its task has ended already.
     bool update(NodeId node, const RankState& state);

@@ -26,7 +26,7 @@ struct RankState {
     std::optional<int32_t> program_status = {};  // of a lost client behind a wrapper, if the kernel has told us
 
     // How its program has ended. A wrapper's status says that only if it is a failure.
-    std::optional<int32_t> fate() const {
+    std::optional<int32_t> program_end() const {
         return stage == Stage::lost && wait_status.value_or(0) == 0 ? program_status : wait_status;
     }
     bool died() const { return stage == Stage::lost || (ended && stage == Stage::connected); }

@@ -128,7 +128,8 @@ Callback<Bytes> Joins::with_time_limit(const CollectiveRequest& request, Duratio
         if (first) first(std::move(result));
     };
     const auto expire = [finish] { finish(fail(Errc::timed_out, "PMIX_TIMEOUT")); };
-    pending->token = node_.watchdog.watch({request.kind, request.participants.own, {}, Watchdog::Limit{limit, expire}});
+    pending->token =
+        node_.watchdog.watch({request.kind, request.participants.own, {}, Watchdog::OwnLimit{limit, expire}});
     return finish;
 }
 

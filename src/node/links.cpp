@@ -12,7 +12,7 @@ PeerTable::Options table_options(const Ticket& ticket, const Uplink::Options& up
     options.self = {ticket.step, uplink.self, ticket.secret};
     options.limits = Limits::for_payloads_of(control::max_payload_bytes);
     if (uplink.link_timeout) {
-        options.policy = PeerTable::Policy::always;
+        options.dialling = PeerTable::Dialling::always;
         options.link_timeout = *uplink.link_timeout;
     }
     options.locate = [address](PeerId, const Callback<std::vector<Address>>& found) { found(std::vector{address}); };
@@ -28,13 +28,13 @@ PeerTable::Options peer_options(const Step& step, const crypto::Secret& secret, 
     options.self = {step.id, peer_for_node(step.self), secret};
     options.peer_count = step.layout.node_count();
     options.limits = Limits::for_payloads_of(step.settings.max_fence_bytes + envelope_bytes);
-    options.policy = PeerTable::Policy::on_demand;
+    options.dialling = PeerTable::Dialling::on_demand;
     options.link_timeout = step.settings.link_timeout();
     options.locate = [&uplink](PeerId peer, Callback<std::vector<Address>> found) {
         uplink.ask(control::Locate{node_of_peer(peer)}, no_deadline,
                    [&uplink, found = std::move(found)](auto addresses) {
                        // The coordinator's own end says nothing of the peer.
-                       if (addresses || !uplink.messenger().fate_of(coordinator_peer)) found(std::move(addresses));
+                       if (addresses || !uplink.messenger().end_of(coordinator_peer)) found(std::move(addresses));
                    });
     };
     options.name_of = [&step](PeerId peer) { return step.layout.name_of(node_of_peer(peer)); };

@@ -29,7 +29,7 @@ Node::Node(Parts parts)
                 std::bind_front(&Node::waiting_on, this), std::bind_front(&Node::on_libpmix_stuck, this)}),
       timeline(parts.traced),
       parts_(std::move(parts)) {
-    collectives.on_desertion(std::bind_front(&Node::on_desertion, this));
+    collectives.on_member_gone(std::bind_front(&Node::on_member_gone, this));
     local_ranks.listen([this](const RankState& state) {
         if (!state.ended && local_ranks.all_finished()) world_rounds_ = 0;
         if (parts_.traced && !state.ended) timeline.note_peak(state.rank, parts_.tasks.peak_memory_kib(state.rank));
@@ -37,7 +37,7 @@ Node::Node(Parts parts)
         // It will soon fence, and it has more start-up to do while the link is made.
         collectives.warm_up();
         timeline.add(control::Span::Kind::rank_connect, ready_, state.rank);
-        if (const auto fate = uplink.messenger().fate_of(coordinator_peer)) on_coordinator_gone(*fate);
+        if (const auto end_reason = uplink.messenger().end_of(coordinator_peer)) on_coordinator_gone(*end_reason);
     });
 
     Messenger& coordinator = uplink.messenger();
@@ -155,7 +155,7 @@ MpiCall Node::mpi_call_of(Activity activity, const RankSet& ranks) const {
     return is_fence && world_rounds_ == 2 ? MpiCall::finalize : MpiCall::unknown;
 }
 
-void Node::on_desertion(const CollectiveId& id, NodeId node, const Error& reason) {
+void Node::on_member_gone(const CollectiveId& id, NodeId node, const Error& reason) {
     if (reason.code != Errc::left) return reporter.link_lost({node, reason.message});
     if (step.settings.fault_tolerant) return;
     const auto there = step.layout.ranks_on(node);
@@ -219,7 +219,7 @@ void Node::terminate(bool ask_first) {
 
 Duration Node::linger() const {
     const Duration longest = std::min<Duration>(step.settings.silence_limit, timing::longest_goodbye);
-    const bool worth_it = !ending_ && local_ranks.in_use() && !uplink.messenger().fate_of(coordinator_peer);
+    const bool worth_it = !ending_ && local_ranks.in_use() && !uplink.messenger().end_of(coordinator_peer);
     return std::max(worth_it ? longest - (loop.now() - *leaving_since_) : Duration(), timing::brief_goodbye);
 }
 
@@ -252,7 +252,7 @@ void Node::leave_coordinator(const Action& done) {
     const Action leave = [this, done] { uplink.leave(linger(), done); };
     const Action leave_after_core = [this, leave] { reads_core_ ? void(after_core_ = leave) : leave(); };
     if (ending_ || dead.empty()) return leave_after_core();
-    uplink.ask(control::GetBlame{}, timing::better_cause + timing::last_reports,
+    uplink.ask(control::GetVerdict{}, timing::better_cause + timing::last_reports,
                [this, leave_after_core](const Result<control::Terminate>& order) {
                    if (order) log_verdict(*order);
                    leave_after_core();

@@ -77,7 +77,7 @@ private:
     void watch_use(Duration pause);
     void log_verdict(const control::Terminate& order);
     MpiCall mpi_call_of(Activity activity, const RankSet& ranks) const;
-    void on_desertion(const CollectiveId& id, NodeId node, const Error& reason);
+    void on_member_gone(const CollectiveId& id, NodeId node, const Error& reason);
     void waiting_on(PeerId peer, Duration age);
     void on_libpmix_stuck();
     void on_coordinator_gone(const Error& reason);

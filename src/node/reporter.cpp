@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "quirks/open_mpi.h"
 
 namespace pmix_custom {
 
@@ -26,9 +27,9 @@ void Reporter::on_change(const RankState& state) {
 
     // A shell's program that dies leaves its rank as if it had never connected.
     if (state.stage == Stage::launched && local_ranks_.is_under_shell(state.rank)) {
-        send_autopsy(state.rank);
+        send_findings(state.rank);
     } else if (state.died() || (state.stage == Stage::launched && state.wait_status.value_or(0) != 0)) {
-        send_autopsy();
+        send_findings();
     }
 
     const bool is_back = !state.finished() && reported_finished_.erase(state.rank) > 0;
@@ -44,11 +45,11 @@ void Reporter::on_change(const RankState& state) {
     }
 }
 
-void Reporter::send_autopsy(std::optional<Rank> under_shell) {
+void Reporter::send_findings(std::optional<Rank> under_shell) {
     if (step_is_ending_) return;
-    control::Autopsy autopsy = tasks_.examine();
-    autopsy.under_shell = under_shell;
-    if (autopsy.memory || autopsy.full_directory) uplink_.tell(autopsy);
+    control::Findings findings = tasks_.examine();
+    findings.under_shell = under_shell;
+    if (findings.memory || findings.full_directory) uplink_.tell(findings);
 }
 
 void Reporter::flush() {
@@ -72,7 +73,7 @@ std::optional<TimePoint> Reporter::awaits_verdict_since() const {
 
 void Reporter::expect_verdict(Activity activity) {
     if (verdict_timer_ || step_is_ending_) return;
-    doomed_ = await_verdict();
+    awaits_end_ = await_verdict();
     verdict_timer_ = loop_.timer([this, activity] { uplink_.tell(control::Unanswered{activity}); });
     verdict_timer_->start(timing::verdict_due);
 }
@@ -98,7 +99,7 @@ void Reporter::stranded_get(Rank rank, const Action& weighed) {
 void Reporter::link_lost(const control::LinkLost& report) {
     if (step_is_ending_ || !reported_links_.insert(report.peer).second) return;
     log::error("lost the link to {}: {}", step_.layout.name_of(report.peer), report.reason);
-    doomed_ = await_verdict();
+    awaits_end_ = await_verdict();
     uplink_.tell(report);
 }
 
@@ -118,15 +119,14 @@ void Reporter::report(const control::Failed& failure, Callback<> heard) {
 }
 
 void Reporter::aborted(Rank rank, int code, std::string_view text, Callback<> heard) {
-    // "N/A" is all that Open MPI 4 ever has to say.
     text = trim(text);
-    const std::string how =
-        fmt::format("with code {}{}", code, text.empty() || text == "N/A" ? "" : ": " + printable(text));
+    const std::string how = fmt::format("with code {}{}", code,
+                                        text.empty() || text == open_mpi::no_abort_text ? "" : ": " + printable(text));
     const std::string who = step_.layout.describe(rank);
     if (local_ranks_.is_under_shell(rank)) {
         return client_failed(rank, fmt::format("a program of {} aborted {}.", who, how), std::move(heard));
     }
-    send_autopsy();
+    send_findings();
     // An exit status has eight bits, and a failure must not wrap around to success.
     const int low_bits = static_cast<uint8_t>(code);
     report({fmt::format("{} aborted the step {}. See its output for why.", who, how),

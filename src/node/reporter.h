@@ -56,7 +56,7 @@ private:
     void expect_verdict(Activity activity);
     void report(const control::Failed& failure, Callback<> heard);
     void on_change(const RankState& state);
-    void send_autopsy(std::optional<Rank> under_shell = {});
+    void send_findings(std::optional<Rank> under_shell = {});
 
     Loop& loop_;
     const Step& step_;
@@ -69,7 +69,7 @@ private:
     std::weak_ptr<TimePoint> awaits_verdict_since_;
     // These three are never cleared, since the step is sure to end.
     std::set<NodeId> reported_links_;
-    Awaiting doomed_;
+    Awaiting awaits_end_;
     std::unique_ptr<Timer> verdict_timer_;
     std::set<bool> told_in_use_;  // by whether the client was under a shell
     bool told_second_client_ = false;

@@ -23,7 +23,7 @@ public:
     // Of the rank's latest program, or of its task until there is one. 0 once that has gone.
     virtual uint64_t peak_memory_kib(Rank /*rank*/) const { return 0; }
     // What the node shows now that may explain a death.
-    virtual control::Autopsy examine() const { return {}; }
+    virtual control::Findings examine() const { return {}; }
     virtual void read_core(Rank /*rank*/, const PictureHandler& done) { done({}); }
     // Whether some process of the task has another root directory than the node's.
     virtual bool is_in_container(Rank /*rank*/) const { return false; }

@@ -170,7 +170,7 @@ void Watchdog::check_links() {
 
 void Watchdog::check_own_limits() {
     // Reporting may complete at once, and so end other waits.
-    std::vector<std::pair<control::Wait, Limit>> expired;
+    std::vector<std::pair<control::Wait, OwnLimit>> expired;
     for (auto& [wait, since] : *watched_) {
         if (!wait.limit || clock_.now() - since < wait.limit->duration) continue;
         expired.emplace_back(
@@ -179,7 +179,7 @@ void Watchdog::check_own_limits() {
     }
     for (const auto& [wait, limit] : expired) {
         const auto seconds = static_cast<uint32_t>(whole_seconds(limit.duration));
-        reporter_.overdue({wait, control::Limit{control::Limit::Kind::program, seconds}}, limit.expired);
+        reporter_.overdue({wait, control::TimeLimit{control::TimeLimit::Kind::program, seconds}}, limit.expired);
     }
 }
 
@@ -190,7 +190,7 @@ void Watchdog::check_ages(const std::vector<control::Wait>& waits) {
         if (wait.ranks.empty() || std::chrono::milliseconds(wait.waited_ms) < step_.settings.timeout) continue;
         if (std::exchange(told_timeout_, true)) continue;
         const auto seconds = static_cast<uint32_t>(step_.settings.timeout.count());
-        reporter_.overdue({wait, control::Limit{control::Limit::Kind::setting, seconds}}, {});
+        reporter_.overdue({wait, control::TimeLimit{control::TimeLimit::Kind::setting, seconds}}, {});
     }
 
     const Duration age = std::chrono::milliseconds(oldest == nullptr ? 0 : oldest->waited_ms);

@@ -30,7 +30,7 @@ public:
     // The wait lasts as long as its token does.
     using Token = std::shared_ptr<void>;
     // The client's own limit. `expired` runs once the user has been told.
-    struct Limit {
+    struct OwnLimit {
         Duration duration{};
         Action expired;
     };
@@ -39,7 +39,7 @@ public:
         Activity activity{};
         RankSet ranks;                   // none for a request to the coordinator, which has a deadline of its own
         std::optional<PeerId> via = {};  // the link on which the answer is to come
-        std::optional<Limit> limit = {};
+        std::optional<OwnLimit> limit = {};
         // For a collective that libpmix has handed over without some local rank: which ranks will never come.
         bool (RankState::*never_comes)() const = nullptr;
     };

@@ -40,7 +40,7 @@ public:
     virtual void connect(PeerId to) = 0;
 
     // What on_gone said of the peer, if it has been called.
-    virtual std::optional<Error> fate_of(PeerId peer) const = 0;
+    virtual std::optional<Error> end_of(PeerId peer) const = 0;
 
     // Ends the link to a peer that broke the protocol, or is known to have gone. It counts as lost, unless it `left`.
     virtual void drop(PeerId peer, const Error& reason) = 0;
@@ -130,7 +130,7 @@ public:
 
     // Handlers run after the peer's open requests have failed.
     void on_gone(GoneHandler handler) { gone_handlers_.push_back(std::move(handler)); }
-    std::optional<Error> fate_of(PeerId peer) const { return router_.fate_of(peer); }
+    std::optional<Error> end_of(PeerId peer) const { return router_.end_of(peer); }
     void connect(PeerId to) { router_.connect(to); }
     void drop(PeerId peer, const Error& reason) { router_.drop(peer, reason); }
 

@@ -63,11 +63,11 @@ void PeerTable::Peer::transmit() {
         auto next = ledger_.next();
         if (!next) break;
         sent_bytes_ += next->frame.payload.size();
-        if (options_.policy == Policy::once) {
+        if (options_.dialling == Dialling::once) {
             ledger_.forget_sent();
         } else if (next->done) {
             next->done = [this, done = std::move(next->done)](const Result<>& sent) {
-                done(!sent && state_ == State::gone ? Result<>(Failure(fate_)) : Result<>());
+                done(!sent && state_ == State::gone ? Result<>(Failure(end_)) : Result<>());
             };
         }
         link_->send(next->frame, next->priority, std::move(next->done));
@@ -126,8 +126,8 @@ void PeerTable::Peer::dial_failed(const Error& reason) {
 
     // Nothing listens there any more, so nobody misses our last frames.
     if (said_goodbye_ && reason.code == Errc::refused) return part({Errc::left, "we have finished"});
-    const bool has_died = closed_in_order_ && options_.policy == Policy::always;
-    if (options_.policy == Policy::once || has_died) return part({Errc::lost, reason.message});
+    const bool has_died = closed_in_order_ && options_.dialling == Dialling::always;
+    if (options_.dialling == Dialling::once || has_died) return part({Errc::lost, reason.message});
 
     note_failure(reason, false);
     needs_link() ? pause() : become(State::idle);
@@ -160,7 +160,7 @@ void PeerTable::Peer::pause() {
 
 // A peer that misses only our goodbye learns of our end from its locator.
 bool PeerTable::Peer::needs_link() const {
-    return options_.policy == Policy::always || ledger_.kept_frames() > (said_goodbye_ ? 1U : 0U);
+    return options_.dialling == Dialling::always || ledger_.kept_frames() > (said_goodbye_ ? 1U : 0U);
 }
 
 void PeerTable::Peer::establish(std::unique_ptr<Link> link) {
@@ -204,7 +204,7 @@ void PeerTable::Peer::on_frame(Frame frame) {
 
     const bool is_new = ledger_.admit(frame);
     if (holds<linking::Goodbye>(frame)) return part({Errc::left, "it has finished"});
-    if (options_.policy != Policy::once) {
+    if (options_.dialling != Dialling::once) {
         if (ledger_.unconfirmed_frames() >= confirm_from_frames ||
             ledger_.unconfirmed_bytes() >= std::min(confirm_from_bytes, options_.limits.max_queued_bytes / 4)) {
             confirm();
@@ -240,7 +240,7 @@ void PeerTable::Peer::confirm() {
 
 void PeerTable::Peer::on_closed(const Error& reason) {
     closed_in_order_ = reason.code == Errc::closed;
-    const bool once = options_.policy == Policy::once;
+    const bool once = options_.dialling == Dialling::once;
     if (said_goodbye_ && (closed_in_order_ || once)) return part({Errc::left, "we have finished"});
     if (once || reason.code == Errc::malformed || reason.code == Errc::too_large) {
         return part({Errc::lost, reason.message});
@@ -273,7 +273,7 @@ void PeerTable::Peer::say_goodbye() {
 }
 
 void PeerTable::Peer::close(const Error& reason) {
-    fate_ = reason;
+    end_ = reason;
     become(State::gone);
     outage_.reset();
     confirm_timer_->cancel();
@@ -286,12 +286,12 @@ void PeerTable::Peer::part(const Error& reason) {
     if (state_ == State::gone) return;
     // Only a peer that has left gets an orderly close, which says that we have all its frames.
     if (reason.code != Errc::left) {
-        fate_ = reason;
+        end_ = reason;
         become(State::gone);
         hang_up();
     }
     close(reason);
-    if (table_.recipient_ != nullptr) table_.recipient_->on_gone(id_, fate_);
+    if (table_.recipient_ != nullptr) table_.recipient_->on_gone(id_, end_);
 }
 
 LinkStatus PeerTable::Peer::status() const {
@@ -300,7 +300,7 @@ LinkStatus PeerTable::Peer::status() const {
     const bool is_overdue =
         link_ && ledger_.kept_frames() > 0 && table_.loop_.now() - owed_since_ > timing::stalled_link;
     if (is_overdue || (outage_ && outage_->stalls && state_ != State::idle)) shown = Shown::stalled;
-    if (state_ == State::gone) shown = fate_.code == Errc::left ? Shown::left : Shown::lost;
+    if (state_ == State::gone) shown = end_.code == Errc::left ? Shown::left : Shown::lost;
     return {id_, shown, link_ ? link_->queued_bytes() : ledger_.kept_bytes(), sent_bytes_, received_bytes_};
 }
 

@@ -32,7 +32,7 @@ public:
     void part(const Error& reason);
 
     State state() const { return state_; }
-    const Error& fate() const { return fate_; }
+    const Error& end_reason() const { return end_; }
     const std::optional<Outage>& outage() const { return outage_; }
     TimePoint linked_at() const { return linked_at_; }
     LinkStatus status() const;
@@ -59,7 +59,7 @@ private:
     const Options& options_;
     PeerId id_;
     State state_ = State::idle;
-    Error fate_;
+    Error end_;
     FrameLedger ledger_;
 
     std::optional<std::vector<Address>> addresses_;

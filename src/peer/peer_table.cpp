@@ -35,7 +35,7 @@ void PeerTable::send(PeerId to, const Frame& frame, Priority priority, Callback<
     const auto refuse = [&](const Error& reason) {
         if (done) done(Failure(reason));
     };
-    if (const auto fate = fate_of(to)) return refuse(*fate);
+    if (const auto end_reason = end_of(to)) return refuse(*end_reason);
     if (linger_) return refuse({Errc::closed, "this node has finished"});
     if (!options_.locate && find(to) == nullptr) return refuse({Errc::not_found, "it has not connected"});
     if (const auto fits = check_sendable(frame, priority, {}, false); !fits) return refuse(fits.error());
@@ -57,13 +57,14 @@ Result<handshake::Decision> PeerTable::decide(PeerId caller, TimePoint greeted) 
     const Peer* peer = find(caller);
     switch (peer == nullptr ? Peer::State::idle : peer->state()) {
         case Peer::State::linked:
-            if (options_.policy == Policy::once || greeted <= peer->linked_at()) return handshake::Decision::crossed;
+            if (options_.dialling == Dialling::once || greeted <= peer->linked_at())
+                return handshake::Decision::crossed;
             break;
         case Peer::State::dialling:
             if (options_.self.peer < caller) return handshake::Decision::crossed;
             break;
         case Peer::State::gone:
-            if (linger_ || peer->fate().code == Errc::left) return handshake::Decision::leaving;
+            if (linger_ || peer->end_reason().code == Errc::left) return handshake::Decision::leaving;
             return fail("its link has already ended");
         case Peer::State::idle:
             if (linger_) return handshake::Decision::leaving;
@@ -79,10 +80,10 @@ void PeerTable::drop(PeerId peer, const Error& reason) {
     entry(peer).part({reason.code == Errc::left ? Errc::left : Errc::lost, reason.message});
 }
 
-std::optional<Error> PeerTable::fate_of(PeerId peer) const {
+std::optional<Error> PeerTable::end_of(PeerId peer) const {
     const Peer* found = find(peer);
     if (found == nullptr || found->state() != Peer::State::gone) return std::nullopt;
-    return found->fate();
+    return found->end_reason();
 }
 
 std::optional<Outage> PeerTable::outage_of(PeerId peer) const {

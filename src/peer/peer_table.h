@@ -38,7 +38,7 @@ public:
     // Finds a peer's addresses, however long that takes. The error is `left` or `lost` if the peer has gone.
     using Locator = std::function<void(PeerId, Callback<std::vector<Address>>)>;
 
-    enum class Policy : uint8_t {
+    enum class Dialling : uint8_t {
         // The first failure is the peer's end. For links within a host, and for a single report.
         once,
         // Resumed when there is a need. Only the locator can say that a peer has gone.
@@ -52,7 +52,7 @@ public:
         uint32_t peer_count = 0;  // only peers numbered below this may dial us
         size_t max_strangers = 256;
         Limits limits;  // max_queued_bytes also bounds what is kept for each peer
-        Policy policy = Policy::once;
+        Dialling dialling = Dialling::once;
         Duration link_timeout = 30s;  // after which the transport gives a silent connection up
         Locator locate;               // if empty, we never dial
         std::function<std::string(PeerId)> name_of = [](PeerId peer) { return std::to_string(number_of(peer)); };
@@ -64,7 +64,7 @@ public:
     void deliver_to(Recipient& recipient) override { recipient_ = &recipient; }
     void send(PeerId to, const Frame& frame, Priority priority, Callback<> done) override;
     void connect(PeerId to) override;
-    std::optional<Error> fate_of(PeerId peer) const override;
+    std::optional<Error> end_of(PeerId peer) const override;
     void drop(PeerId peer, const Error& reason) override;
 
     // As connect(), for a peer that somebody waits for. An idle connection is put to the test now and then, since not

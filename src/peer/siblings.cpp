@@ -94,7 +94,7 @@ void Siblings::answered(Poll& poll, StepId step) {
 // The table gives up on a peer for good, so it must not be sent after a step that has yet to start.
 Result<> Siblings::reach(StepId step) {
     if (step.job != self_.job || step == self_) return fail(Errc::not_found, "no such step");
-    if (messenger_.fate_of(peer_for_step(step))) return fail(Errc::left, "step {} has ended", to_string(step));
+    if (messenger_.end_of(peer_for_step(step))) return fail(Errc::left, "step {} has ended", to_string(step));
     if (reached_.contains(step)) return {};
     return srun_of(step).map([&](pid_t) { reached_.insert(step); });
 }

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "job/environment.h"
-#include "pmix/workarounds/library.h"
+#include "pmix/workarounds/release.h"
 
 namespace pmix_custom::pmix {
 namespace {

@@ -4,8 +4,8 @@
 #include "pmix/bridge.h"
 #include "pmix/other_steps.h"
 #include "pmix/workarounds/internals.h"
-#include "pmix/workarounds/library.h"
 #include "pmix/workarounds/packing.h"
+#include "pmix/workarounds/release.h"
 
 namespace pmix_custom::pmix {
 namespace {

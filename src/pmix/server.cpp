@@ -9,7 +9,7 @@
 #include "pmix/bridge.h"
 #include "pmix/registration.h"
 #include "pmix/workarounds/gate.h"
-#include "pmix/workarounds/library.h"
+#include "pmix/workarounds/release.h"
 #include "pmix/workarounds/shared_store.h"
 #include "quirks/open_mpi.h"
 

@@ -27,7 +27,7 @@ using DialectMessages =
                 collective::Contribution, collective::Outcome, collective::Piece, collective::Probe, collective::Broken,
                 fence::Part, fence::PackedValue, control::GetLayout, control::Join, control::Locate, control::InUse,
                 control::Progress, control::Stranded, control::LinkLost, control::Notice, control::Unanswered,
-                control::Autopsy, control::GetCrash, control::AgentEnded, control::GetBlame, control::GetRendezvous,
+                control::Findings, control::GetCrash, control::AgentEnded, control::GetVerdict, control::GetRendezvous,
                 control::Overdue, control::Inspect, control::GetStacks, control::Terminate, control::Trace,
                 control::Relayed, service::Publish, service::Lookup, service::Unpublish, service::Fetch, service::Spawn,
                 service::DescribeStep, service::GetNeighbours, service::Exchange, service::Event, service::Signal,

@@ -131,9 +131,9 @@ struct Progress {
 
 // The kernel has killed a process of the step for memory.
 struct MemoryKill {
-    enum class Limit : uint8_t { step, job, node };
+    enum class Level : uint8_t { step, job, node };
 
-    Limit limit = Limit::node;
+    Level limit = Level::node;
     uint32_t limit_mib = 0;  // 0 if the node itself ran out, and then the other sizes are unknown
     uint32_t freed_mib = 0;
     uint32_t files_mib = 0;
@@ -154,8 +154,8 @@ struct FullDirectory {
 
 // What a node has found on the death of a rank. It comes before the report of that death, and only if there is
 // something.
-struct Autopsy {
-    static constexpr auto type = MessageType::autopsy;
+struct Findings {
+    static constexpr auto type = MessageType::findings;
     static constexpr auto priority = Priority::urgent;
     std::optional<MemoryKill> memory;
     std::optional<FullDirectory> full_directory;
@@ -217,8 +217,8 @@ struct Terminate {
 };
 
 // From a node on which a rank has died, before it leaves. The answer waits while a cause is being weighed.
-struct GetBlame : Empty {
-    static constexpr auto type = MessageType::get_blame;
+struct GetVerdict : Empty {
+    static constexpr auto type = MessageType::get_verdict;
     using Reply = Terminate;  // only for its log
 };
 
@@ -248,7 +248,7 @@ struct Failed {
 };
 
 // A time limit that somebody set on a wait.
-struct Limit {
+struct TimeLimit {
     enum class Kind : uint8_t { setting, program };  // PMIxTimeout, or the call's own PMIX_TIMEOUT
 
     Kind kind = Kind::setting;
@@ -262,7 +262,7 @@ struct Overdue {
     static constexpr auto type = MessageType::overdue;
     using Reply = Empty;  // once the user has been told
     Wait wait;
-    std::optional<Limit> expired;
+    std::optional<TimeLimit> expired;
 
     static auto fields(auto& m) { return std::tie(m.wait, m.expired); }
 };

@@ -52,11 +52,11 @@ enum class MessageType : uint16_t {
     trace = 44,
     notice = 45,
     agent_ended = 46,
-    get_blame = 47,
+    get_verdict = 47,
     get_rendezvous = 48,
     get_stacks = 49,
     unanswered = 50,
-    autopsy = 51,
+    findings = 51,
     get_crash = 52,
 
     // Services of a coordinator, to its agents and to the job's other coordinators

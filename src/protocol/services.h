@@ -20,7 +20,7 @@ enum class Scope : uint8_t { process, node, step, job };
 // How long a name lasts. None outlasts its publisher's srun.
 enum class Persistence : uint8_t { first_read, process, step };
 
-struct Value {
+struct PublishedValue {
     bool is_text = true;  // or else packed by libpmix
     Bytes content;
 
@@ -34,14 +34,14 @@ struct Publish {
     Rank publisher = 0;
     Scope scope = Scope::job;
     Persistence persistence = Persistence::step;
-    std::map<std::string, Value> entries;
+    std::map<std::string, PublishedValue> entries;
 
     static auto fields(auto& m) { return std::tie(m.publisher, m.scope, m.persistence, m.entries); }
 };
 
 struct Found {
     std::string key;
-    Value value;
+    PublishedValue value;
     ProcessId publisher;
 
     static auto fields(auto& m) { return std::tie(m.key, m.value, m.publisher); }

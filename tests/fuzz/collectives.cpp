@@ -16,7 +16,7 @@ public:
         if (done) done({});
     }
     void connect(PeerId /*to*/) override {}
-    std::optional<Error> fate_of(PeerId peer) const override {
+    std::optional<Error> end_of(PeerId peer) const override {
         return gone_.contains(peer) ? std::optional(Error{Errc::lost, ""}) : std::nullopt;
     }
     void drop(PeerId peer, const Error& reason) override {

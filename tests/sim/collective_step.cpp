@@ -30,7 +30,7 @@ struct CollectiveStep::Agent {
         options.self = {{7, 0}, peer_for_node(id), {1, 2, 3}};
         options.peer_count = step.layout_.node_count();
         options.limits = Limits::for_payloads_of(64U << 20U);
-        options.policy = PeerTable::Policy::on_demand;
+        options.dialling = PeerTable::Dialling::on_demand;
         options.link_timeout = step.options_.weather.link_timeout;
         options.locate = [this, &step](PeerId peer, auto done) {
             step.locate(*this, node_of_peer(peer), std::move(done));
@@ -74,8 +74,8 @@ void CollectiveStep::start(NodeId node) {
         if (reason.code == Errc::lost)
             report(fmt::format("node {} lost node {}: {}", node, number_of(peer), reason.message));
     });
-    agent.collectives.on_desertion([this, node](const CollectiveId& /*id*/, NodeId gone, const Error& reason) {
-        report(fmt::format("node {} was deserted by node {}: {}", node, gone, reason.message));
+    agent.collectives.on_member_gone([this, node](const CollectiveId& /*id*/, NodeId gone, const Error& reason) {
+        report(fmt::format("node {} misses node {}: {}", node, gone, reason.message));
     });
     agent.prober->start(options_.probe_period);
     if (options_.warm_up) agent.collectives.warm_up();

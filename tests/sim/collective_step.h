@@ -35,7 +35,7 @@ public:
     Collectives& collectives(NodeId node);
     Network& network() { return network_; }
 
-    // The first lost link or desertion that an agent has reported. The coordinator would end the step for it.
+    // The first lost link or missing member that an agent has reported. The coordinator would end the step for it.
     const std::optional<std::string>& verdict() const { return termination_; }
 
 private:

@@ -39,7 +39,7 @@ struct Puppet {
     static PeerTable::Options table_options(Rank id) {
         PeerTable::Options options;
         options.self = {step_id, peer_for_agent(id), step_secret};
-        options.policy = PeerTable::Policy::always;
+        options.dialling = PeerTable::Dialling::always;
         options.limits = Limits::for_payloads_of(1U << 20U);
         options.locate = [](PeerId, const auto& done) { done(std::vector{Network::address_of(srun_host)}); };
         return options;
@@ -181,7 +181,7 @@ TEST(a_rank_that_ends_before_init_fails_only_a_step_that_waits_for_it) {
 TEST(slurmctld_is_asked_once_about_a_failed_step_and_never_about_a_healthy_one) {
     Launch healthy(2, 1);
     healthy.agents[0]->ask(control::Overdue{{Activity::fence, RankSet::all(2), {}, 30'000}, {}});
-    healthy.agents[0]->tell(control::Notice{"a remark"});
+    healthy.agents[0]->tell(control::Notice{"a notice"});
     healthy.scheduler.run_for(1min);
     for (const auto& agent : healthy.agents) agent->end_ranks(Stage::finalized, 0);
     CHECK_EQ(healthy.finish(), 0);
@@ -304,7 +304,7 @@ TEST(those_who_are_late_are_named_once_and_again_on_expiry) {
 
     launch.terminal.lines.clear();
     for (const NodeId node : {0, 1})
-        launch.agents[node]->ask(control::Overdue{wait, control::Limit{control::Limit::Kind::setting, 35}});
+        launch.agents[node]->ask(control::Overdue{wait, control::TimeLimit{control::TimeLimit::Kind::setting, 35}});
     launch.scheduler.run_for(5s);
     CHECK_CONTAINS(launch.only_line(), "timed out waiting for ranks 3-7");
     CHECK_CONTAINS(launch.only_line(), "PMIxTimeout=35");

@@ -61,8 +61,8 @@ public:
     std::map<Rank, Task> tasks;
     std::unique_ptr<Agent> agent;
     SimLoop keeper_loop;
-    std::unique_ptr<Transport> witness_transport;
-    std::unique_ptr<Uplink> witness;
+    std::unique_ptr<Transport> keepers_transport;
+    std::unique_ptr<Uplink> keepers_link;
 };
 
 class WholeStep::Agent final : public TaskControl {
@@ -206,15 +206,15 @@ void WholeStep::Host::signal_all(int signal) {
 }
 
 void WholeStep::Host::report_agent_ended(std::optional<int> wait_status) {
-    witness_transport = step.network_.dialling_transport(keeper_loop, id);
+    keepers_transport = step.network_.dialling_transport(keeper_loop, id);
     const PeerId self = peer_for_hook(id, step.plan_.layout.size());
-    witness =
-        std::make_unique<Uplink>(keeper_loop, keeper_loop, *witness_transport, whole_steps_ticket(),
+    keepers_link =
+        std::make_unique<Uplink>(keeper_loop, keeper_loop, *keepers_transport, whole_steps_ticket(),
                                  Uplink::Options{Network::address_of(srun_host), self, timing::report_link_timeout});
-    witness->ask(control::AgentEnded{step.plan_.layout.name_of(id), wait_status}, no_deadline,
-                 [this](const Result<control::Terminate>& order) {
-                     if (order && order->record) step.records_[id] = *order->record;
-                 });
+    keepers_link->ask(control::AgentEnded{step.plan_.layout.name_of(id), wait_status}, no_deadline,
+                      [this](const Result<control::Terminate>& order) {
+                          if (order && order->record) step.records_[id] = *order->record;
+                      });
 }
 
 WholeStep::WholeStep(Scheduler& scheduler, Random& random, Plan plan)

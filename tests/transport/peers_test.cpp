@@ -69,7 +69,7 @@ struct Node final : FrameRouter::Recipient {
                 {.self = {{}, peer_for_node(self), {secret}},
                  .peer_count = static_cast<uint32_t>(directory.size()),
                  .limits = generous,
-                 .policy = secret == 1 ? PeerTable::Policy::on_demand : PeerTable::Policy::once,
+                 .dialling = secret == 1 ? PeerTable::Dialling::on_demand : PeerTable::Dialling::once,
                  .locate = [&directory](PeerId peer, const auto& found) { found(directory[node_of_peer(peer)]); }}) {
         directory[self] = transport.addresses();
         table.deliver_to(*this);

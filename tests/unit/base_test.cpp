@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/wire.h"
 #include "linux/cgroup.h"
-#include "pmix/workarounds/library.h"
+#include "pmix/workarounds/release.h"
 #include "support/check.h"
 
 namespace pmix_custom {

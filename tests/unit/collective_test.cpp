@@ -217,7 +217,7 @@ TEST(a_message_out_of_turn_costs_the_link_and_opens_no_round) {
         message.id = job.world();
         job.network.messenger(6).tell(PeerId{1}, message);  // its neighbour in neither tree
         job.scheduler.run();
-        CHECK_CONTAINS(MUST(job.network.messenger(1).fate_of(PeerId{6})).message, "out of turn");
+        CHECK_CONTAINS(MUST(job.network.messenger(1).end_of(PeerId{6})).message, "out of turn");
         CHECK(job.network.collectives(1).open_rounds().empty());
     };
     check_dropped(collective::Offer{});

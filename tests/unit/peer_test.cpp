@@ -41,7 +41,7 @@ struct World {
     sim::Random random;
     sim::Network network;
     sim::SimLoop loop{scheduler};
-    PeerTable::Policy policy = PeerTable::Policy::once;
+    PeerTable::Dialling dialling = PeerTable::Dialling::once;
     std::vector<Address> decoys;  // that come before each node's own address
     std::set<PeerId> departed;    // as the locator knows
 };
@@ -62,7 +62,7 @@ struct Party {
         options.self = self;
         options.peer_count = 4;
         options.limits = {1000, 10'000};
-        options.policy = world.policy;
+        options.dialling = world.dialling;
         options.locate = [&world](PeerId node, const auto& done) {
             if (world.departed.contains(node)) return done(fail(Errc::left, "it has finished"));
             std::vector<Address> addresses = world.decoys;
@@ -327,7 +327,7 @@ TEST(a_completion_may_send_or_drop_while_a_link_is_made) {
     world.scheduler.run();
     CHECK_EQ(b.notes, Numbers{1, 2, 3});
     CHECK_EQ(a.sends.error(0).message, "enough");
-    CHECK_EQ(MUST(a.table.fate_of(PeerId{2})).code, Errc::lost);
+    CHECK_EQ(MUST(a.table.end_of(PeerId{2})).code, Errc::lost);
 }
 
 struct UrgentNote : Note {
@@ -340,7 +340,7 @@ TEST(resets_and_outages_lose_double_and_reorder_nothing) {
     for (uint64_t seed = 0; seed < 100; ++seed) {
         test::set_context(fmt::format("seed {}", seed));
         World world(seed, {.jitter = 200us, .window_bytes = 100, .short_percent = 20, .link_timeout = 2s});
-        world.policy = PeerTable::Policy::on_demand;
+        world.dialling = PeerTable::Dialling::on_demand;
         std::array<Party, 2> parties{{{world, 0}, {world, 1}}};
         std::array<Numbers, 2> urgent;
         Numbers sent;
@@ -370,7 +370,7 @@ TEST(resets_and_outages_lose_double_and_reorder_nothing) {
 
 TEST(what_is_kept_to_resend_is_let_go_once_it_has_arrived) {
     World world;
-    world.policy = PeerTable::Policy::on_demand;
+    world.dialling = PeerTable::Dialling::on_demand;
     Party a(world, 0);
     const Party b(world, 1);
     // Twenty times what may be kept.
@@ -388,7 +388,7 @@ TEST(what_is_kept_to_resend_is_let_go_once_it_has_arrived) {
 
 TEST(only_a_failed_dial_proves_an_outage) {
     World world;
-    world.policy = PeerTable::Policy::always;
+    world.dialling = PeerTable::Dialling::always;
     sim::SimLoop stoppable(world.scheduler);
     const auto transport = world.network.transport(stoppable, 1);
     const PeerTable stopped(stoppable, *transport, Party::options(world, identity_of(1)));
@@ -415,7 +415,7 @@ TEST(only_a_failed_dial_proves_an_outage) {
 
 TEST(a_peer_that_leaves_stays_until_its_last_frames_have_arrived) {
     World world(1, {.link_timeout = 2s});
-    world.policy = PeerTable::Policy::on_demand;
+    world.dialling = PeerTable::Dialling::on_demand;
     Party a(world, 0);
     const Party b(world, 1);
     a.messenger.tell(PeerId{1}, Note{1});

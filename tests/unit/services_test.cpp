@@ -53,7 +53,7 @@ TEST(a_name_is_taken_only_within_its_scope_and_a_clash_publishes_nothing) {
     Directory names;
     MUST(names.publish(0, Scope::node, "first"));
     MUST(names.publish(2, Scope::node, "elsewhere"));
-    const service::Value value{true, Bytes("second")};
+    const service::PublishedValue value{true, Bytes("second")};
     CHECK_EQ(ERROR_OF(names.store.publish({1, Scope::node, {}, {{"another", value}, {"key", value}}})).code,
              Errc::exists);
     CHECK_EQ(names.seen_by({Directory::step, 1}, "a", "another"), "none");

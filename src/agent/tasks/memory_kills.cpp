@@ -9,7 +9,7 @@
 namespace pmix_custom {
 namespace {
 
-using Limit = control::MemoryKill::Limit;
+using Level = control::MemoryKill::Level;
 
 uint32_t mib(uint64_t bytes) {
     return static_cast<uint32_t>((bytes + (uint64_t{1} << 19U)) >> 20U);
@@ -71,28 +71,28 @@ bool MemoryKills::has_kills() const {
            (!job_->is_v1 || (steps_limit_ && job_->has_peaked_at(*steps_limit_)) || job_->lowest_that_was_full());
 }
 
-Limit MemoryKills::kind_of(const Cgroup& level) const {
-    if (!job_ || !tasks_) return Limit::node;
-    if (level.directory == tasks_->directory) return Limit::step;
-    if (level.directory != job_->directory) return Limit::node;
+Level MemoryKills::kind_of(const Cgroup& level) const {
+    if (!job_ || !tasks_) return Level::node;
+    if (level.directory == tasks_->directory) return Level::step;
+    if (level.directory != job_->directory) return Level::node;
     // The agent's few MiB count for the job alone, so of two equal limits it is the job's that is reached.
-    return level.memory_limit() == steps_limit_ ? Limit::step : Limit::job;
+    return level.memory_limit() == steps_limit_ ? Level::step : Level::job;
 }
 
 control::MemoryKill MemoryKills::describe(const std::vector<pid_t>& survivors) const {
-    control::MemoryKill kill{.limit = Limit::node, .survivors = static_cast<uint32_t>(survivors.size())};
+    control::MemoryKill kill{.limit = Level::node, .survivors = static_cast<uint32_t>(survivors.size())};
     if (!tasks_) return kill;
     const auto full = tasks_->lowest_that_was_full();
     const bool was_removed = is_removed();
     if (!full && !(was_removed && steps_limit_)) return kill;
-    kill.limit = full ? kind_of(*full) : Limit::step;
-    const uint64_t limit = (!full || kill.limit == Limit::step ? steps_limit_ : full->memory_limit()).value_or(0);
+    kill.limit = full ? kind_of(*full) : Level::step;
+    const uint64_t limit = (!full || kill.limit == Level::step ? steps_limit_ : full->memory_limit()).value_or(0);
     const Cgroup::MemoryUse now = (was_removed ? job_ : full).value_or(*tasks_).memory_use();
 
     // The dead had whatever the living don't. They may still be giving it back, so the living are asked one by one.
     const uint64_t of_survivors = anonymous_bytes_of(survivors);
     const uint64_t of_other_steps =
-        kill.limit == Limit::job ? now.anonymous - std::min(now.anonymous, tasks_->memory_use().anonymous) : 0;
+        kill.limit == Level::job ? now.anonymous - std::min(now.anonymous, tasks_->memory_use().anonymous) : 0;
     kill.limit_mib = mib(limit);
     kill.freed_mib = mib(limit - std::min(limit, of_survivors + of_other_steps + now.in_files));
     kill.files_mib = mib(now.in_files);

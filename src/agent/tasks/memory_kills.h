@@ -21,7 +21,7 @@ public:
 
 private:
     bool is_removed() const;
-    control::MemoryKill::Limit kind_of(const Cgroup& level) const;
+    control::MemoryKill::Level kind_of(const Cgroup& level) const;
 
     std::optional<Cgroup> tasks_;
     std::optional<Cgroup> job_;   // if Slurm has given it one

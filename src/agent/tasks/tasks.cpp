@@ -135,19 +135,19 @@ std::vector<pid_t> Tasks::survivors() const {
     return tasks;
 }
 
-control::Autopsy Tasks::examine() const {
+control::Findings Tasks::examine() const {
     // libpmix's shared store and Open MPI both take their room in pieces of 4 MiB.
     constexpr uint64_t least_mib = 8;
-    control::Autopsy autopsy;
-    if (memory_kills_.has_kills()) autopsy.memory = memory_kills_.describe(survivors());
+    control::Findings findings;
+    if (memory_kills_.has_kills()) findings.memory = memory_kills_.describe(survivors());
     for (const auto& [what, path] : directories_) {
         struct statvfs room {};
-        if (autopsy.full_directory || statvfs(path.c_str(), &room) != 0 || room.f_blocks == 0) continue;
+        if (findings.full_directory || statvfs(path.c_str(), &room) != 0 || room.f_blocks == 0) continue;
         const uint64_t free_mib = uint64_t{room.f_bavail} * room.f_frsize >> 20U;
         if (free_mib < least_mib)
-            autopsy.full_directory = {fmt::format("{} {}", what, path), static_cast<uint32_t>(free_mib)};
+            findings.full_directory = {fmt::format("{} {}", what, path), static_cast<uint32_t>(free_mib)};
     }
-    return autopsy;
+    return findings;
 }
 
 void Tasks::read_core(Rank rank, const PictureHandler& done) {

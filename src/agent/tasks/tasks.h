@@ -45,7 +45,7 @@ public:
     void watch_program(Rank rank, uint32_t pid) override;
     std::optional<int> status_of_program(Rank rank) const override;
     uint64_t peak_memory_kib(Rank rank) const override;
-    control::Autopsy examine() const override;
+    control::Findings examine() const override;
     void read_core(Rank rank, const PictureHandler& done) override;
     bool is_in_container(Rank rank) const override;
     bool all_stopped() const override;
@@ -60,7 +60,7 @@ private:
         std::unique_ptr<Timer> kill_timer;
     };
 
-    struct Program {
+    struct Client {
         pid_t pid = 0;
         Fd pidfd;               // if it is not the task itself
         std::string directory;  // in which it was working when it connected
@@ -78,7 +78,7 @@ private:
     bool slurm_reports_;
     EndHandler on_end_;
     std::map<Rank, Task> running_;
-    std::map<Rank, Program> programs_;  // the latest of each
+    std::map<Rank, Client> programs_;  // the latest of each
     MemoryKills memory_kills_;
     Directories directories_;
     SamplerProcess core_reader_;

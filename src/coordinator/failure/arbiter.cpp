@@ -24,12 +24,12 @@ FailureArbiter::FailureArbiter(const Parts& parts)
       agents_(parts.agents),
       termination_(parts.loop, layout_, state_, agents_, parts.srun, rules_.kill_wait()),
       selector_(parts.loop, parts.srun, termination_),
-      autopsies_(layout_, state_),
-      deaths_(parts.loop, layout_, state_, autopsies_, selector_, rules_),
+      evidence_(layout_, state_),
+      deaths_(parts.loop, layout_, state_, evidence_, selector_, rules_),
       lateness_(parts.loop, parts.step, layout_, state_, agents_, selector_, parts.settings) {
     agents_.on<control::Join>(std::bind_front(&FailureArbiter::on_join, this));
     agents_.on<control::InUse>(std::bind_front(&FailureArbiter::on_in_use, this));
-    agents_.on<control::Autopsy>(std::bind_front(&FailureArbiter::on_autopsy, this));
+    agents_.on<control::Findings>(std::bind_front(&FailureArbiter::on_findings, this));
     agents_.on<control::Progress>(std::bind_front(&FailureArbiter::on_progress, this));
     agents_.serve<control::Stranded>([this](NodeId node, const auto& stranded, const auto& weighed) {
         on_stranded(node, stranded, weighed, loop_.now());
@@ -39,15 +39,15 @@ FailureArbiter::FailureArbiter(const Parts& parts)
     agents_.serve<control::Overdue>(std::bind_front(&FailureArbiter::on_overdue, this));
     agents_.on<control::Notice>([this](NodeId node, const control::Notice& notice) {
         log_report(node, notice.message);
-        if (is_first_time(notice.message)) selector_.remark(notice.message);
+        if (is_first_time(notice.message)) selector_.tell_soon(notice.message);
     });
     links_.serve<control::Failed>(std::bind_front(&FailureArbiter::on_failed, this));
     links_.serve<control::AgentEnded>(
         [this](PeerId, const control::AgentEnded& ended, const auto& reply) { on_agent_ended(ended, reply); });
-    agents_.serve<control::GetBlame>(
-        [this](NodeId node, control::GetBlame, const auto& reply) { give_blame(node, reply); });
-    links_.on_gone([this](PeerId link, const Error& fate) {
-        if (const auto node = state_.heard_from(link)) agent_gone(*node, fate);
+    agents_.serve<control::GetVerdict>(
+        [this](NodeId node, control::GetVerdict, const auto& reply) { give_verdict(node, reply); });
+    links_.on_gone([this](PeerId link, const Error& end_reason) {
+        if (const auto node = state_.heard_from(link)) agent_gone(*node, end_reason);
     });
     parts.table.on_break([this] { lateness_.on_break(); });
 }
@@ -79,11 +79,11 @@ void FailureArbiter::on_in_use(NodeId node, control::InUse use) {
     if (held_) std::exchange(held_, {})();
 }
 
-void FailureArbiter::on_autopsy(NodeId node, const control::Autopsy& autopsy) {
-    log_report(node, autopsy.memory ? "a process was killed for memory" : "a directory is full");
-    if (!autopsy.under_shell) return autopsies_.add(node, autopsy);
-    if (autopsy.memory && *autopsy.under_shell < layout_.size() && is_first_time("memory"))
-        selector_.tell(autopsies_.notice_for(*autopsy.under_shell, *autopsy.memory));
+void FailureArbiter::on_findings(NodeId node, const control::Findings& findings) {
+    log_report(node, findings.memory ? "a process was killed for memory" : "a directory is full");
+    if (!findings.under_shell) return evidence_.add(node, findings);
+    if (findings.memory && *findings.under_shell < layout_.size() && is_first_time("memory"))
+        selector_.tell(evidence_.notice_for(*findings.under_shell, *findings.memory));
 }
 
 void FailureArbiter::on_progress(NodeId node, const control::Progress& progress) {
@@ -113,14 +113,14 @@ void FailureArbiter::on_stranded(NodeId node, const control::Stranded& stranded,
     log_report(node, fmt::format("a {} waits for rank {}", name_of(stranded.activity), stranded.rank));
     const RankState& rank = state_.rank(stranded.rank);
     const NodeId home = layout_.node_of(stranded.rank);
-    const auto& fate = state_.node(home).fate;
+    const auto& end_reason = state_.node(home).end_reason;
 
     if (under_shell_) {
         const Cause cause = diagnosis::stranded(layout_, rank, stranded.activity, stranded.mpi_call);
         if (is_first_time(cause.message)) selector_.tell(cause.message);
         return weighed(Empty{});
     }
-    if (const Duration left = heard + timing::own_report - loop_.now(); !rank.finished() && !fate && left > 0s) {
+    if (const Duration left = heard + timing::own_report - loop_.now(); !rank.finished() && !end_reason && left > 0s) {
         // That node's own report is on its way, and says how the rank finished.
         const auto early = early_reports_.insert(early_reports_.end(),
                                                  {home, [=, this] { on_stranded(node, stranded, weighed, heard); }});
@@ -131,7 +131,7 @@ void FailureArbiter::on_stranded(NodeId node, const control::Stranded& stranded,
         });
         return early->timer->start(left);
     }
-    if (fate && fate->code == Errc::lost && !rank.ended) {
+    if (end_reason && end_reason->code == Errc::lost && !rank.ended) {
         propose_agent_lost(home);
     } else if (const auto& link = state_.node(home).undelivered; link && rank.stage == Stage::finalized) {
         on_link_lost(home, *link);
@@ -156,8 +156,8 @@ void FailureArbiter::on_link_lost(NodeId node, const control::LinkLost& lost) {
     if (lost.peer >= layout_.node_count()) return;
     log_report(node, fmt::format("no link to {}: {}", layout_.name_of(lost.peer), lost.reason));
     if (lost.on_leaving) return state_.leaves_undelivered(node, {lost.peer, lost.reason, lost.stalls});
-    const auto& fate = state_.node(lost.peer).fate;
-    if (fate && fate->code == Errc::lost) return propose_agent_lost(lost.peer);
+    const auto& end_reason = state_.node(lost.peer).end_reason;
+    if (end_reason && end_reason->code == Errc::lost) return propose_agent_lost(lost.peer);
     selector_.propose(Precedence::echo, lost.reason, [this, node, lost] {
         if (lost.stalls) return diagnosis::link_stalls(layout_, node, lost.peer);
         if (!agents_.outage_of(lost.peer)) return diagnosis::link_lost(layout_, node, lost.peer, lost.reason);
@@ -169,7 +169,8 @@ void FailureArbiter::on_link_lost(NodeId node, const control::LinkLost& lost) {
 void FailureArbiter::on_overdue(NodeId node, const control::Overdue& overdue, const Callback<Empty>& told) {
     log_report(node, fmt::format("a {} has waited for {} ms", name_of(overdue.wait.activity), overdue.wait.waited_ms));
     // A limit of a shell's program fails only that program's call.
-    if (overdue.expired && under_shell_ && overdue.expired->kind == control::Limit::Kind::program) return told(Empty{});
+    if (overdue.expired && under_shell_ && overdue.expired->kind == control::TimeLimit::Kind::program)
+        return told(Empty{});
     lateness_.on_overdue(overdue);
     overdue.expired ? selector_.when_decided([told](bool) { told(Empty{}); }) : told(Empty{});
 }
@@ -182,7 +183,7 @@ void FailureArbiter::on_failed(PeerId sender, const control::Failed& failure, co
     if (failure.aborter) deaths_.note_abort(*failure.aborter);
     const Cause cause = diagnosis::reported(layout_, failure, node, sender);
     selector_.propose(failure.aborter ? Precedence::abort : Precedence::proof, failure.message, [this, failure, cause] {
-        return autopsies_.explain(deaths_.with_untold_death(cause, failure.aborter), {});
+        return evidence_.explain(deaths_.with_untold_death(cause, failure.aborter), {});
     });
     selector_.when_decided(
         [heard](bool ours) { heard(ours ? Result<Empty>(Empty{}) : fail(Errc::refused, "Slurm is ending the step")); });
@@ -193,31 +194,31 @@ void FailureArbiter::on_agent_ended(const control::AgentEnded& ended, const Call
     const auto node = static_cast<NodeId>(std::find(names.begin(), names.end(), ended.node_name) - names.begin());
     if (node == names.size()) return reply(fail(Errc::not_found, "no such node"));
 
-    Error fate{Errc::left, "none of its tasks started"};
+    Error end_reason{Errc::left, "none of its tasks started"};
     if (ended.wait_status) {
-        fate = {Errc::lost, diagnosis::end_of_agent(ended)};
+        end_reason = {Errc::lost, diagnosis::end_of_agent(ended)};
     } else {
         control::Progress never_started;
         for (const Rank rank : layout_.ranks_on(node)) never_started.ranks.push_back({rank, Stage::launched, true, {}});
         on_progress(node, never_started);
     }
     termination_.keeper_waits(node, ended.wait_status.has_value());
-    agent_gone(node, fate);
-    if (const auto link = state_.node(node).link) links_.drop(*link, fate);
+    agent_gone(node, end_reason);
+    if (const auto link = state_.node(node).link) links_.drop(*link, end_reason);
     if (!selector_.has_candidate()) termination_.keeper_waits(node, false);
-    give_blame(node, reply);
+    give_verdict(node, reply);
 }
 
-void FailureArbiter::give_blame(NodeId node, const Callback<control::Terminate>& reply) {
+void FailureArbiter::give_verdict(NodeId node, const Callback<control::Terminate>& reply) {
     if (!selector_.has_candidate()) return reply(control::Terminate{});
     selector_.when_decided([this, node, reply](bool) { reply(termination_.order_for(node)); });
 }
 
-void FailureArbiter::agent_gone(NodeId node, const Error& fate) {
-    if (state_.node(node).fate) return;
-    log_report(node, "its agent has gone: " + fate.message);
-    const bool finished = fate.code == Errc::left || state_.all_ended_on(node);
-    state_.gone(node, {finished ? Errc::left : Errc::lost, fate.message});
+void FailureArbiter::agent_gone(NodeId node, const Error& end_reason) {
+    if (state_.node(node).end_reason) return;
+    log_report(node, "its agent has gone: " + end_reason.message);
+    const bool finished = end_reason.code == Errc::left || state_.all_ended_on(node);
+    state_.gone(node, {finished ? Errc::left : Errc::lost, end_reason.message});
     // Those who need the data of ranks that have finalized will say so.
     if (!finished && !state_.unfinished_on(node).empty()) {
         propose_once_in_use([this, node] {
@@ -239,7 +240,7 @@ void FailureArbiter::weigh_early_reports(NodeId node) {
 
 void FailureArbiter::propose_agent_lost(NodeId node) {
     const StepState::NodeState& known = state_.node(node);
-    selector_.propose(Precedence::proof, diagnosis::agent_lost(layout_, node, known.fate.value().message));
+    selector_.propose(Precedence::proof, diagnosis::agent_lost(layout_, node, known.end_reason.value().message));
 }
 
 // A step that never uses us must run as it would without us.

@@ -56,9 +56,9 @@ private:
     void on_overdue(NodeId node, const control::Overdue& overdue, const Callback<Empty>& told);
     void on_failed(PeerId sender, const control::Failed& failure, const Callback<Empty>& heard);
     void on_agent_ended(const control::AgentEnded& ended, const Callback<control::Terminate>& reply);
-    void give_blame(NodeId node, const Callback<control::Terminate>& reply);
-    void on_autopsy(NodeId node, const control::Autopsy& autopsy);
-    void agent_gone(NodeId node, const Error& fate);
+    void give_verdict(NodeId node, const Callback<control::Terminate>& reply);
+    void on_findings(NodeId node, const control::Findings& findings);
+    void agent_gone(NodeId node, const Error& end_reason);
     void weigh_early_reports(NodeId node);
     void propose_agent_lost(NodeId node);
     void propose_once_in_use(Action proposal);
@@ -73,7 +73,7 @@ private:
     AgentLinks& agents_;
     StepTermination termination_;
     CauseSelector selector_;
-    Autopsies autopsies_;
+    Evidence evidence_;
     Deaths deaths_;
     Lateness lateness_;
     // Reports of a wait for a rank, which have overtaken those of the rank's own node.

@@ -16,23 +16,23 @@ CauseSelector::CauseSelector(Loop& loop, Srun& srun, StepTermination& terminatio
       termination_(termination),
       weighing_timer_(loop.timer([this] { ask(); })),
       patience_timer_(loop.timer([this] { on_slurm_slow(); })),
-      remark_timer_(loop.timer([this] { tell_remarks(); })) {}
+      held_notice_timer_(loop.timer([this] { tell_held_notices(); })) {}
 
 void CauseSelector::propose(Precedence precedence, const Cause& cause) {
     propose(precedence, cause.message, [cause] { return cause; });
 }
 
 void CauseSelector::propose(Precedence precedence, std::string_view report, Words words) {
-    const auto log_fate = [&](const char* fate) { log::debug("cause {}: {}", fate, printable(report)); };
-    if (state_ == State::ending) return log_fate("dropped, since the step is ending");
-    if (state_ == State::left_to_slurm) return log_fate("dropped, since Slurm is ending the step");
+    const auto log_outcome = [&](const char* outcome) { log::debug("cause {}: {}", outcome, printable(report)); };
+    if (state_ == State::ending) return log_outcome("dropped, since the step is ending");
+    if (state_ == State::left_to_slurm) return log_outcome("dropped, since Slurm is ending the step");
     if (precedence == Precedence::maybe_cancelled && answer_ == SlurmState::preempting)
-        return log_fate("dropped, since Slurm is preempting the job");
+        return log_outcome("dropped, since Slurm is preempting the job");
     const bool is_plain = precedence == Precedence::abort || precedence == Precedence::proof;
     if (is_plain && (!runner_up_ || precedence > runner_up_->precedence)) runner_up_ = {precedence, words};
     if (candidate_ && (precedence <= candidate_->precedence || candidate_->precedence >= Precedence::maybe_cancelled))
-        return log_fate("dropped for an earlier one");
-    log_fate(candidate_ ? "supersedes the candidate" : "is the candidate");
+        return log_outcome("dropped for an earlier one");
+    log_outcome(candidate_ ? "supersedes the candidate" : "is the candidate");
     candidate_ = {precedence, std::move(words)};
     if (state_ == State::asking) return;
 
@@ -44,7 +44,7 @@ void CauseSelector::propose(Precedence precedence, std::string_view report, Word
         weighing_timer_->start(may_echo_child ? timing::better_cause_from_child : timing::better_cause);
     }
     state_ = State::weighing;
-    if (precedence >= Precedence::maybe_cancelled) announce_doom();
+    if (precedence >= Precedence::maybe_cancelled) announce_certain_end();
 }
 
 void CauseSelector::weigh_for(Duration time) {
@@ -104,7 +104,7 @@ void CauseSelector::on_slurm_slow() {
 void CauseSelector::take_candidate() {
     Cause& cause = taken_.emplace(candidate_.value().words());
     if (!cause.message.empty()) {
-        for (const std::string& remark : remarks_) cause.message += " Also, " + remark;
+        for (const std::string& notice : held_notices_) cause.message += " Also, " + notice;
         cause.message = prefix_ + printable(cause.message, max_message_bytes) + suffix_;
     }
     log::debug("cause taken{}: {}", cause.looks_cancelled ? ", but not told, since the step looks cancelled" : "",
@@ -116,12 +116,12 @@ void CauseSelector::decide(State outcome) {
     weighing_timer_->cancel();
     state_ = outcome;
     outcome == State::ending ? take_candidate() : log::debug("Slurm is ending the step, so no cause is taken");
-    announce_doom();
+    announce_certain_end();
     for (const auto& listener : std::exchange(decision_listeners_, {})) listener(outcome == State::ending);
 }
 
-void CauseSelector::announce_doom() {
-    for (const Action& listener : std::exchange(doom_listeners_, {})) listener();
+void CauseSelector::announce_certain_end() {
+    for (const Action& listener : std::exchange(certain_end_listeners_, {})) listener();
 }
 
 void CauseSelector::when_decided(std::function<void(bool)> action) {
@@ -134,18 +134,18 @@ void CauseSelector::tell(const std::string& message) {
     srun_.print(prefix_ + printable(message, max_message_bytes));
 }
 
-void CauseSelector::remark(const std::string& message) {
-    remarks_.push_back(message);
-    if (!remark_timer_->running()) remark_timer_->start(timing::death_warning);
+void CauseSelector::tell_soon(const std::string& message) {
+    held_notices_.push_back(message);
+    if (!held_notice_timer_->running()) held_notice_timer_->start(timing::death_warning);
 }
 
-void CauseSelector::tell_remarks() {
+void CauseSelector::tell_held_notices() {
     if (has_candidate()) return;
-    for (const std::string& remark : std::exchange(remarks_, {})) tell(remark);
+    for (const std::string& notice : std::exchange(held_notices_, {})) tell(notice);
 }
 
 void CauseSelector::conclude(const Action& done) {
-    tell_remarks();
+    tell_held_notices();
     if (state_ == State::weighing) ask();
     if (askers_.empty()) return done();
     concluded_ = done;

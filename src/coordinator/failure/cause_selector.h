@@ -38,7 +38,7 @@ public:
     // Tells the user of something that does not end the step, unless it is ending anyway.
     void tell(const std::string& message);
     // Tells the user in a moment, or as part of the step's cause if one is taken before that.
-    void remark(const std::string& message);
+    void tell_soon(const std::string& message);
     // Askers share a question, and a recent answer.
     void ask_slurm(std::function<void(SlurmState)> done);
     // A rank has ended in a way that we don't know. From now on nobody is blamed without slurmctld's answer.
@@ -49,7 +49,7 @@ public:
     // Runs once the step is ending (true) or has been left to Slurm (false), or at once if that is so already.
     void when_decided(std::function<void(bool ours)> action);
     // Runs once, as soon as it is certain that the step will not go on.
-    void when_doomed(Action action) { doom_listeners_.push_back(std::move(action)); }
+    void when_certain_to_end(Action action) { certain_end_listeners_.push_back(std::move(action)); }
     // Gives the candidate no more time. `done` runs when nothing is left to decide or to tell.
     void conclude(const Action& done);
 
@@ -78,8 +78,8 @@ private:
     void on_slurm_slow();
     void take_candidate();
     void decide(State outcome);
-    void announce_doom();
-    void tell_remarks();
+    void announce_certain_end();
+    void tell_held_notices();
 
     const Clock& clock_;
     Srun& srun_;
@@ -97,9 +97,9 @@ private:
     Action concluded_;
 
     std::vector<std::function<void(bool)>> decision_listeners_;
-    std::vector<Action> doom_listeners_;
-    std::vector<std::string> remarks_;
-    std::unique_ptr<Timer> remark_timer_;
+    std::vector<Action> certain_end_listeners_;
+    std::vector<std::string> held_notices_;
+    std::unique_ptr<Timer> held_notice_timer_;
     std::string prefix_;
     std::string suffix_;
     bool has_children_ = false;

@@ -8,12 +8,12 @@
 
 namespace pmix_custom {
 
-Deaths::Deaths(Loop& loop, const Layout& layout, const StepState& state, const Autopsies& autopsies,
+Deaths::Deaths(Loop& loop, const Layout& layout, const StepState& state, const Evidence& evidence,
                CauseSelector& selector, EndingRules rules)
     : clock_(loop),
       layout_(layout),
       state_(state),
-      autopsies_(autopsies),
+      evidence_(evidence),
       selector_(selector),
       rules_(rules),
       tolerated_(rules.survives_deaths),
@@ -23,8 +23,8 @@ Deaths::Deaths(Loop& loop, const Layout& layout, const StepState& state, const A
 // slurmctld keeps no record of a scancel of one step, nor of a Ctrl-C. They show only in how the tasks end.
 bool Deaths::may_be_cancelled(const RankState& rank) const {
     const int signal = diagnosis::signal_of(rank).value_or(0);
-    return !autopsies_.was_killed_for_memory(rank) &&
-           (!rank.fate() || rank.pid == 0 || signal == SIGTERM || signal == SIGKILL || signal == SIGINT);
+    return !evidence_.was_killed_for_memory(rank) &&
+           (!rank.program_end() || rank.pid == 0 || signal == SIGTERM || signal == SIGKILL || signal == SIGINT);
 }
 
 void Deaths::on_report(const RankState& rank) {
@@ -32,9 +32,9 @@ void Deaths::on_report(const RankState& rank) {
     if (rank.ended) last_end_at_ = clock_.now();
     if (!rank.died()) quiet_deaths_.erase(rank.rank);
     if (!rank.died() || has_aborted(rank.rank)) return;
-    if (rank.fate() && may_be_cancelled(rank)) selector_.note_signal();
+    if (rank.program_end() && may_be_cancelled(rank)) selector_.note_signal();
 
-    if (!tolerated_ && (rank.wait_status.value_or(0) != 0 || (rank.ended && autopsies_.was_killed_for_memory(rank)))) {
+    if (!tolerated_ && (rank.wait_status.value_or(0) != 0 || (rank.ended && evidence_.was_killed_for_memory(rank)))) {
         propose_end_of(rank, [this, dead = rank.rank] { return words_for_death(dead); });
         return await_cancellation(rank);
     }
@@ -76,12 +76,12 @@ void Deaths::propose_end_of(const RankState& rank, const CauseSelector::Words& w
     if (doubtful && !first_signalled_) {
         first_signalled_ = rank.rank;
         first_signalled_at_ = clock_.now();
-        if (!rank.fate()) selector_.note_doubt();
+        if (!rank.program_end()) selector_.note_doubt();
     }
     using enum CauseSelector::Precedence;
     selector_.propose(doubtful ? maybe_cancelled : proof, words().message, [this, doubtful, words, dead = rank.rank] {
         // We have signalled nobody yet. So if all went in this way, the step was cancelled.
-        Cause cause = autopsies_.explain(with_untold_death(words(), dead), dead);
+        Cause cause = evidence_.explain(with_untold_death(words(), dead), dead);
         cause.looks_cancelled = doubtful && may_be_cancelled(state_.rank(dead)) && !outlived_ && all_ended();
         return cause;
     });
@@ -122,14 +122,14 @@ void Deaths::warn() {
     if (!may_warn_ || warned_ || !first.died() || selector_.has_candidate()) return;
     const size_t dead = state_.ranks_where([](const RankState& rank) { return rank.died(); }).size();
     // With no status to go by, the end of every rank at once may well have been a cancellation.
-    const bool only_wrappers_speak = first.wait_status == 0 && !first.fate() && !first_signalled_;
+    const bool only_wrappers_speak = first.wait_status == 0 && !first.program_end() && !first_signalled_;
     if (all_ended() && may_be_cancelled(first) && !only_wrappers_speak &&
         last_end_at_ - first_quiet_at_ <= timing::better_cause)
         return;
     warned_ = true;
     const bool limited = grace_timer_->running() && any_unfinished();
     const auto grace = limited ? std::optional(rules_.kill_wait()) : std::nullopt;
-    selector_.tell(autopsies_.explain({diagnosis::death_warning(layout_, first, dead - 1, grace)}, first.rank).message);
+    selector_.tell(evidence_.explain({diagnosis::death_warning(layout_, first, dead - 1, grace)}, first.rank).message);
 }
 
 // Ranks that have finalized can't be waiting for the dead one, so they may take as long as they like.

@@ -5,16 +5,16 @@
 #include <optional>
 #include <set>
 
-#include "coordinator/failure/autopsies.h"
 #include "coordinator/failure/cause_selector.h"
+#include "coordinator/failure/evidence.h"
 #include "job/settings.h"
 
 namespace pmix_custom {
 
 class Deaths {
 public:
-    Deaths(Loop& loop, const Layout& layout, const StepState& state, const Autopsies& autopsies,
-           CauseSelector& selector, EndingRules rules);
+    Deaths(Loop& loop, const Layout& layout, const StepState& state, const Evidence& evidence, CauseSelector& selector,
+           EndingRules rules);
 
     // From now on a death is only told.
     void tolerate() { tolerated_ = true; }
@@ -44,7 +44,7 @@ private:
     const Clock& clock_;
     const Layout& layout_;
     const StepState& state_;
-    const Autopsies& autopsies_;
+    const Evidence& evidence_;
     CauseSelector& selector_;
     EndingRules rules_;
     bool tolerated_;

@@ -43,9 +43,9 @@ Cause about(const Layout& layout, const RankState& rank, std::string message) {
                          : rank.died() ? FailureKind::exit
                                        : FailureKind::missing,
                          RankSet::of({rank.rank}), signal};
-    if (const auto fate = rank.fate(); fate && !signal) record.code = WEXITSTATUS(*fate);
+    if (const auto end = rank.program_end(); end && !signal) record.code = WEXITSTATUS(*end);
     return {std::move(message),
-            exit_code_for(rank.fate() ? rank.fate() : rank.wait_status),
+            exit_code_for(rank.program_end() ? rank.program_end() : rank.wait_status),
             {layout.node_of(rank.rank)},
             std::move(record)};
 }
@@ -67,7 +67,7 @@ std::string advice_for_signal(int signal) {
 std::string advice_for_death(const RankState& rank) {
     if (core_of(rank) == Core::written) return "See its output, and its core file.";
     if (const auto signal = signal_of(rank)) return advice_for_signal(*signal);
-    if (rank.fate() == 0) return "Check that every rank calls MPI_Finalize.";
+    if (rank.program_end() == 0) return "Check that every rank calls MPI_Finalize.";
     return rank.wait_status ? "See its output." : "See its output, and what srun says of its task.";
 }
 
@@ -107,15 +107,15 @@ std::string describe_awaited(const Layout& layout, const control::Wait& wait, co
 }  // namespace
 
 std::optional<int> signal_of(const RankState& rank) {
-    const auto fate = rank.fate();
-    if (!fate) return std::nullopt;
-    return WIFSIGNALED(*fate) ? WTERMSIG(*fate) : signal_by_shell(*fate);
+    const auto end = rank.program_end();
+    if (!end) return std::nullopt;
+    return WIFSIGNALED(*end) ? WTERMSIG(*end) : signal_by_shell(*end);
 }
 
 Core core_of(const RankState& rank) {
     if (!makes_core(signal_of(rank).value_or(0))) return Core::none;
-    const int fate = rank.fate().value_or(0);
-    return !WIFSIGNALED(fate) ? Core::possible : WCOREDUMP(fate) ? Core::written : Core::none;
+    const int end = rank.program_end().value_or(0);
+    return !WIFSIGNALED(end) ? Core::possible : WCOREDUMP(end) ? Core::written : Core::none;
 }
 
 Cause reported(const Layout& layout, const control::Failed& failure, std::optional<NodeId> agents_node, PeerId sender) {
@@ -135,7 +135,7 @@ Cause reported(const Layout& layout, const control::Failed& failure, std::option
 }
 
 std::string death_of(const Layout& layout, const RankState& rank) {
-    std::string death = layout.describe(rank.rank) + " " + manner_of_ending(rank.fate()) +
+    std::string death = layout.describe(rank.rank) + " " + manner_of_ending(rank.program_end()) +
                         (signal_of(rank) ? "" : " without finalizing");
     if (rank.stage != Stage::lost || rank.wait_status.value_or(0) != 0) return death;
     return "the program of " + death + (rank.wait_status ? " (the task's exit code 0 is its wrapper's)" : "");
@@ -330,8 +330,8 @@ std::string still_waiting(const Layout& layout, StepId step, const control::Wait
                        has_timeout ? "; PMIxTimeout is the limit" : "; SLURM_PMIX_TIMEOUT sets a limit");
 }
 
-Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees& absent, control::Limit limit) {
-    const bool is_setting = limit.kind == control::Limit::Kind::setting;
+Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees& absent, control::TimeLimit limit) {
+    const bool is_setting = limit.kind == control::TimeLimit::Kind::setting;
     const bool is_link = absent.stalled_link || (absent.ranks.empty() && absent.missing_link);
     const char* advice = is_link ? "Check the network and firewall between them" : "Find out what holds them up";
     return {fmt::format("{} timed out waiting for {}, at {}={}. {}, or allow more time{}.",

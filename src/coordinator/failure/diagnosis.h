@@ -61,6 +61,6 @@ struct Absentees {
 };
 std::string still_waiting(const Layout& layout, StepId step, const control::Wait& wait, const Absentees& absent,
                           bool has_timeout);
-Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees& absent, control::Limit limit);
+Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees& absent, control::TimeLimit limit);
 
 }  // namespace pmix_custom::diagnosis

@@ -32,7 +32,7 @@ diagnosis::Absentees find_absentees(const Layout& layout, const StepState& state
             continue;
         }
         const auto status = statuses.find(node);
-        if (status == statuses.end() && !known.fate) absent.silent_nodes.push_back(node);
+        if (status == statuses.end() && !known.end_reason) absent.silent_nodes.push_back(node);
         const control::Wait* there = status == statuses.end() ? nullptr : same_wait(status->second, wait);
         for (const LinkStatus& link : status == statuses.end() ? std::vector<LinkStatus>() : status->second.links) {
             const NodeId peer = node_of_peer(link.peer);

@@ -21,7 +21,7 @@ StepTermination::StepTermination(Loop& loop, const Layout& layout, const StepSta
 bool StepTermination::lacks_agent(NodeId node) const {
     const StepState::NodeState& known = state_.node(node);
     if (written_off_[node] || state_.all_ended_on(node)) return false;
-    return known.fate ? known.fate->code == Errc::lost : agents_.outage_of(node).has_value();
+    return known.end_reason ? known.end_reason->code == Errc::lost : agents_.outage_of(node).has_value();
 }
 
 void StepTermination::tell(const Cause& cause) {
@@ -36,9 +36,9 @@ void StepTermination::choose_recorder(Cause& cause) {
     const auto hears = [this](NodeId node) {
         const StepState::NodeState& known = state_.node(node);
         const auto ranks = layout_.ranks_on(node);
-        const bool awaits_blame = std::ranges::any_of(ranks, [this](Rank rank) { return state_.rank(rank).died(); });
-        return known.fate ? waiting_keepers_.contains(node)
-                          : known.join && !written_off_[node] && (awaits_blame || !state_.all_ended_on(node));
+        const bool awaits_verdict = std::ranges::any_of(ranks, [this](Rank rank) { return state_.rank(rank).died(); });
+        return known.end_reason ? waiting_keepers_.contains(node)
+                                : known.join && !written_off_[node] && (awaits_verdict || !state_.all_ended_on(node));
     };
     std::optional<NodeId> named = layout_.find_node(cause.record.node);
     if (!named && !cause.nodes.empty()) named = cause.nodes.front();
@@ -101,7 +101,8 @@ void StepTermination::kill_the_rest() {
     kill_timer_->cancel();
     bool node_lost = false;
     for (NodeId node = 0; node < layout_.node_count(); ++node) {
-        node_lost |= written_off_[node] || lacks_agent(node) || !(state_.node(node).link || state_.node(node).fate);
+        node_lost |=
+            written_off_[node] || lacks_agent(node) || !(state_.node(node).link || state_.node(node).end_reason);
     }
     srun_.signal_step(SIGKILL);
     abandon_timer_->start(node_lost ? timing::abandon_lost_tasks : timing::abandon_slow_tasks);

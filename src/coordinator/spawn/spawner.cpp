@@ -8,12 +8,13 @@
 #include "coordinator/failure/diagnosis.h"
 #include "coordinator/spawn/node_choice.h"
 #include "job/environment.h"
+#include "quirks/open_mpi.h"
 
 namespace pmix_custom {
 namespace {
 
 constexpr size_t max_children = 1024;
-constexpr Duration start_after_doom = 2s;
+constexpr Duration late_child_start = 2s;
 constexpr const char* container_advice =
     "The parent is in a container, but a spawned program is started from the node's own files. Spawn a command that "
     "starts the container, such as apptainer exec.";
@@ -53,7 +54,7 @@ Spawner::Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun&
     coordinator.agents().serve<service::Spawn>(
         [this](NodeId, service::Spawn request, const Callback<StepId>& reply) { spawn(std::move(request), reply); });
     siblings.messenger().on<SpawnReport>([this](PeerId step, const SpawnReport& report) { on_report(step, report); });
-    coordinator.arbiter().selector().when_doomed([this] { stop_children(); });
+    coordinator.arbiter().selector().when_certain_to_end([this] { stop_children(); });
 }
 
 void Spawner::spawn(service::Spawn request, const Callback<StepId>& reply) {
@@ -166,7 +167,7 @@ void Spawner::stop_children() {
         child.settled = true;
         if (child.coordinator) siblings_.messenger().tell(*child.coordinator, ParentEnding{});
     }
-    kill_timer_->start(start_after_doom);
+    kill_timer_->start(late_child_start);
 }
 
 // A step that has spawned others is not over until they are, and fails with them.
@@ -203,7 +204,7 @@ void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnO
 
     // An MPI parent waits for its children in MPI_Comm_spawn, where we can't see it.
     const bool awaited = std::any_of(order.programs.begin(), order.programs.end(), [](const Program& program) {
-        return program.environment.contains("OMPI_PARENT_PORT");
+        return program.environment.contains(open_mpi::parent_port);
     });
     arbiter.on_rank_gone([&coordinator, &selector, awaited](const RankState& state) {
         if (!awaited || state.stage != Stage::launched) return;

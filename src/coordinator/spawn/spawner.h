@@ -1,4 +1,4 @@
-// Starts the steps that our ranks spawn, and ties their fate to ours.
+// Starts the steps that our ranks spawn, and ties their end to ours.
 #pragma once
 
 #include <map>

@@ -41,7 +41,7 @@ void CrossStepCollectives::advance(const std::string& key) {
         for (const StepId step : front.steps) {
             if (exchange.arrivals.contains(peer_for_step(step))) continue;
             complete = false;
-            if (siblings_.messenger().fate_of(peer_for_step(step))) ended = step;
+            if (siblings_.messenger().end_of(peer_for_step(step))) ended = step;
         }
         if (!complete && !ended) return;
 

@@ -10,7 +10,7 @@ namespace {
 using service::Persistence;
 using service::Scope;
 
-size_t cost_of(const std::string& key, const service::Value& value) {
+size_t cost_of(const std::string& key, const service::PublishedValue& value) {
     constexpr size_t overhead = 128;
     return overhead + key.size() + value.content.size();
 }
@@ -61,7 +61,7 @@ Result<> NameStore::publish(const service::Publish& request) {
     bytes_ += added_bytes;
     for (const auto& [key, value] : request.entries) {
         // A copy, or a small value would keep its whole message alive.
-        const service::Value own{value.is_text, Bytes(std::string(value.content.view()))};
+        const service::PublishedValue own{value.is_text, Bytes(std::string(value.content.view()))};
         entries_.emplace(key, Entry{own, request.publisher, request.scope, request.persistence});
         if (request.persistence == Persistence::process) ++dying_with_[request.publisher];
     }

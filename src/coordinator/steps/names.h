@@ -29,7 +29,7 @@ public:
 
 private:
     struct Entry {
-        service::Value value;
+        service::PublishedValue value;
         Rank publisher = 0;
         service::Scope scope{};
         service::Persistence persistence{};

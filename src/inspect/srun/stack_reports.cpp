@@ -15,8 +15,8 @@ void collect_stacks(Coordinator& coordinator, const AgentLinks::Statuses& nodes,
         countdown(nodes.size(), [&state = coordinator.state(), &layout, picture, done = std::move(done)] {
             const RankSet sampled = picture->ranks();
             const RankSet silent = state.ranks_where([&](const RankState& rank) {
-                const auto& fate = state.node(layout.node_of(rank.rank)).fate;
-                return !rank.ended && !sampled.contains(rank.rank) && !(fate && fate->code == Errc::left);
+                const auto& end_reason = state.node(layout.node_of(rank.rank)).end_reason;
+                return !rank.ended && !sampled.contains(rank.rank) && !(end_reason && end_reason->code == Errc::left);
             });
             picture->add(StackGroup::unseen(silent, "no answer from its node"));
             done(*picture);

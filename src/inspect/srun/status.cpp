@@ -13,8 +13,8 @@ StepStatus status_from(const Coordinator& coordinator, const AgentLinks::Statuse
     const Layout& layout = coordinator.plan().layout;
     StepStatus status{layout.encode(), nodes, {}, {}, {}, {}};
     for (NodeId node = 0; node < layout.node_count(); ++node) {
-        const auto& fate = coordinator.state().node(node).fate;
-        if (fate && fate->code == Errc::left) status.finished_nodes.push_back(node);
+        const auto& end_reason = coordinator.state().node(node).end_reason;
+        if (end_reason && end_reason->code == Errc::left) status.finished_nodes.push_back(node);
     }
     std::map<std::pair<Activity, RankSet>, uint32_t> longest;
     for (const auto& [node, there] : nodes) {

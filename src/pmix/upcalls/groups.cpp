@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "pmix/upcalls/collectives.h"
-#include "pmix/workarounds/library.h"
+#include "pmix/workarounds/release.h"
 
 namespace pmix_custom::pmix {
 namespace {

@@ -31,11 +31,11 @@ Persistence persistence_in(const InfoView& directives) {
 }
 
 // Text stays text, so that a PMI client can read it.
-Result<service::Value> value_to_publish(const pmix_info_t& item) {
+Result<service::PublishedValue> value_to_publish(const pmix_info_t& item) {
     if (item.value.type == PMIX_STRING && item.value.data.string != nullptr) {
-        return service::Value{true, Bytes(item.value.data.string)};
+        return service::PublishedValue{true, Bytes(item.value.data.string)};
     }
-    return InfoList().add(item).pack().map([](const Bytes& packed) { return service::Value{false, packed}; });
+    return InfoList().add(item).pack().map([](const Bytes& packed) { return service::PublishedValue{false, packed}; });
 }
 
 template <class Request>

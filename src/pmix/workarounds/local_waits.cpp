@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "pmix/upcalls/collectives.h"
 #include "pmix/workarounds/internals.h"
-#include "pmix/workarounds/library.h"
+#include "pmix/workarounds/release.h"
 
 namespace pmix_custom::pmix {
 namespace {

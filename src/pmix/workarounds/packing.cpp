@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "pmix/workarounds/library.h"
+#include "pmix/workarounds/release.h"
 
 namespace pmix_custom::pmix {
 namespace {

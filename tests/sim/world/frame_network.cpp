@@ -25,7 +25,7 @@ public:
                                [&target, from = id_] { target.receive_oldest(from); });
     }
 
-    std::optional<Error> fate_of(PeerId peer) const override {
+    std::optional<Error> end_of(PeerId peer) const override {
         const auto found = dropped_.find(peer);
         return found == dropped_.end() ? std::nullopt : std::optional(found->second);
     }

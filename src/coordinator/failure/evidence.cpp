@@ -1,4 +1,4 @@
-#include "coordinator/failure/autopsies.h"
+#include "coordinator/failure/evidence.h"
 
 #include <csignal>
 
@@ -12,16 +12,16 @@ using control::MemoryKill;
 
 // What follows "was killed".
 std::string at_limit(const MemoryKill& kill) {
-    if (kill.limit == MemoryKill::Limit::node) {
+    if (kill.limit == MemoryKill::Level::node) {
         return kill.limit_mib == 0 ? "because its node ran out of memory"
                                    : fmt::format("at its node's memory limit of {} MiB", kill.limit_mib);
     }
-    return fmt::format("at the {}'s memory limit of {} MiB", kill.limit == MemoryKill::Limit::job ? "job" : "step",
+    return fmt::format("at the {}'s memory limit of {} MiB", kill.limit == MemoryKill::Level::job ? "job" : "step",
                        kill.limit_mib);
 }
 
 std::string use_and_advice(const MemoryKill& kill, size_t victims) {
-    if (kill.limit == MemoryKill::Limit::node)
+    if (kill.limit == MemoryKill::Level::node)
         return "Run fewer ranks on each node, or ask the administrator what else is using its memory.";
     if (kill.files_mib > kill.limit_mib / 2) {
         return fmt::format(
@@ -38,25 +38,25 @@ std::string use_and_advice(const MemoryKill& kill, size_t victims) {
 }
 
 FailureKind kind_of(const MemoryKill& kill) {
-    return kill.limit == MemoryKill::Limit::node ? FailureKind::node_memory : FailureKind::memory;
+    return kill.limit == MemoryKill::Level::node ? FailureKind::node_memory : FailureKind::memory;
 }
 
 }  // namespace
 
-void Autopsies::add(NodeId node, const control::Autopsy& autopsy) {
-    control::Autopsy& known = nodes_[node];
-    if (autopsy.memory) known.memory = autopsy.memory;
-    if (autopsy.full_directory) known.full_directory = autopsy.full_directory;
+void Evidence::add(NodeId node, const control::Findings& findings) {
+    control::Findings& known = nodes_[node];
+    if (findings.memory) known.memory = findings.memory;
+    if (findings.full_directory) known.full_directory = findings.full_directory;
 }
 
 // On an old kernel we may not know how it ended, and behind a wrapper only that it has vanished.
-bool Autopsies::was_killed_for_memory(const RankState& rank) const {
+bool Evidence::was_killed_for_memory(const RankState& rank) const {
     const auto node = nodes_.find(layout_.node_of(rank.rank));
-    const bool may_be_killed = rank.fate() ? diagnosis::signal_of(rank) == SIGKILL : rank.died();
+    const bool may_be_killed = rank.program_end() ? diagnosis::signal_of(rank) == SIGKILL : rank.died();
     return node != nodes_.end() && node->second.memory && may_be_killed;
 }
 
-Cause Autopsies::out_of_memory(NodeId node) const {
+Cause Evidence::out_of_memory(NodeId node) const {
     const MemoryKill& kill = nodes_.at(node).memory.value();
     const RankSet victims = state_.ranks_where([this](const RankState& rank) { return was_killed_for_memory(rank); });
     const auto there = layout_.ranks_on(node);
@@ -69,17 +69,17 @@ Cause Autopsies::out_of_memory(NodeId node) const {
     return {message, 128 + SIGKILL, layout_.nodes_of(victims), {kind_of(kill), victims, SIGKILL}};
 }
 
-Cause Autopsies::explain(Cause cause, std::optional<Rank> subject) const {
+Cause Evidence::explain(Cause cause, std::optional<Rank> subject) const {
     if (cause.message.empty() || nodes_.empty()) return cause;
     const NodeId home = subject ? layout_.node_of(*subject) : nodes_.begin()->first;
     if (subject && was_killed_for_memory(state_.rank(*subject))) return out_of_memory(home);
 
-    const auto& [node, autopsy] = nodes_.contains(home) ? *nodes_.find(home) : *nodes_.begin();
-    if (const auto& kill = autopsy.memory) {
+    const auto& [node, findings] = nodes_.contains(home) ? *nodes_.find(home) : *nodes_.begin();
+    if (const auto& kill = findings.memory) {
         cause.message += fmt::format(" Before that, a process of the step on {} was killed {}. {}",
                                      layout_.name_of(node), at_limit(*kill), use_and_advice(*kill, 1));
         cause.record.kind = kind_of(*kill);
-    } else if (const auto& full = autopsy.full_directory) {
+    } else if (const auto& full = findings.full_directory) {
         cause.message += fmt::format(" On {}, {} is full: it has {} MiB free.", layout_.name_of(node),
                                      printable(full->what, 300), full->free_mib);
         cause.record.kind = FailureKind::disk;
@@ -87,7 +87,7 @@ Cause Autopsies::explain(Cause cause, std::optional<Rank> subject) const {
     return cause;
 }
 
-std::string Autopsies::notice_for(Rank rank, const MemoryKill& kill) const {
+std::string Evidence::notice_for(Rank rank, const MemoryKill& kill) const {
     return fmt::format("a program of {} was killed {}. {}", layout_.describe(rank), at_limit(kill),
                        use_and_advice(kill, 1));
 }

@@ -8,11 +8,11 @@
 
 namespace pmix_custom {
 
-class Autopsies {
+class Evidence {
 public:
-    Autopsies(const Layout& layout, const StepState& state) : layout_(layout), state_(state) {}
+    Evidence(const Layout& layout, const StepState& state) : layout_(layout), state_(state) {}
 
-    void add(NodeId node, const control::Autopsy& autopsy);
+    void add(NodeId node, const control::Findings& findings);
 
     // Whether the rank's own program is what the kernel killed, as far as its end shows.
     bool was_killed_for_memory(const RankState& rank) const;
@@ -28,7 +28,7 @@ private:
 
     const Layout& layout_;
     const StepState& state_;
-    std::map<NodeId, control::Autopsy> nodes_;  // the latest of each
+    std::map<NodeId, control::Findings> nodes_;  // the latest of each
 };
 
 }  // namespace pmix_custom

@@ -1,4 +1,4 @@
-#include "pmix/workarounds/library.h"
+#include "pmix/workarounds/release.h"
 
 #include <pmix.h>
 
