@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "quirks/libpmi2.h"
+#include "quirks/pmi_clients.h"
 
 namespace pmix_custom {
 namespace {

@@ -13,7 +13,7 @@ namespace {
 
 using namespace fabric;
 
-struct Node {
+struct FabricEnd {
     Fd doorbell{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     std::vector<std::function<void(Events&)>> due;
     std::map<BlockTag, std::pair<Landing, Callback<>>> expected;
@@ -27,7 +27,7 @@ struct Node {
     }
 };
 
-using Nodes = std::map<RouteId, Node>;
+using Nodes = std::map<RouteId, FabricEnd>;
 
 class ShufflingFabric final : public Fabric {
 public:
@@ -49,7 +49,7 @@ public:
     void send_block(RouteId route, BlockTag tag, Bytes block, Callback<> done) override {
         CHECK_LE(block.size(), max_block_bytes());
         if (node_.dead) return;
-        Node& receiver = nodes_.at(route);
+        FabricEnd& receiver = nodes_.at(route);
         receiver.schedule([&sender = node_, &receiver, tag, block, done](Events& events) {
             sender.schedule([done](Events& later) { later.completions.push_back({done, {}}); });
             const auto expected = receiver.expected.extract(tag);
@@ -87,7 +87,7 @@ public:
 private:
     Nodes& nodes_;
     RouteId self_;
-    Node& node_;
+    FabricEnd& node_;
     std::mt19937 random_;
 };
 
