@@ -5,11 +5,12 @@
 namespace pmix_custom::modex {
 namespace {
 
-// A reply has at most three times as many ranks as its sweep has had so far, so a client that stops has been sent at
-// most four times what it used. The lengths are primes, so that gets with a stride don't keep hitting their ends.
+// A reply has at most as many ranks as its sweep has had so far. So a client that stops, or that uses only every other
+// rank, has been sent at most four times what it used. The lengths are primes, so that gets with a longer stride don't
+// keep hitting their ends.
 uint32_t reply_length_after(uint32_t swept) {
-    constexpr auto lengths = std::to_array<uint32_t>({1021, 443, 113, 29, 7, 2});
-    const auto* fitting = std::ranges::find_if(lengths, [&](uint32_t length) { return length <= uint64_t{3} * swept; });
+    constexpr auto lengths = std::to_array<uint32_t>({1021, 509, 251, 113, 53, 29, 13, 7, 3, 2});
+    const auto* fitting = std::ranges::find_if(lengths, [&](uint32_t length) { return length <= swept; });
     return fitting == lengths.end() ? 1 : *fitting;
 }
 

@@ -88,12 +88,13 @@ TEST(a_later_round_goes_on_where_the_last_has_ended) {
         client.requests = 0;
         for (Rank rank = 1; rank < 256; ++rank) client.get(rank);
     }
-    CHECK_EQ(client.requests, 3);
+    // One for the client's own node, two for the other's 128 ranks, and one for the rank that each reply leaves out.
+    CHECK_EQ(client.requests, 4);
 }
 
 TEST(rows_with_gaps_stay_within_four_times_what_was_asked) {
-    for (const uint32_t row : {1, 2, 3, 4, 5, 11, 40, 41, 200}) {
-        for (const uint32_t gap : {1, 2, 3, 7, 100, 1000}) {
+    for (const uint32_t row : {1, 2, 3, 4, 5, 6, 7, 11, 40, 41, 200}) {
+        for (const uint32_t gap : {1, 2, 3, 4, 5, 7, 12, 100, 1000}) {
             test::set_context(fmt::format("rows of {}, {} apart", row, gap));
             Getter client(32);
             client.fence("a");
