@@ -10,7 +10,7 @@ import pytest
 
 from harness import AGENT, SRUN, check_done, start_paused, wait_until
 from harness.looking import functions, look
-from harness.needs import needs_perf_events
+from harness.needs import needs_cgroups, needs_perf_events
 
 PY_SPY = shutil.which("py-spy", path="/usr/local/bin:/usr/bin")
 STACKS = {"SLURM_PMIX_STACKS": "yes"}
@@ -163,6 +163,33 @@ print(f"    oom={open('/proc/self/oom_score_adj').read().strip()} (a.py:4)")
 """)
     culprit, _ = deadlock(doomed, f"sh -c 'PATH={doomed.SHARED}:$PATH exec mpi4py_deadlock.py'")
     assert functions(culprit) == ["MPI_Recv", "--nonblocking", "ptrace=-1", "fork=-1", "oom=1000"]
+
+
+@needs_cgroups
+def test_users_own_py_spy_gets_no_device_that_the_job_lacks(clusters):
+    cluster = clusters(nodes=1, flags="-g",
+                       slurm_conf="TaskPlugin=task/cgroup\nGresTypes=gpu\nNodeName=DEFAULT Gres=gpu:1",
+                       files=(("gres.conf", "Name=gpu File=/dev/full\n"),
+                              ("cgroup.conf", "CgroupPlugin=cgroup/v1\nConstrainDevices=yes\nConstrainRAMSpace=no\n")))
+    # The rank and its py-spy are one program, which says whether it can open the device.
+    cluster.write("py-spy", """#!/usr/bin/python3 -u
+import signal, sys
+try:
+    outcome = open("/dev/full") and "opened"
+except PermissionError:
+    outcome = "denied"
+print(f"Thread {sys.argv[-1]} (active)\\n    {outcome} (a.py:1)")
+if len(sys.argv) == 1:
+    signal.pause()
+""")
+    for options, outcome in (("", "denied"), ("--gres=gpu:1", "opened")):
+        step = cluster.start_srun(f"-n1 {options} env PATH={cluster.SHARED} py-spy")
+        step.await_output(outcome)
+        wait_until(lambda: functions(groups(cluster)[0])[0] == "pause", "the rank to pause")
+        assert functions(groups(cluster)[0])[-1] == outcome
+        cluster.run("scancel --me").ok()
+        step.wait()
+        cluster.await_idle()
 
 
 @needs_perf_events

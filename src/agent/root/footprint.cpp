@@ -77,13 +77,17 @@ void Footprint::remove_abandoned(const std::string& spool) {
 
 // The record stays as long as anything does, so that the next step's keeper tries again.
 void Footprint::remove(const Fd& mounts) const {
-    const Result<> cgroup_gone = cgroup() ? job_cgroup::remove(*cgroup()) : Result<>();
-    if (!cgroup_gone) log::error("{}", cgroup_gone.error().message);
+    bool cgroups_gone = true;
+    for (const std::string& cgroup : cgroups()) {
+        const Result<> gone = job_cgroup::remove(cgroup);
+        if (!gone) log::error("{}", gone.error().message);
+        cgroups_gone &= gone.has_value();
+    }
     if (rmdir(directory().c_str()) != 0 && errno != ENOENT) {
         sweep_as_user(mounts);
         if (rmdir(directory().c_str()) != 0) return log::error("{}", errno_text("can't remove " + directory()));
     }
-    if (cgroup_gone) unlink(record_path_.c_str());
+    if (cgroups_gone) unlink(record_path_.c_str());
 }
 
 // Root never walks a directory that a user can write to.

@@ -1,4 +1,4 @@
-// What root makes on a node for one step: a directory in the spool, and a cgroup.
+// What root makes on a node for one step: a directory in the spool, and cgroups.
 //
 // A record of them in the spool is locked for as long as the step's agent or keeper lives. So if both are killed, a
 // later step can tell, and clean up. All of this runs as root, in slurmstepd's mounts.
@@ -21,7 +21,7 @@ public:
 
     const User& user() const { return record_.user; }
     const std::string& directory() const { return record_.directory; }
-    const std::optional<std::string>& cgroup() const { return record_.cgroup; }
+    const std::vector<std::string>& cgroups() const { return record_.cgroups; }
 
     // Once the agent has ended. What is left of the user's files is looked for in `mounts`, or else in our own.
     void remove(const Fd& mounts = {}) const;
@@ -30,9 +30,9 @@ private:
     struct Record {
         User user;
         std::string directory;
-        std::optional<std::string> cgroup;
+        std::vector<std::string> cgroups;
 
-        static auto fields(auto& m) { return std::tie(m.user.uid, m.user.gid, m.user.groups, m.directory, m.cgroup); }
+        static auto fields(auto& m) { return std::tie(m.user.uid, m.user.gid, m.user.groups, m.directory, m.cgroups); }
     };
 
     Result<> write_record(const std::string& spool);

@@ -29,7 +29,8 @@ void kill_members(const std::string& cgroup) {
 
 // Slurm holds this lock while it makes or removes a job's cgroup.
 Fd lock_hierarchy(const std::filesystem::path& job) {
-    const Cgroup ours = Cgroup::of(getpid(), "memory").value_or(Cgroup());
+    Cgroup ours = Cgroup::of(getpid(), "memory").value_or(Cgroup());
+    if (!job.native().starts_with((ours.mount / "").native())) ours = Cgroup::of(getpid(), "devices").value_or(ours);
     Fd lock(open((ours.is_v1 ? ours.mount : job.parent_path()).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     return flock(lock.get(), LOCK_EX) == 0 ? std::move(lock) : Fd();
 }
@@ -47,19 +48,24 @@ int remove_with_empty_parents(const std::filesystem::path& cgroup) {
 
 }  // namespace
 
-std::optional<std::string> make(pid_t task, StepId step) {
-    const std::string tasks = Cgroup::of(task, "memory").value_or(Cgroup()).directory;
-    const size_t end_of_job = tasks.rfind(fmt::format("/step_{}", step.step));
-    if (end_of_job == std::string::npos) return std::nullopt;
-    const std::string path = fmt::format("{}/pmix_custom.{}.{:08x}", tasks.substr(0, end_of_job), step.step,
-                                         crypto::random_below(UINT32_MAX));
-    // Everybody may read it, like Slurm's own. A monitor that walks a node's cgroups stops at one that it can't read.
+std::vector<std::string> make(pid_t task, StepId step) {
+    const std::string name = fmt::format("pmix_custom.{}.{:08x}", step.step, crypto::random_below(UINT32_MAX));
+    std::vector<std::string> made;
+    // Everybody may read them, like Slurm's own. A monitor that walks a node's cgroups stops at one that it can't read.
     const mode_t usual_mask = umask(022);
-    const bool made = mkdir(path.c_str(), 0755) == 0;
+    for (const char* controller : {"memory", "devices"}) {
+        const std::string tasks = Cgroup::of(task, controller).value_or(Cgroup()).directory;
+        const size_t end_of_job = tasks.rfind(fmt::format("/step_{}", step.step));
+        const std::string path = tasks.substr(0, end_of_job) + "/" + name;
+        if (end_of_job == std::string::npos || (!made.empty() && made.front() == path)) continue;
+        if (mkdir(path.c_str(), 0755) == 0) {
+            made.push_back(path);
+        } else {
+            log::info("the agent is outside one of the job's cgroups: {}", errno_text(path));
+        }
+    }
     umask(usual_mask);
-    if (made) return path;
-    log::info("the agent's memory is not charged to the job: {}", errno_text(path));
-    return std::nullopt;
+    return made;
 }
 
 Result<> enter(const std::string& cgroup) {

@@ -1,4 +1,4 @@
-// Charges the agent's memory to its job, through a cgroup of our own inside the job's.
+// Puts the agent under its job's limits on memory and devices, through a cgroup of our own inside the job's.
 //
 // It lies beside the steps' cgroups and not in one, because Slurm waits for those to empty before it calls fini().
 // All of this runs as root, in the node's own mounts.
@@ -6,16 +6,16 @@
 
 #include <sys/types.h>
 
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 #include "job/ids.h"
 
 namespace pmix_custom::job_cgroup {
 
-// Its directory. Nothing if Slurm has put the task in no memory cgroup.
-std::optional<std::string> make(pid_t task, StepId step);
+// The directories: under v1 one for each of the two limits that Slurm has set up, and under v2 one for both.
+std::vector<std::string> make(pid_t task, StepId step);
 
 Result<> enter(const std::string& cgroup);
 

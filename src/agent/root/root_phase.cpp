@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "agent/root/helpers.h"
@@ -17,6 +18,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "linux/cgroup.h"
 #include "linux/datagram.h"
 
 namespace pmix_custom {
@@ -95,10 +97,14 @@ Result<launch::SiteInfo> meet_slurmstepd() {
 
 // We inherit slurmd's protection from the OOM killer. In the job's cgroup we are as any of its tasks, and outside it
 // the kernel should take us before any daemon.
-void charge_to_job(const std::optional<std::string>& cgroup) {
-    const Result<> entered = cgroup ? job_cgroup::enter(*cgroup) : Result<>();
-    if (!entered) log::info("the agent's memory is not charged to the job: {}", entered.error().message);
-    static_cast<void>(write_to("/proc/self/oom_score_adj", cgroup && entered ? "0" : "500"));
+void charge_to_job(const std::vector<std::string>& cgroups) {
+    for (const std::string& cgroup : cgroups) {
+        if (const Result<> entered = job_cgroup::enter(cgroup); !entered)
+            log::info("the agent is outside one of the job's cgroups: {}", entered.error().message);
+    }
+    const std::string charged = Cgroup::of(getpid(), "memory").value_or(Cgroup()).directory;
+    const bool is_charged = std::ranges::count(cgroups, charged) > 0;
+    static_cast<void>(write_to("/proc/self/oom_score_adj", is_charged ? "0" : "500"));
 }
 
 // Makes the step's footprint, leaves a keeper behind, and becomes the job's user in the job's mounts and cgroup.
@@ -121,7 +127,7 @@ Result<FromRoot> leave_root(const launch::SiteInfo& site, const std::string& mac
         keep(agent, site, *footprint, first.mounts, title);
     }
 
-    charge_to_job(footprint->cgroup());
+    charge_to_job(footprint->cgroups());
     auto directory = StepDirectory::open(footprint->directory());
     if (!directory) return failure_of(directory);
     auto topology = pmix::Topology::for_task(machine_xml, first.task.pid);

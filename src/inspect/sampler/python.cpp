@@ -19,6 +19,7 @@
 #include "base/text.h"
 #include "inspect/sampler/snapshot.h"
 #include "job/environment.h"
+#include "linux/cgroup.h"
 #include "linux/datagram.h"
 #include "protocol/timing.h"
 
@@ -62,6 +63,15 @@ bool forbid_system_calls() {
         execve(command.get()[0], command.get(), no_variables.data());
     }
     _exit(127);
+}
+
+// A descriptor of a device can be passed to a task in more ways than a filter can close, so only the job's own limit
+// keeps py-spy from the GPUs of other jobs.
+bool is_under_device_limit_of(pid_t rank) {
+    const auto cgroup_of = [](pid_t pid) { return Cgroup::of(pid, "devices").value_or(Cgroup()).directory.native(); };
+    const std::string tasks = cgroup_of(rank);
+    const size_t end_of_job = tasks.rfind("/step_");
+    return end_of_job == std::string::npos || cgroup_of(getpid()).starts_with(tasks.substr(0, end_of_job + 1));
 }
 
 // Beside the interpreter, as in a virtual environment that was not activated, or on the process's own PATH. Both may
@@ -109,6 +119,7 @@ Result<std::string> run_confined(const std::vector<std::string>& command, pid_t 
 Result<PythonStacks> PythonStacks::of(pid_t pid) {
     const auto py_spy = find_py_spy(pid);
     if (!py_spy) return fail("in Python: install py-spy in the job's environment to see its frames");
+    if (!is_under_device_limit_of(pid)) return fail("in Python, but py-spy would run outside the job's cgroups");
     // Without --nonblocking it would stop the process. With it, it can trip over a frame that is just changing.
     constexpr int tries = 3;
     Result<std::string> dump;

@@ -12,8 +12,7 @@
 namespace pmix_custom::sampler {
 
 // Runs a program that the user has chosen. The sampler is outside the step, and under cgroup v1 outside the job's
-// limits on CPUs and devices too. So the program gets a rank's CPUs, no device and a few seconds, and it can stop no
-// process.
+// limit on CPUs too. So the program gets a rank's CPUs and a few seconds, and can stop no process.
 // Returns its standard output. The error completes a sentence that starts with the program's name.
 Result<std::string> run_confined(const std::vector<std::string>& command, pid_t rank);
 

@@ -275,7 +275,8 @@ class Cluster:
                 found += [f"{host}:{directory}/{file.name}" for file in self.matching(f"{directory}/{pattern}", host)
                           if not file.name.startswith("pmix_custom.topology.")]
         if "-g" in self.config.flags:
-            found += [f"cgroup {job.name}" for job in self.matching("/sys/fs/cgroup/memory/n*/*/uid_*/job_*")]
+            found += [f"cgroup {job.name}" for controller in ("memory", "devices")
+                      for job in self.matching(f"/sys/fs/cgroup/{controller}/n*/*/uid_*/job_*")]
         return found or self._slurm_leftovers()
 
     def _let_jobs_complete(self) -> None:
