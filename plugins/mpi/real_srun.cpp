@@ -66,6 +66,40 @@ SlurmState state_of(const job_info_t& job, time_t now) {
     return state == JOB_SUSPENDED || lately ? SlurmState::suspended : SlurmState::running;
 }
 
+// The components of a heterogeneous job end together, so the first speaks for all. `timed_step` is given if the step's
+// own limit may have struck.
+SlurmState state_of_step(uint32_t job, std::optional<slurm_step_id_t> timed_step) {
+    const auto of_job = from_job(job, state_of);
+    // A job that slurmctld has forgotten ended long ago.
+    if (!of_job) return errno == ESLURM_INVALID_JOB_ID ? SlurmState::ending : SlurmState::unknown;
+    if (of_job == SlurmState::ending || !timed_step) return *of_job;
+    return limit_of(*timed_step).has_struck ? SlurmState::ending : *of_job;
+}
+
+std::optional<uint32_t> seconds_left_of_step(uint32_t job, std::optional<slurm_step_id_t> timed_step) {
+    const auto of_job = from_job(job, seconds_left_of);
+    if (!of_job) return std::nullopt;
+    const long of_step = timed_step ? limit_of(*timed_step).seconds_left : LONG_MAX;
+    return static_cast<uint32_t>(std::min({*of_job, of_step, long{UINT32_MAX}}));
+}
+
+Result<Allocation> allocation_of(uint32_t id) {
+    resource_allocation_response_msg_t* job = nullptr;
+    if ((slurm_allocation_lookup)(slurm::job_argument(id), &job) != SLURM_SUCCESS) {
+        return fail("Slurm does not say what the job has: {}", slurm_strerror(errno));
+    }
+    const std::unique_ptr<resource_allocation_response_msg_t, void (*)(resource_allocation_response_msg_t*)> owner(
+        job, slurm_free_resource_allocation_response_msg);
+    const std::vector<std::string> names = slurm::expand_hostlist(job->node_list == nullptr ? "" : job->node_list);
+    Allocation allocation;
+    for (uint32_t group = 0; group < job->num_cpu_groups; ++group) {
+        for (uint32_t i = 0; i < job->cpu_count_reps[group] && allocation.hosts.size() < names.size(); ++i) {
+            allocation.hosts.push_back({names[allocation.hosts.size()], job->cpus_per_node[group]});
+        }
+    }
+    return allocation;
+}
+
 // As srun itself would: with the last component's command as its arguments.
 void run_epilog(std::vector<std::string> arguments) {
     const char* sites = slurm::slurm_conf.srun_epilog;
@@ -98,75 +132,66 @@ void forbid_success() {
         nullptr);
 }
 
-RealSrun::RealSrun(StepId id, std::vector<std::string> command) : id_(id), command_(std::move(command)) {
-    // The step is a little older than we are.
+void signal_components(const std::vector<slurm_step_id_t>& components, int signal) {
+    for (const slurm_step_id_t& component : components) slurm::kill_step(component, static_cast<uint16_t>(signal));
+}
+
+// srun's own fatal errors exit in the same way, from any thread. srun's exit handler restores the terminal, and its
+// shepherd process releases an allocation that srun made.
+void end_srun(const std::vector<std::string>& command, int exit_code) {
+    run_epilog(command);
+    std::exit(exit_code);
+}
+
+RealSrun::RealSrun(EventLoop& loop, StepId id, std::vector<std::string> command, Components components)
+    : id_(id), command_(std::move(command)), components_(std::move(components)), output_(loop), slurm_(loop) {
+    // The step began a little before this object.
     constexpr Duration margin = 20s;
     const int minutes = slurm::slurm_time_str2mins(slurm::srun_option("time").value_or("0").c_str());
     if (minutes > 0) earliest_end_ = std::chrono::steady_clock::now() + std::chrono::minutes(minutes) - margin;
 }
 
-void RealSrun::add_component(slurm_step_id_t component) {
-    const std::lock_guard lock(mutex_);
-    components_.push_back(component);
-}
-
-std::vector<slurm_step_id_t> RealSrun::components() {
-    const std::lock_guard lock(mutex_);
-    return components_;
-}
-
 void RealSrun::print(const std::string& message) {
-    slurm::tell_user(message);
+    output_.run([message] { slurm::tell_user(message); });
 }
 
-void RealSrun::pass_on_output(const std::string& text, bool is_error) {
-    const Fd stream(fcntl(is_error ? STDERR_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-    static_cast<void>(write_all(stream, text.ends_with('\n') ? text : text + '\n'));
+void RealSrun::pass_on_output(const std::string& text, bool is_error, Action done) {
+    const auto write = [text, is_error] {
+        const Fd stream(fcntl(is_error ? STDERR_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+        static_cast<void>(write_all(stream, text.ends_with('\n') ? text : text + '\n'));
+    };
+    output_.run(write, std::move(done));
 }
 
-std::optional<uint32_t> RealSrun::seconds_left() {
-    const auto of_job = from_job(id_.job, seconds_left_of);
-    if (!of_job) return std::nullopt;
-    const long of_step = earliest_end_ ? limit_of(components().front()).seconds_left : LONG_MAX;
-    return static_cast<uint32_t>(std::min({*of_job, of_step, long{UINT32_MAX}}));
+template <class Question, class Done>
+void RealSrun::ask_slurm(Question question, Done done) {
+    const auto answer = std::make_shared<std::invoke_result_t<Question>>();
+    slurm_.run([question, answer] { *answer = question(); },
+               [answer, done = std::move(done)] { done(std::move(*answer)); });
 }
 
-Result<Allocation> RealSrun::allocation() {
-    resource_allocation_response_msg_t* job = nullptr;
-    if ((slurm_allocation_lookup)(slurm::job_argument(id_.job), &job) != SLURM_SUCCESS) {
-        return fail("Slurm does not say what the job has: {}", slurm_strerror(errno));
-    }
-    const std::unique_ptr<resource_allocation_response_msg_t, void (*)(resource_allocation_response_msg_t*)> owner(
-        job, slurm_free_resource_allocation_response_msg);
-    const std::vector<std::string> names = slurm::expand_hostlist(job->node_list == nullptr ? "" : job->node_list);
-    Allocation allocation;
-    for (uint32_t group = 0; group < job->num_cpu_groups; ++group) {
-        for (uint32_t i = 0; i < job->cpu_count_reps[group] && allocation.hosts.size() < names.size(); ++i) {
-            allocation.hosts.push_back({names[allocation.hosts.size()], job->cpus_per_node[group]});
-        }
-    }
-    return allocation;
+void RealSrun::seconds_left(std::function<void(std::optional<uint32_t>)> done) {
+    const auto timed_step = earliest_end_ ? std::optional(components_().front()) : std::nullopt;
+    ask_slurm(std::bind_front(seconds_left_of_step, id_.job, timed_step), std::move(done));
 }
 
-// The components of a heterogeneous job end together, so the first speaks for all.
-SlurmState RealSrun::state() {
-    const auto of_job = from_job(id_.job, state_of);
-    // A job that slurmctld has forgotten ended long ago.
-    if (!of_job) return errno == ESLURM_INVALID_JOB_ID ? SlurmState::ending : SlurmState::unknown;
+void RealSrun::allocation(Callback<Allocation> done) {
+    ask_slurm(std::bind_front(allocation_of, id_.job), std::move(done));
+}
+
+void RealSrun::state(std::function<void(SlurmState)> done) {
     const bool may_have_struck = earliest_end_ && std::chrono::steady_clock::now() >= *earliest_end_;
-    if (of_job == SlurmState::ending || !may_have_struck) return *of_job;
-    return limit_of(components().front()).has_struck ? SlurmState::ending : *of_job;
+    const auto timed_step = may_have_struck ? std::optional(components_().front()) : std::nullopt;
+    ask_slurm(std::bind_front(state_of_step, id_.job, timed_step), std::move(done));
 }
 
 void RealSrun::signal_step(int signal) {
-    for (const slurm_step_id_t& component : components()) slurm::kill_step(component, static_cast<uint16_t>(signal));
+    slurm_.run(std::bind_front(signal_components, components_(), signal));
 }
 
-// As srun's own fatal errors do, from any thread. Its exit handler restores the terminal, and its shepherd process
-// releases an allocation that it made.
+// The output's thread does this, so that the line which says why comes first.
 void RealSrun::abandon_step(int exit_code) {
-    run_epilog(command_);
-    std::exit(exit_code);
+    output_.run([command = command_, exit_code] { end_srun(command, exit_code); });
 }
 
 }  // namespace pmix_custom

@@ -1,10 +1,10 @@
 // The coordinator's way to srun's output and to slurmctld.
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include "coordinator/srun.h"
+#include "io/worker.h"
 #include "job/ids.h"
 #include "job/settings.h"
 #include "slurm_private.h"
@@ -17,31 +17,38 @@ EndingRules ending_rules(uint32_t ranks, bool spawned);
 // For a failure whose own exit code we don't know: srun's stands, unless that is 0.
 void forbid_success();
 
-// Its calls come from several threads.
-class RealSrun final : public BlockingSrun {
-public:
-    // `command` is that of the last component.
-    RealSrun(StepId id, std::vector<std::string> command);
+// Both block. `command` is that of the last component.
+void signal_components(const std::vector<slurm_step_id_t>& components, int signal);
+[[noreturn]] void end_srun(const std::vector<std::string>& command, int exit_code);
 
-    // A heterogeneous step has several.
-    void add_component(slurm_step_id_t component);
+// Keeps the coordinator's loop from blocking on srun's output or on slurmctld, with a thread for each.
+class RealSrun final : public Srun {
+public:
+    // Gives the components that have been launched so far. A heterogeneous step has several.
+    using Components = std::function<std::vector<slurm_step_id_t>()>;
+
+    RealSrun(EventLoop& loop, StepId id, std::vector<std::string> command, Components components);
 
     void print(const std::string& message) override;
-    void pass_on_output(const std::string& text, bool is_error) override;
-    std::optional<uint32_t> seconds_left() override;
-    Result<Allocation> allocation() override;
-    SlurmState state() override;
+    void pass_on_output(const std::string& text, bool is_error, Action done) override;
+    void flush() override { output_.drain(); }
+    void seconds_left(std::function<void(std::optional<uint32_t>)> done) override;
+    void allocation(Callback<Allocation> done) override;
+    void state(std::function<void(SlurmState)> done) override;
     void signal_step(int signal) override;
     void abandon_step(int exit_code) override;
 
 private:
-    std::vector<slurm_step_id_t> components();
+    // `question` may outlast this object, so it holds only copies.
+    template <class Question, class Done>
+    void ask_slurm(Question question, Done done);
 
     StepId id_;
     std::vector<std::string> command_;
+    Components components_;
     std::optional<TimePoint> earliest_end_;  // by srun's own --time
-    std::mutex mutex_;
-    std::vector<slurm_step_id_t> components_;
+    Worker output_;
+    Worker slurm_;
 };
 
 }  // namespace pmix_custom

@@ -72,15 +72,15 @@ Result<SrunStep*> SrunStep::enter(const slurm::StepInfo& info, char*** environme
     if (!step) step.reset(new SrunStep(id));
     {
         const std::lock_guard lock(step->mutex_);
-        step->srun_->add_component(info.step_id);
+        step->launched_.push_back(info.step_id);
         step->offsets_.insert(info.het_job_task_offset == NO_VAL ? 0 : info.het_job_task_offset);
     }
     if (!step->coordinator_) {
         if (auto started = step->start(info); !started) {
             // After an error srun would wait out KillWait, for tasks that it never launched.
-            step->srun_->print(started.error().message + ".");
-            step->srun_->signal_step(SIGKILL);
-            step->srun_->abandon_step(1);
+            slurm::tell_user(started.error().message + ".");
+            signal_components(step->launched(), SIGKILL);
+            end_srun(step->commands_.back().command, 1);
         }
     }
     slurm::slurm_env_array_overwrite(environment, Ticket::variable, step->coordinator_->ticket().c_str());
@@ -117,7 +117,7 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
     if (!settings) settings = resolve_settings({}, {});
 
     if (!order) {
-        for (const std::string& warning : variable_warnings(environment, settings.value())) srun_->print(warning);
+        for (const std::string& warning : variable_warnings(environment, settings.value())) slurm::tell_user(warning);
     }
     const bool needs_pmi_fd = settings->pmi == PmiAccess::port && !order &&
                               needs_pmi_descriptor(commands_, value_of(environment, "PATH"), ranks);
@@ -134,10 +134,18 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
                                        context_of_srun(id_.job, environment, order),
                                        std::move(order)};
     if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };
-    auto coordinator = CoordinatorThread::start(srun_, std::move(options));
+    const auto make_srun = [this](EventLoop& loop) {
+        return std::make_unique<RealSrun>(loop, id_, commands_.back().command, [this] { return launched(); });
+    };
+    auto coordinator = CoordinatorThread::start(make_srun, std::move(options));
     if (!coordinator) return failure_of(coordinator);
     coordinator_ = std::move(*coordinator);
     return {};
+}
+
+std::vector<slurm_step_id_t> SrunStep::launched() {
+    const std::lock_guard lock(mutex_);
+    return launched_;
 }
 
 std::vector<uint32_t> SrunStep::app_of_each_rank(uint32_t ranks) {

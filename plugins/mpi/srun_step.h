@@ -26,17 +26,16 @@ public:
 
 private:
     explicit SrunStep(StepId id)
-        : id_(id),
-          commands_(slurm::srun_components()),
-          srun_(std::make_shared<RealSrun>(id, commands_.back().command)) {}
+        : id_(id), commands_(slurm::srun_components()) {}
     Result<> start(const slurm::StepInfo& info);
+    std::vector<slurm_step_id_t> launched();
     std::vector<uint32_t> app_of_each_rank(uint32_t ranks);
 
     StepId id_;
     std::vector<Component> commands_;
     size_t running_components_ = 0;
-    std::shared_ptr<RealSrun> srun_;
-    std::mutex mutex_;  // for the offsets, which the coordinator's thread reads
+    std::mutex mutex_;  // for the next two, which the coordinator's thread reads
+    std::vector<slurm_step_id_t> launched_;
     std::set<uint32_t> offsets_;
     std::unique_ptr<CoordinatorThread> coordinator_;
 };

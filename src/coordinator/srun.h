@@ -21,38 +21,26 @@ enum class SlurmState : uint8_t {
     ending,      // by scancel, a time limit, preemption or a node's failure
 };
 
-// A process and its calls to Slurm. Any of them may block for as long as a reader or slurmctld likes.
-class BlockingSrun {
-public:
-    virtual ~BlockingSrun() = default;
-
-    // One line on standard error, which gets the product's prefix.
-    virtual void print(const std::string& message) = 0;
-    // A rank's own text, as it is.
-    virtual void pass_on_output(const std::string& text, bool is_error) = 0;
-
-    // These two speak of the first component of a heterogeneous job. The time is until the job's limit or the step's.
-    virtual std::optional<uint32_t> seconds_left() = 0;
-    virtual Result<Allocation> allocation() = 0;
-
-    virtual SlurmState state() = 0;
-    // Has Slurm signal every task of the step.
-    virtual void signal_step(int signal) = 0;
-    // Ends srun, which would otherwise wait for tasks that it can no longer hear of.
-    virtual void abandon_step(int exit_code) = 0;
-};
-
-// The same for the loop's thread. Nothing blocks, and each `done` runs from the loop.
+// For the loop's thread. Nothing but flush() blocks, and each `done` runs from the loop.
 class Srun {
 public:
     virtual ~Srun() = default;
 
+    // One line on standard error, which gets the product's prefix.
     virtual void print(const std::string& message) = 0;
+    // A rank's own text, unchanged.
     virtual void pass_on_output(const std::string& text, bool is_error, Action done) = 0;
+    // Blocks until all output has been written.
+    virtual void flush() {}
+
+    // In a heterogeneous job, both speak of the first component. The time is until the job's limit or the step's.
     virtual void seconds_left(std::function<void(std::optional<uint32_t>)> done) = 0;
     virtual void allocation(Callback<Allocation> done) = 0;
+
     virtual void state(std::function<void(SlurmState)> done) = 0;
+    // Has Slurm signal every task of the step.
     virtual void signal_step(int signal) = 0;
+    // Ends srun, which would otherwise wait for tasks that it can no longer hear of.
     virtual void abandon_step(int exit_code) = 0;
 };
 

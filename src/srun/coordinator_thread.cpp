@@ -22,33 +22,33 @@ bool wants_summary(const Environment& environment) {
 
 }  // namespace
 
-Result<std::unique_ptr<CoordinatorThread>> CoordinatorThread::start(std::shared_ptr<BlockingSrun> srun,
+Result<std::unique_ptr<CoordinatorThread>> CoordinatorThread::start(const MakeSrun& make_srun,
                                                                     Options options) {
     auto loop = EventLoop::create();
     if (!loop) return failure_of(loop);
-    std::unique_ptr<CoordinatorThread> self(new CoordinatorThread(std::move(*loop), std::move(srun), options));
+    std::unique_ptr<CoordinatorThread> self(new CoordinatorThread(std::move(*loop), make_srun, options));
     if (auto opened = self->open(options); !opened) return failure_of(opened);
     self->thread_ = thread_without_signals([thread = self.get()] { thread->run(); });
     return self;
 }
 
-CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, std::shared_ptr<BlockingSrun> srun,
+CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, const MakeSrun& make_srun,
                                      Options& options)
     : loop_(std::move(loop)),
-      srun_(*loop_, std::move(srun)),
+      srun_(make_srun(*loop_)),
       transport_(*loop_, options.plan.settings.link_timeout()),
-      coordinator_(*loop_, transport_, srun_, std::move(options.plan)),
+      coordinator_(*loop_, transport_, *srun_, std::move(options.plan)),
       siblings_(*loop_, coordinator_.plan().step),
-      time_left_(*loop_, srun_),
+      time_left_(*loop_, *srun_),
       names_(*loop_, coordinator_, siblings_),
       cross_step_collectives_(coordinator_, siblings_),
-      spawner_(*loop_, coordinator_, siblings_, srun_, options.srun),
+      spawner_(*loop_, coordinator_, siblings_, *srun_, options.srun),
       trace_(coordinator_.plan().layout, wall_clock_us()),
       summarise_(wants_summary(options.srun.environment)) {
-    route_requests(coordinator_, siblings_, srun_, time_left_);
+    route_requests(coordinator_, siblings_, *srun_, time_left_);
     serve_status(coordinator_, siblings_, options.order ? std::optional(options.order->parent) : std::nullopt);
-    show_stack_of_crash(coordinator_, srun_);
-    if (coordinator_.plan().settings.stacks) stack_reports_.emplace(*loop_, coordinator_, srun_);
+    show_stack_of_crash(coordinator_, *srun_);
+    if (coordinator_.plan().settings.stacks) stack_reports_.emplace(*loop_, coordinator_, *srun_);
     coordinator_.agents().on<control::Trace>(
         [this](NodeId node, control::Trace trace) { trace_.add(node, std::move(trace)); });
     if (options.order) answer_to_parent(coordinator_, siblings_, *options.order);
@@ -99,8 +99,8 @@ void CoordinatorThread::run() {
     const Result<> outcome = loop_->run();
     if (outcome) return;
     crashed_ = true;
-    srun_.print("srun's coordinator failed: " + outcome.error().message + ". Check srun's memory and file limits.");
-    srun_.signal_step(SIGKILL);
+    srun_->print("srun's coordinator failed: " + outcome.error().message + ". Check srun's memory and file limits.");
+    srun_->signal_step(SIGKILL);
 }
 
 ExitCode CoordinatorThread::finish() {
@@ -110,17 +110,17 @@ ExitCode CoordinatorThread::finish() {
     });
     thread_.join();
     report_trace();
-    srun_.flush();
+    srun_->flush();
     return crashed_ ? ExitCode{1} : coordinator_.arbiter().exit_code();
 }
 
 void CoordinatorThread::report_trace() {
     if (summarise_) {
-        for (const std::string& line : trace_.summary()) srun_.print(line);
+        for (const std::string& line : trace_.summary()) srun_->print(line);
     }
     if (!trace_file_) return;
     if (auto written = write_all(trace_file_, trace_.to_json()); !written) {
-        srun_.print("can't write the trace: " + written.error().message + ".");
+        srun_->print("can't write the trace: " + written.error().message + ".");
     }
 }
 

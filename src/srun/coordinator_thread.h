@@ -9,9 +9,9 @@
 #include "coordinator/steps/cross_step_collectives.h"
 #include "coordinator/steps/names.h"
 #include "coordinator/steps/request_routing.h"
-#include "coordinator/threaded_srun.h"
 #include "inspect/srun/stack_reports.h"
 #include "inspect/srun/trace.h"
+#include "io/event_loop.h"
 #include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
 
@@ -28,7 +28,9 @@ public:
         std::optional<SpawnOrder> order;  // if the step is spawned
     };
 
-    static Result<std::unique_ptr<CoordinatorThread>> start(std::shared_ptr<BlockingSrun> srun, Options options);
+    using MakeSrun = std::function<std::unique_ptr<Srun>(EventLoop&)>;
+
+    static Result<std::unique_ptr<CoordinatorThread>> start(const MakeSrun& make_srun, Options options);
     ~CoordinatorThread();
 
     const std::string& ticket() const { return ticket_; }
@@ -38,13 +40,13 @@ public:
     ExitCode finish();
 
 private:
-    CoordinatorThread(std::unique_ptr<EventLoop> loop, std::shared_ptr<BlockingSrun> srun, Options& options);
+    CoordinatorThread(std::unique_ptr<EventLoop> loop, const MakeSrun& make_srun, Options& options);
     Result<> open(const Options& options);
     void run();
     void report_trace();
 
     std::unique_ptr<EventLoop> loop_;
-    ThreadedSrun srun_;
+    std::unique_ptr<Srun> srun_;
     TcpTransport transport_;
     Coordinator coordinator_;
     Siblings siblings_;

@@ -13,19 +13,16 @@
 #include "linux/datagram.h"
 #include "linux/process_state.h"
 #include "protocol/launch.h"
+#include "support/fake_srun.h"
 
 namespace pmix_custom::scale {
 namespace {
 
 constexpr Duration patience = 120s;
 
-class NoSrun final : public BlockingSrun {
+struct NoSrun final : test::FakeSrun {
+    using FakeSrun::FakeSrun;
     void print(const std::string& message) override { std::fprintf(stderr, "%s\n", message.c_str()); }
-    void pass_on_output(const std::string& /*text*/, bool /*is_error*/) override {}
-    std::optional<uint32_t> seconds_left() override { return std::nullopt; }
-    Result<Allocation> allocation() override { return fail("there is no Slurm"); }
-    SlurmState state() override { return SlurmState::running; }
-    void signal_step(int /*signal*/) override {}
     void abandon_step(int exit_code) override { _exit(exit_code); }
 };
 
@@ -70,7 +67,7 @@ LoneAgent::LoneAgent(const std::string& program, const Layout& layout, const Key
       tasks_(static_cast<uint32_t>(layout.ranks_on(0).size())),
       directory_(std::filesystem::temp_directory_path() / "lone_agent.XXXXXX"),
       coordinator_(must(CoordinatorThread::start(
-          std::make_shared<NoSrun>(),
+          [](EventLoop& loop) { return std::make_unique<NoSrun>(loop); },
           {{step_, crypto::random_secret(), layout, must(resolve_settings(mpi_conf, {})), {}, {}},
            {},
            {},

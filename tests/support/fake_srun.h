@@ -7,7 +7,7 @@
 
 namespace pmix_custom::test {
 
-struct FakeSrun final : Srun {
+struct FakeSrun : Srun {
     explicit FakeSrun(Loop& its_loop) : loop(its_loop) {}
 
     void print(const std::string& message) override { lines.push_back(message); }
