@@ -60,7 +60,7 @@ void join_across_steps(Node& node, Library& library, const CrossStepRound& round
 void Joins::join(CollectiveRequest request, Callback<Bytes> done) {
     const Step& step = node_.step;
     const bool is_short = !step.settings.fault_tolerant && (request.is_incomplete || lacks_the_dead(request));
-    if (is_short && (node_.local_ranks.any_under_shell() || step.layout.size() == 1))
+    if (is_short && (node_.reporter.calls_fail_alone() || step.layout.size() == 1))
         return done(fail(Errc::left, "a rank has gone"));
     if (request.timeout) done = with_time_limit(request, *request.timeout, std::move(done));
     if (!is_short) return proceed(request, std::move(done));

@@ -7,7 +7,7 @@
 namespace pmix_custom {
 
 LocalRanks::LocalRanks(Loop& loop, const Step& step, TaskControl& tasks)
-    : loop_(loop), tasks_(tasks), shell_decides_(step.ending.shell_decides), unfinished_(step.local_ranks().size()) {
+    : loop_(loop), step_(step), tasks_(tasks), unfinished_(step.local_ranks().size()) {
     for (const Rank rank : step.local_ranks()) ranks_[rank].state.rank = rank;
 }
 
@@ -27,7 +27,7 @@ void LocalRanks::connected(Rank rank, uint32_t program) {
     entry->loss_timer.reset();
     if (entry->clients++ > 0) return;
     entry->is_wrapped = program != 0 && program != entry->state.pid;
-    entry->under_shell = shell_decides_ && program != entry->state.pid;
+    entry->under_shell = step_.is_under_shell(program, entry->state.pid);
     tasks_.watch_program(rank, entry->is_wrapped ? program : entry->state.pid);
     change(*entry, [](RankState& state) {
         state.stage = Stage::connected;

@@ -22,8 +22,8 @@ public:
 
     // Each ignores a rank that is not ours, or whose task has ended.
     void started(Rank rank, uint32_t pid);
-    // `program` is the client's pid, or 0 if the kernel does not say. A client is "under a shell" if it is not the task
-    // itself, in a step where the shell decides. If it then dies or aborts, the rank is as if it had never connected.
+    // `program` is the client's pid, or 0 if the kernel does not say. If a client under a shell dies or aborts, its
+    // rank is as if it had never connected.
     void connected(Rank rank, uint32_t program);
     void finalized(Rank rank);
     // A client has gone without finalizing. That becomes the rank's stage in a moment, unless its task ends first.
@@ -56,8 +56,8 @@ private:
     void change(Entry& entry, const std::function<void(RankState&)>& edit);
 
     Loop& loop_;
+    const Step& step_;
     TaskControl& tasks_;
-    bool shell_decides_;
     std::map<Rank, Entry> ranks_;
     std::vector<Listener> listeners_;
     size_t unfinished_;

@@ -60,7 +60,7 @@ void Reporter::flush() {
 }
 
 Reporter::Awaiting Reporter::await_verdict() {
-    if (local_ranks_.any_under_shell()) return nullptr;
+    if (calls_fail_alone()) return nullptr;
     Awaiting since = awaits_verdict_since_.lock();
     if (!since) awaits_verdict_since_ = since = std::make_shared<TimePoint>(loop_.now());
     return since;
@@ -157,13 +157,13 @@ void Reporter::clients_turned_away() {
 }
 
 bool Reporter::ends_step(const Error& reason) const {
-    if (local_ranks_.any_under_shell()) return false;
+    if (calls_fail_alone()) return false;
     return reason.code == Errc::lost || (reason.code == Errc::left && !step_.settings.fault_tolerant);
 }
 
 // Every node says so before it lets its ranks go, so that no rank's reaction can be taken for the cause.
 void Reporter::call_failed(const Error& reason) {
-    if (reason.code == Errc::too_large && !local_ranks_.any_under_shell()) uplink_.report({reason.message + "."});
+    if (reason.code == Errc::too_large && !calls_fail_alone()) uplink_.report({reason.message + "."});
 }
 
 }  // namespace pmix_custom

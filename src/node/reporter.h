@@ -34,6 +34,8 @@ public:
     // A rank's call has failed. That ends the step if the cause is a limit.
     void call_failed(const Error& reason);
 
+    // Whether a call that fails here is its program's affair, and no cause for ending the step.
+    bool calls_fail_alone() const { return local_ranks_.any_under_shell(); }
     // Whether a call failed because a rank or node has gone, and the step is about to end for that. Its ranks are then
     // left waiting: Open MPI would go on regardless, and bury the cause in its own errors.
     bool ends_step(const Error& reason) const;

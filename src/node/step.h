@@ -26,6 +26,9 @@ struct Step {
 
     const std::string& node_name() const { return layout.name_of(self); }
     std::span<const Rank> local_ranks() const { return layout.ranks_on(self); }
+    // The one test for a client "under a shell": in a step where the shell decides, any client but the task itself.
+    // Such a client fails alone, and never ends the step. Reporter acts on that for the node, and tells srun.
+    bool is_under_shell(uint32_t program, uint32_t task) const { return ending.shell_decides && program != task; }
     size_t count_local(const RankSet& ranks) const {
         return std::ranges::count_if(local_ranks(), [&](Rank rank) { return ranks.contains(rank); });
     }

@@ -75,7 +75,7 @@ void FailureArbiter::on_join(NodeId node, control::Join join) {
 void FailureArbiter::on_in_use(NodeId node, control::InUse use) {
     log_report(node, use.under_shell ? "a shell's program has connected" : "a rank has connected");
     in_use_ = true;
-    under_shell_ |= use.under_shell && rules_.shell_decides;
+    under_shell_ |= use.under_shell;
     if (held_) std::exchange(held_, {})();
 }
 

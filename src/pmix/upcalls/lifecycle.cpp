@@ -48,7 +48,7 @@ pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* 
         // A client takes its slot before it connects. Freeing them only now gives each first program one of its own.
         if (client.is_last) free_reader_slots(shared_store(), namespace_in(*proc));
         const pid_t program = client_of(client.task);
-        const bool under_shell = own_step().ending.shell_decides && program != client.task;
+        const bool under_shell = own_step().is_under_shell(program, client.task);
         // A shell's program must not wait inside libpmix for tasks that have ended: we could not fail its call there.
         const size_t absent = client.replaces_lost || under_shell ? clients().absent(under_shell) : 0;
         if (client.replaces_lost || absent > 0) count_local_ranks(own_step().local_ranks().size() - absent);
