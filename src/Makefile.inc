@@ -86,7 +86,7 @@ agent_PROGRAMS += pmix-custom-agent
 pmix_custom_agent_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS)
 pmix_custom_agent_LDFLAGS = $(LINK_AS_AGENT)
 pmix_custom_agent_LDADD = libagent.la libbridges.la libcore.la
-pmix_custom_agent_SOURCES = src/agent/main.cpp src/pmix/workarounds/robust_locks.c src/pmix/workarounds/large_values.c
+pmix_custom_agent_SOURCES = src/agent/main.cpp src/pmix/workarounds/robust_locks.c src/pmix/workarounds/store_repairs.c
 
 agent_PROGRAMS += pmix-custom-exec
 pmix_custom_exec_LDADD = libcore.la

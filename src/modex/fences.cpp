@@ -76,7 +76,7 @@ void Fences::meet(const CollectiveId& id, const std::optional<Part>& own, const 
     const auto heard = [this, id, own_blob, done = std::move(done)](const Result<Rope>& result) {
         const auto parts = result.and_then([&](const Rope& all) { return parts_in(all, step_.layout); });
         if (!parts) return done(failure_of(parts));
-        has_met_ = true;
+        patience_for_keys_ = own_blob ? 0s : 1s;
         conclude(id, *parts, own_blob, done);
     };
     node_.join_collective_in_parts(id, own ? wire::encode(*own).flatten() : Bytes(), heard);

@@ -28,8 +28,8 @@ public:
     // `done` gets what libpmix is to store.
     void join(const CollectiveId& id, const std::optional<Collected>& collected, Callback<Bytes> done);
 
-    // Whether a fence has ended on this node.
-    bool has_met() const { return has_met_; }
+    // How long a get without PMIX_TIMEOUT waits for a key that its rank has not committed.
+    std::chrono::seconds patience_for_keys() const { return patience_for_keys_; }
 
 private:
     // The keys that earlier fences have brought, by local rank.
@@ -46,7 +46,7 @@ private:
     Library& library_;
     ShortCut& short_cut_;
     std::map<Readers, Keys> seen_;
-    bool has_met_ = false;
+    std::chrono::seconds patience_for_keys_ = 10s;
 };
 
 }  // namespace pmix_custom::modex

@@ -77,12 +77,11 @@ void Gets::get(const Get& wanted, Callback<Bytes> done) {
     });
 }
 
-// The Standard has a get wait for its key, but programs also ask for a key to learn whether it exists. So after a fence
-// only a get with PMIX_TIMEOUT waits, and before one the wait has an end.
+// The Standard has a get wait for its key, but programs also ask for a key to learn whether it exists, and stock says
+// so at once. So the wait has an end, and none follows a fence that has collected the data.
 service::Fetch Gets::request_for(const Get& wanted) const {
-    const std::chrono::seconds unasked_wait = std::min(10s, node_.step.settings.timeout / 2);
-    const bool is_settled = wanted.step == node_.step.id && fences_.has_met();
-    const auto wait = wanted.timeout.value_or(is_settled ? 0s : unasked_wait);
+    const std::chrono::seconds patience = wanted.step == node_.step.id ? fences_.patience_for_keys() : 10s;
+    const auto wait = wanted.timeout.value_or(std::min(patience, node_.step.settings.timeout / 2));
     const bool may_come = !wanted.key.empty() && !is_put_before_first_commit(wanted.key);
     return {{wanted.step, wanted.rank.value()}, wanted.key, may_come ? static_cast<uint32_t>(wait.count()) : 0};
 }

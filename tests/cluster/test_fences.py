@@ -107,7 +107,7 @@ def test_get_from_nobody_is_not_found(cluster, target):
 
 def test_get_waits_for_a_key_of_a_later_commit(cluster):
     # The first key ends as the second does.
-    run(cluster, "put=early_key/10 fence 7:sleep=300 7:put=key/500 0-1:fetch=key/500/7 fence")
+    run(cluster, "put=early_key/10 7:sleep=300 7:put=key/500 0-1:fetch=key/500/7 fence")
 
 
 def test_get_of_a_key_that_never_comes_ends_before_the_steps_limit(cluster):

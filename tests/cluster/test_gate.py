@@ -43,8 +43,8 @@ def test_libpmixs_own_settings(clusters, file, line):
     check_strangers_are_refused(cluster, dict([SETTINGS.split("=")]))
 
 
-def redirect_in_libpmix(cluster, **stand_ins):
-    """Gives n1 a copy of libpmix that calls functions of other_accept.c in place of libc's.
+def redirect_in_libpmix(cluster, hosts, **stand_ins):
+    """Gives the hosts a copy of libpmix that calls functions of other_accept.c in place of libc's.
 
     Returns a folder with the original, for clients.
     """
@@ -65,21 +65,22 @@ def redirect_in_libpmix(cluster, **stand_ins):
     cluster.path(f"{cluster.SHARED}/copy").write_bytes(content)
     original = f"{cluster.SHARED}/original"
     cluster.root(f"mkdir {original} && cp -L {library} {original}/{Path(library).name} && "
-                 f"cp {cluster.install_library('other_accept')} /tmp/a && "
-                 f"mount --bind {cluster.SHARED}/copy {library}", "n1")
+                 f"cp {cluster.install_library('other_accept')} {original}/a")
+    for host in hosts:
+        cluster.root(f"cp {original}/a /tmp && mount --bind {cluster.SHARED}/copy {library}", host)
     return original
 
 
 @pytest.mark.parametrize("names", [{"accept": "a4"}, {"accept": "a4", "recv": "rf"}], ids=["accept4", "recvfrom"])
 def test_libpmix_that_takes_connections_in_another_way(clusters, names):
     cluster = clusters(private=True, nodes=2)
-    original = redirect_in_libpmix(cluster, **names)
+    original = redirect_in_libpmix(cluster, cluster.hosts, **names)
     check_strangers_are_refused(cluster, {"LD_LIBRARY_PATH": original})
 
 
 def test_libpmix_that_bypasses_the_gate_gets_no_rank(clusters):
     cluster = clusters(private=True, nodes=2)
-    redirect_in_libpmix(cluster, accept="raw")
+    redirect_in_libpmix(cluster, ["n1"], accept="raw")
     step = cluster.srun("-N1 -w n1 touch started")
     step.fails_with("n1", "past the check of their uid")
     assert not cluster.path(f"{cluster.SHARED}/started").exists()

@@ -7,36 +7,45 @@ import pytest
 
 from harness import AGENT, EXCHANGE, SRUN, check_done
 
-# Where libpmix itself loses memory, as it does in stock's server. What it hands to us must not be listed here.
-LIBPMIXS_OWN = []
+def our_leaks(report):
+    """The direct leaks in a report, without those that libpmix has under stock too.
 
-
-@pytest.fixture(scope="module")
-def sanitizer():
-    return subprocess.check_output(["cc", "-print-file-name=liblsan.so.0"], text=True).strip()
+    libpmix loses memory in its start, in handling a client's message, and in storing a fence. What it allocates
+    otherwise on its own thread is the answer to a call of ours, and only the one at the start may be lost.
+    """
+    leaks = []
+    for leak in re.findall(r"^Direct leak.*?\n\n", report, re.MULTILINE | re.DOTALL):
+        if "pmix_custom::" in leak:
+            is_libpmixs = "PMIx_server_init" in leak.partition("pmix_custom::")[0]
+        else:
+            is_libpmixs = re.search(r"pmix_server_message_handler|store_modex| in 1 object", leak)
+        leaks += [] if is_libpmixs else [leak]
+    return leaks
 
 
 @pytest.mark.parametrize("store", ["auto", "ahead"])
-def test_agent_loses_no_memory(clusters, sanitizer, store):
+def test_agent_loses_no_memory(clusters, store):
     cluster = clusters(private=True, nodes=2)
-    suppressions = cluster.write("suppressions", "".join(f"leak:{function}\n" for function in LIBPMIXS_OWN))
+    sanitizer = subprocess.check_output(["cc", "-print-file-name=liblsan.so.0"], text=True).strip()
     preload = f"{sanitizer}:{cluster.install_library('leak_check')}"
-    options = f"suppressions={suppressions}:print_suppressions=0:fast_unwind_on_malloc=0:malloc_context_size=12"
+    options = f"log_path={cluster.SHARED}/leaks:fast_unwind_on_malloc=0:malloc_context_size=20"
     cluster.root(f"cp {cluster.AGENT_PATH} {cluster.SHARED}/agent")
     wrapper = cluster.write("wrapper", f"#!/bin/sh\nLD_PRELOAD={preload} LSAN_OPTIONS={options} "
                                        f"exec {cluster.SHARED}/agent \"$@\"\n")
     cluster.root(f"mount --bind {wrapper} {cluster.AGENT_PATH}", "n1")
 
     rounds = "repeat=3 put=BOOTSTRAP-/100 collect expect=BOOTSTRAP-/100 end"
-    child = cluster.write("child", "#!/bin/sh\nexec pmix_script init fence finalize\n")
-    steps = [f"-n10 pmix_script init {rounds} 0:spawn={child} {EXCHANGE}",
+    cluster.write("child", "#!/bin/sh\nexec pmix_script init fence finalize\n")
+    steps = [f"-n10 pmix_script init {rounds} 0:spawn=child {EXCHANGE}",
              "-n4 pmi2_script init fence finalize"]
     job = cluster.salloc("-N2 --exclusive", "; ".join(f"{SRUN} -N2 {step}" for step in steps),
                          env={"SLURM_PMIX_STORE": store})
     check_done(job, 10)
     cluster.await_idle()
-    log = cluster.log("n1")
-    assert log.count("the leak check is done") >= len(steps) and not re.search("(Direct|Indirect) leak", log), log
+    assert cluster.log("n1").count("the leak check is done") == len(steps) + 1
+    reports = "".join(file.read_text() for file in cluster.matching(f"{cluster.SHARED}/leaks.*"))
+    assert "PMIx_server_init" in reports  # So the sanitizer has seen the heap, and its stacks have names.
+    assert our_leaks(reports) == []
 
 
 def growth_kib(cluster, mpi, server, layout, rounds):

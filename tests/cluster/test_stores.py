@@ -32,12 +32,6 @@ def test_value_of_5_mib_arrives_and_leaves_its_neighbours_current(cluster, meet,
 
 
 @needs_locks
-def test_small_value_cannot_become_a_large_one_in_silence(cluster):
-    step = cluster.srun(f"-N1 -n2 pmix_script init put=k/10 collect put=k/{5 << 20} collect finalize say=done")
-    assert step.returncode != 0 and "OUT-OF-RESOURCE" in step.stderr and not step.lines, step
-
-
-@needs_locks
 def test_every_program_of_a_task_sees_a_key_that_is_put_anew(cluster):
     anew = "pmix_script init put=k/10 collect expect=k/10 fence put=k/20 collect expect=k/20 fence finalize"
     check_done(cluster.srun(f"{LAYOUT} sh -c '{anew} && {anew} && {anew} say=done'"), 8)

@@ -74,8 +74,23 @@ def test_a_client_has_what_a_fence_brought(cluster, key):
 
 def test_a_key_that_nobody_has_put_is_not_waited_for(cluster):
     # The script gives up on a get after 8 s.
-    script = "store=k/int:2 commit collect 0:get=nobody/1 0:get=nobody/1/timeout60"
+    script = "store=k/int:2 commit collect 0:get=nobody/1 meet fence 0:get=nobody/1"
     assert answers(cluster, "-N2 -n2", script) == ["not found"] * 2
+
+
+def test_a_get_with_a_timeout_waits_for_a_later_commit(cluster):
+    script = "store=k/int:2 commit collect 1:sleep=300 1:store=late/int:3 commit 0:get=late/1/timeout7"
+    assert answers(cluster, "-N2 -n2", script) == ["int:301"]
+
+
+@needs_shared_store
+def test_a_key_may_change_its_size_in_every_round(cluster):
+    sizes = [10, 20, 10, 5 << 20, 30, 30]
+    script = " ".join(f"store=k/bytes{size}:{number} store=other/int:{number} commit collect 0:get=k/1,3 "
+                      "0:get=other/1,3 meet" for number, size in enumerate(sizes, 2))
+    assert answers(cluster, "-N2 -n4", script) == [
+        f"{kind}:{100 * number + rank}" for number, size in enumerate(sizes, 2)
+        for kind in (f"bytes{size}", "int") for rank in (1, 3)]
 
 
 def test_a_value_of_5_mib_arrives(cluster):

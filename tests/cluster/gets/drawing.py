@@ -16,8 +16,8 @@ KNOWN_KEYS = ("btl.tcp", "pml.x", "mtl.ofi", "btl.sm", "BOOTSTRAP-1", "BOOTSTRAP
 OTHER_KEYS = ("a", "b", "c", "r%")
 ABSENT_KEYS = ("nobody", "nobody", "btl.nobody", "BOOTSTRAP-0")
 
-# The share of jobs in which a key may change its size. libpmix 4's shared store takes the entry that such a key has
-# left behind for the current one, and then loses values. Stock fails there, so the Standard judges.
+# The share of jobs in which a key may change its size. Under stock, libpmix 4's shared store then loses values, so the
+# Standard judges.
 SHARE_THAT_RESIZES = 0.08
 
 # Each table gives a choice its weight.

@@ -1,0 +1,132 @@
+// Two repairs of libpmix 4's shared store, for which the agent defines three of that store's private functions.
+//
+// The store keeps values in segments of 4 MiB, and the server aborts on one that does not fit. Such a value goes into
+// the server's own table instead, since a client that misses a value in the store asks the server for it.
+//
+// When a key's value changes its size, the store marks the old entry as invalid. Its next write finds that entry again
+// by its name, miscounts, and loses values. So an invalid entry gets a name that no key has.
+#define _GNU_SOURCE 1  // for RTLD_NEXT
+#include <dlfcn.h>
+#include <pmix_version.h>
+
+#if defined HAVE_PMIX_INTERNALS && PMIX_VERSION_MAJOR == 4
+#undef PACKAGE_VERSION
+#include <src/include/pmix_config.h>
+
+#include <src/include/pmix_globals.h>
+#include <src/mca/bfrops/bfrops.h>
+#include <src/mca/common/dstore/dstore_common.h>
+#include <src/mca/gds/gds.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+// The library need not be the one that we were built with, so its functions are looked up when they are needed.
+#define LIBPMIXS(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+
+// libpmix installs no header for these two.
+typedef pmix_status_t (*rank_storer)(void* store, pmix_proc_t*, int key_format, char** keys, pmix_buffer_t* values);
+EXPORTED pmix_status_t pmix_gds_base_store_modex(void* nspace, pmix_buffer_t*, void* store, rank_storer, void* fence);
+pmix_status_t pmix_gds_base_modex_unpack_kval(int key_format, pmix_buffer_t*, char** keys, pmix_kval_t*);
+enum { keys_in_full = 0 };
+
+// A segment has a few words of its own, and a value takes a few more.
+static const size_t largest_bytes = (4U << 20U) - 4096;
+
+// Only libpmix's thread uses these.
+static pmix_common_dstore_file_cbs_t usual_entries;
+static bool hides_new_entries;
+static rank_storer store_rank_as_libpmix;
+
+static void hide(uint8_t* entry) {
+    usual_entries.kname_ptr(entry)[0] = '\1';
+}
+
+static void invalidate_entry(uint8_t* entry) {
+    usual_entries.set_invalid(entry);
+    hide(entry);
+}
+
+static int write_entry(uint8_t* entry, char* key, void* value, size_t bytes) {
+    const int status = usual_entries.put_key(entry, key, value, bytes);
+    if (hides_new_entries && !usual_entries.is_extslot(entry)) hide(entry);
+    return status;
+}
+
+EXPORTED pmix_common_dstore_ctx_t* pmix_common_dstor_init(const char* ds_name, pmix_info_t info[], size_t ninfo,
+                                                          pmix_common_lock_callbacks_t* lock_cb,
+                                                          pmix_common_dstore_file_cbs_t* file_cb) {
+    if (strcmp(ds_name, "ds21") == 0) {
+        usual_entries = *file_cb;
+        file_cb->set_invalid = invalidate_entry;
+        file_cb->put_key = write_entry;
+    }
+    return LIBPMIXS(pmix_common_dstor_init)(ds_name, info, ninfo, lock_cb, file_cb);
+}
+
+static bool is_large(pmix_kval_t* value) {
+    pmix_buffer_t packed;
+    pmix_status_t status = PMIX_SUCCESS;
+    PMIX_CONSTRUCT(&packed, pmix_buffer_t);
+    PMIX_BFROPS_PACK(status, pmix_globals.mypeer, &packed, value, 1, PMIX_KVAL);
+    const bool large = status == PMIX_SUCCESS && packed.bytes_used > largest_bytes;
+    PMIX_DESTRUCT(&packed);
+    return large;
+}
+
+// The shared store can't forget a key. So an earlier, small value is replaced by an empty one whose entry is hidden.
+static pmix_value_t no_value = {.type = PMIX_UNDEF};
+
+static pmix_status_t store_in_table(const pmix_proc_t* proc, pmix_scope_t scope, pmix_kval_t* value) {
+    pmix_status_t status = PMIX_SUCCESS;
+    PMIX_GDS_STORE_KV(status, pmix_globals.mypeer, proc, scope, value);
+    return status;
+}
+
+// Stores a value of a commit, or of another node's reply.
+EXPORTED pmix_status_t pmix_common_dstor_store(pmix_common_dstore_ctx_t* ds_ctx, const pmix_proc_t* proc,
+                                               pmix_scope_t scope, pmix_kval_t* kv) {
+    static __typeof__(&pmix_common_dstor_store) libpmixs;
+    if (libpmixs == NULL) libpmixs = LIBPMIXS(pmix_common_dstor_store);
+    if (!is_large(kv)) return libpmixs(ds_ctx, proc, scope, kv);
+
+    hides_new_entries = true;
+    const pmix_status_t status = libpmixs(ds_ctx, proc, scope, &(pmix_kval_t){.key = kv->key, .value = &no_value});
+    hides_new_entries = false;
+    return status == PMIX_SUCCESS ? store_in_table(proc, scope, kv) : status;
+}
+
+static pmix_status_t store_one_of_rank(void* store, pmix_proc_t* proc, pmix_kval_t* value) {
+    pmix_buffer_t packed;
+    pmix_status_t status = PMIX_SUCCESS;
+    pmix_kval_t empty = {.key = value->key, .value = &no_value};
+    hides_new_entries = is_large(value);
+    PMIX_CONSTRUCT(&packed, pmix_buffer_t);
+    PMIX_BFROPS_PACK(status, pmix_globals.mypeer, &packed, hides_new_entries ? &empty : value, 1, PMIX_KVAL);
+    if (status == PMIX_SUCCESS) status = store_rank_as_libpmix(store, proc, keys_in_full, NULL, &packed);
+    if (status == PMIX_SUCCESS && hides_new_entries) status = store_in_table(proc, PMIX_REMOTE, value);
+    hides_new_entries = false;
+    PMIX_DESTRUCT(&packed);
+    return status;
+}
+
+static pmix_status_t store_rank(void* store, pmix_proc_t* proc, int key_format, char** keys, pmix_buffer_t* values) {
+    if (values->bytes_used <= largest_bytes) return store_rank_as_libpmix(store, proc, key_format, keys, values);
+
+    pmix_status_t status = PMIX_SUCCESS;
+    while (status == PMIX_SUCCESS) {
+        pmix_kval_t* value = PMIX_NEW(pmix_kval_t);
+        status = LIBPMIXS(pmix_gds_base_modex_unpack_kval)(key_format, values, keys, value);
+        if (status == PMIX_SUCCESS) status = store_one_of_rank(store, proc, value);
+        PMIX_RELEASE(value);
+    }
+    return status == PMIX_ERR_UNPACK_READ_PAST_END_OF_BUFFER ? PMIX_SUCCESS : status;
+}
+
+// Stores the result of a fence. The server's own table calls this too, without a store.
+pmix_status_t pmix_gds_base_store_modex(void* nspace, pmix_buffer_t* blobs, void* store, rank_storer storer,
+                                        void* fence) {
+    const bool is_shared = store != NULL && LIBPMIXS(pmix_common_dstor_store) != NULL;
+    store_rank_as_libpmix = storer;
+    return LIBPMIXS(pmix_gds_base_store_modex)(nspace, blobs, store, is_shared ? store_rank : storer, fence);
+}
+
+#endif
