@@ -73,7 +73,6 @@ libagent_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
 libagent_la_SOURCES = src/pmix/workarounds/get_hook.c src/pmix/workarounds/internals.c
 nodist_libagent_la_SOURCES = \
 	units/src/agent.cpp \
-	units/src/agent/root.cpp \
 	units/src/agent/tasks.cpp \
 	units/src/inspect/node.cpp \
 	units/src/pmix.cpp \
@@ -87,6 +86,14 @@ pmix_custom_agent_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS)
 pmix_custom_agent_LDFLAGS = $(LINK_AS_AGENT)
 pmix_custom_agent_LDADD = libagent.la libbridges.la libcore.la
 pmix_custom_agent_SOURCES = src/agent/main.cpp src/pmix/workarounds/robust_locks.c src/pmix/workarounds/store_repairs.c
+
+# The one program that runs as root.
+agent_PROGRAMS += pmix-custom-keeper
+pmix_custom_keeper_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
+pmix_custom_keeper_LDFLAGS = $(AM_LDFLAGS) $(call run_paths,$(HWLOC_LIBS))
+pmix_custom_keeper_LDADD = libcore.la $(HWLOC_LIBS)
+pmix_custom_keeper_SOURCES = src/keeper/main.cpp
+nodist_pmix_custom_keeper_SOURCES = units/src/keeper.cpp
 
 agent_PROGRAMS += pmix-custom-exec
 pmix_custom_exec_LDADD = libcore.la

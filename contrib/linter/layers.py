@@ -8,15 +8,13 @@ from .tools import CHECKOUT, Verdict
 # The folders of one entry know nothing of each other. A subfolder that is not listed belongs to its parent.
 LAYERS = ["base", "linux", "job", "quirks inspect io", "protocol", "transport", "peer", "collective",
           "node coordinator", "modex inspect/node inspect/srun inspect/sampler", "pmi pmix clients srun",
-          "agent cli exec"]
+          "keeper agent cli exec"]
 HEIGHT = {folder: height for height, folders in enumerate(LAYERS) for folder in folders.split()}
 
-# All that the code which runs as root may include. Of agent/directories.h it calls only open(), and the rest, like
-# agent/witness.h, in a helper that has become the user. pmix/topology.h is hwloc, without libpmix.
-ROOT = Path("src/agent/root")
-ROOT_MAY_INCLUDE = ("agent/root/", "base/", "linux/", "protocol/failure_record.h", "job/ids.h", "job/settings.h",
-                    "protocol/launch.h", "protocol/timing.h", "agent/directories.h", "agent/witness.h",
-                    "pmix/topology.h")
+# All that the program which runs as root may include.
+ROOT = Path("src/keeper")
+ROOT_MAY_INCLUDE = ("keeper/", "base/", "linux/", "job/ids.h", "protocol/launch.h", "protocol/slurmd_log.h",
+                    "protocol/timing.h")
 
 
 def layer_of(path: Path) -> str:

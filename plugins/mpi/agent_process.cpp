@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -19,7 +18,7 @@
 namespace pmix_custom {
 namespace {
 
-constexpr Duration start_timeout = 30s;  // it may be loaded from a slow file system
+constexpr Duration start_timeout = 30s;  // the keeper may be loaded from a slow file system
 constexpr size_t max_line_bytes = 2048;
 
 // The user controls the agent, and must not be able to fill the node's disk through it. A job's steps share no state,
@@ -79,7 +78,10 @@ void copy_line(std::string_view line, LogBudget& budget, Recorder& recorder) {
     const bool has_level = mark >= '0' && mark <= '0' + static_cast<int>(log::Level::debug2);
     const auto level = has_level ? static_cast<log::Level>(mark - '0') : log::Level::info;
     const std::string text = printable(line.substr(marked ? 2 : 0), max_line_bytes);
-    if (mark == launch::whose_step) return recorder.name_step(text) ? budget.set_step(recorder.step.step) : void();
+    if (mark == launch::whose_step) {
+        if (recorder.name_step(text)) budget.set_step(recorder.step.step);
+        return;
+    }
     if (mark == launch::failure_record) return recorder.write(text);
     if (trim(line).empty() || !budget.admit(level, text.size())) return;
     if (mark == launch::for_the_user) return slurm_error("pmix_custom: %s", text.c_str());
@@ -101,47 +103,50 @@ Result<std::unique_ptr<AgentProcess>> AgentProcess::start() {
     if (pipe2(exits.data(), O_CLOEXEC | O_NONBLOCK) != 0) return fail_errno("pipe");
     agent->exits_reader_.reset(exits[0]);
     agent->exits_.reset(exits[1]);
-    auto ticket = file_in_memory("ticket");
-    if (!ticket) return failure_of(ticket);
-    agent->ticket_ = std::move(*ticket);
+    auto instructions = file_in_memory("instructions");
+    if (!instructions) return failure_of(instructions);
+    agent->instructions_ = std::move(*instructions);
 
-    static_assert(launch::calls_fd == 3 && launch::lifeline_fd == 4 && launch::exits_fd == 5 && launch::ticket_fd == 6);
+    static_assert(launch::calls_fd == 3 && launch::lifeline_fd == 4 && launch::exits_fd == 5 &&
+                  launch::instructions_fd == 6);
     const int log_fd = (*log)[1].get();
-    const auto pid =
-        start_process({AGENT_PATH,
-                       {AGENT_PATH},
-                       {},
-                       {-1, log_fd, log_fd, (*calls)[1].get(), (*lifeline)[1].get(), exits[0], agent->ticket_.get()}});
-    if (!pid) return failure_of(pid);
-    agent->starter_ = *pid;
+    // Health checks look for the word "slurmstepd" among the ancestors of a user's process.
+    const auto keeper = start_process(
+        {KEEPER_PATH,
+         {"pmix-custom-keeper for slurmstepd", AGENT_PATH},
+         {},
+         {-1, log_fd, log_fd, (*calls)[1].get(), (*lifeline)[1].get(), exits[0], agent->instructions_.get()}});
+    if (!keeper) return failure_of(keeper);
+    agent->starter_ = *keeper;
     agent->calls_ = std::move((*calls)[0]);
     agent->lifeline_ = std::move((*lifeline)[0]);
     agent->log_ = std::move((*log)[0]);
     return agent;
 }
 
-// It never waits. An agent that has stopped reading does without.
+// The write never waits, so an agent that has stopped reading goes without the news.
 void AgentProcess::task_reaped(const launch::TaskExit& exit) const {
     static_cast<void>(write_all(exits_, wire::encode(exit).flatten().view()));
 }
 
 Result<> AgentProcess::await_greeting() {
     const auto greeting = receive_datagram(calls_.get(), start_timeout);
-    // If it has not quite exited yet, slurmstepd reaps it with the tasks.
-    waitpid(starter_, nullptr, WNOHANG);
+    // If the starter has not quite exited yet, slurmstepd reaps it with the tasks.
+    if (starter_) starter_->wait(0s);
     if (greeting && greeting->content.view() == PACKAGE_VERSION) return {};
     if (greeting) {
-        return fail("the plugin is release {} and {} is release {}", PACKAGE_VERSION, AGENT_PATH,
+        return fail("the plugin is release {} and {} is release {}", PACKAGE_VERSION, KEEPER_PATH,
                     printable(greeting->content.view(), 40));
     }
     std::array<char, 512> last_words{};
     const ssize_t size = recv(log_.get(), last_words.data(), last_words.size(), MSG_DONTWAIT);
-    if (size <= 0) return fail("{} did not start: {}", AGENT_PATH, greeting.error().message);
+    if (size <= 0) return fail("{} did not start: {}", KEEPER_PATH, greeting.error().message);
     return fail("{}", printable(trim({last_words.data(), static_cast<size_t>(size)})));
 }
 
-Result<> AgentProcess::introduce(const launch::SiteInfo& site, const std::string& ticket) {
-    if (auto written = write_all(std::exchange(ticket_, {}), ticket); !written) return written;
+Result<> AgentProcess::introduce(const launch::KeeperOrder& order, const launch::Instructions& instructions) {
+    const auto written = write_all(std::exchange(instructions_, {}), wire::encode(instructions).flatten().view());
+    if (!written) return written;
     if (auto greeted = await_greeting(); !greeted) return greeted;
     log_thread_ = thread_without_signals([this] {
         try {
@@ -150,7 +155,7 @@ Result<> AgentProcess::introduce(const launch::SiteInfo& site, const std::string
             slurm_info("error: pmix_custom: can't copy the agent's log: %s", error.what());
         }
     });
-    return send_datagram(calls_.get(), wire::encode(site), {}, start_timeout);
+    return send_datagram(calls_.get(), wire::encode(order), {}, start_timeout);
 }
 
 void AgentProcess::copy_log() {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <sys/wait.h>
 #include <climits>
 #include <cstdlib>
 #include <ctime>
@@ -108,10 +107,10 @@ void run_epilog(std::vector<std::string> arguments) {
     arguments.insert(arguments.begin(), script);
     Environment environment = environment_of(environ);
     environment["SLURM_SCRIPT_CONTEXT"] = "epilog_srun";
-    const auto epilog =
+    auto epilog =
         start_process({script, arguments, entries_of(environment), {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}});
     if (!epilog) return slurm::tell_user("can't run srun's epilog: " + printable(epilog.error().message) + ".");
-    TEMP_FAILURE_RETRY(waitpid(*epilog, nullptr, 0));
+    epilog->wait();
 }
 
 }  // namespace

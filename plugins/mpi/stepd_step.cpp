@@ -28,12 +28,6 @@ std::string address_of(const std::string& node_name) {
     return tcp::host_of(reinterpret_cast<const sockaddr*>(&address)).value_or("");
 }
 
-std::vector<uint32_t> own_groups() {
-    std::vector<gid_t> groups(static_cast<size_t>(std::max(getgroups(0, nullptr), 0)));
-    groups.resize(static_cast<size_t>(std::max(getgroups(static_cast<int>(groups.size()), groups.data()), 0)));
-    return groups;
-}
-
 // What an srun that was started by a rank, of whatever launcher, has passed on of that rank's identity.
 bool is_inherited_identity(std::string_view name) {
     constexpr auto prefixes = std::to_array<std::string_view>({
@@ -93,16 +87,15 @@ void StepdStep::prefork(const KeyValues& mpi_conf, bool reports_exits, char*** e
         return slurm::take(slurm::slurm_conf_expand_slurmd_path(path, site_.node_name.c_str(), nullptr));
     };
     site_.node_address = address_of(site_.node_name);
-    site_.spool_directory = expand(slurm::slurm_conf.slurmd_spooldir);
     site_.tmp_directory = slurm::slurm_conf.tmp_fs == nullptr ? "/tmp" : expand(slurm::slurm_conf.tmp_fs);
     site_.srun_ports = slurm::srun_port_range();
     site_.mpi_conf = mpi_conf;
     site_.store_variable = value_of(slurmds, "PMIX_MCA_gds");
     site_.log_level = slurm::log_level();
 
-    site_.slurmstepd_pid = static_cast<uint32_t>(getpid());
     site_.reports_exits = reports_exits;
-    introduced_ = agent_ ? (*agent_)->introduce(site_, ticket_) : failure_of(agent_);
+    const launch::KeeperOrder order{expand(slurm::slurm_conf.slurmd_spooldir), site_.log_level};
+    introduced_ = agent_ ? (*agent_)->introduce(order, {site_, ticket_}) : failure_of(agent_);
     if (!introduced_) slurm::write_to_log(log::Level::error, "the agent did not start: " + introduced_.error().message);
 }
 
@@ -135,8 +128,7 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, char*** environment)
 
     std::error_code unknown;
     const launch::TaskHello hello{ticket_, job, process_state::cpus_of(0), std::filesystem::current_path(unknown)};
-    const launch::TaskCall call{
-        {task.step_id.job_id, task.step_id.step_id}, task.gtaskid, task.ltasks, own_groups(), task.ntasks};
+    const launch::TaskCall call{{task.step_id.job_id, task.step_id.step_id}, task.gtaskid, task.ltasks, task.ntasks};
     auto sent = send_datagram(ours.get(), wire::encode(hello), {}, {});
     if (!sent) return fail("the SLURM_PMIX_* variables can't be passed on: {}", sent.error().message);
     sent = send_datagram((*agent_)->calls_socket(), wire::encode(call), {agents.get(), mounts.get()},

@@ -3,14 +3,14 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "agent/peer_transport.h"
-#include "agent/root/memory_limit.h"
-#include "agent/root/slurmd_log.h"
 #include "job/environment.h"
+#include "protocol/slurmd_log.h"
 #include "transport/tcp/endpoint.h"
 
 namespace pmix_custom {
@@ -25,13 +25,23 @@ std::vector<Fd> set_descriptors_aside() {
     return descriptors;
 }
 
+// Bounds the agent's data, whether or not a cgroup charges it to the job. A fence is held by us, by libpmix's store and
+// by libpmix's reply to the clients.
+void limit_memory_for(const Settings& settings, uint32_t tasks) {
+    const rlim_t bytes = (rlim_t{2} << 30U) + 4 * rlim_t{settings.max_fence_bytes} + 2048 * rlim_t{tasks};
+    rlimit limit{};
+    if (getrlimit(RLIMIT_DATA, &limit) != 0 || limit.rlim_max <= bytes) return;
+    limit = {bytes, bytes};
+    setrlimit(RLIMIT_DATA, &limit);
+}
+
 }  // namespace
 
-Agent::Agent(EventLoop& loop, launch::SiteInfo site, FromRoot from_root)
+Agent::Agent(EventLoop& loop, launch::SiteInfo site, FromKeeper from_keeper)
     : loop_(loop),
       clock_(loop),
       site_(std::move(site)),
-      from_root_(std::move(from_root)),
+      from_keeper_(std::move(from_keeper)),
       began_(loop.now()),
       low_descriptors_(set_descriptors_aside()),
       waiting_(loop),
@@ -44,21 +54,21 @@ Agent::Agent(EventLoop& loop, launch::SiteInfo site, FromRoot from_root)
       })) {}
 
 Result<> Agent::run(Hook first) {
-    // Its exits name local ranks, which mean nothing until we have the layout.
+    // slurmstepd's reports of exits name local ranks, which mean nothing until we have the layout.
     exits_watch_->enable(false);
-    missing_tasks_.emplace(loop_, std::move(from_root_.of_slurmstepd), first.call.local_tasks, [this] {
+    missing_tasks_.emplace(loop_, std::move(from_keeper_.of_slurmstepd), first.call.local_tasks, [this] {
         no_more_hooks_ = stragglers_given_up_ = true;
-        runtime_ ? runtime_->no_more_hooks() : start_if_ready();
+        if (runtime_) return runtime_->no_more_hooks();
+        start_if_ready();
     });
     take(std::move(first));
     // On an error the keeper tells srun, and cleans up.
     if (Result<> outcome = loop_.run(); !outcome) return outcome;
     // Slurm's switch plugins take the fabric back before fini().
     if (runtime_) runtime_->close_network();
-    // Until then, a task's stray children may still be making files.
-    pollfd lifeline{launch::lifeline_fd, POLLRDHUP, 0};
-    TEMP_FAILURE_RETRY(poll(&lifeline, 1, -1));
-    from_root_.directory.remove_files();
+    // Until fini(), a task's stray children may still be making files.
+    await(launch::lifeline_fd, POLLRDHUP, no_deadline);
+    from_keeper_.directory.remove_files();
     return {};
 }
 
@@ -70,7 +80,6 @@ void Agent::on_call() {
 }
 
 void Agent::take(Hook hook) {
-    hook.mounts.reset();
     missing_tasks_->called(hook.task.pid);
     if (failure_) return hook.refuse(*failure_);
     auto hello = hook.read_hello();
@@ -83,7 +92,8 @@ void Agent::take(Hook hook) {
     straggler_timer_->start(straggler_timeout);
     if (!uplink_) {
         if (auto read = read_instructions(*hello, call); !read) return refuse_all(read.error().message);
-        details_.layout ? set_layout(*details_.layout) : fetch_layout();
+        if (!details_.layout) return fetch_layout();
+        set_layout(*details_.layout);
     }
     start_if_ready();
 }
@@ -116,8 +126,8 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const launch::
     // Stock makes its directory as root, so a site's place for it need not be open to users.
     const bool is_sites = value_of(hello.environment, "SLURM_PMIX_TMPDIR").empty();
     if (is_sites && access(base.c_str(), W_OK) != 0 && errno == EACCES)
-        base = from_root_.directory.visible_path().value_or("/tmp");
-    auto tmp_directory = from_root_.directory.make_tmp_directory(base, first_call_.step);
+        base = from_keeper_.directory.visible_path().value_or("/tmp");
+    auto tmp_directory = from_keeper_.directory.make_tmp_directory(base, first_call_.step);
     if (!tmp_directory) return failure_of(tmp_directory);
     tmp_directory_ = std::move(*tmp_directory);
 
@@ -194,10 +204,10 @@ Result<> Agent::start() {
     if (!transport) return failure_of(transport);
     auto node_ranks = NodeRanks::claim(step_->id.job, step_->local_ranks().size());
     if (!node_ranks) return failure_of(node_ranks);
-    pmix::Server::Options options{from_root_.directory.visible_path().value_or(tmp_directory_),
+    pmix::Server::Options options{from_keeper_.directory.visible_path().value_or(tmp_directory_),
                                   tmp_directory_,
                                   working_directory_,
-                                  std::move(from_root_.topology),
+                                  std::move(from_keeper_.topology),
                                   std::move(cpus_),
                                   node_ranks->numbers(),
                                   std::move(low_descriptors_)};
@@ -235,14 +245,14 @@ void Agent::on_lifeline() {
             step_ ? step_->layout.describe(RankSet::of({here.begin(), here.end()})) : site_.node_name;
         uplink_->report(
             {fmt::format("the slurmstepd of {} died. Check that node's slurmd log and kernel log.", ranks), 1, true});
-        // Nobody else will.
+        // Without slurmstepd, nobody else would end the tasks.
         if (runtime_) runtime_->tasks().signal_all(SIGKILL);
     } else if (runtime_) {
         on_exits();
         runtime_->tasks().all_reaped();
         runtime_->no_more_hooks();
     }
-    // Behind the tasks' ends, which the coordinator must hear of before our goodbye.
+    // leave() is queued after the pending ends of tasks, so that srun hears of those first.
     loop_.post([this] { leave(); });
 }
 
@@ -250,7 +260,8 @@ void Agent::leave() {
     if (std::exchange(leaving_, true)) return;
     const auto stop = [this] { loop_.stop(); };
     if (runtime_) return runtime_->leave(stop);
-    uplink_ ? uplink_->leave(timing::brief_goodbye, stop) : stop();
+    if (uplink_) return uplink_->leave(timing::brief_goodbye, stop);
+    stop();
 }
 
 }  // namespace pmix_custom

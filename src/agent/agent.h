@@ -5,17 +5,24 @@
 #include <string>
 #include <vector>
 
+#include "agent/directories.h"
 #include "agent/node_runtime.h"
-#include "agent/root/root_phase.h"
 #include "agent/tasks/hooks.h"
 #include "protocol/ticket.h"
 #include "transport/tcp/tcp_transport.h"
 
 namespace pmix_custom {
 
+// What only root could get at.
+struct FromKeeper {
+    StepDirectory directory;
+    pmix::Topology topology;
+    process_state::Children of_slurmstepd;
+};
+
 class Agent {
 public:
-    Agent(EventLoop& loop, launch::SiteInfo site, FromRoot from_root);
+    Agent(EventLoop& loop, launch::SiteInfo site, FromKeeper from_keeper);
 
     // Returns when slurmstepd has finished with the step, and the step's files are gone.
     Result<> run(Hook first);
@@ -38,7 +45,7 @@ private:
     EventLoop& loop_;
     JobClock clock_;
     launch::SiteInfo site_;
-    FromRoot from_root_;
+    FromKeeper from_keeper_;
     TimePoint began_;
 
     // From the first hook

@@ -42,7 +42,7 @@ void remove_tree(const fs::path& path) {
     if (fs::remove_all(path, error); error) log::error("can't remove {}: {}", path.native(), error.message());
 }
 
-// Open MPI's, if no process has them open. libpmix does this too, unless it or the rank was killed at the wrong moment.
+// Removes Open MPI's segments that no process has open. libpmix does that too, unless it or the rank was killed first.
 void remove_orphaned_segments() {
     signal(SIGIO, SIG_IGN);
     for (const fs::path& path : entries_of("/dev/shm")) {
@@ -54,14 +54,6 @@ void remove_orphaned_segments() {
 }
 
 }  // namespace
-
-Result<StepDirectory> StepDirectory::open(const std::string& path) {
-    StepDirectory opened;
-    opened.path_ = path;
-    opened.directory_.reset(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    if (!opened.directory_) return fail_errno(path);
-    return opened;
-}
 
 std::optional<std::string> StepDirectory::visible_path() const {
     std::error_code hidden;

@@ -12,7 +12,7 @@ namespace pmix_custom {
 // The step's directory in the spool. Root opens it, and the job's user does the rest, even in mounts that hide it.
 class StepDirectory {
 public:
-    static Result<StepDirectory> open(const std::string& path);
+    StepDirectory(std::string path, Fd directory) : path_(std::move(path)), directory_(std::move(directory)) {}
 
     // Nothing if the path does not lead to it in our present mounts.
     std::optional<std::string> visible_path() const;

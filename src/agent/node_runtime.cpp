@@ -1,11 +1,11 @@
 #include "agent/node_runtime.h"
 
-#include "agent/root/slurmd_log.h"
 #include "agent/tasks/variables.h"
 #include "linux/client_gate.h"
 #include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/release.h"
 #include "protocol/services.h"
+#include "protocol/slurmd_log.h"
 #include "quirks/mpich.h"
 #include "quirks/open_mpi.h"
 #include "transport/tcp/endpoint.h"

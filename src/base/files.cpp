@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <cerrno>
@@ -28,10 +29,19 @@ Result<std::string> read_rest(const Fd& file, const std::string& name, size_t ma
 }
 
 std::string read_head(const std::string& path, size_t max_bytes) {
-    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    return read_head(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)), max_bytes);
+}
+
+std::string read_head(const Fd& file, size_t max_bytes) {
     std::string head(max_bytes, '\0');
     head.resize(static_cast<size_t>(std::max<ssize_t>(pread(file.get(), head.data(), head.size(), 0), 0)));
     return head;
+}
+
+bool is_own_file(const Fd& file) {
+    struct stat status {};
+    return fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+           status.st_nlink == 1 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
 Result<> write_to(const std::string& path, std::string_view content) {

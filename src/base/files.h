@@ -38,9 +38,14 @@ private:
 
 // The whole of a file, which must not be longer than `max_bytes`.
 Result<std::string> read_file(const std::string& path, size_t max_bytes);
-// Its first bytes, or none if it can't be read at once.
+// A file's first bytes, or none if it can't be read at once.
 std::string read_head(const std::string& path, size_t max_bytes);
-// What is left of an open one. Errors call it `name`.
+std::string read_head(const Fd& file, size_t max_bytes);
+
+// Whether nobody else can have written the file: it is a regular one of our user's, with one name and no other writer.
+bool is_own_file(const Fd& file);
+
+// What is left of an open file. Errors call it `name`.
 Result<std::string> read_rest(const Fd& file, const std::string& name, size_t max_bytes);
 
 // An existing file, such as a setting in /proc or /sys.
@@ -51,8 +56,7 @@ Result<> write_all(const Fd& file, std::string_view content);
 // A file without a path, to hand to another program. Its offset is at the end of `content`.
 Result<Fd> file_in_memory(const char* name, std::string_view content = {});
 
-// Listing a directory that others may be changing.
-// As many as can be read.
+// Lists as much as can be read of a directory that others may be changing.
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& directory);
 
 }  // namespace pmix_custom

@@ -4,6 +4,7 @@
 #include <spawn.h>
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <cerrno>
 #include <csignal>
@@ -31,7 +32,27 @@ std::optional<std::string> find_program(const std::string& name, const std::stri
     return std::nullopt;
 }
 
-Result<pid_t> start_process(const ProcessOptions& options) {
+void ChildProcess::signal(int number) const {
+    if (!wait_status_) kill(pid_, number);
+}
+
+// A wait with a limit polls, because SIGCHLD may be Slurm's and a pidfd needs a recent kernel.
+std::optional<int> ChildProcess::wait(Duration timeout) {
+    const TimePoint due = from_now(timeout);
+    for (Duration pause = 100us; !wait_status_; pause = std::min<Duration>(pause + pause / 8, 10ms)) {
+        int status = 0;
+        if (TEMP_FAILURE_RETRY(waitpid(pid_, &status, timeout == no_deadline ? 0 : WNOHANG)) != 0) {
+            wait_status_ = status;
+        } else if (from_now(0s) >= due) {
+            break;
+        } else {
+            std::this_thread::sleep_for(pause);
+        }
+    }
+    return wait_status_;
+}
+
+Result<ChildProcess> start_process(const ProcessOptions& options) {
     const CStrings arguments(options.arguments);
     const CStrings environment(options.environment);
 
@@ -63,7 +84,7 @@ Result<pid_t> start_process(const ProcessOptions& options) {
         posix_spawn(&pid, options.program.c_str(), &actions, &attributes, arguments.get(), environment.get());
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
-    if (error == 0) return pid;
+    if (error == 0) return ChildProcess(pid);
     errno = error;
     return fail_errno(options.program);
 }

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/time.h"
 
 namespace pmix_custom {
 
-// Starting programs.
 // A null-terminated array of C strings, as exec wants.
 class CStrings {
 public:
@@ -45,11 +45,26 @@ struct ProcessOptions {
     std::vector<int> descriptors;          // its 0, 1, 2...; -1 for /dev/null
 };
 
-// Starts a program with default signal handling, without a shell. It is safe in a process with threads.
-Result<pid_t> start_process(const ProcessOptions& options);
+// A child of ours. Destroying the object leaves the process running.
+class ChildProcess {
+public:
+    explicit ChildProcess(pid_t pid) : pid_(pid) {}
 
-// Starting a thread in one of Slurm's processes.
-// Our threads live in Slurm's processes, whose signals are not ours to receive.
+    pid_t pid() const { return pid_; }
+    // Does nothing once the child has been reaped, since its pid may be another's by then.
+    void signal(int number) const;
+    // Reaps the child and returns its wait status, or nothing if it is still running after `timeout`.
+    std::optional<int> wait(Duration timeout = no_deadline);
+
+private:
+    pid_t pid_;
+    std::optional<int> wait_status_;
+};
+
+// Starts a program with default signal handling, without a shell. Other threads may be running.
+Result<ChildProcess> start_process(const ProcessOptions& options);
+
+// Starts a thread that blocks every signal, since the signals of Slurm's processes are not ours to receive.
 template <class Body>
 std::thread thread_without_signals(Body body) {
     struct Blocked {

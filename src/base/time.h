@@ -19,6 +19,10 @@ public:
     virtual TimePoint now() const = 0;
 };
 
+inline TimePoint from_now(Duration duration) {
+    return std::chrono::steady_clock::now() + duration;
+}
+
 inline double milliseconds(Duration duration) {
     return std::chrono::duration<double, std::milli>(duration).count();
 }

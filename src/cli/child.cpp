@@ -6,9 +6,7 @@
 
 #include <algorithm>
 #include <csignal>
-#include <thread>
 
-#include "base/process.h"
 #include "base/text.h"
 #include "job/environment.h"
 
@@ -16,16 +14,6 @@ namespace pmix_custom::cli {
 namespace {
 
 constexpr size_t max_output_bytes = size_t{512} << 20U;  // more than the status of the largest step
-
-Result<std::string> find_program(const std::string& name) {
-    if (name.find('/') != std::string::npos) return name;
-    const std::string path = value_of(own_environment(), "PATH");
-    for (const std::string_view directory : split(path, ":")) {
-        std::string candidate = fmt::format("{}/{}", directory, name);
-        if (access(candidate.c_str(), X_OK) == 0) return candidate;
-    }
-    return fail(Errc::not_found, "{} is not in PATH", name);
-}
 
 struct Pipe {
     Fd read_end;
@@ -45,21 +33,21 @@ Environment own_environment() {
 }
 
 Result<std::unique_ptr<Child>> Child::start(const Arguments& command, const Environment& environment) {
-    const auto program = find_program(command.front());
-    if (!program) return failure_of(program);
+    const std::string& name = command.front();
+    const bool is_path = name.find('/') != std::string::npos;
+    const auto program = is_path ? name : find_program(name, value_of(own_environment(), "PATH"), "/nonexistent");
+    if (!program) return fail(Errc::not_found, "{} is not in PATH", name);
     auto input = make_pipe();
     auto output = make_pipe();
     auto errors = make_pipe();
     if (!input || !output || !errors) return fail_errno("pipe");
-    const auto pid = start_process({*program,
-                                    command,
-                                    entries_of(environment),
-                                    {input->read_end.get(), output->write_end.get(), errors->write_end.get()}});
-    if (!pid) return failure_of(pid);
+    const auto process = start_process({*program,
+                                        command,
+                                        entries_of(environment),
+                                        {input->read_end.get(), output->write_end.get(), errors->write_end.get()}});
+    if (!process) return failure_of(process);
 
-    std::unique_ptr<Child> child(new Child);
-    child->name_ = command.front();
-    child->pid_ = *pid;
+    std::unique_ptr<Child> child(new Child(name, *process));
     child->input_ = std::move(input->write_end);
     child->streams_[0].pipe = std::move(output->read_end);
     child->streams_[1].pipe = std::move(errors->read_end);
@@ -69,8 +57,8 @@ Result<std::unique_ptr<Child>> Child::start(const Arguments& command, const Envi
 Child::~Child() {
     // On SIGTERM, srun cancels its step and releases an allocation that it made.
     for (const int signal : {SIGTERM, SIGKILL}) {
-        if (!pid_) return;
-        kill(*pid_, signal);
+        if (process_.wait(0s)) return;
+        process_.signal(signal);
         static_cast<void>(finish(from_now(10s)));
     }
 }
@@ -116,17 +104,9 @@ Result<int> Child::finish(TimePoint deadline) {
     input_.reset();
     while (read_line(deadline)) {
     }
-    // Its output has closed, so it is all but gone. The short pause is for the benchmark, which times this.
-    while (pid_) {
-        int status = 0;
-        const pid_t reaped = waitpid(*pid_, &status, WNOHANG);
-        if (reaped != 0) pid_.reset();
-        if (reaped < 0) return fail_errno(name_);
-        if (reaped > 0) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-        if (from_now(0s) >= deadline) break;
-        std::this_thread::sleep_for(100us);
-    }
-    return fail(Errc::timed_out, "{} did not end in time", name_);
+    const auto status = process_.wait(deadline - from_now(0s));
+    if (!status) return fail(Errc::timed_out, "{} did not end in time", name_);
+    return WIFSIGNALED(*status) ? 128 + WTERMSIG(*status) : WEXITSTATUS(*status);
 }
 
 std::string Output::complaint() const {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "base/time.h"
+#include "base/process.h"
 #include "job/ids.h"
 
 namespace pmix_custom::cli {
@@ -18,10 +18,6 @@ using Arguments = std::vector<std::string>;
 inline Arguments operator+(Arguments first, const Arguments& more) {
     first.insert(first.end(), more.begin(), more.end());
     return first;
-}
-
-inline TimePoint from_now(Duration duration) {
-    return std::chrono::steady_clock::now() + duration;
 }
 
 Environment own_environment();
@@ -55,10 +51,10 @@ private:
         void fill();
     };
 
-    Child() = default;
+    Child(std::string name, ChildProcess process) : name_(std::move(name)), process_(process) {}
 
     std::string name_;
-    std::optional<pid_t> pid_;
+    ChildProcess process_;
     Fd input_;
     std::array<Stream, 2> streams_;
 };

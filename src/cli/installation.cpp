@@ -65,6 +65,14 @@ Finding judge_file(const std::string& check, const std::string& path, const std:
     return {check, Outcome::ok, fmt::format("{}, release {}", path, release)};
 }
 
+Finding check_keeper() {
+    const auto output = run({CLIENT_DIRECTORY "/pmix-custom-keeper"}, 30s, {});
+    const std::string said = output ? output->complaint() : output.error().message;
+    constexpr std::string_view greeting = "pmix-custom-keeper ";
+    if (!said.starts_with(greeting)) return {"agent", Outcome::failed, said, "Install pmix_custom whole on this node."};
+    return judge_file("agent", CLIENT_DIRECTORY "/pmix-custom-keeper", release_after(said, greeting));
+}
+
 // Run by hand, the agent says its release, and on a second line why it can't see inside libpmix.
 // If a library is missing, the loader says so instead.
 Finding check_agent() {
@@ -77,7 +85,9 @@ Finding check_agent() {
                 "Install the library where it was at build time: the agent gets no LD_LIBRARY_PATH."};
     }
     Finding finding = judge_file("agent", AGENT_PATH, release_after(said, greeting));
-    if (finding.outcome != Outcome::ok || output->error_lines.size() < 2) return finding;
+    if (finding.outcome != Outcome::ok) return finding;
+    if (Finding of_keeper = check_keeper(); of_keeper.outcome != Outcome::ok) return of_keeper;
+    if (output->error_lines.size() < 2) return finding;
     const std::string& limit = output->error_lines[1];
     return {"agent", Outcome::warning, printable(limit),
             limit.ends_with("are not seen") ? "Rebuild pmix_custom with this libpmix and its internal headers."

@@ -16,10 +16,6 @@ struct alignas(cmsghdr) ControlSpace {
     std::array<char, CMSG_SPACE(max_descriptors * sizeof(int)) + CMSG_SPACE(sizeof(ucred))> bytes{};
 };
 
-TimePoint now() {
-    return std::chrono::steady_clock::now();
-}
-
 void read_control(msghdr& message, Datagram& datagram) {
     for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr; part = CMSG_NXTHDR(&message, part)) {
         if (part->cmsg_type == SCM_CREDENTIALS) std::memcpy(&datagram.sender.emplace(), CMSG_DATA(part), sizeof(ucred));
@@ -32,6 +28,28 @@ void read_control(msghdr& message, Datagram& datagram) {
     }
 }
 
+Result<Datagram> take_datagram(int socket, Duration timeout, int flags) {
+    if (!await(socket, POLLIN, timeout)) return fail(Errc::timed_out, "no answer in time");
+    // The sender's socket buffer bounds the size.
+    const ssize_t size = recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+    if (size <= 0) return fail(Errc::closed, "it has gone");
+
+    Buffer buffer(static_cast<size_t>(size));
+    iovec vector{buffer.span().data(), buffer.size()};
+    ControlSpace control;
+    msghdr message{};
+    message.msg_iov = &vector;
+    message.msg_iovlen = 1;
+    message.msg_control = control.bytes.data();
+    message.msg_controllen = control.bytes.size();
+    if (recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC | MSG_DONTWAIT) != size) return fail_errno("recvmsg");
+
+    Datagram datagram{buffer.share(), {}, {}};
+    read_control(message, datagram);
+    if ((message.msg_flags & MSG_CTRUNC) != 0) return fail("out of file descriptors");
+    return datagram;
+}
+
 }  // namespace
 
 Result<std::array<Fd, 2>> socket_pair(int type) {
@@ -41,12 +59,12 @@ Result<std::array<Fd, 2>> socket_pair(int type) {
 }
 
 bool await(int fd, short events, Duration timeout) {
-    const TimePoint due = now() + timeout;
+    const TimePoint due = from_now(timeout);
     pollfd interest{fd, events, 0};
     for (;;) {
-        const auto left_ms = std::chrono::ceil<std::chrono::milliseconds>(due - now()).count();
+        const auto left_ms = std::chrono::ceil<std::chrono::milliseconds>(due - from_now(0s)).count();
         if (poll(&interest, 1, static_cast<int>(std::clamp<long>(left_ms, 0, INT_MAX))) > 0) return true;
-        if (now() >= due) return false;
+        if (from_now(0s) >= due) return false;
     }
 }
 
@@ -67,34 +85,21 @@ Result<> send_datagram(int socket, const Rope& content, const std::vector<int>& 
         rights->cmsg_len = CMSG_LEN(size);
         std::memcpy(CMSG_DATA(rights), descriptors.data(), size);
     }
-    const TimePoint due = now() + timeout;
+    const TimePoint due = from_now(timeout);
     while (sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) {
         if (errno != EAGAIN && errno != EINTR) return fail_errno();
-        if (now() >= due || !await(socket, POLLOUT, due - now())) return fail(Errc::timed_out, "no answer in time");
+        if (from_now(0s) >= due || !await(socket, POLLOUT, due - from_now(0s)))
+            return fail(Errc::timed_out, "no answer in time");
     }
     return {};
 }
 
 Result<Datagram> receive_datagram(int socket, Duration timeout) {
-    if (!await(socket, POLLIN, timeout)) return fail(Errc::timed_out, "no answer in time");
-    // The sender's socket buffer bounds the size.
-    const ssize_t size = recv(socket, nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
-    if (size <= 0) return fail(Errc::closed, "it has gone");
+    return take_datagram(socket, timeout, 0);
+}
 
-    Buffer buffer(static_cast<size_t>(size));
-    iovec vector{buffer.span().data(), buffer.size()};
-    ControlSpace control;
-    msghdr message{};
-    message.msg_iov = &vector;
-    message.msg_iovlen = 1;
-    message.msg_control = control.bytes.data();
-    message.msg_controllen = control.bytes.size();
-    if (recvmsg(socket, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) != size) return fail_errno("recvmsg");
-
-    Datagram datagram{buffer.share(), {}, {}};
-    read_control(message, datagram);
-    if ((message.msg_flags & MSG_CTRUNC) != 0) return fail("out of file descriptors");
-    return datagram;
+Result<Datagram> peek_at_datagram(int socket, Duration timeout) {
+    return take_datagram(socket, timeout, MSG_PEEK);
 }
 
 }  // namespace pmix_custom

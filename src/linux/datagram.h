@@ -26,6 +26,8 @@ Result<> send_datagram(int socket, const Rope& content, const std::vector<int>& 
 
 // The error is `closed` at the end of input, and `timed_out` if nothing came.
 Result<Datagram> receive_datagram(int socket, Duration timeout);
+// Leaves the datagram in the socket, and returns copies of its descriptors.
+Result<Datagram> peek_at_datagram(int socket, Duration timeout);
 
 // False if none of `events` came in time. A hang-up always counts.
 bool await(int fd, short events, Duration timeout);

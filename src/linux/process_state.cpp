@@ -77,8 +77,9 @@ std::optional<int> wait_status(pid_t pid, const Fd& pidfd) {
     return of_reaped ? of_reaped : of_zombie;
 }
 
-Children::Children(pid_t parent, pid_t thread)
-    : list_(open(fmt::format("/proc/{}/task/{}/children", parent, thread).c_str(), O_RDONLY | O_CLOEXEC)) {}
+Fd open_children(pid_t parent, pid_t thread) {
+    return Fd(open(fmt::format("/proc/{}/task/{}/children", parent, thread).c_str(), O_RDONLY | O_CLOEXEC));
+}
 
 std::optional<std::vector<pid_t>> Children::now() const {
     lseek(list_.get(), 0, SEEK_SET);

@@ -19,10 +19,14 @@ bool has_exited(pid_t pid);
 // Of a process that has just exited. Before Linux 6.15 it is known only until slurmstepd has reaped it.
 std::optional<int> wait_status(pid_t pid, const Fd& pidfd);
 
+// The kernel's list for Children.
+Fd open_children(pid_t parent, pid_t thread);
+
 // The children of one thread of a process, zombies included. Only making this needs the right to see the process.
 class Children {
 public:
-    Children(pid_t parent, pid_t thread);
+    explicit Children(Fd list) : list_(std::move(list)) {}
+    Children(pid_t parent, pid_t thread) : Children(open_children(parent, thread)) {}
     explicit Children(pid_t parent) : Children(parent, parent) {}
     // Nothing if the kernel does not say.
     std::optional<std::vector<pid_t>> now() const;

@@ -16,11 +16,8 @@ namespace pmix_custom::pmix {
 
 class Topology {
 public:
-    // The whole machine as XML, with its network devices, whatever cgroup the caller is in. This is the slow part.
-    static Result<std::string> discover();
-
-    // `machine` is from discover(). The result has only the CPUs and memory that the cgroup of `task` allows.
-    static Result<Topology> for_task(const std::string& machine, pid_t task);
+    // The part of `machine`, which is XML, that two lists such as "0-3,8" allow. An empty list allows all.
+    static Result<Topology> load(std::string machine, const std::string& cpus, const std::string& numa_nodes);
 
     hwloc_topology* get() const { return topology_.get(); }
     Result<std::string> to_xml() const;
@@ -41,7 +38,6 @@ private:
         void operator()(hwloc_topology* topology) const;
     };
 
-    static Result<Topology> empty(unsigned long flags);
     std::unique_ptr<hwloc_topology, Destroy> topology_;
 };
 

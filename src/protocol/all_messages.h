@@ -32,7 +32,7 @@ using DialectMessages =
                 control::Relayed, service::Publish, service::Lookup, service::Unpublish, service::Fetch, service::Spawn,
                 service::DescribeStep, service::GetNeighbours, service::Exchange, service::Event, service::Signal,
                 service::Say, service::Survey, service::ListProcesses, SpawnOrder, Invocation, SpawnReport,
-                ParentEnding, GetStatus, Ticket::Details, launch::SiteInfo, launch::TaskCall, launch::TaskHello,
-                launch::TaskReply, launch::TaskExit>;
+                ParentEnding, GetStatus, Ticket::Details, launch::KeeperOrder, launch::Instructions, launch::TaskCall,
+                launch::TaskHello, launch::TaskReply, launch::TaskExit>;
 
 }  // namespace pmix_custom

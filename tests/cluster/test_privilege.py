@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import AGENT, EXCHANGE, SRUN, block, check_done, check_hello, start_paused
+from harness import AGENT, EXCHANGE, KEEPER, SRUN, block, check_done, check_hello, start_paused
 from harness.ticket import TICKET, secret_in, ticket_of
 
 
@@ -26,6 +26,45 @@ def test_agent_holds_no_privilege(cluster):
     assert "Permission denied" in cluster.run(f"cat /proc/{agent.inner_pid}/environ", host="n2").stderr
     cluster.release()
     check_done(step, 2)
+
+
+def test_roots_program_has_no_library_of_the_agents_and_replaces_no_symbol(cluster):
+    step = start_paused(cluster, "-N1", 1, env={"SLURM_PMIX_TRANSPORT": "tcp"})
+    keeper, agent = (cluster.process(name, "n1") for name in (KEEPER, AGENT))
+    assert keeper.status()["Uid"].split() == ["0"] * 4
+    libraries = r"libpmix|libuc[mpst]|libfabric"
+    assert [bool(re.search(libraries, (process.proc / "maps").read_text())) for process in (keeper, agent)] == [0, 1]
+    # C++ names start with _Z, and a versioned symbol is a copy of a library's variable.
+    exported = [re.findall(r" T (?!_Z)(\w+)$", cluster.root(f"nm -D {path}"), re.MULTILINE)
+                for path in (cluster.KEEPER_PATH, cluster.AGENT_PATH)]
+    assert exported[0] == [] and "recv" in exported[1]
+    cluster.release()
+    check_done(step, 1)
+
+
+def test_user_cannot_trace_the_agent_before_its_first_instruction(clusters):
+    cluster = clusters(private=True, nodes=1)
+    # With -p the shell keeps the ids that it was started with, as the loader does.
+    cluster.root(f"cp {cluster.AGENT_PATH} agent")
+    wait = f"echo $$ >{cluster.SHARED}/pid; until [ -e {cluster.SHARED}/go ]; do sleep 0.05; done"
+    wrapper = cluster.write("wrapper", f'#!/bin/sh -p\numask 022; {wait}\nexec {cluster.SHARED}/agent "$@"\n')
+    cluster.root(f"mount --bind {wrapper} {cluster.AGENT_PATH}", "n1")
+    step = cluster.start_srun(f"pmix_script init {EXCHANGE}")
+    look = cluster.run("until [ -s pid ]; do sleep 0.05; done; "
+                       "grep ^Uid /proc/$(cat pid)/status; cat /proc/$(cat pid)/fd/6", host="n1")
+    assert look.stdout.split() == ["Uid:", *[str(cluster.UID)] * 4] and "fd/6: Permission denied" in look.stderr
+    cluster.release()
+    check_done(step, 1)
+
+
+@pytest.mark.any_system
+@pytest.mark.parametrize("plant", ["chown otheruser $f", "chmod o+w $f", "mv $f $f.x; ln -s $f.x $f"])
+def test_topology_that_another_could_have_written_is_not_used(cluster, plant):
+    cache = f"{cluster.SPOOL}/pmix_custom.topology.cache"
+    cluster.srun("-w n1 true").ok()
+    cluster.root(f"f={cache}; sed -i '2,$ s/<object/<junk/' $f; {plant}", "n1")
+    check_done(cluster.srun(f"-w n1 pmix_script init {EXCHANGE}"), 1)
+    assert cluster.root(f"rm -f {cache}.x; ! grep junk {cache} && stat -c '%U %a' {cache}", "n1") == "root 600\n"
 
 
 def test_secret_is_in_no_environment_and_no_log(clusters):

@@ -29,7 +29,13 @@ def check_refused(cluster, *fragments, env=None):
 def test_missing_binary(cluster, hosts):
     named = hosts if len(hosts) == 1 else []
     with mounted(cluster, hosts, "-t tmpfs tmpfs", f"$(dirname {cluster.AGENT_PATH})"):
-        check_refused(cluster, *named, cluster.AGENT_PATH, "No such file or directory")
+        check_refused(cluster, *named, cluster.KEEPER_PATH, "No such file or directory")
+    check_usable(cluster)
+
+
+def test_agent_that_cannot_be_run(cluster):
+    with mounted(cluster, ["n3"], "--bind /dev/null", cluster.AGENT_PATH):
+        check_refused(cluster, "n3", cluster.AGENT_PATH, "Permission denied")
     check_usable(cluster)
 
 

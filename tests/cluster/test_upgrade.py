@@ -78,12 +78,15 @@ def test_files_removed_under_a_running_step(clusters):
     cluster.await_idle()
 
 
-def test_agent_of_another_release(clusters):
+def test_keeper_or_agent_of_another_release(clusters):
     cluster = clusters(private=True, nodes=2)
     running = start_paused(cluster, "-N2", 2)
     # Every release greets the plugin in this way, and waits for the end of its lifeline.
-    newer = cluster.write("newer-agent", "#!/bin/sh\nprintf 99.0.0 >&3\n(exec cat <&4 >/dev/null) &\n")
-    cluster.root(f"mount --bind {newer} {AGENT_PATH}", "n2")
+    newer = cluster.write("newer-keeper", "#!/bin/sh\nprintf 99.0.0 >&3\n(exec cat <&4 >/dev/null) &\n")
+    cluster.root(f"mount --bind {newer} {cluster.KEEPER_PATH}", "n2")
+    cluster.srun(STEP).fails_with("n2", cluster.KEEPER_PATH, "99.0.0", release(cluster))
+    told_newer = cluster.write("told-newer", f'#!/bin/sh\nshift\nexec {cluster.SHARED}/agent 99.0.0 "$@"\n')
+    cluster.root(f"umount {cluster.KEEPER_PATH}; cp {AGENT_PATH} agent; mount --bind {told_newer} {AGENT_PATH}", "n2")
     cluster.srun(STEP).fails_with("n2", AGENT_PATH, "99.0.0", release(cluster))
     cluster.release()
     check_done(running, 2)

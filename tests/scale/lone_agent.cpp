@@ -79,13 +79,16 @@ LoneAgent::LoneAgent(const std::string& program, const Layout& layout, const Key
       exits_(must(socket_pair(SOCK_STREAM | SOCK_NONBLOCK))) {
     if (mkdtemp(directory_.data()) == nullptr) throw std::runtime_error(errno_text(directory_));
     for (const Fd& end : calls_) receive_credentials(end);
+    const launch::SiteInfo site{layout.name_of(0), "127.0.0.1", "127.0.0.1", directory_, {}, mpi_conf};
+    const Fd instructions =
+        must(file_in_memory("", wire::encode(launch::Instructions{site, ticket()}).flatten().view()));
     const std::vector descriptors{
-        -1, STDERR_FILENO, STDERR_FILENO, calls_[1].get(), lifeline_[1].get(), exits_[1].get(), -1};
-    must(start_process({program, {program}, {}, descriptors}));
+        -1, STDERR_FILENO, STDERR_FILENO, calls_[1].get(), lifeline_[1].get(), exits_[1].get(), instructions.get()};
+    const std::string keeper = std::filesystem::path(program).replace_filename("pmix-custom-keeper");
+    must(start_process({keeper, {keeper, program}, {}, descriptors}));
     lifeline_[1].reset();
     keeper_ = must(receive_datagram(calls_[0].get(), patience)).sender.value().pid;
-    const launch::SiteInfo site{layout.name_of(0), "127.0.0.1", "127.0.0.1", directory_, directory_, {}, mpi_conf};
-    must(send_datagram(calls_[0].get(), wire::encode(site), {}, patience));
+    must(send_datagram(calls_[0].get(), wire::encode(launch::KeeperOrder{directory_}), {}, patience));
 }
 
 // As fini() does. Without the farewell the agent would take us for orphaned tasks.
@@ -100,7 +103,7 @@ Fd LoneAgent::call_as_hook(Rank rank) const {
     const Fd mounts(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
     auto [ours, agents] = must(socket_pair(SOCK_SEQPACKET));
     must(send_datagram(ours.get(), wire::encode(launch::TaskHello{ticket(), {}, {0}}), {}, patience));
-    must(send_datagram(calls_[0].get(), wire::encode(launch::TaskCall{step_, rank, tasks_, {}, ranks_}),
+    must(send_datagram(calls_[0].get(), wire::encode(launch::TaskCall{step_, rank, tasks_, ranks_}),
                        {agents.get(), mounts.get()}, patience));
     return std::move(ours);
 }
@@ -137,7 +140,7 @@ double LoneAgent::peak_mib() const {
 
 pid_t start_rank(std::vector<std::string> arguments, const Environment& environment) {
     arguments.insert(arguments.begin(), "rank");
-    return must(start_process({"/proc/self/exe", arguments, entries_of(environment), {-1, -1, STDERR_FILENO}}));
+    return must(start_process({"/proc/self/exe", arguments, entries_of(environment), {-1, -1, STDERR_FILENO}})).pid();
 }
 
 void await_rank(pid_t rank) {

@@ -1,4 +1,4 @@
-// The tasks' hooks before they are answered: those that wait, and those that will never call.
+// The tasks' hooks: those that have called, those that wait, and those that will never call.
 #pragma once
 
 #include <poll.h>
@@ -8,15 +8,30 @@
 #include <set>
 #include <vector>
 
-#include "agent/root/hook.h"
 #include "io/loop.h"
 #include "linux/datagram.h"
 #include "linux/process_state.h"
+#include "protocol/launch.h"
 #include "protocol/timing.h"
 
 namespace pmix_custom {
 
-// Hooks that we can't answer yet. They are told every so often that we are alive, since they give up on silence.
+// A task that is waiting in its hook for our answer.
+struct Hook {
+    launch::TaskCall call;
+    ucred task{};  // by the kernel's word
+    Fd socket;
+
+    // The next task to call. The error is `closed` once slurmstepd has hung up.
+    static Result<Hook> receive(Duration timeout);
+
+    Result<launch::TaskHello> read_hello() const;
+    // False if the task has gone.
+    bool answer(const launch::TaskReply& reply, const Fd& pmi_socket) const;
+    void refuse(const std::string& reason) const;
+};
+
+// Hooks that we can't answer yet. A hook gives up on silence, so each is told every so often that we are alive.
 class WaitingHooks {
 public:
     explicit WaitingHooks(Loop& loop) : timer_(loop.timer([this] { reassure(); })) {}

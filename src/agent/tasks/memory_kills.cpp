@@ -43,7 +43,7 @@ uint64_t anonymous_bytes_of(const std::vector<pid_t>& tasks) {
 
 MemoryKills::MemoryKills(const std::optional<Cgroup>& ours) : tasks_(ours) {
     if (!ours) return;
-    // "pmix_custom.STEP.RANDOM"; see agent/root/job_cgroup.h.
+    // "pmix_custom.STEP.RANDOM"; see keeper/job_cgroup.h.
     const std::string name = ours->directory.filename();
     const auto words = split(name, ".");
     if (words.size() != 3 || words[0] != "pmix_custom") {

@@ -1,7 +1,5 @@
 #include "coordinator/spawn/spawner.h"
 
-#include <sys/wait.h>
-
 #include <algorithm>
 #include <csignal>
 
@@ -48,7 +46,7 @@ Spawner::Spawner(Loop& loop, Coordinator& coordinator, Siblings& siblings, Srun&
       kill_timer_(loop.timer([this] {
           // srun answers SIGTERM by killing its tasks.
           for (const auto& [number, child] : children_) {
-              if (!child.coordinator) kill(child.srun, SIGTERM);
+              if (!child.coordinator) child.srun.signal(SIGTERM);
           }
       })) {
     coordinator.agents().serve<service::Spawn>(
@@ -107,9 +105,9 @@ Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector
     const Occupancy job{allocation, order.shape, std::move(busy), context_.options.contains("overcommit")};
     auto hosts = place(order.programs, job);
     if (!hosts) return failure_of(hosts);
-    const auto pid = start_srun(context_, order, {*hosts, gpus_on_each(*hosts, job)});
-    if (!pid) return failure_of(pid);
-    return Child{*pid, order.parent.rank, order.from_container, std::move(*hosts), {}, {}};
+    const auto srun = start_srun(context_, order, {*hosts, gpus_on_each(*hosts, job)});
+    if (!srun) return failure_of(srun);
+    return Child{*srun, order.parent.rank, order.from_container, std::move(*hosts), {}, {}};
 }
 
 void Spawner::on_report(PeerId step, const SpawnReport& report) {
@@ -134,16 +132,15 @@ void Spawner::fail_step(const Cause& cause) {
     coordinator_.arbiter().selector().propose(CauseSelector::Precedence::proof, cause);
 }
 
-// Signals and SIGCHLD are srun's, and a pidfd needs a recent kernel.
 void Spawner::reap() {
     bool expecting = static_cast<bool>(all_gone_);
     for (auto at = children_.begin(); at != children_.end();) {
-        int status = 0;
-        if (waitpid(at->second.srun, &status, WNOHANG) == 0) {
+        const auto status = at->second.srun.wait(0s);
+        if (!status) {
             expecting |= static_cast<bool>(at++->second.started);
             continue;
         }
-        ended(children_.extract(at++).mapped(), status);
+        ended(children_.extract(at++).mapped(), *status);
     }
     if (!children_.empty()) return reap_timer_->start(expecting ? 10ms : 250ms);
     if (all_gone_) std::exchange(all_gone_, {})();

@@ -19,7 +19,7 @@ public:
 
 private:
     struct Child {
-        pid_t srun = 0;
+        ChildProcess srun;
         Rank parent = 0;
         bool from_container = false;
         std::vector<std::string> hosts;

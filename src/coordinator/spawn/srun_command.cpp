@@ -69,7 +69,7 @@ ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, co
     return {srun.program, arguments, entries_of(environment), {-1, STDOUT_FILENO, STDERR_FILENO, host_file}};
 }
 
-Result<pid_t> start_srun(const SrunContext& srun, const SpawnOrder& order, const StepResources& resources) {
+Result<ChildProcess> start_srun(const SrunContext& srun, const SpawnOrder& order, const StepResources& resources) {
     const auto host_file = file_in_memory("hosts", join(resources.hosts, "\n") + "\n");
     if (!host_file) return failure_of(host_file);
     return start_process(srun_command(srun, order, resources, host_file->get()));

@@ -31,6 +31,6 @@ struct StepResources {
 ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, const StepResources& resources,
                             int host_file);
 
-Result<pid_t> start_srun(const SrunContext& srun, const SpawnOrder& order, const StepResources& resources);
+Result<ChildProcess> start_srun(const SrunContext& srun, const SpawnOrder& order, const StepResources& resources);
 
 }  // namespace pmix_custom

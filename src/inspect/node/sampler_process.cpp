@@ -5,7 +5,6 @@
 
 #include <csignal>
 
-#include "base/process.h"
 #include "linux/cgroup.h"
 #include "linux/datagram.h"
 #include "protocol/inspection.h"
@@ -43,7 +42,7 @@ void SamplerProcess::sample(std::map<pid_t, Rank> processes, Handler done, const
 Result<> SamplerProcess::start(const std::vector<std::string>& options) {
     // One that has been killed stays only if it is stuck in the kernel, as on a dead file system.
     constexpr size_t most_stuck = 4;
-    std::erase_if(killed_, [](pid_t earlier) { return waitpid(earlier, nullptr, WNOHANG) != 0; });
+    std::erase_if(killed_, [](ChildProcess& earlier) { return earlier.wait(0s).has_value(); });
     if (killed_.size() >= most_stuck) return fail("earlier samplers are stuck on its node");
 
     // The kernel would kill the sampler and no rank. But under cgroup v1, Slurm then fails the step all the same.
@@ -82,10 +81,10 @@ void SamplerProcess::receive() {
 // Its output closes a moment before its status can be had.
 void SamplerProcess::await_exit() {
     output_watch_.reset();
-    int status = 0;
-    if (waitpid(*running_, &status, WNOHANG) == 0) return exit_timer_->start(1ms);
+    const auto status = running_->wait(0s);
+    if (!status) return exit_timer_->start(1ms);
     running_.reset();
-    conclude(excuse_for(status, allowance_bytes_));
+    conclude(excuse_for(*status, allowance_bytes_));
 }
 
 void SamplerProcess::conclude(const std::string& excuse) {
@@ -94,7 +93,7 @@ void SamplerProcess::conclude(const std::string& excuse) {
     output_watch_.reset();
     output_.reset();
     if (const auto late = std::exchange(running_, {})) {
-        kill(*late, SIGKILL);
+        late->signal(SIGKILL);
         killed_.push_back(*late);
     }
     for (const auto& [pid, rank] : std::exchange(unsampled_, {}))

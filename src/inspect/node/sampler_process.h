@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "base/process.h"
 #include "io/event_loop.h"
 #include "node/task_control.h"
 
@@ -31,8 +32,8 @@ private:
     std::map<pid_t, Rank> unsampled_;
     StackPicture picture_;
     size_t allowance_bytes_ = 0;
-    std::optional<pid_t> running_;
-    std::vector<pid_t> killed_;  // until they have been reaped
+    std::optional<ChildProcess> running_;
+    std::vector<ChildProcess> killed_;  // until they have been reaped
     Fd output_;
     std::unique_ptr<Watch> output_watch_;
     std::unique_ptr<Timer> exit_timer_;

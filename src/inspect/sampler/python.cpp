@@ -108,9 +108,9 @@ Result<std::string> run_confined(const std::vector<std::string>& command, pid_t 
         output.append(block.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
     }
     // A process that is exiting has its status by the time that its output closes, and this does not change it.
-    kill(child, SIGKILL);
-    int status = 0;
-    waitpid(child, &status, 0);
+    ChildProcess process(child);
+    process.signal(SIGKILL);
+    const auto status = process.wait();
     if (size > 0) return fail(Errc::timed_out, "took too long");
     if (status != 0) return fail("failed");
     return output;

@@ -1,12 +1,10 @@
 #include "pmix/workarounds/stand_in.h"
 
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <csignal>
 
 #include "base/log.h"
-#include "base/process.h"
 #include "job/environment.h"
 #include "linux/datagram.h"
 #include "pmix/bridge.h"
@@ -41,7 +39,7 @@ Result<> StandIn::launch(const pmix_proc_t& identity, const Bytes& participants)
     const auto started = start_process(
         {STAND_IN_PATH, {STAND_IN_PATH}, entries_of(*environment), {list->get(), (*ends)[1].get(), STDERR_FILENO}});
     if (!started) return failure_of(started);
-    pid_ = *started;
+    process_ = *started;
     output_ = std::move((*ends)[0]);
     return {};
 }
@@ -55,9 +53,9 @@ void StandIn::on_output() {
 void StandIn::finish(const Error& reason) {
     watch_.reset();
     deadline_->cancel();
-    if (pid_ > 0) {
-        kill(pid_, SIGKILL);
-        waitpid(pid_, nullptr, 0);
+    if (process_) {
+        process_->signal(SIGKILL);
+        process_->wait();
     }
     if (joined_) {
         log::error("a connect fails for want of {}: {}", STAND_IN_PATH, reason.message);

@@ -7,6 +7,7 @@
 
 #include <vector>
 
+#include "base/process.h"
 #include "io/event_loop.h"
 #include "job/ids.h"
 #include "pmix/info.h"
@@ -31,7 +32,7 @@ private:
     EventLoop& loop_;
     Callback<> joined_;
     Action gone_;
-    pid_t pid_ = 0;
+    std::optional<ChildProcess> process_;
     Fd output_;
     std::unique_ptr<Watch> watch_;
     std::unique_ptr<Timer> deadline_;

@@ -87,6 +87,7 @@ class Cluster:
     SPOOL = "/run/cluster/spool"
     PREFIX = "/run/pmix_custom"
     AGENT_PATH = f"{PREFIX}/libexec/pmix_custom/pmix-custom-agent"
+    KEEPER_PATH = f"{PREFIX}/libexec/pmix_custom/pmix-custom-keeper"
     UID = 4242
 
     def __init__(self, config: Config, stage: Optional[str]) -> None:

@@ -1,4 +1,4 @@
-#include "agent/root/footprint.h"
+#include "keeper/step_resources.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -7,14 +7,13 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "agent/directories.h"
-#include "agent/root/helpers.h"
-#include "agent/root/job_cgroup.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/wire.h"
+#include "keeper/job_cgroup.h"
+#include "protocol/launch.h"
 
-namespace pmix_custom {
+namespace pmix_custom::keeper {
 namespace {
 
 constexpr std::string_view record_prefix = "pmix_custom.step.";
@@ -34,20 +33,19 @@ Result<std::string> make_directory(const std::string& spool, StepId step, const 
 
 }  // namespace
 
-Result<Footprint> Footprint::make(const std::string& spool, const Hook& first) {
-    const User user{first.task.uid, first.task.gid, first.call.groups};
-    auto directory = make_directory(spool, first.call.step, user);
+Result<StepResources> StepResources::make(const std::string& spool, StepId step, pid_t task, const User& user) {
+    auto directory = make_directory(spool, step, user);
     if (!directory) return failure_of(directory);
-    Footprint footprint;
-    footprint.record_ = {user, std::move(*directory), job_cgroup::make(first.task.pid, first.call.step)};
+    StepResources resources;
+    resources.record_ = {user, std::move(*directory), job_cgroup::make(task, step)};
     // A full spool must not stop the step.
-    if (const auto written = footprint.write_record(spool); !written)
+    if (const auto written = resources.write_record(spool); !written)
         log::info("can't record the step's files: {}", written.error().message);
-    return footprint;
+    return resources;
 }
 
-// It is locked before it has content, and nobody takes an empty one for abandoned.
-Result<> Footprint::write_record(const std::string& spool) {
+// The record is locked before it has content, and nobody takes an empty one for abandoned.
+Result<> StepResources::write_record(const std::string& spool) {
     std::string path = fmt::format("{}/{}XXXXXX", spool, record_prefix);
     const Fd file(mkostemp(path.data(), O_CLOEXEC));
     if (!file) return fail_errno(path);
@@ -57,26 +55,25 @@ Result<> Footprint::write_record(const std::string& spool) {
     return write_all(file, wire::encode(record_).flatten().view());
 }
 
-void Footprint::remove_abandoned(const std::string& spool) {
+void StepResources::remove_abandoned(const AgentStarter& starter, const std::string& spool) {
     for (const std::filesystem::path& path : entries_of(spool)) {
         if (!path.filename().native().starts_with(record_prefix)) continue;
-        Footprint other;
+        StepResources other;
         other.lock_.reset(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
         if (flock(other.lock_.get(), LOCK_EX | LOCK_NB) != 0) continue;
-        // The spool may be SlurmUser's, so we take only records of our own. One without a link has just been removed.
-        struct stat file {};
-        if (fstat(other.lock_.get(), &file) != 0 || file.st_uid != geteuid() || file.st_nlink != 1) continue;
+        // The spool may be SlurmUser's.
+        if (!is_own_file(other.lock_)) continue;
         auto record = wire::decode<Record>(Bytes(read_rest(other.lock_, path, size_t{1} << 20U).value_or("")));
         if (!record) continue;
         log::info("removing {}, whose agent and keeper have gone", record->directory);
         other.record_ = std::move(*record);
         other.record_path_ = path;
-        other.remove();
+        other.remove(starter);
     }
 }
 
 // The record stays as long as anything does, so that the next step's keeper tries again.
-void Footprint::remove(const Fd& mounts) const {
+void StepResources::remove(const AgentStarter& starter, const Fd& mounts) const {
     bool cgroups_gone = true;
     for (const std::string& cgroup : cgroups()) {
         const Result<> gone = job_cgroup::remove(cgroup);
@@ -84,16 +81,17 @@ void Footprint::remove(const Fd& mounts) const {
         cgroups_gone &= gone.has_value();
     }
     if (rmdir(directory().c_str()) != 0 && errno != ENOENT) {
-        sweep_as_user(mounts);
+        // Root never walks a directory that a user can write to.
+        const Fd opened = open_directory();
+        if (opened)
+            finish(starter.start(record_.user, mounts, {launch::role::sweep}, {{launch::directory_fd, opened.get()}}));
         if (rmdir(directory().c_str()) != 0) return log::error("{}", errno_text("can't remove " + directory()));
     }
     if (cgroups_gone) unlink(record_path_.c_str());
 }
 
-// Root never walks a directory that a user can write to.
-void Footprint::sweep_as_user(const Fd& mounts) const {
-    const auto opened = StepDirectory::open(directory());
-    if (opened) await_helper(start_helper(user(), mounts, [&] { opened->remove_files(); }));
+Fd StepResources::open_directory() const {
+    return Fd(open(directory().c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
-}  // namespace pmix_custom
+}  // namespace pmix_custom::keeper

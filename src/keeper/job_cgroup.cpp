@@ -1,4 +1,4 @@
-#include "agent/root/job_cgroup.h"
+#include "keeper/job_cgroup.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -17,7 +17,7 @@
 #include "linux/cgroup.h"
 #include "protocol/timing.h"
 
-namespace pmix_custom::job_cgroup {
+namespace pmix_custom::keeper::job_cgroup {
 namespace {
 
 void kill_members(const std::string& cgroup) {
@@ -51,7 +51,7 @@ int remove_with_empty_parents(const std::filesystem::path& cgroup) {
 std::vector<std::string> make(pid_t task, StepId step) {
     const std::string name = fmt::format("pmix_custom.{}.{:08x}", step.step, crypto::random_below(UINT32_MAX));
     std::vector<std::string> made;
-    // Everybody may read them, like Slurm's own. A monitor that walks a node's cgroups stops at one that it can't read.
+    // Everybody may read the cgroups, like Slurm's own. A monitor that walks a node's cgroups stops at one that it can't read.
     const mode_t usual_mask = umask(022);
     for (const char* controller : {"memory", "devices"}) {
         const std::string tasks = Cgroup::of(task, controller).value_or(Cgroup()).directory;
@@ -73,14 +73,14 @@ Result<> enter(const std::string& cgroup) {
 }
 
 Result<> remove(const std::string& cgroup) {
-    const TimePoint due = std::chrono::steady_clock::now() + timing::keeper_patience;
+    const TimePoint due = from_now(timing::keeper_patience);
     while ((errno = remove_with_empty_parents(cgroup)) != 0) {
         if (errno == ENOENT) return {};  // since a reboot
-        if (errno != EBUSY || std::chrono::steady_clock::now() > due) return fail_errno("can't remove " + cgroup);
+        if (errno != EBUSY || from_now(0s) > due) return fail_errno("can't remove " + cgroup);
         kill_members(cgroup);
         std::this_thread::sleep_for(2ms);
     }
     return {};
 }
 
-}  // namespace pmix_custom::job_cgroup
+}  // namespace pmix_custom::keeper::job_cgroup

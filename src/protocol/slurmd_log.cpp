@@ -1,4 +1,4 @@
-#include "agent/root/slurmd_log.h"
+#include "protocol/slurmd_log.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -8,7 +8,6 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "base/wire.h"
-#include "protocol/launch.h"
 
 namespace pmix_custom::slurmd_log {
 namespace {
@@ -16,7 +15,7 @@ namespace {
 void write_line(char mark, std::string_view text) {
     const std::string line = fmt::format("{}{}{}\n", launch::log_marker, mark, printable(text, 2000));
     // If slurmstepd has stopped reading, a lost line is better than a stalled job.
-    send(STDERR_FILENO, line.data(), line.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(STDOUT_FILENO, line.data(), line.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 void write_at_level(log::Level level, std::string_view text) {

@@ -1,29 +1,22 @@
-#include "agent/witness.h"
+#include "agent/end_report.h"
 
-#include <unistd.h>
-
-#include "agent/root/slurmd_log.h"
+#include "base/text.h"
 #include "node/links.h"
+#include "protocol/slurmd_log.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"
 
 namespace pmix_custom {
-namespace {
 
-Result<Ticket> read_ticket() {
-    constexpr size_t max_variable_bytes = size_t{256} << 10U;
-    std::string text(max_variable_bytes, '\0');
-    const ssize_t size = pread(launch::ticket_fd, text.data(), text.size(), 0);
-    if (size < 0) return fail_errno("the ticket");
-    return Ticket::from_text(std::string_view(text).substr(0, static_cast<size_t>(size)));
-}
-
-}  // namespace
-
-void report_agent_ended(const launch::SiteInfo& site, const control::AgentEnded& ended) {
-    const auto ticket = read_ticket();
+Result<> report_agent_ended(const launch::Instructions& instructions, const std::vector<std::string>& arguments) {
+    const launch::SiteInfo& site = instructions.site;
+    const auto number = [&](size_t index) { return parse_number<uint32_t>(arguments.at(index)).value_or(0); };
+    control::AgentEnded ended{site.node_name, std::nullopt};
+    if (!arguments.empty()) ended = {site.node_name, static_cast<int32_t>(number(0)), number(1), number(2)};
+    const auto ticket = Ticket::from_text(instructions.ticket);
     const auto loop = EventLoop::create();
-    if (!ticket || ticket->dialect != our_dialect || ticket->ranks > max_ranks || !loop) return;
+    if (!loop) return failure_of(loop);
+    if (!ticket || ticket->dialect != our_dialect || ticket->ranks > max_ranks) return {};
 
     TcpTransport transport(**loop, timing::report_link_timeout);
     const PeerId self = peer_for_hook(ticket->ranks + crypto::random_below(1U << 31U), ticket->ranks);
@@ -35,7 +28,7 @@ void report_agent_ended(const launch::SiteInfo& site, const control::AgentEnded&
         if (!order) log::info("can't tell srun that the agent has ended: {}", order.error().message);
         uplink.leave(timing::brief_goodbye, [&] { (*loop)->stop(); });
     });
-    if (const auto ran = (*loop)->run(); !ran) log::error("{}", ran.error().message);
+    return (*loop)->run();
 }
 
 }  // namespace pmix_custom
