@@ -112,8 +112,14 @@ def judge(expected: Expected, stock: Optional[str], ours: str) -> str:
         return BY_STANDARD if ours in expected.demanded else WRONG
     if ours == stock:
         return SAME
+    # The Standard has a get wait for its key until PMIX_TIMEOUT. Stock does not wait for another node's.
+    if (stock, ours) == FAILURES and expected.get.word("timeout"):
+        return BETTER
 
     history = expected.history
+    # Under stock, a later program can't read libpmix 4's shared store, and misses what its node has committed there.
+    if LIBPMIX_MAJOR == 4 and expected.is_left_over and stock == NOT_FOUND and ours == history[-1]:
+        return BETTER
     if expected.is_due and ours == history[-1] or not history and ours == NOT_FOUND and stock not in FAILURES:
         return BETTER if stock else BY_STANDARD
     if stock is None:

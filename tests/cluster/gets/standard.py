@@ -23,6 +23,7 @@ class Expected(NamedTuple):
     demanded: tuple[str, ...]  # one of these must be the answer; empty where the Standard leaves more open
     ever_put: frozenset[str]  # by the owner, under the key
     may_wait: bool
+    is_left_over: bool = False  # whether the last of the history is an earlier program's
 
     def __str__(self) -> str:
         return f"rank {self.reader}: {replace(self.get, owners=(self.owner,))}"
@@ -119,7 +120,8 @@ class Model:
         else:
             may_wait = is_near and not is_sure
         return Expected(reader, owner, get, history, in_scope and (is_at_hand or not stays_near), demanded,
-                        frozenset(entry.put.printed(owner) for entry in of_key), may_wait)
+                        frozenset(entry.put.printed(owner) for entry in of_key), may_wait,
+                        bool(visible) and not is_there)
 
     def _expect_all(self, reader: int, owner: int, get: Get) -> Expected:
         entries = self._entries[owner]
