@@ -23,7 +23,7 @@ public:
     Result<> introduce(const launch::KeeperOrder& order, const launch::Instructions& instructions);
     void task_reaped(const launch::TaskExit& exit) const;
 
-    // For the task hooks.
+    // The socket on which the task hooks call.
     int calls_socket() const { return calls_.get(); }
 
 private:

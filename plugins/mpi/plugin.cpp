@@ -18,7 +18,7 @@ namespace {
 
 KeyValues mpi_conf;
 
-// A plain pointer, so that only fini() ends the agent: a task that calls exit() before exec must not.
+// The pointer owns nothing, so that a task which calls exit() before exec does not end the agent. Only fini() does.
 StepdStep* stepd_step = nullptr;
 // slurmstepd loads no MPI plugin for salloc's shell, so nobody would take a ticket out of its environment.
 char unserved_step = 0;

@@ -8,12 +8,13 @@
 namespace pmix_custom::site_config {
 namespace {
 
-// In the order of the file, so that the last of two wins.
+// The pairs keep the order of the file, so that the last of two wins.
 KeyValues pairs_seen;
 
 slurm::OptionTable* empty_table(bool reads_whole_lines);
 
-// Slurm reads only the first pair of a line of mpi.conf. This has it read the rest too, as it does in slurm.conf.
+// Slurm reads only the first pair of a line of mpi.conf. This handler makes Slurm read the rest too, as it does in
+// slurm.conf.
 int read_pair(void** data, int /*type*/, const char* key, const char* value, const char* /*line*/,
               char** rest) noexcept {
     try {
@@ -72,7 +73,7 @@ KeyValues from_table(const slurm::OptionTable* table) {
 slurm::OptionTable* to_table(const KeyValues& values) {
     slurm::OptionTable* table = empty_table(false);
     for (const auto& [key, value] : values) {
-        // Unquoted, it would end at a space. A value from the file never has both a space and a quote.
+        // Without quotes, the value would end at a space. A value from the file never has both a space and a quote.
         const bool quote = value.find('"') == std::string::npos;
         slurm::s_p_parse_pair(table, key.c_str(), (quote ? '"' + value + '"' : value).c_str());
     }
@@ -85,7 +86,7 @@ void* to_list(const KeyValues& values) {
     for (const SettingDefinition& setting : setting_definitions()) {
         const auto found = values.find(std::string(setting.key));
         std::string_view value = found == values.end() ? setting.default_value : found->second;
-        // Stock's switches choose it too.
+        // Stock's switches can choose the transport too.
         if (setting.key == "PMIxTransport" && settings) value = to_string(settings->transport);
         auto* pair = slurm::allocate<slurm::KeyPair>(1);
         *pair = {slurm::give(setting.key), value.empty() ? nullptr : slurm::give(value)};

@@ -16,7 +16,7 @@ slurm::OptionTable* to_table(const KeyValues& values);
 // A Slurm list of every key with its value or default, for `scontrol show config`.
 void* to_list(const KeyValues& values);
 
-// For srun, which Slurm tells nothing. Empty if this host has no mpi.conf.
+// Reads mpi.conf in srun, since Slurm does not. The result is empty if this host has no mpi.conf.
 KeyValues read_file();
 
 }  // namespace pmix_custom::site_config

@@ -151,7 +151,7 @@ inline uint32_t id_of(const job_info_t& job) {
 #endif
 }
 
-// Public, but its form has changed.
+// This call is public, but its form has changed.
 inline int get_step(slurm_step_id_t step, job_step_info_response_msg_t** answer) {
 #if SLURM_AT_LEAST(25, 11)
     return (slurm_get_job_steps)(&step, answer, SHOW_ALL | SHOW_LOCAL);
@@ -160,7 +160,7 @@ inline int get_step(slurm_step_id_t step, job_step_info_response_msg_t** answer)
 #endif
 }
 
-// Public too, and its form has changed twice.
+// This call is public too, and its form has changed twice.
 inline int kill_step(slurm_step_id_t step, uint16_t signal) {
 #if SLURM_AT_LEAST(25, 11)
     return slurm_kill_job_step(&step, signal, 0);

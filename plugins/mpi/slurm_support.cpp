@@ -47,7 +47,7 @@ std::optional<std::string> srun_option(const char* name) {
     return srun_was_given(name) ? std::optional(take(slurm_option_get(srun_options(), name))) : std::nullopt;
 }
 
-// By the file that was executed, since slurmstepd overwrites its argv.
+// The program is known by the file that was executed, since slurmstepd overwrites its argv.
 bool in_slurmstepd() {
     const auto* path = reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
     return path != nullptr && std::string_view(path).find("/slurmstepd") != std::string_view::npos;
@@ -94,7 +94,8 @@ void write_to_log(log::Level level, std::string_view line) {
 }
 
 void tell_user(std::string_view message) {
-    // One write, past stdio: it must not mix with the tasks' output, and may run between fork and exec.
+    // The line is written in one call and without stdio, since it must not mix with the tasks' output, and may be
+    // written between fork and exec.
     const std::string line = fmt::format("pmix_custom: {}\n", message);
     [[maybe_unused]] const ssize_t written = TEMP_FAILURE_RETRY(write(STDERR_FILENO, line.data(), line.size()));
 }

@@ -27,7 +27,8 @@ std::string take(char* text);
 
 bool in_slurmstepd();
 
-// In srun: the commands on its command line, and the value of an option that the user has given.
+// These two are for srun. They give the commands on its command line, and the value of an option that the user has
+// given.
 std::vector<Component> srun_components();
 std::optional<std::string> srun_option(const char* name);
 
@@ -37,8 +38,8 @@ std::optional<PortRange> srun_port_range();
 // The most detailed level that any of this process's logs wants.
 log::Level log_level();
 
-// In slurmstepd an error also reaches the user, once per node. The coordinator tells the user once, so ours only look
-// like errors in the log.
+// Slurm would pass an error of slurmstepd on to the user, once per node. The coordinator tells the user once, so this
+// logs an error as a plain line that starts with "error:".
 void write_to_log(log::Level level, std::string_view line);
 
 // One line on standard error, with the product's prefix.

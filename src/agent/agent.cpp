@@ -113,7 +113,7 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const launch::
     pmix::choose_store(settings_, site_.store_variable);
     limit_memory_for(settings_, first_call_.step_tasks);
 
-    // Slurm 23.02 and 23.11 do not tell slurmstepd.
+    // Slurm 23.02 and 23.11 do not tell slurmstepd of SrunPortRange.
     if (!site_.srun_ports) site_.srun_ports = details_.srun_ports;
     slurmd_log::open(site_.log_level, settings_.debug);
     for (const std::string& warning : settings_.ignored) log::info("{}", warning);
@@ -192,7 +192,7 @@ void Agent::start_if_ready() {
     on_exits();
     exits_watch_->enable(true);
     if (no_more_hooks_) runtime_->no_more_hooks();
-    // What described the step to libpmix is not needed again.
+    // The memory that described the step to libpmix is not needed again.
     malloc_trim(0);
     log::debug("wire-up of step {}: node {} of {}, with {} of {} ranks, over {}, ready in {:.1f} ms",
                to_string(step_->id), step_->self, step_->layout.node_count(), step_->local_ranks().size(),
@@ -226,7 +226,7 @@ void Agent::refuse_all(const std::string& reason) {
 }
 
 void Agent::on_exits() {
-    // Each is written whole, and a pipe keeps it so.
+    // Each record is written whole, and a pipe keeps it so.
     std::array<char, launch::TaskExit::encoded_bytes> record{};
     ssize_t size = 0;
     while ((size = read(launch::exits_fd, record.data(), record.size())) > 0) {

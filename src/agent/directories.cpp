@@ -64,7 +64,7 @@ Result<std::string> StepDirectory::make_tmp_directory(const std::string& base, S
     const std::string usual = fmt::format("{}/{}{}_{}", base, tmp_prefix, geteuid(), to_string(step));
     // Anyone can take the usual name first.
     for (const std::string& path : {usual, fmt::format("{}.{:08x}", usual, crypto::random_below(UINT32_MAX))}) {
-        // The note comes first, so that the directory is found whenever we are killed.
+        // A link notes the path before the directory is made, so that the directory is found even if we are killed.
         unlinkat(directory_.get(), tmp_note, 0);
         if (symlinkat(path.c_str(), directory_.get(), tmp_note) != 0)
             return fail("{}. Check SlurmdSpoolDir", errno_text("can't write in " + path_));

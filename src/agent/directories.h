@@ -14,7 +14,7 @@ class StepDirectory {
 public:
     StepDirectory(std::string path, Fd directory) : path_(std::move(path)), directory_(std::move(directory)) {}
 
-    // Nothing if the path does not lead to it in our present mounts.
+    // The directory's path, or nothing if that does not lead to it in our present mounts.
     std::optional<std::string> visible_path() const;
 
     // Makes the ranks' private directory under `base`, and notes here where it is.

@@ -47,8 +47,8 @@ private:
     size_t size_ = 0;
 };
 
-// For a process that moves large payloads. glibc would return each one's buffer to the kernel only to fault in the
-// next, which a fabric would also have to register anew.
+// Makes glibc keep large freed buffers. Otherwise it returns each to the kernel, and the next payload pays for new
+// pages, which a fabric must also register anew.
 void keep_freed_buffers();
 // Returns to the kernel what has been kept so far.
 void release_freed_buffers();

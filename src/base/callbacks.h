@@ -8,7 +8,6 @@
 
 namespace pmix_custom {
 
-// Waiting for several answers.
 // Runs `done` once the result, or its copies, have been called `count` times. With a count of 0 it runs at once.
 inline std::function<void()> countdown(size_t count, std::function<void()> done) {
     if (count == 0) done();

@@ -10,7 +10,7 @@
 namespace pmix_custom {
 
 Result<std::string> read_file(const std::string& path, size_t max_bytes) {
-    // Non-blocking, so that a FIFO in the file's place can't hold us.
+    // The file is opened without blocking, so that a FIFO in the file's place can't hold us.
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (!file) return fail_errno(path);
     return read_rest(file, path, max_bytes);

@@ -48,7 +48,7 @@ bool is_own_file(const Fd& file);
 // What is left of an open file. Errors call it `name`.
 Result<std::string> read_rest(const Fd& file, const std::string& name, size_t max_bytes);
 
-// An existing file, such as a setting in /proc or /sys.
+// Writes to an existing file, such as a setting in /proc or /sys.
 Result<> write_to(const std::string& path, std::string_view content);
 
 Result<> write_all(const Fd& file, std::string_view content);

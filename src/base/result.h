@@ -10,7 +10,7 @@
 #include <tuple>
 #include <utility>
 
-// Declared ahead of its definition, so that ignoring any Result is a warning.
+// tl::expected is declared ahead of its definition, so that ignoring any Result is a warning.
 namespace tl {
 template <class T, class E>
 class [[nodiscard]] expected;

@@ -16,7 +16,8 @@ namespace pmix_custom {
 // characters and invalid UTF-8 escaped.
 std::string printable(std::string_view text, size_t max_bytes = 512);
 
-// With its quotes, and in ASCII. Any other byte is escaped by itself, so this is for names, and not for prose.
+// A JSON string in ASCII, with its quotes. Any other byte is escaped by itself, so this is for names, and not for
+// prose.
 std::string json_string(std::string_view text);
 
 // Empty fields are dropped.

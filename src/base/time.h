@@ -27,7 +27,7 @@ inline double milliseconds(Duration duration) {
     return std::chrono::duration<double, std::milli>(duration).count();
 }
 
-// For comparing moments on different nodes, as far as their clocks agree.
+// The time of day, by which moments on different nodes are compared as far as their clocks agree.
 inline int64_t wall_clock_us() {
     return std::chrono::system_clock::now().time_since_epoch() / 1us;
 }

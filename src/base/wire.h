@@ -92,8 +92,8 @@ private:
     std::string tail_;
 };
 
-// Reading past the end yields zeroes and marks the reader bad, so callers check once, at the end.
-// Nothing is allocated on the word of a count: sequences grow only as their items arrive.
+// Reading past the end yields zeroes and marks the reader bad, so callers check once, at the end. A count alone
+// allocates nothing: sequences grow only as their items arrive.
 class Reader {
 public:
     explicit Reader(Bytes input) : input_(std::move(input)) {}

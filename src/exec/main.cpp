@@ -1,4 +1,4 @@
-// pmix-custom-exec: what srun starts for each rank of a spawned step. It becomes that rank's program.
+// pmix-custom-exec: what srun starts for each rank of a spawned step. The process then becomes that rank's program.
 #include <unistd.h>
 
 #include <cstdio>

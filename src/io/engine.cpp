@@ -87,8 +87,8 @@ void Engine::flush() {
     complete(sent, {});
 }
 
-// Others hear of it from the loop, so that send() runs no completion but its own, and only after the frames that the
-// peer sent before it went.
+// The failure is reported from the loop. So send() runs no completion but its own, and the receiver first gets the
+// frames that the peer has already sent.
 void Engine::fail_sending(Error reason) {
     error_ = std::move(reason);
     stream_->want_writable(false);
@@ -101,7 +101,7 @@ bool Engine::receive() {
     std::array<char, read_ahead_bytes> ahead;  // NOLINT(*-member-init): only what read() fills is used
     for (int call = 0; call < max_calls_per_turn; ++call) {
         const std::span<char> window = reader_.window();
-        // Ahead of a large payload comes only the next header, so that every chunk lands in place.
+        // Within a large payload we read ahead only the next header, so that every chunk lands in its final buffer.
         const size_t ahead_size = window.size() > ahead.size() ? ChunkHeader::encoded_bytes : ahead.size();
         const std::array<iovec, 2> vectors = {{{window.data(), window.size()}, {ahead.data(), ahead_size}}};
         const Result<size_t> got = stream_->read(vectors);
@@ -117,7 +117,7 @@ bool Engine::receive() {
         for (std::string_view rest(ahead.data(), *got - in_place); !rest.empty();) {
             if (!deliver(reader_.feed(rest))) return false;
         }
-        // A short read has emptied the stream. Asking again only pays if this is the last chance.
+        // A short read has emptied the stream. Another read is worth making only if the link is about to end.
         if (*got < total_bytes(vectors) && !error_) break;
     }
     return true;

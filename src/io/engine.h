@@ -22,7 +22,7 @@ public:
     size_t queued_bytes() const { return queue_.bytes(); }
 
 private:
-    // Those that return bool call out, and return false if that destroyed or ended the engine.
+    // The functions that return bool run callbacks, and return false if one has destroyed or ended the engine.
     bool receive();
     bool deliver(FrameReader::Parsed parsed);
     void flush();

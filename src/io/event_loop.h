@@ -35,7 +35,7 @@ public:
     std::unique_ptr<Watch> when_readable(int fd, Action action);  // starts enabled
     std::unique_ptr<Watch> when_writable(int fd, Action action);  // starts disabled
 
-    // The one way in from another thread. Order is kept.
+    // Queues an action from another thread, which may call nothing else here. Actions run in order.
     void post(Action action);
 
     // Runs until stop(). An exception that escapes an action ends the run, and becomes its error.

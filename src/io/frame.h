@@ -55,7 +55,7 @@ public:
     virtual ~FrameReceiver() = default;
     virtual void on_frame(Frame frame) = 0;
 
-    // The last call. The code is `closed` after an orderly close by either side.
+    // on_closed is the receiver's last call. The code is `closed` after an orderly close by either side.
     virtual void on_closed(const Error& reason) = 0;
 };
 

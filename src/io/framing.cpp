@@ -59,7 +59,7 @@ void SendQueue::push(const Frame& frame, Priority priority, Callback<> done) {
     const bool urgent = priority == Priority::urgent;
     auto place = chunks_.end();
     if (urgent) {
-        // Behind the chunk that has begun to leave, and behind earlier urgent frames.
+        // An urgent frame goes behind the chunk that has begun to leave, and behind earlier urgent frames.
         place = std::find_if_not(chunks_.begin() + (front_sent_ > 0 ? 1 : 0), chunks_.end(),
                                  [](const Chunk& chunk) { return chunk.urgent; });
     }

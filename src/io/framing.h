@@ -51,8 +51,8 @@ private:
     std::optional<Partial> urgent_;
 };
 
-// The sending half of the engine: frames cut into chunks, in the order in which they will leave.
-// It hands completions back instead of calling them, so that its owner chooses a safe moment.
+// The sending half of the engine: frames cut into chunks, in the order in which they will leave. Completions are handed
+// back instead of being called, so that its owner chooses a safe moment.
 class SendQueue {
 public:
     using Completions = std::vector<Callback<>>;

@@ -15,7 +15,7 @@ class Stream {
 public:
     virtual ~Stream() = default;
 
-    // Both are level-triggered, run from the loop, and may destroy the stream. An error counts as readable.
+    // The two handlers are level-triggered, run from the loop, and may destroy the stream. An error counts as readable.
     virtual void start(Action readable, Action writable) = 0;
     virtual void want_writable(bool wanted) = 0;
 

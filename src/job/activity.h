@@ -27,7 +27,7 @@ enum class Activity : uint8_t {
 // What a collective of the whole step is to an MPI program, going by its place among them.
 enum class MpiCall : uint8_t { unknown, init, finalize };
 
-// "fence"
+// The word for it in a message, such as "fence".
 constexpr const char* name_of(Activity activity) {
     switch (activity) {
         case Activity::fence:

@@ -12,11 +12,10 @@
 
 namespace pmix_custom {
 
-// Conversions of a process's variables.
 // The job's PMIx key for the endpoint at which the agent has proved its client gate. `pmix-custom doctor` reads it.
 inline constexpr const char* gate_key = "slurm.pmix_custom.gate";
 
-// From and to NAME=VALUE strings. `entries` ends with a null, and may itself be null.
+// These convert from and to NAME=VALUE strings. `entries` ends with a null, and may itself be null.
 Environment environment_of(const char* const* entries);
 Environment environment_of(const char* const* entries, const std::function<bool(std::string_view name)>& is_wanted);
 std::vector<std::string> entries_of(const Environment& environment);
@@ -24,14 +23,14 @@ std::vector<std::string> entries_of(const Environment& environment);
 // What a process was started with, which its own setenv() does not change. Empty if we may not read it.
 Environment environment_of_process(pid_t pid);
 
-// Empty if it is not set.
+// The variable's value, which is empty if it is not set.
 std::string value_of(const Environment& environment, const std::string& name);
 
-// Which of a job's variables reach its agent, and which of a task's are ours.
 // Names the variables that we have given a task, with commas between them.
 inline constexpr const char* list_of_ours = "SLURM_PMIX_CUSTOM_VARIABLES";
 
-// Those that came from an outer step, that list included. They are wrong in an inner step and in a submitted job.
+// The variables that came from an outer step, that list included. They are wrong in an inner step and in a submitted
+// job.
 std::vector<std::string> inherited_from_us(const Environment& environment);
 
 // Whether the agent has any use for a variable of the job.

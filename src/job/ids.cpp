@@ -11,8 +11,8 @@ std::string to_string(StepId id) {
 }
 
 // Open MPI 5 names its shared memory by a 16-bit hash of what precedes '@' and by the number after it, so that number
-// has to tell the steps of a job apart. It starts at 1, since a launcher's daemons are 0. A ':' would split a port
-// name.
+// has to tell the steps of a job apart. The number starts at 1, since a launcher's daemons are 0. A ':' would split a
+// port name.
 std::string namespace_of(StepId id) {
     return fmt::format("slurm.pmix.{}@{}", id.job, uint64_t{id.step} + 1);
 }

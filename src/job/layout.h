@@ -65,7 +65,7 @@ public:
     static Result<Layout> make(std::vector<std::string> node_names, std::vector<NodeId> node_of_rank,
                                std::vector<uint32_t> app_of_rank = {});
 
-    // A few dozen bytes for a regular distribution of any size; two bytes a rank at worst.
+    // The encoding takes a few dozen bytes for a regular distribution of any size; two bytes a rank at worst.
     Bytes encode() const;
     static Result<Layout> decode(const Bytes& encoded);
 
@@ -82,7 +82,7 @@ public:
     uint32_t rank_in_app(Rank rank) const { return rank_in_app_.empty() ? rank : rank_in_app_.at(rank); }
     uint32_t local_rank(Rank rank) const;
 
-    // Both in ascending order.
+    // Both lists are in ascending order.
     std::span<const Rank> ranks_on(NodeId node) const;
     std::vector<NodeId> nodes_of(const RankSet& ranks) const;
 

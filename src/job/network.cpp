@@ -11,7 +11,7 @@
 namespace pmix_custom {
 namespace {
 
-// Stricter than the kernel, so that a mistyped subnet is not taken for a name.
+// The rule for names is stricter than the kernel's, so that a mistyped subnet is not taken for a name.
 bool looks_like_interface(std::string_view text) {
     const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_'; };
     return !text.empty() && text.size() < IFNAMSIZ && std::isalpha(static_cast<unsigned char>(text.front())) != 0 &&
@@ -24,7 +24,7 @@ std::optional<PortRange> PortRange::parse(std::string_view text) {
     const size_t dash = text.find('-');
     const auto first = parse_number<uint16_t>(text.substr(0, dash));
     const auto last = dash == std::string_view::npos ? first : parse_number<uint16_t>(text.substr(dash + 1));
-    // Listeners have no privilege.
+    // The agent listens as the user, so it can't take a port below 1024.
     if (!first || !last || *first < IPPORT_RESERVED || *last < *first) return std::nullopt;
     return PortRange{*first, *last};
 }

@@ -115,7 +115,7 @@ bool set_tmp_base(Settings& settings, string_view value) {
     return value.starts_with('/');
 }
 
-// The good pairs count, whatever stands between them.
+// Every valid pair is taken, even if an invalid one stands before it.
 template <Environment Settings::*member>
 bool set_environment(Settings& settings, string_view value) {
     bool all_are_pairs = true;
@@ -203,7 +203,7 @@ std::string_view to_string(TransportKind kind) {
 }
 
 std::span<const SettingDefinition> setting_definitions() {
-    // The order is that of application: PMIxTransport wins over stock's switches, and of those the relay wins.
+    // Settings are applied in this order: PMIxTransport wins over stock's switches, and of those the relay wins.
     // clang-format off
     static const std::vector<SettingDefinition> definitions = {
         {"PMIxDirectConnUCX", {"SLURM_PMIX_DIRECT_CONN_UCX"}, "no", yes_or_no,
@@ -234,7 +234,8 @@ std::span<const SettingDefinition> setting_definitions() {
         {"PMIxNetDevicesUCX", {"UCX_NET_DEVICES"}, "", "UCX's device names", set_text<&Settings::ucx_devices>},
         {"PMIxTlsUCX", {"UCX_TLS"}, "", "UCX's transport names", set_text<&Settings::ucx_transports>},
 
-        // Stock's, and of no effect here. Slurm drops the rest of a line at a key that we don't declare.
+        // The next keys are stock's, and have no effect here. Slurm drops the rest of a line at a key that we don't
+        // declare.
         {"PMIxCollFence", {"SLURM_PMIX_FENCE"}, "", "mixed, tree or ring", check_fence_algorithm},
         {"PMIxDirectConnEarly", {"SLURM_PMIX_DIRECT_CONN_EARLY"}, "no", yes_or_no, check_flag},
         {"PMIxDirectSameArch", {"SLURM_PMIX_SAMEARCH"}, "no", yes_or_no, check_flag},

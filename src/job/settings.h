@@ -37,9 +37,9 @@ std::string_view to_string(TransportKind kind);
 // How tasks reach the PMI server: not at all, by dialling PMI_PORT, or through the descriptor in PMI_FD.
 enum class PmiAccess : uint8_t { none, port, descriptor };
 
-// Where the ranks' data is kept: where it is quickest, in each client's own table, or in libpmix's shared files.
-// `ahead` is libpmix's hash store, with the user's word that no key is put twice. The agent turns `automatic` into
-// `shared` where stock would share.
+// Where the ranks' data is kept: as under stock, in each client's own table, or in libpmix's shared files. `ahead` is
+// libpmix's hash store, with the user's word that no key is put twice. The agent turns `automatic` into `shared` where
+// stock would share.
 enum class StoreKind : uint8_t { automatic, hash, shared, ahead };
 
 // The defaults are those of setting_definitions(): make one with resolve_settings().
@@ -86,7 +86,7 @@ struct SettingDefinition {
 
 std::span<const SettingDefinition> setting_definitions();
 
-// What `variable` allows, if `value` is not among that.
+// Returns the values that `variable` allows if `value` is not one of them, and otherwise nothing.
 std::optional<std::string_view> check_variable(std::string_view variable, std::string_view value);
 
 // `site` holds mpi.conf's values by their keys as spelled in setting_definitions(). `job` overrides them.

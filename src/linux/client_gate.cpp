@@ -48,7 +48,7 @@ struct FarEnd {
     uint64_t inode = 0;
 };
 
-// Of a TCP connection within this network namespace.
+// Asks the kernel who owns the far end of a TCP connection within this network namespace.
 Result<FarEnd> far_end_of(int connection) {
     const auto ours = address_of(connection, getsockname);
     const auto theirs = address_of(connection, getpeername);

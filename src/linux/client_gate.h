@@ -12,14 +12,15 @@ namespace pmix_custom {
 // The inode of the connection's far end, if the job's user has made it. A refusal is logged.
 std::optional<uint64_t> admit_client(int connection);
 
-// It may explain why a rank never connected: its container gave it another uid.
+// The uid of the last client that was refused. A rank that never connected may have got it from its container.
 std::optional<uid_t> last_refused_uid();
 
-// For a client on an inherited socket, which all of its task's processes hold. The kernel has named it as the sender.
+// Notes a client that the kernel has named as a sender. The socket alone would not tell, if all of a task's processes
+// have inherited it.
 void note_client(pid_t pid);
 
-// The task itself or its nearest descendant that is one of the latest clients: it was noted, or holds the far end of an
-// admitted connection. 0 if there is none that we can see.
+// Finds a recent client among a task and its descendants, nearest first: a process that was noted, or that holds the
+// far end of an admitted connection. Returns 0 if we can see none.
 pid_t client_of(pid_t task);
 
 }  // namespace pmix_custom

@@ -21,7 +21,7 @@ struct Datagram {
 
 Result<std::array<Fd, 2>> socket_pair(int type);
 
-// At most two descriptors.
+// A datagram takes at most two descriptors.
 Result<> send_datagram(int socket, const Rope& content, const std::vector<int>& descriptors, Duration timeout);
 
 // The error is `closed` at the end of input, and `timed_out` if nothing came.

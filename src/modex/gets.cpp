@@ -115,7 +115,8 @@ void Gets::on_failure(Rank rank, const Error& reason, const Callback<Bytes>& don
         return reporter.stranded_get(rank, [done] { done(fail(Errc::not_found, "it has finished")); });
     reporter.call_failed(reason);
     if (reason.code == Errc::lost) reporter.link_lost({node_.step.layout.node_of(rank), reason.message});
-    reporter.ends_step(reason) ? reporter.hold_until_terminated(Activity::get, done) : done(Failure(reason));
+    if (reporter.ends_step(reason)) return reporter.hold_until_terminated(Activity::get, done);
+    done(Failure(reason));
 }
 
 }  // namespace pmix_custom::modex

@@ -25,7 +25,7 @@ public:
     // The next frame that this connection has not been given, with its completion if that has yet to run.
     std::optional<Outgoing> next();
     void confirm(linking::Counts received);
-    // For a link that is never resumed.
+    // Drops the frames that have been sent, for a link that is never resumed.
     void forget_sent();
     // The completions that no connection has been given.
     std::vector<Callback<>> take_completions();
@@ -35,7 +35,7 @@ public:
     // Starts both directions afresh. Returns what the other end must be told first, if anything.
     std::optional<linking::Resume> new_connection();
 
-    // Receiving. False if the peer would skip frames that we never got.
+    // Begins to receive on a new connection. False if the peer would skip frames that we never got.
     bool resume_at(linking::Counts position);
     // False for a frame that has been here before.
     bool admit(const Frame& frame);

@@ -78,7 +78,7 @@ void Messenger::send_request(PeerId to, Frame frame, Priority priority, Duration
 
 Callback<Rope> Messenger::responder(PeerId to, uint32_t tag) {
     return lifetime_.guard([this, to, tag](const Result<Rope>& reply) {
-        if (tag == 0) return;  // It was only told.
+        if (tag == 0) return;  // A notice has no reply.
         const MessageType type = reply ? MessageType::reply : MessageType::refusal;
         const Frame frame{static_cast<uint16_t>(type), tag, reply ? *reply : wire::encode(reply.error())};
         router_.send(to, frame, Priority::normal, {});

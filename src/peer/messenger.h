@@ -26,14 +26,14 @@ public:
         virtual ~Recipient() = default;
         virtual void on_frame(PeerId from, Frame frame) = 0;
 
-        // Once per peer, after its last frame. The code is `left` or `lost`.
+        // on_gone is called once per peer, after its last frame. The code is `left` or `lost`.
         virtual void on_gone(PeerId peer, const Error& reason) = 0;
     };
 
     virtual ~FrameRouter() = default;
     virtual void deliver_to(Recipient& recipient) = 0;
 
-    // As Link::send. It connects if need be. A frame that is kept until an outage is over counts as sent.
+    // Sends as Link::send does, and connects if need be. A frame that is kept until an outage is over counts as sent.
     virtual void send(PeerId to, const Frame& frame, Priority priority, Callback<> done) = 0;
 
     // Makes the link ahead of need, or so as to learn of the peer's end.

@@ -7,7 +7,8 @@
 namespace pmix_custom::handshake {
 namespace {
 
-// What a proof covers: the message that carries it, both names and both challenges. It is good for nothing else.
+// What a proof covers: the message that carries it, both names and both challenges. So a proof is good for no other
+// handshake.
 Bytes statement(MessageType carrier, const Greeting& greeting, const Hello& hello, Decision decision = {}) {
     wire::Writer writer;
     writer.put(carrier);
@@ -141,7 +142,7 @@ void Acceptor::hear(Stranger& stranger, const Frame& frame) {
     const auto decision = decide_(hello->peer, stranger.due - deadline);
     if (!decision) return refuse(stranger, decision.error().message);
 
-    // Urgent, so that the peer's first urgent frame can't overtake it.
+    // The answer is urgent, so that the peer's first urgent frame can't overtake it.
     stranger.link->send(frame_of(handshake::answer(self_, stranger.greeting, *hello, *decision)), Priority::urgent, {});
     if (*decision != handshake::Decision::welcome) {
         stranger.answered = true;
@@ -170,7 +171,8 @@ struct Dialler::Attempt final : FrameReceiver {
     Attempt(Dialler& owner, Address where) : dialler(owner), address(std::move(where)) {}
 
     ~Attempt() override { hang_up(); }
-    // By a reset: the peer may count it as our link already, and would take an orderly close for our end.
+    // The link ends by a reset, since the peer may count it as ours already, and would take an orderly close for our
+    // end.
     void hang_up() {
         if (link && hello) link->close(CloseMode::hard);
         link.reset();
@@ -243,7 +245,7 @@ void Dialler::hear(Attempt& attempt, const Frame& frame) {
 
 void Dialler::retry(Attempt& attempt, const Error& reason) {
     attempt.last_failure = reason;
-    // Silence has already been waited out, and a version will not change.
+    // Two failures are not retried: a silence has been waited out already, and a version will not change.
     const bool final = reason.code == Errc::timed_out || reason.code == Errc::unsupported;
     attempt.failures = final ? max_failures : attempt.failures + 1;
     // A peer that greeted us is there, however slow it is.

@@ -23,7 +23,8 @@ PeerTable::Peer::Peer(PeerTable& table, PeerId id)
       options_(table.options_),
       id_(id),
       pause_timer_(table.loop_.timer([this] {
-          options_.locate ? dial() : part({Errc::lost, "the connection was closed"});
+          if (options_.locate) return dial();
+          part({Errc::lost, "the connection was closed"});
       })),
       confirm_timer_(table.loop_.timer([this] { confirm(); })),
       wanted_at_(table.loop_.now()) {}
@@ -38,7 +39,7 @@ void PeerTable::Peer::become(State next) {
 }
 
 void PeerTable::Peer::send(FrameLedger::Outgoing outgoing) {
-    // Nobody is to be held up by an outage. The frame is kept, and we stay until the peer has it.
+    // During an outage a send completes at once, so that no sender is held up. The frame is kept until the peer has it.
     const Callback<> early = outage_ ? std::exchange(outgoing.done, {}) : Callback<>();
     if (ledger_.kept_frames() == 0) owed_since_ = table_.loop_.now();
     ledger_.keep(std::move(outgoing));
@@ -52,7 +53,11 @@ void PeerTable::Peer::send(FrameLedger::Outgoing outgoing) {
         if (early) early(Failure(overflow));
         return;
     }
-    link_ ? transmit() : connect();
+    if (link_) {
+        transmit();
+    } else {
+        connect();
+    }
     if (early) early({});
 }
 
@@ -92,7 +97,7 @@ void PeerTable::Peer::keep_in_touch() {
     if (!confirm_timer_->running()) confirm_timer_->start(options_.link_timeout);
 }
 
-// It is asked again after each failed dial, since the peer may have gone meanwhile.
+// The locator is asked again after each failed dial, since the peer may have gone meanwhile.
 void PeerTable::Peer::locate() {
     if (std::exchange(asking_locator_, true)) return;
     options_.locate(id_, table_.lifetime_.guard([this](Result<std::vector<Address>> found) {
@@ -115,22 +120,28 @@ void PeerTable::Peer::dial() {
     }
     become(State::dialling);
     doubts_dial_ = false;
-    dialler_ = std::make_unique<Dialler>(
-        table_.loop_, table_.transport_, options_.self, id_, *addresses_,
-        [this](Result<std::unique_ptr<Link>> link) { link ? establish(std::move(*link)) : dial_failed(link.error()); });
+    dialler_ = std::make_unique<Dialler>(table_.loop_, table_.transport_, options_.self, id_, *addresses_,
+                                         [this](Result<std::unique_ptr<Link>> link) {
+                                             if (!link) return dial_failed(link.error());
+                                             establish(std::move(*link));
+                                         });
 }
 
 void PeerTable::Peer::dial_failed(const Error& reason) {
     if (reason.code == Errc::left) return part(reason);
     if (reason.code == Errc::exists) return pause();
 
-    // Nothing listens there any more, so nobody misses our last frames.
+    // The peer no longer listens, so nobody misses our last frames.
     if (said_goodbye_ && reason.code == Errc::refused) return part({Errc::left, "we have finished"});
     const bool has_died = closed_in_order_ && options_.dialling == Dialling::always;
     if (options_.dialling == Dialling::once || has_died) return part({Errc::lost, reason.message});
 
     note_failure(reason, false);
-    needs_link() ? pause() : become(State::idle);
+    if (needs_link()) {
+        pause();
+    } else {
+        become(State::idle);
+    }
     table_.check_left();
     for (const Callback<>& done : ledger_.take_completions()) done({});
     if (state_ != State::gone) locate();
@@ -181,7 +192,7 @@ void PeerTable::Peer::establish(std::unique_ptr<Link> link) {
     if (link_ && outage_) link_->send(frame_of(linking::Echo{}), Priority::normal, {});
 }
 
-// By a reset, because an orderly close would tell the peer that this process has ended.
+// The connection ends by a reset, because an orderly close would tell the peer that this process has ended.
 void PeerTable::Peer::hang_up() {
     confirm_timer_->cancel();
     if (const std::unique_ptr<Link> old = std::move(link_)) old->close(CloseMode::hard);
@@ -265,7 +276,7 @@ void PeerTable::Peer::on_closed(const Error& reason) {
 
 void PeerTable::Peer::say_goodbye() {
     if (state_ == State::gone || state_ == State::idle || said_goodbye_) return;
-    // A dial that has begun is seen through: the other side may already count it as a link.
+    // A dial that has begun is finished first: the other side may already count it as a link.
     const bool begun = state_ == State::linked || state_ == State::dialling;
     if (!begun && !(options_.locate && needs_link())) return become(State::idle);
     said_goodbye_ = true;

@@ -21,7 +21,7 @@ namespace pmix_custom {
 // A time in which a link has not delivered. It ends when all that was owed has arrived, and not at a handshake.
 struct Outage {
     TimePoint since;
-    // The last proof of it. A stopped process fails no dial, since its kernel answers.
+    // When a dial or a connection last failed. A stopped process fails no dial, since its kernel answers.
     TimePoint last_failure;
     std::string reason;
     // The last failure was that of a connection which passed its handshake, and then broke without having delivered.
@@ -41,9 +41,10 @@ public:
     enum class Dialling : uint8_t {
         // The first failure is the peer's end. For links within a host, and for a single report.
         once,
-        // Resumed when there is a need. Only the locator can say that a peer has gone.
+        // A broken link is resumed when it is needed. Only the locator can say that a peer has gone.
         on_demand,
-        // Resumed at once. An orderly close without a goodbye is the peer's end, unless it is back in a moment.
+        // A broken link is resumed at once. An orderly close without a goodbye is the peer's end, unless it is back in
+        // a moment.
         always,
     };
 
@@ -67,12 +68,12 @@ public:
     std::optional<Error> end_of(PeerId peer) const override;
     void drop(PeerId peer, const Error& reason) override;
 
-    // As connect(), for a peer that somebody waits for. An idle connection is put to the test now and then, since not
-    // every transport notices silence by itself.
+    // Connects to a peer that somebody waits for. An idle connection is put to the test now and then, since not every
+    // transport notices silence by itself.
     void keep_in_touch(PeerId peer);
     std::optional<Outage> outage_of(PeerId peer) const;
     bool is_locating(PeerId peer) const;
-    // Told when a connection breaks.
+    // The listener is told when a connection breaks.
     void on_break(Action action) { on_break_ = std::move(action); }
 
     // Says goodbye to everyone and waits, for at most `linger`, until they have all that we sent.

@@ -40,7 +40,8 @@ Siblings::Siblings(EventLoop& loop, StepId self)
       messenger_(loop, loop, table_),
       scan_timer_(loop.timer([this] { scan(); })) {
     if (self.step >= first_visitor) return;
-    // No error for the user: only a step that spawns, connects or shares names has to be found.
+    // A failure to listen is no error for the user, since only a step that spawns, connects or shares names has to be
+    // found.
     if (auto listening = transport_.listen(socket_name(self)); !listening) {
         log::debug("other steps will not find this one: {}", listening.error().message);
     }
@@ -68,7 +69,8 @@ void Siblings::scan() {
     const TimePoint began = loop_.now();
     std::vector<StepId> steps = on_this_host(self_.job);
     std::erase_if(steps, [this](StepId step) { return !reach(step); });
-    // A large table gets a tenth of the thread's time. The limit is for an srun that was stopped while it read.
+    // Reading a large table of sockets may take a tenth of the thread's time. The pause is bounded, since a read seems
+    // long if srun was stopped in it.
     next_scan_ = began + std::min<Duration>(10 * (loop_.now() - began), 2s);
     for (const auto& done : std::exchange(listers_, {})) done(steps);
 }
@@ -80,7 +82,11 @@ std::shared_ptr<Siblings::Poll> Siblings::open_poll(const std::vector<StepId>& s
         stalled_.merge(std::exchange(open.pending, {}));
         open.done();
     });
-    poll->pending.empty() ? poll->done() : poll->deadline->start(reply_timeout);
+    if (poll->pending.empty()) {
+        poll->done();
+    } else {
+        poll->deadline->start(reply_timeout);
+    }
     return poll;
 }
 

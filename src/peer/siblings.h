@@ -20,8 +20,8 @@ public:
     // The steps of `job` that have a coordinator on this host, whoever runs them.
     static std::vector<StepId> on_this_host(uint32_t job);
 
-    // Those that we can reach, as of a moment after this call. Finding them takes a read of the host's whole table of
-    // sockets, so calls that come close together share one.
+    // Finds the steps that we can reach, as of a moment after this call. Finding them takes a read of the host's whole
+    // table of sockets, so calls that come close together share one.
     void list(std::function<void(const std::vector<StepId>&)> done);
 
     // The error is `not_found`, `refused` or `left`.
@@ -35,7 +35,7 @@ public:
     }
 
     // `done` runs when all have answered, or have had their time. `each` gets every reply, even after that, because a
-    // step may have given away what it sends. A stopped srun delays only the requests that find it out.
+    // step may have given away what it sends. A stopped srun delays only the first requests that it fails to answer.
     template <class Request>
     void ask_all(const Request& request, std::function<void(typename Request::Reply)> each, Action done) {
         list([=, this, done = std::move(done)](const std::vector<StepId>& steps) {

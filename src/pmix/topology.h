@@ -22,7 +22,7 @@ public:
     hwloc_topology* get() const { return topology_.get(); }
     Result<std::string> to_xml() const;
 
-    // Hardware threads.
+    // Counts hardware threads.
     size_t cpu_count() const;
 
     struct Binding {
@@ -30,7 +30,8 @@ public:
         std::string locality;
         std::optional<uint32_t> package;  // if one has all its CPUs
     };
-    // A task that may run anywhere on the machine has none, as under mpirun. Open MPI takes any cpuset for a binding.
+    // A task that may run anywhere on the machine has no binding, as under mpirun. Open MPI takes any cpuset for a
+    // binding.
     std::optional<Binding> binding_of(const std::vector<uint32_t>& cpus) const;
 
 private:

@@ -18,7 +18,7 @@ struct MessageList {
     static void for_each(auto visit) { (visit(Messages{}), ...); }
 };
 
-// These keep their form in every release, so that two releases can tell the user that they differ.
+// The stable messages keep their form in every release, so that two releases can tell the user that they differ.
 using StableMessages = MessageList<handshake::Greeting, handshake::Hello, handshake::Answer, linking::Goodbye, Error,
                                    control::Failed, Ticket>;
 

@@ -13,8 +13,7 @@
 
 namespace pmix_custom {
 
-// How the two ends of a link name and find each other.
-// Opaque to all but the transport that made it. Printable, for the log.
+// An address is opaque to all but the transport that made it, and printable for the log.
 using Address = std::string;
 
 // The number by which a process goes on its links. Each of the three kinds of link has its own numbering.
@@ -100,8 +99,7 @@ struct Answer {
 
 namespace pmix_custom::linking {
 
-// What the two ends of a link say about the link itself, once the handshake is over.
-// The last frame of a peer that has finished.
+// The messages about the link itself, once the handshake is over. The last frame of a peer that has finished.
 struct Goodbye : Empty {
     static constexpr auto type = MessageType::goodbye;
 };

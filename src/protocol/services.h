@@ -96,7 +96,7 @@ struct Spawn {
     static auto fields(auto& m) { return std::tie(m.parent, m.programs, m.from_container); }
 };
 
-// The reply is its encoded layout.
+// The reply is the step's encoded layout.
 struct DescribeStep {
     static constexpr auto type = MessageType::describe_step;
     using Reply = Bytes;
@@ -115,7 +115,7 @@ struct Neighbour {
     static auto fields(auto& m) { return std::tie(m.rank, m.node_rank, m.cpuset, m.locality); }
 };
 
-// Passed on to that step's agent on that node.
+// The request is passed on to that step's agent on that node.
 struct GetNeighbours {
     static constexpr auto type = MessageType::get_neighbours;
     using Reply = std::vector<Neighbour>;
@@ -137,7 +137,7 @@ struct Exchange {
     static auto fields(auto& m) { return std::tie(m.key, m.steps, m.data); }
 };
 
-// Passed on to every other node in its scope.
+// The event is passed on to every other node in its scope.
 struct Event {
     static constexpr auto type = MessageType::event;
     int32_t code = 0;
@@ -149,7 +149,7 @@ struct Event {
     static auto fields(auto& m) { return std::tie(m.code, m.source, m.scope, m.range, m.details); }
 };
 
-// Passed on to the nodes of those ranks.
+// The order is passed on to the nodes of those ranks.
 struct Signal {
     static constexpr auto type = MessageType::signal;
     RankSet ranks;
@@ -159,7 +159,7 @@ struct Signal {
     static auto fields(auto& m) { return std::tie(m.ranks, m.signal, m.then_kill); }
 };
 
-// A rank's own output, for srun's.
+// Text that a rank wants in srun's output.
 struct Say {
     static constexpr auto type = MessageType::say;
     using Reply = Empty;
@@ -204,7 +204,7 @@ namespace pmix_custom {
 struct SpawnOrder {
     static constexpr const char* variable = "SLURM_PMIX_CUSTOM_SPAWN";
 
-    // It has to fit the ticket too, beside the layout.
+    // The order has to fit the ticket too, beside the layout.
     static constexpr size_t max_bytes = size_t{56} << 10U;
 
     ProcessId parent;

@@ -20,7 +20,7 @@ struct Ticket {
     // Linux and Slurm limit a variable to 128 KiB. A larger layout is fetched from the coordinator.
     static constexpr size_t max_layout_bytes = size_t{32} << 10U;
 
-    // These keep their form in every release: they are enough to report that the rest is unreadable.
+    // The first fields keep their form in every release. They are enough to report that the rest is unreadable.
     uint32_t dialect = our_dialect;
     std::string release = PACKAGE_VERSION;
     StepId step;

@@ -19,12 +19,14 @@ inline constexpr Duration cancellation_spreads = 2s;
 // In a step that has spawned, the better cause may be one that the child is still holding.
 inline constexpr Duration better_cause_from_child = 1200ms;
 static_assert(2 * better_cause < better_cause_from_child);
-// Before it blames anyone it asks slurmctld whether Slurm is ending the step. A cause that can't be Slurm's doing waits
-// this long for the answer before it is told. An answer is good for a while, and a question that failed is put again.
+// Before the coordinator blames anyone, it asks slurmctld whether Slurm is ending the step. A cause that can't be
+// Slurm's doing waits this long for the answer before it is told. An answer is good for a while, and a question that
+// failed is put again.
 inline constexpr Duration slurm_answer = 1500ms;
 inline constexpr Duration slurm_answer_lasts = 5s;
 inline constexpr Duration slurm_retry = 2s;
-// A report of a wait for a rank is held this long for that of the rank's own node, whose link may have been reset.
+// When a node reports a wait for a rank, the coordinator gives the rank's own node this long to report too, since its
+// link may have been reset.
 inline constexpr Duration own_report = 3s;
 // An agent waits this long for the coordinator to weigh a stranded get, before it lets the client react.
 inline constexpr Duration stranded_answer = 6s;
@@ -43,7 +45,8 @@ inline constexpr Duration death_warning = 3s;
 static_assert(look_when_idle + probe_after + 2 * look_when_busy + better_cause < death_warning);
 // How long the coordinator waits for the agents to describe themselves.
 inline constexpr Duration inspection = 1500ms;
-// Of that, a rank's CPU use is measured over the first of these, and libpmix's thread has the second to list its waits.
+// Within that wait, a rank's CPU use is measured over the first of these, and libpmix's thread has the second to list
+// its waits.
 inline constexpr Duration cpu_window = 250ms;
 inline constexpr Duration libpmix_answer = 500ms;
 static_assert(cpu_window + libpmix_answer <= inspection / 2);
@@ -51,7 +54,7 @@ static_assert(cpu_window + libpmix_answer <= inspection / 2);
 inline constexpr Duration sampling = 15s;
 inline constexpr Duration py_spy = 3s;
 inline constexpr Duration picture = sampling + inspection;
-// With PMIxStacks, they are printed this long before the time limit.
+// With PMIxStacks, the stacks are printed this long before the time limit.
 inline constexpr std::chrono::seconds stacks_before_limit = 30s;
 static_assert(inspection + picture < stacks_before_limit);
 // Anybody may change that limit, so slurmctld is asked for it this often. A step that is over soon never asks.
@@ -92,8 +95,8 @@ inline constexpr Duration slurm_kills_later = 300ms;
 inline constexpr Duration abandon_lost_tasks = 1500ms;
 inline constexpr Duration abandon_slow_tasks = 120s;
 
-// An agent's end. It stays until its peers and then its coordinator have all that it sent: briefly if the step has
-// failed or a fabric must be given back, and otherwise for up to PMIxSilenceTimeout, though no longer than this.
+// An agent that has finished stays until its peers and then its coordinator have all that it sent: briefly if the step
+// has failed or a fabric must be given back, and otherwise for up to PMIxSilenceTimeout, though no longer than this.
 inline constexpr Duration brief_goodbye = 2s;
 inline constexpr Duration longest_goodbye = 300s;
 // The keeper allows this much more, and as much for each helper. slurmstepd does not wait out a long goodbye.

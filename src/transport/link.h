@@ -20,9 +20,9 @@ class Link {
 public:
     virtual ~Link() = default;
 
-    // Call it before anything else: nothing is delivered until then. Call it again, from on_frame if you like, to hand
-    // the link over: the very next frame goes to the new receiver under the new limits, and no byte is lost.
-    // A frame over the limit ends the link with `too_large`, before anything is allocated for it.
+    // Nothing is delivered until attach() is called. Call it again, from on_frame if you like, to hand the link over:
+    // the very next frame goes to the new receiver under the new limits, and no byte is lost. A frame over the limit
+    // ends the link with `too_large`, before anything is allocated for it.
     virtual void attach(FrameReceiver& receiver, Limits limits) = 0;
 
     // Never blocks, and never calls the receiver. `done`, if given, runs exactly once, perhaps before send returns:
@@ -30,8 +30,9 @@ public:
     // queue ends the link with `too_large`. An urgent payload has at most max_urgent_payload_bytes.
     virtual void send(const Frame& frame, Priority priority, Callback<> done) = 0;
 
-    // Soft: later sends fail, queued ones leave, and both receivers then hear `closed`. The owner bounds the wait.
-    // Hard: queued sends fail now, our receiver hears no more, and the peer's hears an error.
+    // Closes the link softly: later sends fail, queued ones leave, and both receivers then hear `closed`. The owner
+    // bounds the wait. Ends the link at once: queued sends fail now, our receiver hears no more, and the peer's hears
+    // an error.
     virtual void close(CloseMode mode) = 0;
 
     virtual size_t queued_bytes() const = 0;

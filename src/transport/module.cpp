@@ -19,9 +19,9 @@ Result<const TransportModule*> load(const std::string& directory, TransportKind 
     fabric::ScopedEnvironment environment;
     environment.set("IPATH_NO_BACKTRACE", "1");
     environment.set("HFI_NO_BACKTRACE", "1");
-    // We tune transports of UCX that may not be in use. It reads this as it is loaded.
+    // UCX would warn that we tune transports which are not in use. It reads this variable as it is loaded.
     environment.set_default("UCX_WARN_UNUSED_ENV_VARS", "n");
-    // Never closed: the libraries leave threads, hooks and exit handlers behind.
+    // The module is never closed, since the libraries leave threads, hooks and exit handlers behind.
     void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (handle == nullptr) return fail("{}", dlerror());
 

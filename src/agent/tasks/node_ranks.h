@@ -14,7 +14,7 @@ public:
     // Takes the lowest numbers that are free.
     static Result<NodeRanks> claim(uint32_t job, size_t count);
 
-    // By local rank, and ascending.
+    // The numbers are in the order of the local ranks, and ascend.
     const std::vector<uint32_t>& numbers() const { return numbers_; }
     void release() { claims_.clear(); }
 

@@ -19,7 +19,7 @@ std::optional<std::string> try_to_pack(const void* item, pmix_data_type_t type) 
     return std::string(buffer.base_ptr, buffer.bytes_used);
 }
 
-// For the types that only a lack of memory can fail.
+// Packs a value of a type that only a lack of memory can fail.
 template <class T>
 std::string packed(const T& item, pmix_data_type_t type) {
     auto bytes = try_to_pack(static_cast<const void*>(&item), type);

@@ -10,7 +10,7 @@
 namespace pmix_custom::pmix {
 namespace {
 
-// From "OpenPMIx 4.2.2rc2 (PMIx Standard: ...)".
+// The library's text is "OpenPMIx 4.2.2rc2 (PMIx Standard: ...)".
 std::string_view loaded_version() {
     const auto words = split(PMIx_Get_version(), " ");
     return words.size() < 2 ? PMIx_Get_version() : words[1];

@@ -14,10 +14,9 @@
 
 namespace pmix_custom::pmix {
 
-// Which releases of libpmix agree on the structures that internals.c reads.
 using Release = std::array<int, 3>;
 
-// Without a suffix such as "rc2", which distributions' builds of final releases have too.
+// Parses "4.2.2", and ignores a suffix such as "rc2", which distributions' builds of final releases have too.
 inline Release release_of(std::string_view version) {
     Release release{};
     const auto parts = split(version, ".");
@@ -27,7 +26,7 @@ inline Release release_of(std::string_view version) {
 }
 
 inline bool have_same_internals(std::string_view one, std::string_view other) {
-    // From comparing the headers of every release in each range.
+    // The releases of each range agree on the structures that internals.c reads, going by their headers.
     constexpr auto ranges = std::to_array<std::pair<Release, Release>>({
         {{4, 2, 0}, {4, 2, 9}},
         {{5, 0, 0}, {5, 0, 1}},
@@ -40,8 +39,6 @@ inline bool have_same_internals(std::string_view one, std::string_view other) {
     return one == other || std::any_of(ranges.begin(), ranges.end(), has_both);
 }
 
-// The libpmix that was loaded. Every release since 4.2 has one soname, so it need not be the one that we were built
-// with.
 Release library_release();
 int library_major();
 

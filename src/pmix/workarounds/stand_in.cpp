@@ -69,7 +69,8 @@ void bring_stand_ins(std::vector<StepId> steps, const Bytes& participants, const
     const StepId step = steps.back();
     steps.pop_back();
     const auto next = [=](const Result<>& joined) {
-        joined ? bring_stand_ins(steps, participants, done) : done(joined);
+        if (!joined) return done(joined);
+        bring_stand_ins(steps, participants, done);
     };
     learn_of({step}, [=](const Result<std::map<StepId, uint32_t>>& sizes) {
         if (!sizes) return done(failure_of(sizes));

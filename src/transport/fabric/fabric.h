@@ -36,7 +36,7 @@ struct Events {
 
     bool empty() const { return completions.empty() && packets.empty() && broken_routes.empty(); }
 
-    // Copies it, so that the library can have its buffer back.
+    // Copies the packet, so that the library can have its buffer back.
     void add_packet(std::string_view packet) {
         Buffer copy(packet.size());
         packet.copy(copy.span().data(), packet.size());

@@ -53,7 +53,7 @@ void FabricLink::send(const Frame& frame, Priority priority, Callback<> done) {
     outbox_.push(frame, priority, std::move(done));
     if (outbox_.bytes() <= limits_.max_queued_bytes) return flush();
 
-    // Dropping just this frame would leave a hole in an ordered stream. Others hear of it from the loop.
+    // Dropping just this frame would leave a hole in an ordered stream. The failure is reported from the loop.
     error_ = Error{Errc::too_large, fmt::format("over {} bytes are waiting to be sent", limits_.max_queued_bytes)};
     transport_.loop().defer(lifetime_.guard([this] { receive(); }));
 }
@@ -147,7 +147,8 @@ void FabricLink::send_block(uint64_t sequence, BlockTag tag) {
     }));
 }
 
-// Sends first: the frames that we then deliver may be answers to sends that should be complete by now.
+// Sends are completed first, since the frames that we then deliver may be answers to sends that should be complete by
+// now.
 void FabricLink::advance() {
     const auto alive = lifetime_.observe();
     flush();
@@ -198,7 +199,8 @@ void FabricLink::expect_block(Inbox::Offer offer) {
     post(std::move(ready));
 }
 
-// Only if no other packet has carried it. The first credit also tells a dialler that it was accepted.
+// A credit is sent only if no other packet has carried the window. The first credit also tells a dialler that it was
+// accepted.
 void FabricLink::grant_credit() {
     if (inbox_.taken() + inbox_.window() - granted_ >= inbox_.window() / 2U) post(Kind::credit);
 }

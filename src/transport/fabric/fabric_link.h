@@ -27,7 +27,7 @@ public:
 
     RouteId route() const { return route_; }
 
-    // For the transport. These call out, which may destroy the link.
+    // The transport calls these. They run callbacks, which may destroy the link.
     void hear(Packet packet);
     void break_off(Error reason);  // the receiver first gets the frames that have arrived
 

@@ -10,7 +10,7 @@
 namespace pmix_custom::fabric {
 namespace {
 
-// More than the acceptor lets wait, so that strangers can't keep a true peer out.
+// We keep more routes than the acceptor lets strangers wait, so that strangers can't keep a true peer out.
 constexpr size_t routes_for_strangers = 512;
 
 }  // namespace

@@ -24,7 +24,7 @@ public:
     void on_accept(AcceptHandler handler) override { accept_handler_ = std::move(handler); }
     Result<std::unique_ptr<Link>> dial(const Address& address) override;
 
-    // For its links.
+    // The links call these.
     Loop& loop() { return loop_; }
     Fabric& fabric() { return *fabric_; }
     Duration link_timeout() const { return link_timeout_; }
@@ -36,7 +36,7 @@ private:
     Result<RouteId> route_to(const std::string& name);
     void drop_unused_routes();
 
-    // These call out, which may destroy the transport.
+    // The next functions run callbacks, which may destroy the transport.
     void handle(Events& events);
     void hear(const Bytes& raw);
     void accept(Packet open);
@@ -61,7 +61,7 @@ Result<std::unique_ptr<Transport>> open_transport(const TransportRequest& reques
     return std::make_unique<FabricTransport>(request, std::move(*fabric));
 }
 
-// Unguessable.
+// A link's number is random, so that a stranger can't guess it.
 uint64_t random_number();
 
 }  // namespace pmix_custom::fabric

@@ -13,7 +13,7 @@ constexpr size_t max_partial_frames = 2 * max_blocks_in_flight;
 
 void Inbox::set_max_payload(uint32_t bytes) {
     max_payload_bytes_ = bytes;
-    // It never narrows: the peer may already have used it.
+    // The window never narrows: the peer may already have used it.
     if (bytes > Packet::max_body_bytes) window_ = wide_window;
 }
 

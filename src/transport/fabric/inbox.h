@@ -34,7 +34,8 @@ public:
     bool between_frames() const { return normal_.empty() && !urgent_; }
 
 private:
-    // In packets. Links that only take small frames, as a stranger's does, get the narrow one.
+    // The windows are counted in packets. A link that takes only small frames, as a stranger's does, gets the narrow
+    // one.
     static constexpr uint16_t narrow_window = 4;
     static constexpr uint16_t wide_window = 32;
 

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t min_block_bytes = size_t{32} << 10U;
 constexpr size_t preferred_block_bytes = size_t{1} << 20U;
 
-// So that empty frames fill the queue too, and at the same rate as on a stream.
+// Each frame counts for this much more, so that empty frames fill the queue at the same rate as on a stream.
 constexpr size_t bytes_per_frame = ChunkHeader::encoded_bytes;
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The sending half of a link. It cuts frames into packets, and offers their large parts as blocks.
-// It hands completions back instead of calling them, so that its owner chooses a safe moment.
+// The sending half of a link. It cuts frames into packets, and offers their large parts as blocks. Completions are
+// handed back instead of being called, so that its owner chooses a safe moment.
 #pragma once
 
 #include <deque>

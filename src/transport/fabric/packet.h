@@ -18,7 +18,7 @@
 
 namespace pmix_custom::fabric {
 
-// On their way in each direction of one link. This bounds what an urgent frame waits behind.
+// So many blocks may be on their way in each direction of one link. That bounds what an urgent frame waits behind.
 inline constexpr size_t max_blocks_in_flight = 4;
 
 // The dialler chooses the number at random, so nobody else can send on the link.
@@ -44,7 +44,7 @@ struct PacketHeader {
     uint64_t sequence = 0;
     uint64_t block = 0;  // its size in an offer, its tag in a ready
 
-    // Of the frame, in data and offers.
+    // The next fields describe the frame, in data and offers.
     bool urgent = false;
     uint16_t type = 0;
     uint32_t tag = 0;

@@ -7,7 +7,8 @@ namespace {
 
 constexpr Duration shortest_pause = 100us;
 constexpr Duration longest_pause = 10ms;
-// Even with a descriptor: that of Omni-Path's providers signals only what a poll has already found.
+// The timer runs even if there is a descriptor, since that of Omni-Path's providers signals only what a poll has
+// already found.
 constexpr Duration shortest_sleep = 1ms;
 constexpr Duration longest_sleep = 50ms;
 

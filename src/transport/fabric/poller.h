@@ -16,7 +16,8 @@ public:
     // `handle` may destroy the poller.
     Poller(EventLoop& loop, Fabric& fabric, std::function<void(Events&)> handle);
 
-    // Due after any call to the fabric: a library only promises to wake us for what was begun before we slept.
+    // Call this after any call to the fabric, since a library only promises to wake us for what was begun before we
+    // slept.
     void poll_soon();
 
 private:

@@ -13,7 +13,7 @@
 namespace pmix_custom::fabric {
 
 // An RDMA device pins the memory that it uses. Short of it, UCX tries again for ever and libfabric fails in mid-step.
-// The agent has lifted the limit while it was root, so this fails only where root may not, as in a container.
+// The keeper has lifted the limit, so this fails only where root may not, as in a container.
 inline Result<> check_locked_memory() {
     constexpr rlim_t needed = rlim_t{64} << 20U;
     rlimit limit{};
@@ -24,8 +24,8 @@ inline Result<> check_locked_memory() {
         limit.rlim_cur >> 10U, needed >> 20U);
 }
 
-// Both libraries take some of their settings only from the environment. This lends it to them while they start.
-// No other thread may be using the environment.
+// Both libraries take some of their settings only from the environment. This object sets those variables for as long as
+// it lives. No other thread may be using the environment.
 class ScopedEnvironment {
 public:
     ScopedEnvironment() = default;

@@ -26,7 +26,7 @@ Result<Fd> socket_at(const Address& name, int (*attach)(int, const sockaddr*, so
     return fail_errno(name);
 }
 
-// Nobody, if the kernel does not say.
+// The process at the other end, which counts as nobody's if the kernel does not say.
 ucred peer_of(const Fd& connection) {
     ucred peer{0, static_cast<uid_t>(-1), 0};
     socklen_t size = sizeof peer;

@@ -20,7 +20,6 @@
 
 namespace pmix_custom::ofi {
 
-// Owners for what libfabric allocates.
 struct Release {
     void operator()(fi_info* info) const { fi_freeinfo(info); }
     void operator()(auto* object) const { fi_close(&object->fid); }
@@ -90,7 +89,7 @@ private:
     Result<> enable();
     Result<> learn_name();
 
-    // Each depends on those before it.
+    // Each member depends on those before it.
     Handle<fi_info> provider_;
     Handle<fid_fabric> fabric_;
     Handle<fid_domain> domain_;
@@ -122,7 +121,7 @@ public:
         return {};
     }
 
-    // The most recently used, so that a quiet link touches few pages. There must be one.
+    // Takes the most recently used buffer, so that a quiet link touches few pages. There must be one.
     Slot take() {
         Slot slot(free_.back(), {this});
         free_.pop_back();

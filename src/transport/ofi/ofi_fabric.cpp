@@ -16,7 +16,8 @@ namespace {
 using fabric::BlockTag;
 using fabric::RouteId;
 
-// Far more than the windows of a peer's links allow. Only one that asks for answers and takes none gets here.
+// This bound is far above what the windows of a peer's links allow. Only a peer that asks for answers and takes none
+// reaches it.
 constexpr size_t max_backlog = 1024;
 
 // A block that nobody receives would hold its sender's buffer for good, so one that may be on its way is waited for.
@@ -48,7 +49,7 @@ Result<std::unique_ptr<fabric::Fabric>> OfiFabric::open(const TransportRequest& 
     fabric::ScopedEnvironment environment;
     environment.set_default("FI_OFI_RXM_MSG_RX_SIZE", "128");
     environment.set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "500");
-    // It sizes its completion queue for this many peers, and a device may refuse one for the default of 1,024.
+    // RxM sizes its completion queue for this many peers, and a device may refuse one for the default of 1,024.
     environment.set_default("FI_UNIVERSE_SIZE", std::to_string(std::clamp(request.node_count, 16U, 1024U)));
     auto provider = choose_provider(request.hosts);
     if (!provider) return failure_of(provider);
@@ -68,7 +69,7 @@ Result<std::unique_ptr<fabric::Fabric>> OfiFabric::open_on(Handle<fi_info> provi
     if (auto ok = opened->pool_.allocate(*opened->endpoint_, quotas.sends + quotas.packet_receives); !ok) {
         return failure_of(ok);
     }
-    // Before anyone can learn our name.
+    // The receives are posted before anyone can learn our name.
     for (size_t i = 0; i < quotas.packet_receives; ++i) {
         begin(opened->idle_packet_receives_, Operation::Kind::receive_packet).slot = opened->pool_.take();
     }
@@ -83,7 +84,8 @@ OfiFabric::OfiFabric(std::unique_ptr<Endpoint> endpoint, Quotas quotas, Duration
       link_timeout_(link_timeout),
       tag_mask_(tag_mask_of(endpoint_->provider())) {}
 
-// It closes only once nothing has come for a moment. RxM 2.1 crashes on a packet that it finds while it is closing.
+// The endpoint closes only once nothing has come for a moment, because RxM 2.1 crashes on a packet that it finds while
+// it is closing.
 OfiFabric::~OfiFabric() {
     constexpr int quiet_looks = 10;
     const TimePoint deadline = now() + farewell;
@@ -183,7 +185,7 @@ OfiFabric::Operation& OfiFabric::begin(Operations& list, Operation::Kind kind) {
     return operation;
 }
 
-// If the provider does not take it, it stays where it was, with all that it owns.
+// An operation that the provider does not take stays where it was, with all that it owns.
 ssize_t OfiFabric::post(Operation& operation, Operations& from) {
     const ssize_t code = hand_over(operation);
     operation.posted = code == 0;
@@ -292,7 +294,7 @@ void OfiFabric::cancel_forgotten() {
         if (found == expected_.end()) continue;
         Operation& operation = *found->second;
         if (operation.posted) {
-            // Its buffer is the provider's until the completion comes, if it ever does.
+            // The operation's buffer is the provider's until the completion comes, if it ever does.
             expected_.erase(found);
             fi_cancel(&endpoint_->handle()->fid, &operation.context);
         } else {
@@ -305,7 +307,7 @@ void OfiFabric::complete(void* context, size_t bytes, Result<> outcome) {
     Operation& operation = *static_cast<Operation::Context*>(context)->operation;
     switch (operation.kind) {
         case Operation::Kind::receive_packet:
-            // Nothing says whose packet failed. Its link will miss it, and time out.
+            // Nothing says whose packet failed. The packet's link will miss it, and time out.
             if (outcome) events_.add_packet({operation.slot.get(), std::min(bytes, fabric::max_packet_bytes)});
             return idle_packet_receives_.splice(idle_packet_receives_.end(), posted_, operation.place);
         case Operation::Kind::receive_block:

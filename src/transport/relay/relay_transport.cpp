@@ -13,7 +13,7 @@ using Kind = RelayPacket::Kind;
 
 constexpr std::string_view scheme = "relay:";
 
-// Small enough that the carrier's own urgent frames are not held up.
+// A packet is small enough that the carrier's own urgent frames are not held up.
 constexpr size_t max_packet_bytes = size_t{128} << 10U;
 
 }  // namespace

@@ -93,7 +93,7 @@ Result<std::unique_ptr<Link>> TcpTransport::dial(const Address& address) {
     Fd socket = tcp_socket(endpoint->storage.ss_family);
     if (!socket) return fail_errno();
     tune(socket);
-    // Until it completes, writes say "try later"; if it fails, the next read says why.
+    // Until the connect completes, writes say "try later"; if it fails, the next read says why.
     if (connect(socket.get(), endpoint->address(), endpoint->length) != 0 && errno != EINPROGRESS) return fail_errno();
     return link_over(std::move(socket));
 }

@@ -21,7 +21,7 @@ struct ReservedPort {
     static Result<ReservedPort> choose();
 };
 
-// Not even by a closed connection, which stops a program that binds without SO_REUSEADDR.
+// The port is free even of closed connections, since one would stop a program that binds without SO_REUSEADDR.
 bool is_port_unused(uint16_t port);
 
 class TcpTransport final : public Transport {

@@ -94,11 +94,12 @@ static inline void print_text(const char* type, const char* text, size_t length)
 
 static inline void print_stamped(const pmix_value_t* value);
 
-// Keys that start with "pmix." or "OMPI_" are the host's, which may tell more or less than another host.
+// Keys that start with "pmix.", "slurm." or "OMPI_" are the host's, which may tell more or less than another host.
 static inline void print_entries(const pmix_info_t* entries, size_t count) {
     printf("{");
     for (size_t i = 0; i < count; i++) {
-        const bool is_hosts = starts_with(entries[i].key, "pmix.") || starts_with(entries[i].key, "OMPI_");
+        const char* key = entries[i].key;
+        const bool is_hosts = starts_with(key, "pmix.") || starts_with(key, "slurm.") || starts_with(key, "OMPI_");
         if (is_hosts && !equal(entries[i].key, PMIX_QUALIFIED_VALUE)) continue;
         printf(" %s=", entries[i].key);
         print_stamped(&entries[i].value);
