@@ -46,7 +46,7 @@ private:
     Library& library_;
     ShortCut& short_cut_;
     std::map<Readers, Keys> seen_;
-    std::chrono::seconds patience_for_keys_ = 10s;
+    std::chrono::seconds patience_for_keys_ = 1s;
 };
 
 }  // namespace pmix_custom::modex

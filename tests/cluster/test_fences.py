@@ -105,11 +105,6 @@ def test_get_from_nobody_is_not_found(cluster, target):
     assert step.lines == [f"{rank}: not found" for rank in range(4)]
 
 
-def test_get_waits_for_a_key_of_a_later_commit(cluster):
-    # The first key ends as the second does.
-    run(cluster, "put=early_key/10 7:sleep=300 7:put=key/500 0-1:fetch=key/500/7 fence")
-
-
 def test_get_of_a_key_that_never_comes_ends_before_the_steps_limit(cluster):
     step = cluster.srun("-N2 pmix_script init put=key/10 fence 0:probe=absent/1 0:create=asked await=asked finalize",
                         env={"SLURM_PMIX_TIMEOUT": 3})

@@ -79,7 +79,8 @@ def test_a_key_that_nobody_has_put_is_not_waited_for(cluster):
 
 
 def test_a_get_with_a_timeout_waits_for_a_later_commit(cluster):
-    script = "store=k/int:2 commit collect 1:sleep=300 1:store=late/int:3 commit 0:get=late/1/timeout7"
+    # The first key ends as the second does.
+    script = "store=early_key/int:2 commit collect 1:sleep=300 1:store=key/int:3 commit 0:get=key/1/timeout7"
     assert answers(cluster, "-N2 -n2", script) == ["int:301"]
 
 
@@ -91,6 +92,21 @@ def test_a_key_may_change_its_size_in_every_round(cluster):
     assert answers(cluster, "-N2 -n4", script) == [
         f"{kind}:{100 * number + rank}" for number, size in enumerate(sizes, 2)
         for kind in (f"bytes{size}", "int") for rank in (1, 3)]
+
+
+@needs_shared_store
+def test_a_later_program_asks_other_nodes_anew(cluster):
+    scripts = [f"store=k/int:{number} commit {meet} 0:get=k/1-3"
+               for number, meet in enumerate(["fence", "meet", "fence", "collect"], 2)]
+    assert answers(cluster, "-N2 --ntasks-per-node=2", *scripts) == [
+        value for number in range(2, 6) for value in version(number, [1, 2, 3])]
+
+
+def test_short_entries_do_not_run_into_a_neighbours(cluster):
+    # One of these is as long as the marker that ends a rank's entries in libpmix 4's shared store.
+    rounds = [f"1:store=long-key-{length}/int:2 commit 1:store={'k' * length}/byte:2 commit meet "
+              f"0:store=last/int:{length} commit meet" for length in range(2, 9)]
+    assert answers(cluster, "-N1 -n2", " ".join(rounds) + " 1:store=last/int:9 commit meet 0:get=last/1") == ["int:901"]
 
 
 def test_a_value_of_5_mib_arrives(cluster):

@@ -124,6 +124,26 @@ TEST(a_key_that_is_put_anew_in_mid_sweep_gives_its_new_value) {
     }
 }
 
+TEST(a_get_waits_a_moment_for_a_key_of_a_later_commit) {
+    Random random(1);
+    Playwright play(random, 2);
+    const RankSet late = RankSet::of({play.plan.layout.ranks_on(1).front()});
+    play.all({Deed::Kind::init});
+    play.put(play.everyone(), 1);
+    play.fence(play.everyone(), false);
+    play.each(late, [](Rank) { return Deed{Deed::Kind::work, 500ms}; });
+    play.put(late, 2);
+    play.plan.scripts[play.plan.layout.ranks_on(0).front()].push_back(
+        {Deed::Kind::get, {}, 2, late.ranges().front().first, play.version});
+    play.fence(play.everyone(), false);
+    play.all({Deed::Kind::finalize});
+
+    Scene scene(random, std::move(play.plan));
+    scene.start_nodes();
+    scene.finish();
+    scene.check_finished_well();
+}
+
 TEST(many_nodes_can_get_from_a_rank_that_has_finalized) {
     const auto [first, count] = chosen_seeds();
     for (uint64_t seed = first; seed < first + count / 8; ++seed) {

@@ -6,6 +6,7 @@
 #include "pmix/registration.h"
 #include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/shared_store.h"
+#include "pmix/workarounds/store_repairs.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -45,6 +46,7 @@ pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* 
         mkdir(directory_of_rank(tmp_directory(), proc->rank).c_str(), 0700);
         const Clients::Arrival client = clients().connected(proc->rank, greeting_names_shared_store());
         if (client.is_later) short_cut().close();
+        if (client.begins_round) pmix_custom_outdate_other_nodes();
         // A client takes its slot before it connects. Freeing them only now gives each first program one of its own.
         if (client.is_last) free_reader_slots(shared_store(), namespace_in(*proc));
         const pid_t program = client_of(client.task);
@@ -119,3 +121,8 @@ void serve_lifecycle(pmix_server_module_t& module) {
 }
 
 }  // namespace pmix_custom::pmix
+
+bool pmix_custom_is_own_step(const char* nspace) {
+    static const std::string own = pmix_custom::namespace_of(pmix_custom::pmix::own_step().id);
+    return nspace == own;
+}

@@ -14,12 +14,15 @@ Clients::Arrival Clients::connected(Rank rank, bool reads_shared_store) {
     const std::lock_guard lock(mutex_);
     Entry& entry = ranks_[rank];
     entry.reads_shared_store = reads_shared_store;
-    Arrival arrival{entry.task, entry.connected++ > 0, std::exchange(entry.lost, false),
-                    std::exchange(entry.has_connected, true), true};
+    Arrival arrival{entry.task,           entry.connected++ > 0,   std::exchange(entry.lost, false),
+                    entry.programs++ > 0, entry.programs > round_, true};
     for (const auto& [neighbour, other] : ranks_) {
+        arrival.begins_round &= other.connected == 0 || other.programs >= entry.programs;
         arrival.is_last &= other.connected > 0;
         if (other.connected > 0 && other.reads_shared_store != reads_shared_store) arrival.unlike = neighbour;
     }
+    arrival.begins_round &= !arrival.is_second;
+    if (arrival.begins_round) round_ = entry.programs;
     return arrival;
 }
 

@@ -18,6 +18,7 @@ public:
         bool is_second = false;      // the rank has another that is still connected
         bool replaces_lost = false;  // libpmix has taken the rank's last client off its count of local ranks
         bool is_later = false;       // the rank has had a client before
+        bool begins_round = false;   // it is a later one, and no neighbour is still in an earlier program
         bool is_last = false;        // every local rank has a client now
         // A connected neighbour reads the shared store and this client does not, or the reverse.
         std::optional<Rank> unlike = {};
@@ -35,7 +36,7 @@ private:
     struct Entry {
         pid_t task = 0;
         uint32_t connected = 0;
-        bool has_connected = false;
+        uint32_t programs = 0;
         bool reads_shared_store = false;
         bool lost = false;
         bool ended = false;
@@ -43,6 +44,7 @@ private:
 
     std::mutex mutex_;
     std::map<Rank, Entry> ranks_;
+    uint32_t round_ = 1;  // which of each task's programs the node has come to
 };
 
 }  // namespace pmix_custom::pmix

@@ -1,13 +1,18 @@
-// Two repairs of libpmix 4's shared store, for which the agent defines three of that store's private functions.
+// Repairs of libpmix 4's shared store, for which the agent defines three of that store's private functions.
 //
-// The store keeps values in segments of 4 MiB, and the server aborts on one that does not fit. Such a value goes into
-// the server's own table instead, since a client that misses a value in the store asks the server for it.
-//
-// When a key's value changes its size, the store marks the old entry as invalid. Its next write finds that entry again
-// by its name, miscounts, and loses values. So an invalid entry gets a name that no key has.
+// - The store keeps values in segments of 4 MiB, and the server aborts on one that does not fit. Such a value goes into
+//   the server's own table instead, since a client that misses a value in the store asks the server for it.
+// - When a key's value changes its size, the store marks the old entry as invalid. Its next write finds that entry
+//   again by its name, miscounts, and loses values. So an invalid entry gets a name that no key has.
+// - A rank's entries end with a marker, which the store takes back to append an entry. If the two have the same size,
+//   it forgets to write a new marker, and the rank's entries run on into another's. So no marker is taken back.
+// - A task's later program would read what an earlier one has got from other nodes, where stock asks those anew. So
+//   such entries are marked as outdated until they are written again.
 #define _GNU_SOURCE 1  // for RTLD_NEXT
 #include <dlfcn.h>
 #include <pmix_version.h>
+
+#include "pmix/workarounds/store_repairs.h"
 
 #if defined HAVE_PMIX_INTERNALS && PMIX_VERSION_MAJOR == 4
 #undef PACKAGE_VERSION
@@ -35,6 +40,41 @@ static const size_t largest_bytes = (4U << 20U) - 4096;
 static pmix_common_dstore_file_cbs_t usual_entries;
 static bool hides_new_entries;
 static rank_storer store_rank_as_libpmix;
+static bool stores_other_nodes;
+static struct {
+    uint8_t** entries;
+    size_t count;
+    size_t room;
+} of_other_nodes;
+
+// An entry starts with its size and its key's hash. A client compares the hash, and the server only the name.
+static void set_hash(uint8_t* entry, size_t hash) {
+    memcpy(entry + sizeof(size_t), &hash, sizeof hash);
+}
+
+void pmix_custom_outdate_other_nodes(void) {
+    for (size_t i = 0; i < of_other_nodes.count; i++) set_hash(of_other_nodes.entries[i], SIZE_MAX);
+}
+
+static void note_entry_of_other_node(uint8_t* entry) {
+    if (of_other_nodes.count == of_other_nodes.room) {
+        of_other_nodes.room = 2 * of_other_nodes.room + 64;
+        of_other_nodes.entries = realloc(of_other_nodes.entries, of_other_nodes.room * sizeof entry);
+        if (of_other_nodes.entries == NULL) abort();
+    }
+    of_other_nodes.entries[of_other_nodes.count++] = entry;
+}
+
+// The server asks for the size of a value just before it replaces that value.
+static size_t size_of_value(uint8_t* entry, uint8_t* value) {
+    set_hash(entry, usual_entries.key_hash(usual_entries.kname_ptr(entry)));
+    return usual_entries.data_size(entry, value);
+}
+
+// The server asks for the size of a marker only to learn whether it can take the marker back.
+static size_t size_of_entry(uint8_t* entry) {
+    return usual_entries.is_extslot(entry) ? 0 : usual_entries.kval_size(entry);
+}
 
 static void hide(uint8_t* entry) {
     usual_entries.kname_ptr(entry)[0] = '\1';
@@ -47,7 +87,9 @@ static void invalidate_entry(uint8_t* entry) {
 
 static int write_entry(uint8_t* entry, char* key, void* value, size_t bytes) {
     const int status = usual_entries.put_key(entry, key, value, bytes);
-    if (hides_new_entries && !usual_entries.is_extslot(entry)) hide(entry);
+    if (usual_entries.is_extslot(entry)) return status;
+    if (hides_new_entries) hide(entry);
+    if (stores_other_nodes) note_entry_of_other_node(entry);
     return status;
 }
 
@@ -58,6 +100,8 @@ EXPORTED pmix_common_dstore_ctx_t* pmix_common_dstor_init(const char* ds_name, p
         usual_entries = *file_cb;
         file_cb->set_invalid = invalidate_entry;
         file_cb->put_key = write_entry;
+        file_cb->data_size = size_of_value;
+        file_cb->kval_size = size_of_entry;
     }
     return LIBPMIXS(pmix_common_dstor_init)(ds_name, info, ninfo, lock_cb, file_cb);
 }
@@ -86,12 +130,13 @@ EXPORTED pmix_status_t pmix_common_dstor_store(pmix_common_dstore_ctx_t* ds_ctx,
                                                pmix_scope_t scope, pmix_kval_t* kv) {
     static __typeof__(&pmix_common_dstor_store) libpmixs;
     if (libpmixs == NULL) libpmixs = LIBPMIXS(pmix_common_dstor_store);
-    if (!is_large(kv)) return libpmixs(ds_ctx, proc, scope, kv);
-
-    hides_new_entries = true;
-    const pmix_status_t status = libpmixs(ds_ctx, proc, scope, &(pmix_kval_t){.key = kv->key, .value = &no_value});
-    hides_new_entries = false;
-    return status == PMIX_SUCCESS ? store_in_table(proc, scope, kv) : status;
+    const bool large = is_large(kv);
+    pmix_kval_t empty = {.key = kv->key, .value = &no_value};
+    hides_new_entries = large;
+    stores_other_nodes = scope == PMIX_REMOTE && pmix_custom_is_own_step(proc->nspace);
+    const pmix_status_t status = libpmixs(ds_ctx, proc, scope, large ? &empty : kv);
+    hides_new_entries = stores_other_nodes = false;
+    return status == PMIX_SUCCESS && large ? store_in_table(proc, scope, kv) : status;
 }
 
 static pmix_status_t store_one_of_rank(void* store, pmix_proc_t* proc, pmix_kval_t* value) {
@@ -108,9 +153,8 @@ static pmix_status_t store_one_of_rank(void* store, pmix_proc_t* proc, pmix_kval
     return status;
 }
 
-static pmix_status_t store_rank(void* store, pmix_proc_t* proc, int key_format, char** keys, pmix_buffer_t* values) {
-    if (values->bytes_used <= largest_bytes) return store_rank_as_libpmix(store, proc, key_format, keys, values);
-
+static pmix_status_t store_one_by_one(void* store, pmix_proc_t* proc, int key_format, char** keys,
+                                      pmix_buffer_t* values) {
     pmix_status_t status = PMIX_SUCCESS;
     while (status == PMIX_SUCCESS) {
         pmix_kval_t* value = PMIX_NEW(pmix_kval_t);
@@ -121,6 +165,14 @@ static pmix_status_t store_rank(void* store, pmix_proc_t* proc, int key_format, 
     return status == PMIX_ERR_UNPACK_READ_PAST_END_OF_BUFFER ? PMIX_SUCCESS : status;
 }
 
+static pmix_status_t store_rank(void* store, pmix_proc_t* proc, int key_format, char** keys, pmix_buffer_t* values) {
+    const rank_storer storer = values->bytes_used <= largest_bytes ? store_rank_as_libpmix : store_one_by_one;
+    stores_other_nodes = pmix_custom_is_own_step(proc->nspace);
+    const pmix_status_t status = storer(store, proc, key_format, keys, values);
+    stores_other_nodes = false;
+    return status;
+}
+
 // Stores the result of a fence. The server's own table calls this too, without a store.
 pmix_status_t pmix_gds_base_store_modex(void* nspace, pmix_buffer_t* blobs, void* store, rank_storer storer,
                                         void* fence) {
@@ -128,5 +180,9 @@ pmix_status_t pmix_gds_base_store_modex(void* nspace, pmix_buffer_t* blobs, void
     store_rank_as_libpmix = storer;
     return LIBPMIXS(pmix_gds_base_store_modex)(nspace, blobs, store, is_shared ? store_rank : storer, fence);
 }
+
+#else
+
+void pmix_custom_outdate_other_nodes(void) {}
 
 #endif

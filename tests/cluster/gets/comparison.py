@@ -117,9 +117,10 @@ def judge(expected: Expected, stock: Optional[str], ours: str) -> str:
         return BETTER
 
     history = expected.history
-    # Under stock, a later program can't read libpmix 4's shared store, and misses what its node has committed there.
-    if LIBPMIX_MAJOR == 4 and expected.is_left_over and stock == NOT_FOUND and ours == history[-1]:
-        return BETTER
+    # Under stock, a later program can't read libpmix 4's shared store. The Standard prefers neither store's answer.
+    if LIBPMIX_MAJOR == 4 and expected.depends_on_store and ours in history and stock in (NOT_FOUND, *history):
+        is_stale = stock in history and history.index(ours) < history.index(stock) and expected.demanded
+        return WRONG if is_stale else UNJUDGED
     if expected.is_due and ours == history[-1] or not history and ours == NOT_FOUND and stock not in FAILURES:
         return BETTER if stock else BY_STANDARD
     if stock is None:

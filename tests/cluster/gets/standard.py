@@ -23,7 +23,7 @@ class Expected(NamedTuple):
     demanded: tuple[str, ...]  # one of these must be the answer; empty where the Standard leaves more open
     ever_put: frozenset[str]  # by the owner, under the key
     may_wait: bool
-    is_left_over: bool = False  # whether the last of the history is an earlier program's
+    depends_on_store: bool = False  # in a later program, the key is an earlier one's or has had several scopes
 
     def __str__(self) -> str:
         return f"rank {self.reader}: {replace(self.get, owners=(self.owner,))}"
@@ -121,7 +121,7 @@ class Model:
             may_wait = is_near and not is_sure
         return Expected(reader, owner, get, history, in_scope and (is_at_hand or not stays_near), demanded,
                         frozenset(entry.put.printed(owner) for entry in of_key), may_wait,
-                        bool(visible) and not is_there)
+                        self._program > 1 and not (is_there and is_clear))
 
     def _expect_all(self, reader: int, owner: int, get: Get) -> Expected:
         entries = self._entries[owner]
