@@ -30,7 +30,7 @@ constexpr auto srun_options = std::to_array<SrunOption>({
      "Fail the step when a PMIx operation has waited this long (default: never)."},
     {"pmix-export", "NAMES", "SLURM_PMIX_EXPORT", "Give the tasks the variables of mpirun, torch or both."},
     {"pmix-stacks", nullptr, "SLURM_PMIX_STACKS",
-     "Print where the ranks are if the step fails, or nears its time limit."},
+     "Print where the ranks are if the step hangs, fails, or nears its time limit."},
     {"pmix-debug", nullptr, "SLURM_PMIX_DEBUG", "End with a summary of where start-up time went."},
     {"pmix-trace", "FILE", "SLURM_PMIX_TRACE", "Write a timeline of all nodes to FILE, in Chrome's trace format."},
 });

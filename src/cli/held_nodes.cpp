@@ -15,7 +15,7 @@ namespace {
 // --immediate is the real bound on the queue, and the user can change that.
 constexpr Duration longest_queue = std::chrono::hours(24 * 7);
 
-// These come after the user's options, and so win.
+// Our options come after the user's, and so win.
 Arguments own_streams() {
     return {"--input=all", "--output=all", "--error=all"};
 }
@@ -64,7 +64,7 @@ Result<std::unique_ptr<HeldNodes>> HeldNodes::hold(const Arguments& srun_options
     std::unique_ptr<HeldNodes> held(new HeldNodes);
     held->holder_ = std::move(*holder);
     held->options_ = srun_options;
-    // It has done its work for the job, and srun refuses it beside --overlap.
+    // The option has done its work for the job, and srun refuses it beside --overlap.
     std::erase_if(held->options_, [](const std::string& option) { return option.starts_with("--exclus"); });
     if (auto reported = held->await_reports(timeout); !reported) return failure_of(reported);
     return held;

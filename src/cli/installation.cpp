@@ -10,6 +10,7 @@
 #include "cli/child.h"
 #include "cli/slurm_commands.h"
 #include "inspect/rights.h"
+#include "protocol/inspection.h"
 
 namespace pmix_custom::cli {
 namespace {
@@ -111,9 +112,18 @@ Finding check_stacks() {
         return {"stacks", Outcome::warning, output ? output->complaint() : output.error().message,
                 "Install pmix_custom and elfutils' libdw on this node."};
     }
-    if (const auto limit = perf_limit()) {
-        return {"stacks", Outcome::warning, *limit,
-                "Set it to 2, or `status --stacks` can't show ranks that spin in MPI."};
+    for (const std::string_view line : output->lines) {
+        if (line.starts_with(sampling::no_samples)) {
+            return {"stacks", Outcome::warning, printable(line.substr(sampling::no_samples.size())),
+                    "Let users open perf events. Until then, ranks that spin in MPI have no stacks and no notice of a "
+                    "hang."};
+        }
+        if (line.starts_with(sampling::no_breakpoints)) {
+            return {
+                "stacks", Outcome::warning,
+                "can be sampled, but without breakpoints: " + printable(line.substr(sampling::no_breakpoints.size())),
+                "Ranks that spin in MPI get no notice of a hang on this node. `status --stacks` still shows them."};
+        }
     }
     std::vector<std::string> but;
     if (const auto limit = yama_limit()) but.push_back(*limit);

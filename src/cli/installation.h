@@ -17,7 +17,7 @@ Finding check_plugin(const std::string& plugin_path);
 bool we_answer_to_pmix(const std::string& plugin_path);
 Finding check_name_pmix(const std::string& plugin_path);
 
-// Those of the plugin, the agent, the transports, the sampler and Slurm.
+// The findings on the plugin, the agent, the transports, the sampler and Slurm.
 std::vector<Finding> check_node(const std::string& plugin_path);
 
 }  // namespace pmix_custom::cli

@@ -57,8 +57,8 @@ Json json_of(const std::optional<control::ProcessUse>& process) {
 
 Json json_of(const std::vector<StackFrame>& frames) {
     Json list = Json::array();
-    for (const auto& [function, source, module] : frames) {
-        list.push_back({{"function", function}, {"source", or_null(source)}, {"module", module}});
+    for (const StackFrame& frame : frames) {
+        list.push_back({{"function", frame.function}, {"source", or_null(frame.source)}, {"module", frame.module}});
     }
     return list;
 }
@@ -112,6 +112,15 @@ Json json_of(const StepReport& step) {
         crowded.push_back(
             {{"ranks", json_of(ranks)}, {"threads", threads}, {"cpus", json_of(cpus)}, {"idle_cpus", json_of(idle)}});
     }
+    Json held = Json::array();
+    for (const Hold& hold : step.holds.all()) {
+        held.push_back({{"ranks", json_of(hold.ranks)},
+                        {"count", hold.count},
+                        {"pid", hold.pid},
+                        {"seconds", hold.seconds},
+                        {"how", hold.predicate()}});
+    }
+    const auto odd = step.odd_one();
     Json nodes = Json::array();
     for (NodeId id = 0; id < step.nodes.size(); ++id) nodes.push_back(json_of(step, id));
     return {{"job", step.id.job},
@@ -122,7 +131,16 @@ Json json_of(const StepReport& step) {
             {"parent", step.parent ? Json{{"step", step.parent->step.step}, {"rank", step.parent->rank}} : Json()},
             {"stacks", json_of(step.stacks, true)},
             {"other_threads", json_of(step.stacks, false)},
-            {"crowded", std::move(crowded)}};
+            {"crowded", std::move(crowded)},
+            {"held", std::move(held)},
+            {"odd", odd ? Json{{"rank", odd->rank}, {"pid", odd->pid}, {"gdb", odd->gdb_command}} : Json()},
+            {"under_launcher", step.of_launcher}};
+}
+
+Json json_of(const std::vector<StepReport>& steps) {
+    Json list = Json::array();
+    for (const StepReport& step : steps) list.push_back(json_of(step));
+    return list;
 }
 
 }  // namespace
@@ -152,12 +170,10 @@ std::string as_json(const Benchmark& benchmark) {
 }
 
 std::string as_json(const JobStatus& status) {
-    Json steps = Json::array();
-    for (const StepReport& step : status.steps) steps.push_back(json_of(step));
-    return dump({{"steps", std::move(steps)}, {"errors", status.errors}});
+    return dump({{"steps", json_of(status.steps)}, {"errors", status.errors}});
 }
 
-std::string as_json(const std::vector<ListedStep>& steps) {
+std::string as_json(const std::vector<ListedStep>& steps, const JobStatus& of_only_job) {
     Json list = Json::array();
     for (const auto& [id, user, tasks, time, nodes, name] : steps) {
         list.push_back({{"id", id},
@@ -167,7 +183,7 @@ std::string as_json(const std::vector<ListedStep>& steps) {
                         {"nodes", nodes},
                         {"name", name}});
     }
-    return dump({{"running", std::move(list)}, {"errors", Json::array()}});
+    return dump({{"running", std::move(list)}, {"steps", json_of(of_only_job.steps)}, {"errors", of_only_job.errors}});
 }
 
 std::string as_json(const Error& error) {

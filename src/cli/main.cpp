@@ -61,11 +61,9 @@ private:
         return command;
     }
 
-    template <class T>
-    int finish_with(const Result<T>& result) const {
-        if (result) return finish(json_ ? as_json(*result) : as_text(*result), true);
-        complain(result.error().message);
-        return finish(json_ ? as_json(result.error()) : "", false);
+    int fail_with(const Error& error) const {
+        complain(error.message);
+        return finish(json_ ? as_json(error) : "", false);
     }
 
     static void add_number(CLI::App* command, const std::string& name, uint32_t& value, uint32_t most,
@@ -111,11 +109,15 @@ private:
         CLI::App* command = add_command("status", "Show a running step's ranks, open waits, links and stacks");
         command->add_flag("--all", in_full_, "List every link, stack and frame, however many there are");
         CLI::Option* step =
-            command->add_option("step", operand_, "A step, or all steps of a job; without it, list the steps");
-        command->add_flag("--stacks", stacks_, "Show where every rank is")->needs(step->type_name("JOB[.STEP]"));
+            command
+                ->add_option(
+                    "step", operand_,
+                    "A step, or all steps of a job; without it, list the steps, and show the job if there is only one")
+                ->type_name("JOB[.STEP]");
+        command->add_flag("--stacks", stacks_, "Show where every rank is");
         command->callback([this, step] {
             if (step->empty()) {
-                action_ = [this] { return finish_with(list_steps()); };
+                action_ = [this] { return show_own_steps(); };
                 return;
             }
             action_ = [this, selected = selection()] {
@@ -127,6 +129,27 @@ private:
         });
     }
 
+    // A mere list never fails for what is wrong with one of its steps.
+    int show_own_steps() const {
+        const auto steps = list_steps();
+        if (!steps) return fail_with(steps.error());
+        auto selected = StepSelection::only_job_of(*steps);
+        JobStatus status;
+        if (selected) {
+            selected->with_stacks = stacks_;
+            status = find_status(*selected);
+        } else if (stacks_) {
+            complain(fmt::format("--stacks needs JOB[.STEP], since {}. Try --help.",
+                                 steps->empty() ? "no step is running" : "several jobs are running"));
+            return exit_usage;
+        }
+        if (!stacks_) status.errors.clear();
+        const std::string details = status.steps.empty() ? "" : "\n" + as_text(status, in_full_);
+        const int code = finish(json_ ? as_json(*steps, status) : as_text(*steps) + details, status.errors.empty());
+        for (const std::string& error : status.errors) complain(error);
+        return code;
+    }
+
     void add_bench() {
         CLI::App* command = add_command("bench", "Time wire-up, against Slurm's own PMIx plugin if that is installed");
         add_number(command, "--runs", bench_.runs, 1000, "Runs of each plugin, after a warm-up");
@@ -134,7 +157,11 @@ private:
         add_number(command, "--timeout", bench_.timeout_seconds, max_timeout_seconds, "Seconds to wait for a step");
         command->allow_extras()->footer(srun_footer)->callback([this, command] {
             bench_.srun = srun_options(command);
-            action_ = [this] { return finish_with(run_bench(bench_)); };
+            action_ = [this] {
+                const auto result = run_bench(bench_);
+                if (!result) return fail_with(result.error());
+                return finish(json_ ? as_json(*result) : as_text(*result), true);
+            };
         });
     }
 

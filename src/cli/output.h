@@ -16,7 +16,7 @@ std::string as_text(const std::vector<ListedStep>& steps);
 std::string as_json(const Checkup& checkup);
 std::string as_json(const Benchmark& benchmark);
 std::string as_json(const JobStatus& status);
-std::string as_json(const std::vector<ListedStep>& steps);
+std::string as_json(const std::vector<ListedStep>& steps, const JobStatus& of_only_job);
 std::string as_json(const Error& error);
 
 }  // namespace pmix_custom::cli

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/child.h"
+#include "quirks/launchers.h"
 
 namespace pmix_custom::cli {
 namespace {
@@ -13,7 +14,7 @@ using Lines = std::vector<std::string>;
 constexpr Duration command_timeout = 90s;  // Slurm's own retries take less
 
 Result<Lines> ask_slurm(const Arguments& command) {
-    // These would change what squeue selects, and how scontrol prints it.
+    // Such variables would change what squeue selects, and how scontrol prints it.
     Environment environment = own_environment();
     std::erase_if(environment, [](const auto& entry) {
         return entry.first.starts_with("SQUEUE_") || entry.first == "SLURM_JSON" || entry.first == "SLURM_YAML";
@@ -31,19 +32,21 @@ std::string_view value_after(std::string_view line, size_t key_start, std::strin
     return line.substr(0, line.find_first_of(ends));
 }
 
-std::map<uint32_t, std::string> srun_hosts(uint32_t job) {
+void add_steps(Job& job) {
+    constexpr std::string_view name_key = " Name=";
     constexpr std::string_view host_key = " SrunHost:Pid=";
-    std::map<uint32_t, std::string> hosts;
-    // It fails for a job without steps.
+    // scontrol fails for a job without steps.
     for (const std::string& line :
-         ask_slurm({"scontrol", "-o", "show", "step", std::to_string(job)}).value_or(Lines{})) {
+         ask_slurm({"scontrol", "-o", "show", "step", std::to_string(job.id)}).value_or(Lines{})) {
         if (!line.starts_with("StepId=")) continue;
         const auto step = parse_number<uint32_t>(value_after(line, line.find('.'), ".", "+ "));
-        // The last, because the step's name comes before it.
+        // The host is the last such field, because the step's name comes before it.
         const std::string_view host = value_after(line, line.rfind(host_key), host_key, ":");
-        if (step && !host.empty()) hosts.emplace(*step, printable(host, 255));
+        if (!step || host.empty() || job.nodes.empty()) continue;
+        // Slurm keeps no host for a step of `srun --external-launcher`. An mpirun mostly runs on the job's first node.
+        job.srun_host_of_step.emplace(*step, host == "(null)" ? job.nodes.front() : printable(host, 255));
+        job.runs_launcher |= is_mpi_launcher(value_after(line, line.find(name_key), name_key, " "));
     }
-    return hosts;
 }
 
 }  // namespace
@@ -126,13 +129,9 @@ Result<Job> find_job(const std::string& id) {
         const size_t plus = words[1].find('+');
         const uint32_t job = number(words[0]);
         const uint32_t leader = plus == std::string_view::npos ? job : number(words[1].substr(0, plus));
-        return Job{job,
-                   leader,
-                   number(words[2]),
-                   number(words[3]),
-                   std::move(*nodes),
-                   srun_hosts(job),
-                   words[5] == "SUSPENDED"};
+        Job found{job, leader, number(words[2]), number(words[3]), std::move(*nodes), {}, words[5] == "SUSPENDED"};
+        add_steps(found);
+        return found;
     }
     return fail(Errc::not_found, "job {} is not running", id);
 }

@@ -35,6 +35,7 @@ struct Job {
     std::vector<std::string> nodes;
     std::map<uint32_t, std::string> srun_host_of_step;
     bool is_suspended = false;
+    bool runs_launcher = false;  // a step's tasks are daemons of mpirun or Hydra
 };
 
 struct ListedStep {

@@ -164,6 +164,13 @@ void ask_slurms_way(const StepSelection& selection, Answers& answers, std::vecto
         ask_all_hosts({selection.job, step, selection.with_stacks}, *leader, answers, errors);
     }
     ask_all_hosts(selection, *job, answers, errors);
+    if (answers.empty() && errors.empty() && job->runs_launcher) {
+        errors.push_back(
+            fmt::format("job {} starts its ranks with mpirun or Hydra, in a step without pmix_custom, so they can't be "
+                        "seen. Start the "
+                        "program with srun instead",
+                        selection.job));
+    }
 }
 
 }  // namespace
@@ -174,7 +181,7 @@ std::optional<StepSelection> StepSelection::parse(std::string_view text) {
     if (parse_number<uint32_t>(job.substr(0, mark)).value_or(0) == 0) return std::nullopt;
     if (mark != std::string_view::npos && !parse_number<uint32_t>(job.substr(mark + 1))) return std::nullopt;
 
-    // These run no program of their own with us, so they stand for their job.
+    // Such steps run no program of their own with us, so they stand for their job.
     const std::string_view rest = text.substr(job.size());
     if (rest.empty() || rest == ".batch" || rest == ".extern" || rest == ".interactive") {
         return StepSelection{std::string(job), std::nullopt};
@@ -182,6 +189,15 @@ std::optional<StepSelection> StepSelection::parse(std::string_view text) {
     // "123.0+1" is a component of step 0.
     const auto step = parse_number<uint32_t>(rest.substr(1, rest.find('+') - 1));
     return step ? std::optional(StepSelection{std::string(job), step}) : std::nullopt;
+}
+
+// The components of a heterogeneous job count as one, under the first.
+std::optional<StepSelection> StepSelection::only_job_of(const std::vector<ListedStep>& steps) {
+    const auto job_of = [](const ListedStep& one) { return one.id.substr(0, one.id.find_first_of("+.")); };
+    if (steps.empty()) return std::nullopt;
+    const bool is_one =
+        std::ranges::all_of(steps, [&](const ListedStep& one) { return job_of(one) == job_of(steps.front()); });
+    return is_one ? parse(job_of(steps.front())) : std::nullopt;
 }
 
 JobStatus find_status(const StepSelection& selection) {

@@ -1,6 +1,7 @@
 // `pmix-custom status`: finds the srun of each step, on this host or another, and asks it.
 #pragma once
 
+#include "cli/slurm_commands.h"
 #include "cli/step_report.h"
 
 namespace pmix_custom::cli {
@@ -12,6 +13,8 @@ struct StepSelection {
 
     // "JOB" or "JOB.STEP"
     static std::optional<StepSelection> parse(std::string_view text);
+    // Nothing unless there are steps, and all are of one job.
+    static std::optional<StepSelection> only_job_of(const std::vector<ListedStep>& steps);
 };
 
 struct JobStatus {

@@ -1,5 +1,8 @@
 #include "cli/step_report.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/text.h"
 
 namespace pmix_custom::cli {
@@ -18,6 +21,7 @@ bool add_running_node(StepReport& report, NodeId id, const control::NodeStatus& 
     node.state = "running";
     node.transport = to_string(status.transport);
     node.libpmix_is_stuck = status.libpmix_is_stuck;
+    node.is_held = !status.observed.holds.all().empty();
     for (LinkStatus link : status.links) {
         if (node_of_peer(link.peer) >= report.nodes.size()) return false;
         node.links.push_back(link);
@@ -26,6 +30,9 @@ bool add_running_node(StepReport& report, NodeId id, const control::NodeStatus& 
         if (rank.rank >= report.tasks.size()) return false;
         report.tasks[rank.rank] = {state_of(rank), rank.pid == 0 ? std::nullopt : std::optional(rank.pid)};
     }
+    if (!status.observed.holds.valid_for(report.layout.size())) return false;
+    report.holds.add(status.observed.holds);
+    report.of_launcher |= status.observed.of_launcher;
     for (const Crowding& crowding : status.observed.crowdings) {
         if (!crowding.ranks.valid_for(report.layout.size())) return false;
         report.crowdings.push_back(crowding);
@@ -93,7 +100,40 @@ RankSet StepReport::ranks_in(std::string_view state) const {
 }
 
 std::string StepReport::describe(const RankSet& ranks) const {
-    return printable(layout.describe(ranks), 2000);
+    return describe_tasks(layout, ranks, of_launcher);
+}
+
+std::optional<StepReport::Odd> StepReport::odd_one() const {
+    const auto of = [this](const auto& group) {
+        const Rank rank = group.ranks.ranges().front().first;
+        const std::string& node = nodes[layout.node_of(rank)].name;
+        // The user may be root, who will paste the command into a shell.
+        const bool is_plain = std::ranges::all_of(node, [](unsigned char letter) {
+            return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+        });
+        return Odd{rank, group.pid,
+                   fmt::format("srun --jobid={} --overlap --mpi=none -N1 -n1 -w {} --pty gdb -p {}", id.job,
+                               is_plain ? node : "NODE", group.pid)};
+    };
+    // A rank on a node that is not held may be the one that the others wait for.
+    const bool all_are_held =
+        std::ranges::all_of(nodes, [](const Node& node) { return node.state == "finished" || node.is_held; });
+    if (all_are_held && holds.all().size() > 1) return of(holds.all().front());
+    if (!stacks) return std::nullopt;
+    const auto& groups = stacks->groups();
+    // A rank's main thread may only wait for the thread that has the MPI call.
+    for (const bool is_main : {true, false}) {
+        std::vector<const StackGroup*> seen;
+        for (const StackGroup& group : groups) {
+            if (group.pid != 0 && group.is_main_thread == is_main && group.doing != StackGroup::Doing::idle)
+                seen.push_back(&group);
+        }
+        const auto differs = [&](const StackGroup* other) {
+            return other->ranks != seen.front()->ranks || other->count != seen.front()->count;
+        };
+        if (std::ranges::any_of(seen, differs)) return of(*seen.front());
+    }
+    return std::nullopt;
 }
 
 }  // namespace pmix_custom::cli

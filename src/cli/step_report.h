@@ -1,4 +1,4 @@
-// A step's status, checked and put in the reader's terms. It comes from the owner's srun and root may be reading it, so
+// A step's status, checked and put in the reader's terms. The owner's srun has sent it and root may be reading, so
 // every number is checked against the layout, and all text is made printable.
 #pragma once
 
@@ -20,6 +20,7 @@ struct StepReport {
         std::string_view transport;
         std::vector<LinkStatus> links;
         bool libpmix_is_stuck = false;
+        bool is_held = false;
     };
 
     // In the order in which a rank may pass through them.
@@ -36,6 +37,15 @@ struct StepReport {
     // "ranks 2-3 on n2"
     std::string describe(const RankSet& ranks) const;
 
+    // The process that is unlike the others, by the holds or else by the stacks, and the command that attaches gdb to
+    // it.
+    struct Odd {
+        Rank rank = 0;
+        uint32_t pid = 0;
+        std::string gdb_command;
+    };
+    std::optional<Odd> odd_one() const;
+
     StepId id;
     Layout layout;
     std::vector<Task> tasks;  // by rank
@@ -44,6 +54,8 @@ struct StepReport {
     std::optional<ProcessId> parent;
     std::optional<StackPicture> stacks;
     std::vector<Crowding> crowdings = {};
+    Holds holds = {};
+    bool of_launcher = false;  // the tasks are daemons of mpirun or Hydra
 };
 
 }  // namespace pmix_custom::cli

@@ -52,14 +52,37 @@ std::string spread(const Benchmark::Samples& samples) {
 }
 
 std::string rank_states(const StepReport& step) {
+    // Only beside a rank that has connected is it news that another has not.
+    const bool any_has_connected = std::ranges::any_of(step.tasks, [](const StepReport::Task& task) {
+        return task.state == "connected" || task.state == "finalized" || task.state == "died";
+    });
+    const std::string_view launched = any_has_connected ? "not connected" : "started";
     std::vector<Row> rows;
     for (const std::string_view state : StepReport::task_states) {
         const RankSet ranks = step.ranks_in(state);
         if (ranks.empty()) continue;
-        const std::string_view label = state == "launched" ? "not connected" : state == "unknown" ? "no answer" : state;
+        const std::string_view label = state == "launched" ? launched : state == "unknown" ? "no answer" : state;
         rows.push_back({std::string(label), step.describe(ranks)});
     }
+    if (step.of_launcher)
+        return "Tasks\n" + table(rows) + "  These are daemons of mpirun or Hydra, so the numbers are not MPI ranks.\n";
     return "Ranks\n" + table(rows);
+}
+
+std::string holds(const StepReport& step) {
+    std::vector<Row> rows;
+    for (const Hold& hold : step.holds.all())
+        rows.push_back(
+            {fmt::format("for {} s or more", hold.seconds), hold.subject(step.layout) + " " + hold.predicate()});
+    return rows.empty() ? "" : "Held\n" + table(rows);
+}
+
+std::string next_step(const StepReport& step) {
+    const auto odd = step.odd_one();
+    if (!odd) return {};
+    return fmt::format("To attach gdb to {}, which stops it:\n  {}\n",
+                       step.of_launcher ? fmt::format("process {}", odd->pid) : step.describe(RankSet::of({odd->rank})),
+                       odd->gdb_command);
 }
 
 // "3", or "3-12"
@@ -191,10 +214,11 @@ std::string as_text(const JobStatus& status, bool in_full) {
         const std::string origin = step.parent ? fmt::format(", spawned by rank {} of step {}", step.parent->rank,
                                                              to_string(step.parent->step))
                                                : "";
-        steps.push_back(fmt::format("Step {}: {} on {}{}\n", to_string(step.id), counted(step.tasks.size(), "rank"),
+        steps.push_back(fmt::format("Step {}: {} on {}{}\n", to_string(step.id),
+                                    counted(step.tasks.size(), step.of_launcher ? "task" : "rank"),
                                     counted(step.nodes.size(), "node"), origin) +
-                        stacks(step, in_full) + rank_states(step) + processes(step) + open_waits(step) +
-                        links(step, in_full));
+                        stacks(step, in_full) + rank_states(step) + processes(step) + holds(step) + open_waits(step) +
+                        links(step, in_full) + next_step(step));
     }
     return join(steps, "\n");
 }

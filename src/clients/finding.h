@@ -22,7 +22,7 @@ struct Finding {
     bool operator==(const Finding&) const = default;
 };
 
-// Its form stays the same in every release, since the nodes may have another than the tool.
+// A record's form stays the same in every release, since the nodes may have another than the tool.
 struct Record {
     std::string kind;
     std::string node;

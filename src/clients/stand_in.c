@@ -1,6 +1,6 @@
 // pmix-custom-stand-in: joins a connect in the name of another step; see pmix/workarounds/stand_in.h.
 //
-// Its standard input is a file with the participants. It writes a byte once the server has its request.
+// Standard input is a file with the participants. The program writes a byte once the server has its request.
 #include <pmix.h>
 #include <semaphore.h>
 #include <sys/mman.h>

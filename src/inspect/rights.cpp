@@ -1,5 +1,7 @@
 #include "inspect/rights.h"
 
+#include <cerrno>
+
 #include "base/files.h"
 #include "base/text.h"
 
@@ -20,10 +22,13 @@ std::optional<std::string> yama_limit() {
         scope == 1 ? "a sleeping program only if srun starts it, or a script does with exec" : "no sleeping program");
 }
 
-std::optional<std::string> perf_limit() {
+// Only the kernels of Debian and Ubuntu know a level above 2, and they refuse with EACCES.
+Failure perf_refusal() {
+    const bool is_denied = errno == EACCES;
+    const std::string reason = errno_text();
     const int level = kernel_setting("perf_event_paranoid");
-    if (level <= 2) return std::nullopt;
-    return fmt::format("kernel.perf_event_paranoid={} lets us sample no running program (2 would)", level);
+    if (!is_denied || level <= 2) return fail("the kernel refuses a perf event ({})", reason);
+    return fail("kernel.perf_event_paranoid={} lets us sample no running program (2 would)", level);
 }
 
 bool has_privileges(pid_t pid) {

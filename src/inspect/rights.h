@@ -6,11 +6,15 @@
 #include <optional>
 #include <string>
 
+#include "base/result.h"
+
 namespace pmix_custom {
 
-// The setting of this host, if any, that limits the reading of threads that sleep, and of those that run.
+// The setting of this host, if any, that limits the reading of threads that sleep.
 std::optional<std::string> yama_limit();
-std::optional<std::string> perf_limit();
+
+// Why the kernel has just refused a perf event, going by errno.
+Failure perf_refusal();
 
 // Whether the process has capabilities in our own user namespace. The kernel hides such a one from the sampler.
 bool has_privileges(pid_t pid);

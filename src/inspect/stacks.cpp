@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <set>
 
 #include "base/text.h"
 
@@ -9,19 +11,6 @@ namespace pmix_custom {
 namespace {
 
 constexpr std::string_view folded = "other stacks, too many to tell apart";
-
-void describe_frames(const std::vector<StackFrame>& frames, size_t most, std::vector<std::string>& lines) {
-    constexpr size_t widest = 40;
-    const size_t shown = std::min(frames.size(), most);
-    size_t width = 0;
-    for (size_t at = 0; at < shown; ++at) width = std::clamp(frames[at].function.size(), width, widest);
-    for (size_t at = 0; at < shown; ++at) {
-        const auto& [function, source, module] = frames[at];
-        lines.push_back(fmt::format("    {:{}}  {}", printable(function), std::max<size_t>(width, 1),
-                                    printable(source.empty() ? module : source)));
-    }
-    if (shown < frames.size()) lines.push_back(fmt::format("    and {} more frames", frames.size() - shown));
-}
 
 // What the main threads of one command have in common.
 struct Processes {
@@ -47,16 +36,71 @@ void describe_group(const StackGroup& group, const std::string& heading, size_t 
     if (group.frames.empty()) return lines.push_back(fmt::format("  {}{}{}", heading, note.empty() ? "" : ": ", note));
     lines.push_back("  " + heading);
     std::vector<StackFrame> frames = group.frames;
-    // One thread's exact place can be shown. Its last frame is the group's first, with the line.
+    // One thread's exact place can be shown. The last frame inside is the group's first, with the line.
     if (group.doing == StackGroup::Doing::computing && group.count == 1 && !group.inside.empty()) {
         frames.erase(frames.begin());
         frames.insert(frames.begin(), group.inside.begin(), group.inside.end());
     }
-    describe_frames(frames, most_frames, lines);
-    if (!note.empty()) lines.push_back(fmt::format("    [{}]", note));
+    for (std::string& line : describe_frames(shortened(std::move(frames), most_frames), group.note))
+        lines.push_back(std::move(line));
+}
+
+// The first `room` of `groups`. With `keep_last` the last is among them, since it shows what the others should be
+// doing.
+template <class Describe>
+void describe_some(const std::vector<const StackGroup*>& groups, size_t room, bool keep_last, const char* noun,
+                   std::vector<std::string>& lines, Describe describe) {
+    const size_t left_out = groups.size() - std::min(groups.size(), room);
+    const size_t first = left_out > 0 && keep_last ? room - 1 : groups.size() - left_out;
+    for (size_t at = 0; at < first; ++at) describe(*groups[at]);
+    if (left_out == 0) return;
+    lines.push_back(fmt::format("  and {} more group{}{}", left_out, left_out == 1 ? "" : "s", noun));
+    if (keep_last) describe(*groups.back());
 }
 
 }  // namespace
+
+std::vector<StackFrame> shortened(std::vector<StackFrame> frames, size_t most) {
+    constexpr size_t innermost = 3;
+    if (frames.size() <= most) return frames;
+    const StackFrame gap{"...", {}, {}};
+    std::vector<size_t> by_worth(frames.size());
+    std::iota(by_worth.begin(), by_worth.end(), 0);
+    std::ranges::stable_sort(by_worth, {}, [&](size_t at) {
+        return std::pair(at >= innermost && at + 1 < frames.size(), !frames[at].is_own);
+    });
+    // The gaps take room too.
+    for (size_t count = most;; --count) {
+        const std::set<size_t> kept(by_worth.begin(), by_worth.begin() + static_cast<long>(count));
+        std::vector<StackFrame> result;
+        for (size_t at = 0; at < frames.size(); ++at) {
+            const StackFrame& next = kept.contains(at) ? frames[at] : gap;
+            if (next != gap || result.empty() || result.back() != gap) result.push_back(next);
+        }
+        if (result.size() <= most || count == 0) return result;
+    }
+}
+
+std::vector<std::string> describe_frames(const std::vector<StackFrame>& frames, const std::string& note) {
+    constexpr size_t widest = 40;
+    size_t width = 1;
+    for (const StackFrame& frame : frames) width = std::clamp(frame.function.size(), width, widest);
+    std::vector<std::string> lines;
+    for (const StackFrame& frame : frames) {
+        const std::string name = printable(frame.function);
+        const std::string place = printable(frame.source.empty() ? frame.module : frame.source);
+        lines.push_back(place.empty() ? "    " + name : fmt::format("    {:{}}  {}", name, width, place));
+    }
+    if (!note.empty()) lines.push_back(fmt::format("    [{}]", printable(note)));
+    return lines;
+}
+
+std::string describe_tasks(const Layout& layout, const RankSet& tasks, bool of_launcher) {
+    constexpr std::string_view rank = "rank";
+    std::string text = printable(layout.describe(tasks), 2000);
+    if (of_launcher && text.starts_with(rank)) text.replace(0, rank.size(), "task");
+    return text;
+}
 
 StackGroup StackGroup::unseen(const RankSet& ranks, std::string why) {
     StackGroup group{ranks, std::move(why)};
@@ -70,12 +114,14 @@ void StackPicture::insert(StackGroup group) {
     };
     const auto same = std::ranges::find(groups_, place(group), place);
     if (same != groups_.end()) {
+        if (same->ranks.ranges().front().first <= group.ranks.ranges().front().first) group.pid = same->pid;
         group.ranks = group.ranks.with(same->ranks);
         group.count += same->count;
         groups_.erase(same);
     }
     const auto order = [](const StackGroup& of) {
-        return std::tuple(of.ranks.size(), !of.is_main_thread, of.count, of.ranks.ranges().front());
+        return std::tuple(!of.is_main_thread, of.doing == StackGroup::Doing::idle, of.ranks.size(), of.count,
+                          of.ranks.ranges().front());
     };
     groups_.insert(std::ranges::upper_bound(groups_, order(group), {}, order), std::move(group));
 }
@@ -83,9 +129,11 @@ void StackPicture::insert(StackGroup group) {
 void StackPicture::add(StackGroup group) {
     if (!group.ranks.empty()) insert(std::move(group));
     while (groups_.size() > max_groups) {
-        // Two groups may be folds already: that of main threads, and that of others.
-        auto given_up = groups_.begin() + max_groups / 2;
-        for (int skipped = 0; skipped < 2 && given_up->note == folded; ++skipped) ++given_up;
+        const auto others = std::ranges::find(groups_, false, &StackGroup::is_main_thread);
+        // Of other threads, one group may be the fold already. Among main threads, so may the one in the middle.
+        auto given_up =
+            groups_.end() - others > 2 ? others + (groups_.end() - others) / 2 : groups_.begin() + max_groups / 2;
+        if (given_up->note == folded) ++given_up;
         StackGroup rest{given_up->ranks, std::string(folded)};
         rest.is_main_thread = given_up->is_main_thread;
         rest.count = given_up->count;
@@ -95,6 +143,7 @@ void StackPicture::add(StackGroup group) {
 }
 
 void StackPicture::add(const StackPicture& other) {
+    of_launcher |= other.of_launcher;
     for (const StackGroup& group : other.groups_) add(group);
 }
 
@@ -113,34 +162,39 @@ bool StackPicture::valid_for(uint32_t size) const {
 
 std::vector<std::string> StackPicture::describe(const Layout& layout, bool in_full) const {
     constexpr size_t most_groups = 6;
-    constexpr size_t most_frames = 10;
+    constexpr size_t least_other_groups = 2;
+    constexpr size_t most_frames = 12;
     std::map<std::string, Processes> by_command;
     for (const StackGroup& group : groups_) {
         Processes& all = by_command[group.command];
         if (group.is_main_thread) all = {all.ranks.with(group.ranks), all.count + group.count};
     }
-    std::vector<const StackGroup*> shown;
+    std::vector<const StackGroup*> mains;
+    std::vector<const StackGroup*> others;
     size_t idle_threads = 0;
     for (const StackGroup& group : groups_) {
         if (!in_full && group.doing == StackGroup::Doing::idle && group.ranks == by_command[group.command].ranks) {
             idle_threads += group.count;
         } else {
-            shown.push_back(&group);
+            (group.is_main_thread ? mains : others).push_back(&group);
         }
     }
 
     std::vector<std::string> lines;
-    for (size_t at = 0; at < shown.size(); ++at) {
-        // The largest group stays, since it shows what the others should be doing.
-        if (!in_full && at + 1 == most_groups && shown.size() > most_groups) {
-            lines.push_back(fmt::format("  and {} more groups", shown.size() - most_groups));
-            at = shown.size() - 1;
-        }
-        const StackGroup& group = *shown[at];
-        describe_group(group,
-                       printable(layout.describe(group.ranks), 2000) + whose_threads(group, by_command[group.command]),
-                       in_full ? StackGroup::max_frames : most_frames, lines);
+    if (of_launcher) {
+        lines.emplace_back(
+            "  An MPI's own launcher has started these processes. A task is its daemon on one node, with the ranks "
+            "there.");
     }
+    const auto describe_one = [&](const StackGroup& group) {
+        describe_group(
+            group, describe_tasks(layout, group.ranks, of_launcher) + whose_threads(group, by_command[group.command]),
+            in_full ? StackGroup::max_frames : most_frames, lines);
+    };
+    const size_t room = in_full ? max_groups : most_groups;
+    describe_some(mains, room, true, "", lines, describe_one);
+    describe_some(others, std::max(room - std::min(room, mains.size()), least_other_groups), false, " of other threads",
+                  lines, describe_one);
     if (idle_threads > 0)
         lines.push_back(fmt::format("  and {} idle thread{}", idle_threads, idle_threads == 1 ? "" : "s"));
     return lines;

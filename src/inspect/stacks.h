@@ -1,4 +1,4 @@
-// Where the ranks' threads are, with those of equal stacks in one group. All its text comes from the users' programs.
+// Where the ranks' threads are, with those of equal stacks in one group. All text here comes from the users' programs.
 #pragma once
 
 #include <string>
@@ -14,10 +14,21 @@ struct StackFrame {
     std::string function;  // or its offset in the module
     std::string source;    // "solver.c:120", if the program says
     std::string module;    // the file's name, without its directory
+    bool is_own = false;   // in the user's program, and in no library that it merely uses
 
     bool operator==(const StackFrame&) const = default;
-    static auto fields(auto& m) { return std::tie(m.function, m.source, m.module); }
+    static auto fields(auto& m) { return std::tie(m.function, m.source, m.module, m.is_own); }
 };
+
+// At most `most` frames: the innermost few, the outermost, and the user's own before any others. A frame named "..."
+// stands for each run that is left out.
+std::vector<StackFrame> shortened(std::vector<StackFrame> frames, size_t most);
+
+// One indented line for each frame, and one for the note if there is any.
+std::vector<std::string> describe_frames(const std::vector<StackFrame>& frames, const std::string& note);
+
+// "ranks 0-1 on n1". The tasks of an MPI's own launcher are not its ranks, so those are "tasks 0-1 on n1".
+std::string describe_tasks(const Layout& layout, const RankSet& tasks, bool of_launcher);
 
 // Threads with equal stacks. The main threads of processes and their other threads are never in one group.
 struct StackGroup {
@@ -38,7 +49,7 @@ struct StackGroup {
     bool is_main_thread = true;
     Doing doing = Doing::waiting;
     uint32_t count = 1;  // of threads
-    uint32_t pid = 0;    // of one of their processes
+    uint32_t pid = 0;    // of a process in the lowest rank
 
     // For ranks that could not be sampled.
     static StackGroup unseen(const RankSet& ranks, std::string why);
@@ -50,13 +61,13 @@ struct StackGroup {
 
 class StackPicture {
 public:
-    // Beyond this, groups of middling size are folded into one without frames.
+    // Beyond this, groups are folded into one without frames: other threads first, and those of middling size first.
     static constexpr size_t max_groups = 128;
 
     void add(StackGroup group);
     void add(const StackPicture& other);
 
-    // The smallest first, since that is usually the culprit.
+    // Main threads first. Among them the smallest group is first, since that is usually the culprit.
     const std::vector<StackGroup>& groups() const { return groups_; }
     RankSet ranks() const;
 
@@ -66,7 +77,9 @@ public:
     // A few dozen printable lines at most, unless `in_full`. Idle threads that all ranks have are only counted.
     std::vector<std::string> describe(const Layout& layout, bool in_full) const;
 
-    static auto fields(auto& m) { return std::tie(m.groups_); }
+    bool of_launcher = false;  // the tasks are daemons of mpirun or Hydra
+
+    static auto fields(auto& m) { return std::tie(m.groups_, m.of_launcher); }
 
 private:
     void insert(StackGroup group);

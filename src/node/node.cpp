@@ -48,7 +48,9 @@ Node::Node(Parts parts)
     coordinator.serve<control::Inspect>(
         [this](PeerId, control::Inspect request, const auto& reply) { inspect(request, reply); });
     coordinator.serve<control::GetStacks>(
-        [this](PeerId, auto, const auto& reply) { parts_.tasks.sample_stacks(reply); });
+        [this](PeerId, auto request, const auto& reply) { parts_.tasks.sample_stacks(request.only, reply); });
+    coordinator.serve<control::WatchRanks>(
+        [this](PeerId, auto request, const auto& reply) { watch_ranks(request, reply); });
     coordinator.serve<control::GetCrash>([this](PeerId, control::GetCrash request, const auto& reply) {
         reads_core_ = true;
         parts_.tasks.read_core(request.rank, [this, reply](const StackPicture& picture) {
@@ -87,6 +89,19 @@ void Node::inspect(control::Inspect request, const Callback<control::NodeStatus>
         });
     };
     request.with_processes ? parts_.tasks.observe(answer) : answer({});
+}
+
+// Ranks also wait while their fence's data is on its way between the agents.
+void Node::watch_ranks(control::WatchRanks request, const Callback<Stillness>& reply) {
+    const auto carried = [this] {
+        uint64_t bytes = 0;
+        for (const LinkStatus& link : parts_.network.status()) bytes += link.sent_bytes + link.received_bytes;
+        return bytes;
+    };
+    parts_.tasks.watch_ranks(std::chrono::seconds(request.seconds), [=, before = carried()](const Stillness& seen) {
+        const bool is_in_transit = seen.verdict == Stillness::Verdict::held && carried() != before;
+        reply(is_in_transit ? Stillness{Stillness::Verdict::unknown, "its agent's links have carried data"} : seen);
+    });
 }
 
 void Node::join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous) {

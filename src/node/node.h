@@ -74,6 +74,7 @@ public:
 
 private:
     void inspect(control::Inspect request, const Callback<control::NodeStatus>& reply);
+    void watch_ranks(control::WatchRanks request, const Callback<Stillness>& reply);
     void watch_use(Duration pause);
     void log_verdict(const control::Terminate& order);
     MpiCall mpi_call_of(Activity activity, const RankSet& ranks) const;

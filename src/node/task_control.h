@@ -10,6 +10,7 @@ namespace pmix_custom {
 class TaskControl {
 public:
     using PictureHandler = std::function<void(const StackPicture&)>;
+    using StillnessHandler = std::function<void(const Stillness&)>;
 
     virtual ~TaskControl() = default;
 
@@ -30,9 +31,10 @@ public:
     // Whether the job is suspended, as far as this node can tell.
     virtual bool all_stopped() const = 0;
 
-    // Both are of the tasks that are running, and take a moment.
+    // All three are of the tasks that are running, and take a moment.
     virtual void observe(std::function<void(const control::Observation&)> done) = 0;
-    virtual void sample_stacks(PictureHandler done) = 0;
+    virtual void sample_stacks(std::optional<Rank> only, PictureHandler done) = 0;
+    virtual void watch_ranks(Duration time, StillnessHandler done) = 0;
 };
 
 }  // namespace pmix_custom

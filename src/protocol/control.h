@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "inspect/crowding.h"
+#include "inspect/holds.h"
 #include "inspect/stacks.h"
 #include "job/activity.h"
 #include "job/rank_set.h"
@@ -50,8 +51,10 @@ struct ProcessUse {
 struct Observation {
     std::vector<ProcessUse> processes;
     std::vector<Crowding> crowdings;
+    Holds holds = {};          // while the node's ranks are being watched, and none has moved
+    bool of_launcher = false;  // the tasks are daemons of mpirun or Hydra
 
-    static auto fields(auto& m) { return std::tie(m.processes, m.crowdings); }
+    static auto fields(auto& m) { return std::tie(m.processes, m.crowdings, m.holds, m.of_launcher); }
 };
 
 struct NodeStatus {
@@ -275,9 +278,22 @@ struct Inspect {
     static auto fields(auto& m) { return std::tie(m.with_processes); }
 };
 
-struct GetStacks : Empty {
+struct GetStacks {
     static constexpr auto type = MessageType::get_stacks;
     using Reply = StackPicture;
+    std::optional<Rank> only = {};  // this rank's program, without its workers
+
+    static auto fields(auto& m) { return std::tie(m.only); }
+};
+
+// Answered as soon as a rank is not known to be held, or else at the first check by which all have been for `seconds`.
+// The watch goes on between requests, so the time counts from the one that began it.
+struct WatchRanks {
+    static constexpr auto type = MessageType::watch_ranks;
+    using Reply = Stillness;
+    uint32_t seconds = 0;
+
+    static auto fields(auto& m) { return std::tie(m.seconds); }
 };
 
 // From the core file of a rank that has crashed.

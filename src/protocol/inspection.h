@@ -13,8 +13,16 @@ namespace pmix_custom::sampling {
 //
 //     pmix-custom-sampler RELEASE MEMORY_BYTES RANK:PID...
 //     pmix-custom-sampler RELEASE MEMORY_BYTES --core DIRECTORY RANK:PID
+//     pmix-custom-sampler RELEASE MEMORY_BYTES --watch RANK:PID...
 //
-// Its standard output takes datagrams. Each is a StackGroup of one thread, and a process's main thread comes last.
+// The sampler's standard output takes datagrams. Each is a StackGroup of one thread, and a process's main thread comes
+// last. With --watch, each is the Stillness of one check, and the first that is not `held` is the last.
+//
+// Without arguments, as `pmix-custom doctor` runs it, the sampler tries its perf events as an ordinary user. If one
+// fails it prints a line, which is one of the two words below and the reason.
+inline constexpr std::string_view no_samples = "samples: ";
+inline constexpr std::string_view no_breakpoints = "breakpoints: ";
+inline constexpr std::string_view to_watch = "--watch";
 inline constexpr std::string_view of_core = "--core";
 
 // Exit codes

@@ -58,6 +58,7 @@ enum class MessageType : uint16_t {
     unanswered = 50,
     findings = 51,
     get_crash = 52,
+    watch_ranks = 56,
 
     // Services of a coordinator, to its agents and to the job's other coordinators
     publish = 64,

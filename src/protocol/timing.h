@@ -54,6 +54,23 @@ static_assert(cpu_window + libpmix_answer <= inspection / 2);
 inline constexpr Duration sampling = 15s;
 inline constexpr Duration py_spy = 3s;
 inline constexpr Duration picture = sampling + inspection;
+// The signals that end an aborted step wait this long for the stack of the rank that has aborted.
+inline constexpr Duration place_of_abort = 1900ms;
+// With PMIxStacks, one node is asked this often whether its ranks move.
+inline constexpr std::chrono::seconds look_for_hang = 20s;
+// All nodes are asked once that node's ranks have been held for this long.
+inline constexpr std::chrono::seconds suspect_hang = 10s;
+// The user is told once all ranks have been held for this long.
+inline constexpr std::chrono::seconds hang = 60s;
+// A node checks this often whether its ranks are still held.
+inline constexpr Duration check_holds = 2s;
+static_assert(look_for_hang + (sampling + suspect_hang + check_holds) + (sampling + hang + 2 * check_holds) +
+                      inspection + picture <
+                  150s,
+              "the manual's promise");
+// A watch that nobody waits for ends after this time.
+inline constexpr Duration unwanted_watch = 2min;
+static_assert(sampling + hang + check_holds < unwanted_watch);
 // With PMIxStacks, the stacks are printed this long before the time limit.
 inline constexpr std::chrono::seconds stacks_before_limit = 30s;
 static_assert(inspection + picture < stacks_before_limit);

@@ -15,6 +15,9 @@ inline constexpr const char* parent_port = "OMPI_PARENT_PORT";
 // Release 4 gives this text with every abort.
 inline constexpr std::string_view no_abort_text = "N/A";
 
+// In release 4, MPI_Abort ends in a jump to this function, and so leaves no frame of its own on the stack.
+inline constexpr std::string_view abort_function = "ompi_mpi_abort";
+
 // The names of its files in /dev/shm. The last is a probe, which a rank leaves only if it is killed while it starts.
 inline constexpr auto segment_prefixes =
     std::to_array<std::string_view>({"vader_segment.", "sm_segment.", "open_mpi."});

@@ -22,8 +22,7 @@ bool wants_summary(const Environment& environment) {
 
 }  // namespace
 
-Result<std::unique_ptr<CoordinatorThread>> CoordinatorThread::start(const MakeSrun& make_srun,
-                                                                    Options options) {
+Result<std::unique_ptr<CoordinatorThread>> CoordinatorThread::start(const MakeSrun& make_srun, Options options) {
     auto loop = EventLoop::create();
     if (!loop) return failure_of(loop);
     std::unique_ptr<CoordinatorThread> self(new CoordinatorThread(std::move(*loop), make_srun, options));
@@ -32,8 +31,7 @@ Result<std::unique_ptr<CoordinatorThread>> CoordinatorThread::start(const MakeSr
     return self;
 }
 
-CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, const MakeSrun& make_srun,
-                                     Options& options)
+CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, const MakeSrun& make_srun, Options& options)
     : loop_(std::move(loop)),
       srun_(make_srun(*loop_)),
       transport_(*loop_, options.plan.settings.link_timeout()),
@@ -43,12 +41,12 @@ CoordinatorThread::CoordinatorThread(std::unique_ptr<EventLoop> loop, const Make
       names_(*loop_, coordinator_, siblings_),
       cross_step_collectives_(coordinator_, siblings_),
       spawner_(*loop_, coordinator_, siblings_, *srun_, options.srun),
+      stack_reports_(*loop_, coordinator_, *srun_, coordinator_.plan().settings.stacks),
       trace_(coordinator_.plan().layout, wall_clock_us()),
       summarise_(wants_summary(options.srun.environment)) {
     route_requests(coordinator_, siblings_, *srun_, time_left_);
     serve_status(coordinator_, siblings_, options.order ? std::optional(options.order->parent) : std::nullopt);
     show_stack_of_crash(coordinator_, *srun_);
-    if (coordinator_.plan().settings.stacks) stack_reports_.emplace(*loop_, coordinator_, *srun_);
     coordinator_.agents().on<control::Trace>(
         [this](NodeId node, control::Trace trace) { trace_.add(node, std::move(trace)); });
     if (options.order) answer_to_parent(coordinator_, siblings_, *options.order);

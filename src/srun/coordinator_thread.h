@@ -54,7 +54,7 @@ private:
     NameService names_;
     CrossStepCollectives cross_step_collectives_;
     Spawner spawner_;
-    std::optional<StackReports> stack_reports_;
+    StackReports stack_reports_;
     StepTrace trace_;
     Fd trace_file_;
     bool summarise_ = false;

@@ -1,11 +1,13 @@
 """An abort ends the step with the caller's code and text."""
 
+import re
 import signal
 import time
 
 import pytest
 
 from harness import check_usable, start_paused
+from harness.looking import line_of
 
 
 def test_mpi_abort(cluster):
@@ -14,6 +16,23 @@ def test_mpi_abort(cluster):
     assert step.returncode == 42
     assert "aborting" in step.stdout
     check_usable(cluster)
+
+
+@pytest.mark.parametrize("program", ["mpi_hang", "mpich_hang"])
+@pytest.mark.parametrize("way, call, remark", [("abort", "MPI_Abort", "// the abort"),
+                                               ("thread stranger", "MPI_Send", "// the send")])
+def test_the_line_is_followed_by_the_place(cluster, program, way, call, remark):
+    # On a busy machine the sampler can miss its 2 s, and the line then comes alone.
+    for _ in range(5):
+        step = cluster.srun(f"-N2 {program} {way}")
+        step.fails_with("rank 1 on n2 aborted")
+        if found := re.search(r"aborted the step.*\n(?:.*\n)*?((?:    \w+ +\S+\n)+)", step.stderr):
+            break
+    assert found, step
+    first, *frames = (tuple(line.split()) for line in found[1].splitlines())
+    assert first[0] == call
+    assert frames[:2] == [("be_odd", line_of("mpi_hang.c", remark)), ("run", line_of("mpi_hang.c", "// the call"))]
+    assert [name for name, _ in frames[2:]] == ([] if "thread" in way else ["main"])
 
 
 @pytest.mark.parametrize("code, exit_codes", [(1, [1]), (200, [200]), (-1, [255]), (256, range(1, 256))])

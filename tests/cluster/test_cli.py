@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import COMPANION, REAL_SRUN, Cluster, wait_until
+from harness.needs import needs_breakpoints
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LIBEXEC = f"{Cluster.PREFIX}/libexec/pmix_custom"
@@ -186,6 +187,19 @@ def test_doctor_finds_another_slurm(cluster):
     path = f"{Cluster.SHARED}:{Cluster.PREFIX}/bin:{Path(REAL_SRUN).parent}:/usr/bin"
     report = doctor(cluster, exit_code=1, env={"PATH": path})
     assert re.match(r"failed: Slurm is 99.05.1, .* Rebuild", trouble(report["host"])["slurm"])
+
+
+@needs_breakpoints
+@pytest.mark.any_system
+def test_doctor_opens_a_perf_event_whatever_the_setting_says(clusters):
+    refusing = clusters(nodes=1, kernel="no-perf", private=True)
+    words = trouble(doctor(refusing)["nodes"]["n1"])["stacks"]
+    assert "warning: the kernel refuses a perf event" in words and "no notice of a hang" in words
+
+    # A kernel without Debian's patch takes 3 for 2.
+    allowing = clusters(nodes=1, private=True)
+    allowing.root(f"mount --bind {allowing.write('level', '3')} /proc/sys/kernel/perf_event_paranoid", "n1")
+    assert "stacks" not in trouble(doctor(allowing)["nodes"]["n1"])
 
 
 @pytest.mark.parametrize("directory, checks", [(LIBEXEC, ["agent", "stacks"]), (f"{Cluster.PREFIX}/bin", ["install"])])

@@ -7,7 +7,7 @@ import pytest
 
 from harness import SRUN, wait_until
 from harness.looking import functions, look
-from harness.needs import needs_cgroups
+from harness.needs import needs_breakpoints, needs_cgroups
 
 WAITERS = {"writer", "in_recv", "in_epoll_wait", "in_io_getevents", "in_semtimedop", "in_sigtimedwait"}
 
@@ -26,6 +26,22 @@ def test_no_call_is_cut_short(cluster, record_property, pictures):
     blocks = [int(line.split()[1]) for line in step.ok().lines if line.startswith("done")]
     assert len(blocks) == 2 and min(blocks) > pictures
     record_property("checked_mib", sum(blocks))
+
+
+@needs_breakpoints
+@pytest.mark.parametrize("watches", [5, pytest.param(1000, marks=pytest.mark.slow)])
+def test_no_call_is_cut_short_by_the_watch_for_hangs(cluster, record_property, watches):
+    step = cluster.start_srun("-n1 streaming_rank")
+    step.await_output("ready")
+    release = cluster.run("pmix-custom --version").stdout.split()[1]
+    sampler = cluster.AGENT_PATH.replace("-agent", "-sampler")
+    pid = cluster.process("streaming_rank", "n1").inner_pid
+    reports = cluster.run(f"watch_often.py {watches} {sampler} {release} {pid}", host="n1", timeout=60 + watches).ok().lines
+    passed = sum("has returned from MPI_" in report for report in reports)
+    assert len(reports) == watches and passed > watches / 2
+    cluster.release()
+    assert step.ok().lines[0].startswith("done")
+    record_property("breakpoints_passed", passed)
 
 
 def test_that_program_does_notice_a_stop(cluster):

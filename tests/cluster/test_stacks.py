@@ -1,26 +1,19 @@
 """Where the ranks are: `pmix-custom status --stacks`, and PMIxStacks."""
 
+import json
 import platform
 import re
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
 from harness import AGENT, SRUN, check_done, start_paused, wait_until
-from harness.looking import functions, look
+from harness.looking import functions, line_of, look
 from harness.needs import needs_cgroups, needs_perf_events
 
 PY_SPY = shutil.which("py-spy", path="/usr/local/bin:/usr/bin")
 STACKS = {"SLURM_PMIX_STACKS": "yes"}
-
-
-def line_of(program, remark):
-    lines = (Path(__file__).parent / "programs" / program).read_text().splitlines()
-    return f"{program}:{next(number for number, line in enumerate(lines, 1) if remark in line)}"
-
-
 RECEIVE, REDUCTION = line_of("mpi_deadlock.c", "// the receive"), line_of("mpi_deadlock.c", "// the reduction")
 
 
@@ -80,6 +73,7 @@ def test_deadlock(doomed, command, env):
         ["Stacks"], ["MPI_Recv", culprit["frames"][0]["module"]], ["main", culprit["frames"][2]["source"]],
         ["MPI_Allreduce", others["frames"][0]["module"]], ["main", others["frames"][2]["source"]]]
     assert f"  rank 2 on n2 ({name})\n" in text
+    assert "To attach gdb to rank 2 on n2" in text and text.endswith(f" -w n2 --pty gdb -p {culprit['pid']}\n")
     assert re.search(r"^  running +[\d-]+% CPU +ranks 0-3 on n1, n2 +\d+ threads ", text, re.MULTILINE)
 
 
@@ -219,6 +213,34 @@ def test_ranks_that_are_hard_to_sample_and_go_on_afterwards(cluster):
     stopped.signal(signal.SIGCONT)
     cluster.release()
     assert step.ok().lines.count("done") == 4
+
+
+@pytest.mark.any_system
+def test_the_gdb_command_reaches_the_odd_rank_of_the_only_job(doomed):
+    doomed.start_srun("-N3 pmix_script init say=ready 1:hang fence").await_output("ready", 3)
+
+    def odd():
+        (step,) = json.loads(doomed.run("pmix-custom status --stacks --json").ok().stdout)["steps"]
+        return len(step["stacks"]) == 2 and "pause" in functions(step["stacks"][0]) and step["odd"]
+    found = wait_until(odd, "two groups")
+    assert found["rank"] == 1
+    if not shutil.which("gdb"):
+        pytest.skip("needs gdb, to run the command")
+    session = doomed.run(found["gdb"].replace("--pty gdb", "gdb -batch -ex bt")).stdout
+    assert re.search(r"^#0 .*pause ", session, re.MULTILINE), session
+
+
+@pytest.mark.parametrize("launch", ["mpiexec.mpich -n 4 mpich_script", "mpirun.openmpi --oversubscribe -n 4 mpi_script"])
+def test_no_false_rank_under_an_mpis_own_launcher(clusters, launch):
+    cluster = clusters(nodes=2, slurm_conf="MpiDefault=pmix_custom")
+    cluster.run(f"sbatch -N2 --ntasks-per-node=2 -o out --wrap '{launch} init say=ready hang'").ok()
+    wait_until(lambda: cluster.run("grep -c ready out").stdout == "4\n", "the ranks")
+    answer = cluster.run("pmix-custom status --stacks")
+    cluster.run("scancel --me").ok()
+    assert "mpirun or Hydra" in answer.stdout + answer.stderr and "(null)" not in answer.stderr
+    assert not re.search(r"ranks? \d", answer.stdout)
+    if "mpich" in launch:
+        assert "tasks 0-1 on n1, n2 (mpich_script, 4 processes)" in answer.ok().stdout
 
 
 def test_roots_own_job(cluster):

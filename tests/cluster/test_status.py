@@ -132,6 +132,16 @@ def test_srun_on_a_host_outside_the_job(cluster):
     check_done(step, 2)
 
 
+def test_without_an_argument_it_shows_the_only_job(cluster):
+    cluster.start_srun("-N2 pmix_script say=ready hang").await_output("ready", 2)
+    assert re.search(r"^Step \d+\.0: .*\nRanks\n  started +ranks 0-1 ", cluster.run("pmix-custom status").ok().stdout, re.M)
+    cluster.start_srun("-n1 pmix_script say=ready hang").await_output("ready")
+    assert "Step " not in cluster.run("pmix-custom status").ok().stdout
+    undecided = cluster.run("pmix-custom status --stacks")
+    assert undecided.returncode == 2 and "several jobs" in undecided.stderr
+    cluster.run("scancel --me").ok()
+
+
 def test_without_an_argument_it_lists_the_callers_steps(cluster):
     step = start_paused(cluster, "-N2 --job-name='a b'", 2)
     listed = {user: json.loads(cluster.run("pmix-custom status --json", user=user).ok().stdout)["running"]

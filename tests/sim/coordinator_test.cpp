@@ -26,6 +26,7 @@ struct Puppet {
         messenger.on<control::Terminate>([this](PeerId, const control::Terminate&) { ++terminations; });
         messenger.serve<control::Inspect>([this](PeerId, control::Inspect, const auto& reply) { reply(status); });
         // Rank 77,777 is in MPI_Recv, and all others are in MPI_Allreduce.
+        messenger.serve<control::WatchRanks>([](PeerId, auto, const auto& reply) { reply(Stillness{}); });
         messenger.serve<control::GetStacks>([this](PeerId, auto, const auto& reply) {
             StackPicture own;
             for (const Rank rank : ranks) {
@@ -412,7 +413,7 @@ TEST(stacks_come_just_before_the_limit_that_is_then_in_force) {
         Launch launch(1, 1);
         const TimePoint start = launch.loop.now();
         launch.terminal.ends_at = start + first;
-        const StackReports reports(launch.loop, launch.coordinator, launch.terminal);
+        const StackReports reports(launch.loop, launch.coordinator, launch.terminal, true);
         launch.scheduler.run_for(15s);
         CHECK_EQ(launch.terminal.questions, 0);
         launch.scheduler.run_for(10s);

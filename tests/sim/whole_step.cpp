@@ -113,7 +113,13 @@ public:
     }
     bool is_running(Rank rank) const override { return !host_.tasks.at(rank).wait_status; }
     void observe(std::function<void(const control::Observation&)> done) override { done({}); }
-    void sample_stacks(PictureHandler done) override { done({}); }
+    void sample_stacks(std::optional<Rank> only, PictureHandler done) override {
+        if (!whole_.sample_stacks) return done({});
+        whole_.sample_stacks(host_.id, only, lifetime_.guard(std::move(done)));
+    }
+    void watch_ranks(Duration time, StillnessHandler done) override {
+        whole_.watch_ranks(host_.id, time, lifetime_.guard(std::move(done)));
+    }
     bool all_stopped() const override { return whole_.tasks_loop_.is_stopped(); }
 
 private:
@@ -126,6 +132,7 @@ private:
     Uplink uplink_;
     PeerNetwork network_;
     size_t ended_ = 0;
+    Lifetime lifetime_;
 
 public:
     Node node;
@@ -230,6 +237,7 @@ WholeStep::WholeStep(Scheduler& scheduler, Random& random, Plan plan)
     coordinator_ = std::make_unique<Coordinator>(
         srun_loop_, *srun_transport_, srun_,
         Coordinator::Plan{ticket.step, ticket.secret, plan_.layout, plan_.settings, plan_.ending, {}});
+    stack_reports_.emplace(srun_loop_, *coordinator_, srun_, plan_.settings.stacks);
     for (NodeId node = 0; node < plan_.layout.node_count(); ++node)
         hosts_.push_back(std::make_unique<Host>(*this, node));
     srun_.on_signal = [this](int signal) { signal_tasks(signal); };

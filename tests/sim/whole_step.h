@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "coordinator/coordinator.h"
+#include "inspect/srun/stack_reports.h"
+#include "node/task_control.h"
 #include "sim/world/network.h"
 #include "sim/world/workload.h"
 #include "support/fake_srun.h"
@@ -75,6 +77,10 @@ public:
     uint64_t rounds_checked() const { return rounds_checked_; }
     uint64_t gets() const { return gets_; }
 
+    // A test of looking stands in for the nodes' samplers.
+    std::function<void(NodeId, std::optional<Rank>, TaskControl::PictureHandler)> sample_stacks;
+    std::function<void(NodeId, Duration, TaskControl::StillnessHandler)> watch_ranks;
+
 private:
     class Host;
     class Agent;
@@ -90,6 +96,7 @@ private:
     test::FakeSrun srun_;
     std::unique_ptr<Transport> srun_transport_;
     std::unique_ptr<Coordinator> coordinator_;
+    std::optional<StackReports> stack_reports_;
     std::vector<std::unique_ptr<Host>> hosts_;
     std::vector<std::string> node_messages_;
     std::map<NodeId, FailureRecord> records_;

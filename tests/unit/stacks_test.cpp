@@ -1,5 +1,6 @@
 // Trimming a rank's stack, and merging many.
 #include "inspect/stacks.h"
+#include "base/text.h"
 #include "inspect/sampler/python.h"
 #include "inspect/sampler/symbols.h"
 #include "inspect/sampler/trimming.h"
@@ -81,8 +82,8 @@ TEST(idle_threads_are_counted_unless_some_rank_lacks_them) {
     add(1, thread_in({{"odd", "app.c:3", "app"}}));
     const Layout layout = MUST(Layout::make({"a"}, {0, 0}));
     CHECK_EQ(picture.describe(layout, false),
-             Names{"  rank 1 on a (app, another thread)", "    odd  app.c:3", "  ranks 0-1 on a (app)",
-                   "    main  app.c:1", "  and 4 idle threads"});
+             Names{"  ranks 0-1 on a (app)", "    main  app.c:1", "  rank 1 on a (app, another thread)",
+                   "    odd  app.c:3", "  and 4 idle threads"});
     CHECK_EQ(picture.describe(layout, true).at(4), "  ranks 0-1 on a (app, 4 other threads)");
 }
 
@@ -121,6 +122,39 @@ TEST(pythons_frames_stand_for_the_interpreters) {
     const StackGroup hinted = sampler::trimmed(native, fail("install it"));
     CHECK_EQ(functions_of(hinted.frames), Names{"MPI_Recv"});
     CHECK_EQ(hinted.note, "install it");
+}
+
+TEST(a_stack_that_is_cut_keeps_the_users_own_frames) {
+    std::string dump = "Thread 7 (idle)\n";
+    for (int depth = 0; depth < 100; ++depth) {
+        const bool is_own = depth == 30 || depth == 70;
+        dump += fmt::format("    f{} ({}:1)\n", depth, is_own ? "/home/u/train.py" : "/env/site-packages/torch/nn.py");
+    }
+    StackGroup group = sampler::trimmed({{{"eval", {}, "python3"}}}, sampler::PythonStacks(dump).frames_of(7, true, 0));
+    group.ranks = RankSet::of({0});
+    StackPicture picture;
+    picture.add(group);
+    CHECK(picture.valid_for(1));
+    CHECK_EQ(functions_of(shortened(group.frames, 9)),
+             Names{"f0", "f1", "f2", "...", "f30", "...", "f70", "...", "f99"});
+    const std::string text = join(picture.describe(MUST(Layout::make({"a"}, {0})), false), "\n");
+    CHECK_CONTAINS(text, "torch/nn.py:1\n    ...\n    f30  train.py:1\n    ...\n    f70  train.py:1");
+}
+
+TEST(other_threads_crowd_out_no_main_thread) {
+    StackPicture picture;
+    picture.add(group_in("culprit", {0, 1}));
+    picture.add(group_in("common", {2, 3, 4}));
+    for (int kind = 0; kind < 300; ++kind) {
+        StackGroup other = group_in(std::to_string(kind), {0});
+        other.is_main_thread = false;
+        picture.add(other);
+    }
+    CHECK(picture.valid_for(5));
+    const Names lines = picture.describe(MUST(Layout::make({"a"}, std::vector<NodeId>(5))), false);
+    CHECK_EQ(Names(lines.begin(), lines.begin() + 4),
+             Names{"  ranks 0-1 on a", "    culprit  app", "  ranks 2-4 on a", "    common  app"});
+    CHECK_EQ(lines.back(), "  and 122 more groups of other threads");
 }
 
 TEST(too_many_groups_keep_the_smallest_the_largest_and_every_rank) {

@@ -50,7 +50,10 @@ public:
     bool is_in_container(Rank rank) const override;
     bool all_stopped() const override;
     void observe(Observer::UseHandler done) override { observer_.observe(pids(), std::move(done)); }
-    void sample_stacks(PictureHandler done) override { observer_.sample_stacks(pids(), std::move(done)); }
+    void sample_stacks(std::optional<Rank> only, PictureHandler done) override {
+        observer_.sample_stacks(pids(), only, std::move(done));
+    }
+    void watch_ranks(Duration time, StillnessHandler done) override { observer_.watch(pids(), time, std::move(done)); }
 
 private:
     struct Task {

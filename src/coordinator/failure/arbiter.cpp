@@ -185,8 +185,12 @@ void FailureArbiter::on_failed(PeerId sender, const control::Failed& failure, co
     selector_.propose(failure.aborter ? Precedence::abort : Precedence::proof, failure.message, [this, failure, cause] {
         return evidence_.explain(deaths_.with_untold_death(cause, failure.aborter), {});
     });
-    selector_.when_decided(
-        [heard](bool ours) { heard(ours ? Result<Empty>(Empty{}) : fail(Errc::refused, "Slurm is ending the step")); });
+    selector_.when_decided([this, heard, has_aborted = failure.aborter.has_value()](bool ours) {
+        if (!ours) return heard(fail(Errc::refused, "Slurm is ending the step"));
+        if (!has_aborted) return heard(Empty{});
+        // The rank stays in its call until its stack has been read.
+        termination_.when_signalling([heard] { heard(Empty{}); });
+    });
 }
 
 void FailureArbiter::on_agent_ended(const control::AgentEnded& ended, const Callback<control::Terminate>& reply) {

@@ -59,8 +59,14 @@ void StepTermination::begin() {
     last_look_ && !cause_.value().message.empty() ? last_look_([this] { signal_tasks(); }) : signal_tasks();
 }
 
+void StepTermination::when_signalling(Action action) {
+    if (signalling_) return action();
+    after_look_.push_back(std::move(action));
+}
+
 void StepTermination::signal_tasks() {
     signalling_ = true;
+    for (const Action& action : std::exchange(after_look_, {})) action();
     // Slurm can only signal all tasks, and none should get SIGTERM twice.
     for (NodeId node = 0; node < layout_.node_count(); ++node) slurm_signals_ |= lacks_agent(node);
     if (slurm_signals_) term_timer_->start(timing::output_drain);

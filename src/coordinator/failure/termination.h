@@ -38,6 +38,9 @@ public:
     void begin();
     // `look` runs after a cause has been told, and the tasks are left alone until it is done.
     void before_signals(std::function<void(Action done)> look) { last_look_ = std::move(look); }
+    // Runs once that look is over.
+    void when_signalling(Action action);
+
     // What `node` is to be told, if it joins late or asks.
     control::Terminate order_for(NodeId node) const;
 
@@ -66,6 +69,7 @@ private:
     std::set<NodeId> waiting_keepers_;
     std::optional<NodeId> recorder_;
     std::function<void(Action)> last_look_;
+    std::vector<Action> after_look_;
     bool signalling_ = false;
     bool slurm_signals_ = false;
     std::vector<bool> written_off_;

@@ -7,6 +7,7 @@
 #include "linux/cgroup.h"
 #include "linux/client_gate.h"
 #include "linux/process_state.h"
+#include "quirks/launchers.h"
 
 namespace pmix_custom {
 namespace {
@@ -55,6 +56,20 @@ RanksProcesses processes_of(pid_t task) {
     if (family.empty()) family = {task};
     return {client != 0 ? client : std::ranges::max(family, {}, [&](pid_t pid) { return usage(pid).cpu_time; }),
             family};
+}
+
+std::map<pid_t, Rank> all_processes_of(const Observer::Pids& tasks) {
+    std::map<pid_t, Rank> processes;
+    for (const auto& [rank, task] : tasks) {
+        for (const pid_t pid : processes_of(task).all) processes.emplace(pid, rank);
+    }
+    return processes;
+}
+
+bool are_launchers(const Observer::Pids& tasks) {
+    return !tasks.empty() && std::ranges::any_of(processes_of(tasks.begin()->second).all, [](pid_t pid) {
+        return is_mpi_launcher(process_state::name_of(pid));
+    });
 }
 
 }  // namespace
@@ -116,7 +131,12 @@ std::vector<Crowding> find_crowding(const CpuReading& before, const CpuReading& 
     return crowded;
 }
 
-Observer::Observer(EventLoop& loop) : loop_(loop), use_timer_(loop.timer([this] { conclude_use(); })), sampler_(loop) {}
+Observer::Observer(EventLoop& loop)
+    : loop_(loop),
+      use_timer_(loop.timer([this] { conclude_use(); })),
+      sampler_(loop),
+      one_ranks_sampler_(loop),
+      watch_(loop) {}
 
 void Observer::observe(const Pids& tasks, UseHandler done) {
     use_handlers_.push_back(std::move(done));
@@ -129,6 +149,7 @@ void Observer::observe(const Pids& tasks, UseHandler done) {
         }
     }
     if (!tasks.empty()) steps_cpus_ = cpus_of_step(tasks.begin()->second);
+    of_launcher_ = are_launchers(tasks);
     observed_at_ = loop_.now();
     reading_ = CpuReading::of(observed_);
     use_timer_->start(timing::cpu_window);
@@ -137,7 +158,8 @@ void Observer::observe(const Pids& tasks, UseHandler done) {
 void Observer::conclude_use() {
     const Duration window = loop_.now() - observed_at_;
     const CpuReading now = CpuReading::of(observed_);
-    control::Observation seen{{}, find_crowding(std::exchange(reading_, {}), now, window, steps_cpus_)};
+    control::Observation seen{
+        {}, find_crowding(std::exchange(reading_, {}), now, window, steps_cpus_), watch_.holds(), of_launcher_};
     std::map<Rank, control::ProcessUse> totals;
     for (const auto& [id, thread] : now.threads) totals[thread.rank].cpus = totals[thread.rank].cpus.with(thread.cpus);
     for (const auto& [pid, rank] : std::exchange(observed_, {})) {
@@ -156,12 +178,23 @@ void Observer::conclude_use() {
     for (const UseHandler& done : std::exchange(use_handlers_, {})) done(seen);
 }
 
-void Observer::sample_stacks(const Pids& tasks, SamplerProcess::Handler done) {
-    std::map<pid_t, Rank> processes;
-    for (const auto& [rank, task] : tasks) {
-        for (const pid_t pid : processes_of(task).all) processes.emplace(pid, rank);
+void Observer::sample_stacks(const Pids& tasks, std::optional<Rank> only, SamplerProcess::Handler done) {
+    if (only) {
+        if (!tasks.contains(*only)) return done({});
+        return one_ranks_sampler_.sample({{processes_of(tasks.at(*only)).program, *only}}, std::move(done));
     }
-    sampler_.sample(std::move(processes), std::move(done));
+    sampler_.sample(all_processes_of(tasks),
+                    [of_launcher = are_launchers(tasks), done = std::move(done)](StackPicture picture) {
+                        picture.of_launcher = of_launcher;
+                        done(picture);
+                    });
+}
+
+// A launcher may have ranks outside the step, so those that we see prove nothing.
+void Observer::watch(const Pids& tasks, Duration time, RankWatch::Handler done) {
+    watch_.await(
+        time, [&] { return are_launchers(tasks) ? std::map<pid_t, Rank>() : all_processes_of(tasks); },
+        std::move(done));
 }
 
 }  // namespace pmix_custom

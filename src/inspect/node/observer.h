@@ -7,7 +7,7 @@
 
 #include "base/time.h"
 #include "inspect/crowding.h"
-#include "inspect/node/sampler_process.h"
+#include "inspect/node/rank_watch.h"
 #include "protocol/control.h"
 
 namespace pmix_custom {
@@ -26,14 +26,13 @@ struct CpuReading {
     static CpuReading of(const std::map<pid_t, Rank>& processes);
 };
 
-// Those that Slurm has given the task's step on this node, as far as that can be known.
+// The CPUs that Slurm has given the task's step on this node, as far as that can be known.
 CpuSet cpus_of_step(pid_t task);
 
 std::vector<Crowding> find_crowding(const CpuReading& before, const CpuReading& after, Duration window,
                                     const CpuSet& steps_cpus);
 
-// Looks at what the tasks' programs are doing.
-// Requests that come while it is looking share that look.
+// Requests that come during a look share that look.
 class Observer {
 public:
     using Pids = std::map<Rank, pid_t>;
@@ -42,7 +41,8 @@ public:
     explicit Observer(EventLoop& loop);
 
     void observe(const Pids& tasks, UseHandler done);
-    void sample_stacks(const Pids& tasks, SamplerProcess::Handler done);
+    void sample_stacks(const Pids& tasks, std::optional<Rank> only, SamplerProcess::Handler done);
+    void watch(const Pids& tasks, Duration time, RankWatch::Handler done);
 
 private:
     void conclude_use();
@@ -57,7 +57,11 @@ private:
     TimePoint observed_at_;
     std::unique_ptr<Timer> use_timer_;
 
+    bool of_launcher_ = false;
+
     SamplerProcess sampler_;
+    SamplerProcess one_ranks_sampler_;
+    RankWatch watch_;
 };
 
 }  // namespace pmix_custom

@@ -26,21 +26,16 @@ std::string excuse_for(int wait_status, size_t allowance_bytes) {
 
 }  // namespace
 
-SamplerProcess::SamplerProcess(EventLoop& loop)
+SamplerChild::SamplerChild(EventLoop& loop, std::function<bool(const Bytes&)> on_report,
+                           std::function<void(const std::string&)> on_end)
     : loop_(loop),
+      on_report_(std::move(on_report)),
+      on_end_(std::move(on_end)),
       exit_timer_(loop.timer([this] { await_exit(); })),
-      deadline_(loop.timer([this] { conclude("its node ran out of time to sample it"); })) {}
+      deadline_(loop.timer([this] { end("its node ran out of time to sample it"); })) {}
 
-void SamplerProcess::sample(std::map<pid_t, Rank> processes, Handler done, const std::vector<std::string>& options) {
-    handlers_.push_back(std::move(done));
-    if (handlers_.size() > 1) return;
-    unsampled_ = std::move(processes);
-    if (unsampled_.empty()) return conclude({});
-    if (const auto started = start(options); !started) conclude(started.error().message);
-}
-
-Result<> SamplerProcess::start(const std::vector<std::string>& options) {
-    // One that has been killed stays only if it is stuck in the kernel, as on a dead file system.
+Result<> SamplerChild::start(const std::vector<std::string>& options, const Targets& targets) {
+    // A sampler that has been killed stays only if it is stuck in the kernel, as on a dead file system.
     constexpr size_t most_stuck = 4;
     std::erase_if(killed_, [](ChildProcess& earlier) { return earlier.wait(0s).has_value(); });
     if (killed_.size() >= most_stuck) return fail("earlier samplers are stuck on its node");
@@ -57,37 +52,36 @@ Result<> SamplerProcess::start(const std::vector<std::string>& options) {
     if (!ends) return failure_of(ends);
     std::vector<std::string> arguments{SAMPLER_PATH, PACKAGE_VERSION, std::to_string(allowance_bytes_)};
     arguments.insert(arguments.end(), options.begin(), options.end());
-    for (const auto& [pid, rank] : unsampled_) arguments.push_back(fmt::format("{}:{}", rank, pid));
+    for (const auto& [pid, rank] : targets) arguments.push_back(fmt::format("{}:{}", rank, pid));
     const auto started = start_process({SAMPLER_PATH, arguments, {}, {-1, (*ends)[1].get(), -1}});
     if (!started) return failure_of(started);
     running_ = *started;
     output_ = std::move((*ends)[0]);
     output_watch_ = loop_.when_readable(output_.get(), [this] { receive(); });
-    deadline_->start(timing::sampling);
+    renew_deadline();
     return {};
 }
 
-// What has come counts even if the sampler gets no further.
-void SamplerProcess::receive() {
-    auto group = receive_datagram(output_.get(), {}).and_then([](const Datagram& datagram) {
-        return wire::decode<StackGroup>(datagram.content);
-    });
-    const auto process = group ? unsampled_.find(static_cast<pid_t>(group->pid)) : unsampled_.end();
-    if (process == unsampled_.end()) return await_exit();
-    if (group->is_main_thread) unsampled_.erase(process);
-    picture_.add(std::move(*group));
+void SamplerChild::receive() {
+    const auto datagram = receive_datagram(output_.get(), {});
+    if (!datagram || !on_report_(datagram->content)) await_exit();
 }
 
-// Its output closes a moment before its status can be had.
-void SamplerProcess::await_exit() {
+// A sampler's output closes a moment before its status can be had.
+void SamplerChild::await_exit() {
     output_watch_.reset();
     const auto status = running_->wait(0s);
     if (!status) return exit_timer_->start(1ms);
     running_.reset();
-    conclude(excuse_for(*status, allowance_bytes_));
+    end(excuse_for(*status, allowance_bytes_));
 }
 
-void SamplerProcess::conclude(const std::string& excuse) {
+void SamplerChild::end(const std::string& excuse) {
+    stop();
+    on_end_(excuse);
+}
+
+void SamplerChild::stop() {
     deadline_->cancel();
     exit_timer_->cancel();
     output_watch_.reset();
@@ -96,6 +90,31 @@ void SamplerProcess::conclude(const std::string& excuse) {
         late->signal(SIGKILL);
         killed_.push_back(*late);
     }
+}
+
+SamplerProcess::SamplerProcess(EventLoop& loop)
+    : child_(loop, std::bind_front(&SamplerProcess::receive, this), std::bind_front(&SamplerProcess::conclude, this)) {}
+
+void SamplerProcess::sample(std::map<pid_t, Rank> processes, Handler done, const std::vector<std::string>& options) {
+    handlers_.push_back(std::move(done));
+    if (handlers_.size() > 1) return;
+    unsampled_ = std::move(processes);
+    if (unsampled_.empty()) return conclude({});
+    if (const auto started = child_.start(options, {unsampled_.begin(), unsampled_.end()}); !started)
+        conclude(started.error().message);
+}
+
+// What has come counts even if the sampler gets no further.
+bool SamplerProcess::receive(const Bytes& report) {
+    auto group = wire::decode<StackGroup>(report);
+    const auto process = group ? unsampled_.find(static_cast<pid_t>(group->pid)) : unsampled_.end();
+    if (process == unsampled_.end()) return false;
+    if (group->is_main_thread) unsampled_.erase(process);
+    picture_.add(std::move(*group));
+    return true;
+}
+
+void SamplerProcess::conclude(const std::string& excuse) {
     for (const auto& [pid, rank] : std::exchange(unsampled_, {}))
         picture_.add(StackGroup::unseen(RankSet::of({rank}), excuse));
     const StackPicture picture = std::exchange(picture_, {});

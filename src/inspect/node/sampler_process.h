@@ -12,6 +12,38 @@
 
 namespace pmix_custom {
 
+// One sampler at a time.
+class SamplerChild {
+public:
+    using Targets = std::vector<std::pair<pid_t, Rank>>;
+
+    // `on_report` returns false for nonsense. `on_end` gets the reason, in the user's words, unless stop() came first.
+    SamplerChild(EventLoop& loop, std::function<bool(const Bytes&)> on_report,
+                 std::function<void(const std::string&)> on_end);
+
+    Result<> start(const std::vector<std::string>& options, const Targets& targets);
+    bool is_running() const { return running_.has_value(); }
+    // A sampler has timing::sampling from its start, or from this call.
+    void renew_deadline() { deadline_->start(timing::sampling); }
+    void stop();
+
+private:
+    void receive();
+    void await_exit();
+    void end(const std::string& excuse);
+
+    EventLoop& loop_;
+    std::function<bool(const Bytes&)> on_report_;
+    std::function<void(const std::string&)> on_end_;
+    size_t allowance_bytes_ = 0;
+    std::optional<ChildProcess> running_;
+    std::vector<ChildProcess> killed_;  // until they have been reaped
+    Fd output_;
+    std::unique_ptr<Watch> output_watch_;
+    std::unique_ptr<Timer> exit_timer_;
+    std::unique_ptr<Timer> deadline_;
+};
+
 class SamplerProcess {
 public:
     using Handler = TaskControl::PictureHandler;
@@ -22,22 +54,13 @@ public:
     void sample(std::map<pid_t, Rank> processes, Handler done, const std::vector<std::string>& options = {});
 
 private:
-    Result<> start(const std::vector<std::string>& options);
-    void receive();
-    void await_exit();
+    bool receive(const Bytes& report);
     void conclude(const std::string& excuse);
 
-    EventLoop& loop_;
+    SamplerChild child_;
     std::vector<Handler> handlers_;
     std::map<pid_t, Rank> unsampled_;
     StackPicture picture_;
-    size_t allowance_bytes_ = 0;
-    std::optional<ChildProcess> running_;
-    std::vector<ChildProcess> killed_;  // until they have been reaped
-    Fd output_;
-    std::unique_ptr<Watch> output_watch_;
-    std::unique_ptr<Timer> exit_timer_;
-    std::unique_ptr<Timer> deadline_;
 };
 
 }  // namespace pmix_custom

@@ -16,7 +16,7 @@ public:
     // No compressed debug information is read that would unpack to more than `max_unpacked_bytes` in all.
     static Result<std::unique_ptr<Modules>> of(pid_t pid, size_t max_unpacked_bytes);
 
-    // Those of a core file, which must outlive them. Null if the file is no core.
+    // The modules of a core file, which must outlive them. Null if the file is no core.
     static std::unique_ptr<Modules> of_core(Elf* core, size_t max_unpacked_bytes);
 
     Dwfl* get() const { return session_.get(); }
@@ -26,7 +26,7 @@ public:
     using FrameRules = std::unique_ptr<Dwarf_Frame, void (*)(void*)>;
     FrameRules rules_at(Dwarf_Addr address) const;
 
-    // Whether the module's debug information may be read. It is paid for at the first such question.
+    // Whether the module's debug information may be read. The first such question takes its size off the allowance.
     bool can_afford_debug_info(Dwfl_Module* module);
 
 private:

@@ -18,12 +18,12 @@ void limit_appetite(size_t bytes);
 // Exits with the code by which the agent knows the cause. elfutils wants this attribute, and not [[noreturn]].
 __attribute__((noreturn)) void exit_for_lack_of_memory();
 
-// Samples every thread of one process after another.
 struct Target {
     Rank rank = 0;
     pid_t pid = 0;
 };
 
+// Samples every thread of one process after another.
 // `report` gets a group for each thread, and a process's main thread last.
 void sample_all(std::vector<Target> targets, size_t memory_bytes, const std::function<void(const StackGroup&)>& report);
 

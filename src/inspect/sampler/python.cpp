@@ -18,6 +18,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "inspect/sampler/snapshot.h"
+#include "inspect/sampler/trimming.h"
 #include "job/environment.h"
 #include "linux/cgroup.h"
 #include "linux/datagram.h"
@@ -87,6 +88,13 @@ std::optional<std::string> find_py_spy(pid_t pid) {
     return find_program("py-spy", search_path + "/usr/local/bin:/usr/bin", "/");
 }
 
+// A package's file keeps its package, as in "torch/nn/module.py:12". Any other keeps only its name.
+std::string short_path(std::string_view path) {
+    constexpr std::string_view packages = "-packages/";
+    const size_t start = path.rfind(packages);
+    return std::string(path.substr(start == std::string_view::npos ? path.rfind('/') + 1 : start + packages.size()));
+}
+
 }  // namespace
 
 Result<std::string> run_confined(const std::vector<std::string>& command, pid_t rank) {
@@ -120,11 +128,12 @@ Result<PythonStacks> PythonStacks::of(pid_t pid) {
     const auto py_spy = find_py_spy(pid);
     if (!py_spy) return fail("in Python: install py-spy in the job's environment to see its frames");
     if (!is_under_device_limit_of(pid)) return fail("in Python, but py-spy would run outside the job's cgroups");
-    // Without --nonblocking it would stop the process. With it, it can trip over a frame that is just changing.
+    // Without --nonblocking py-spy would stop the process. With the option, it can trip over a frame that is just
+    // changing.
     constexpr int tries = 3;
     Result<std::string> dump;
     for (int left = tries; left > 0; --left) {
-        dump = run_confined({*py_spy, "dump", "--nonblocking", "--pid", std::to_string(pid)}, pid);
+        dump = run_confined({*py_spy, "dump", "--nonblocking", "--full-filenames", "--pid", std::to_string(pid)}, pid);
         if (dump) return PythonStacks(*dump);
         if (dump.error().code == Errc::timed_out) break;
     }
@@ -141,9 +150,9 @@ PythonStacks::PythonStacks(std::string_view dump) {
             threads_.push_back({std::strtoull(std::string(line.substr(heading.size())).c_str(), nullptr, 0),
                                 line.ends_with(R"("MainThread")")});
         } else if (!threads_.empty() && bracket != std::string_view::npos && line.ends_with(')')) {
-            threads_.back().frames.push_back({std::string(trim(line.substr(0, bracket))),
-                                              std::string(line.substr(bracket + 2, line.size() - bracket - 3)),
-                                              "python"});
+            const std::string_view path = line.substr(bracket + 2, line.size() - bracket - 3);
+            threads_.back().frames.push_back(
+                {std::string(trim(line.substr(0, bracket))), short_path(path), "python", !is_installed(path)});
         }
     }
     // A program that has not imported `threading` has one thread, without a name.

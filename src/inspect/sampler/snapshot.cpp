@@ -1,6 +1,8 @@
 #include "inspect/sampler/snapshot.h"
 
+#include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -17,26 +19,32 @@ namespace {
 
 constexpr uint32_t copied_stack_bytes = 16384;
 
+Result<Fd> open_event(perf_event_attr wanted, pid_t thread) {
+    wanted.size = sizeof wanted;
+    wanted.exclude_kernel = wanted.exclude_hv = 1;
+    Fd event(static_cast<int>(syscall(SYS_perf_event_open, &wanted, thread, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+    if (!event) return perf_refusal();
+    return event;
+}
+
 // Has the kernel copy a thread's registers and stack when a timer next interrupts it in user mode.
 class PerfSample {
 public:
     static Result<std::unique_ptr<PerfSample>> request(pid_t thread) {
         perf_event_attr wanted{};
-        wanted.size = sizeof wanted;
         wanted.type = PERF_TYPE_SOFTWARE;
         wanted.config = PERF_COUNT_SW_TASK_CLOCK;
         wanted.sample_period = Duration(200us).count();
         wanted.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         for (const machine::Register one : machine::registers) wanted.sample_regs_user |= uint64_t{1} << one.in_perf;
         wanted.sample_stack_user = copied_stack_bytes;
-        wanted.exclude_kernel = wanted.exclude_hv = 1;
-        const Fd event(static_cast<int>(syscall(SYS_perf_event_open, &wanted, thread, -1, -1, PERF_FLAG_FD_CLOEXEC)));
-        if (!event) return fail_errno();
+        const Result<Fd> event = open_event(wanted, thread);
+        if (!event) return failure_of(event);
         // A page for the kernel's own use, and a ring with room for one sample. The mapping keeps the event alive.
         const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
         const size_t size = page + std::max(page, size_t{2} * copied_stack_bytes);
-        void* mapping = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
-        if (mapping == MAP_FAILED) return fail_errno();
+        void* mapping = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, event->get(), 0);
+        if (mapping == MAP_FAILED) return perf_refusal();
         return std::make_unique<PerfSample>(static_cast<perf_event_mmap_page*>(mapping), size);
     }
 
@@ -93,7 +101,7 @@ Result<std::optional<Snapshot>> snapshot_if_asleep(const std::string& syscall_fi
     Snapshot snapshot{false,
                       {{machine::stack_pointer, number(2)}, {machine::program_counter, number(1)}},
                       memory.read(number(2), copied_stack_bytes)};
-    // If it has moved on meanwhile, the copy may be of two different stacks.
+    // If the thread has moved on meanwhile, the copy may be of two different stacks.
     if (read_file(syscall_file, 4096).value_or("") != *before) return std::nullopt;
     return snapshot;
 }
@@ -120,9 +128,41 @@ Result<Snapshot> take_snapshot(pid_t pid, pid_t thread, const Memory& memory, Du
         if (auto taken = sample ? (*sample)->result() : std::nullopt) return std::move(*taken);
         // Without perf events we wait all the same, since a thread that polls may take short naps.
         if (std::chrono::steady_clock::now() < due) continue;
-        if (!sample) return fail("running, and {}", why_not(pid, perf_limit(), sample.error()));
+        if (!sample) return fail("running, and {}", why_not(pid, sample.error().message, sample.error()));
         return fail("running in the kernel, or waiting for a CPU");
     }
+}
+
+Result<> try_sampling() {
+    return PerfSample::request(getpid()).map([](const auto&) {});
+}
+
+Result<Breakpoint> Breakpoint::set(pid_t thread, uint64_t address) {
+    perf_event_attr wanted{};
+    wanted.type = PERF_TYPE_BREAKPOINT;
+    wanted.bp_type = HW_BREAKPOINT_X;
+    wanted.bp_addr = address;
+    wanted.bp_len = machine::breakpoint_bytes;
+    wanted.sample_period = 1;
+    wanted.disabled = 1;
+    Result<Fd> event = open_event(wanted, thread);
+    if (!event) return failure_of(event);
+    if (ioctl(event->get(), PERF_EVENT_IOC_REFRESH, 1) != 0) return perf_refusal();
+    return Breakpoint(std::move(*event));
+}
+
+Result<> Breakpoint::try_out() {
+    void (*volatile const nothing)() = [] {};
+    const auto breakpoint = set(getpid(), reinterpret_cast<uint64_t>(nothing));
+    if (!breakpoint) return failure_of(breakpoint);
+    nothing();
+    if (!breakpoint->was_passed()) return fail("a hardware breakpoint counts nothing on this machine");
+    return {};
+}
+
+bool Breakpoint::was_passed() const {
+    uint64_t passes = 0;
+    return read(event_.get(), &passes, sizeof passes) != sizeof passes || passes > 0;
 }
 
 }  // namespace pmix_custom::sampler

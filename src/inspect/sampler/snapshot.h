@@ -13,9 +13,9 @@
 #include "base/files.h"
 #include "base/time.h"
 
+// What the sampler has to know of the processor.
 namespace pmix_custom::sampler::machine {
 
-// What the sampler has to know of the processor.
 // One register, as perf events and as DWARF number it.
 struct Register {
     unsigned in_perf = 0;
@@ -29,16 +29,19 @@ inline constexpr uint32_t audit_arch = AUDIT_ARCH_X86_64;
 inline constexpr auto registers = std::to_array<Register>({{1, 3}, {6, 6}, {7, 7}, {8, 16}, {18, 10}, {21, 13}});
 inline constexpr unsigned stack_pointer = 7;
 inline constexpr unsigned program_counter = 16;
+inline constexpr uint64_t breakpoint_bytes = 8;
 #elif defined(__aarch64__)
 inline constexpr uint32_t audit_arch = AUDIT_ARCH_AARCH64;
 inline constexpr auto registers = std::to_array<Register>({{29, 29}, {30, 30}, {31, 31}, {32, 32}});  // fp, lr, sp, pc
 inline constexpr unsigned stack_pointer = 31;
 inline constexpr unsigned program_counter = 32;
+inline constexpr uint64_t breakpoint_bytes = 4;
 #else
 inline constexpr uint32_t audit_arch = 0;
 inline constexpr std::array<Register, 0> registers{};
 inline constexpr unsigned stack_pointer = 0;
 inline constexpr unsigned program_counter = 0;
+inline constexpr uint64_t breakpoint_bytes = 0;
 #endif
 
 inline constexpr bool is_known = !registers.empty();
@@ -78,5 +81,24 @@ struct Snapshot {
 
 // The error says in the user's words what the thread is doing, and why that is all that we can see.
 Result<Snapshot> take_snapshot(pid_t pid, pid_t thread, const Memory& memory, Duration patience);
+
+// Whether the kernel would let this process sample a running thread.
+Result<> try_sampling();
+
+// Tells whether a thread has passed an address. The processor's debug registers do the counting, so the thread is
+// neither stopped nor signalled. The first pass turns the breakpoint off, since each costs the thread an exception.
+class Breakpoint {
+public:
+    static Result<Breakpoint> set(pid_t thread, uint64_t address);
+    // Whether one that is passed is counted. A hypervisor may accept breakpoints and never raise them.
+    static Result<> try_out();
+
+    bool was_passed() const;
+
+private:
+    explicit Breakpoint(Fd event) : event_(std::move(event)) {}
+
+    Fd event_;
+};
 
 }  // namespace pmix_custom::sampler

@@ -70,7 +70,7 @@ std::string from_fortran(const std::string& symbol) {
 }  // namespace
 
 std::string short_name(std::string symbol) {
-    // GCC's suffixes start with a dot. Only that of an OpenMP region says something: it is not the function itself.
+    // GCC's suffixes start with a dot. Only that of an OpenMP region is kept, since a region is not its function.
     const size_t region = symbol.find("._omp_fn.");
     const std::string suffix =
         region == std::string::npos ? "" : symbol.substr(region, symbol.find('.', region + 9) - region);
@@ -191,9 +191,15 @@ void Symbols::name(Modules& modules, const std::vector<uint64_t>& addresses, Raw
         }
         const StackFrame unnamed{fmt::format("{:#x}", address - start), {}, std::filesystem::path(file).filename()};
         within_mpi |= is_in_mpi(unnamed);
-        const bool with_lines = !within_mpi && !is_in_runtime(unnamed) && !is_in_interpreter(unnamed);
+        const bool with_lines = with_lines_ && !within_mpi && !is_in_runtime(unnamed) && !is_in_interpreter(unnamed);
         const auto [known, is_new] = known_.try_emplace({file, address - start, with_lines});
         if (is_new) known->second = look_up(modules, address, unnamed, with_lines);
+        // A library is the user's if it has lines, and neither the system nor a Python package has installed it.
+        const bool is_program = unnamed.module.find(".so") == std::string::npos && file[0] == '/';
+        for (StackFrame& frame : known->second.frames) {
+            frame.is_own =
+                !is_in_interpreter(unnamed) && (is_program || (!frame.source.empty() && !is_installed(file)));
+        }
         const Place& place = known->second;
         stack.frames.insert(stack.frames.begin(), place.frames.begin(), place.frames.end());
         stack.inlined_at_top = place.frames.size() - 1;

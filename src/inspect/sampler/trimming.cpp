@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "quirks/open_mpi.h"
 
 namespace pmix_custom::sampler {
 namespace {
@@ -12,7 +13,7 @@ using Frames = std::vector<StackFrame>;
 using Doing = StackGroup::Doing;
 
 void bound(Frames& frames) {
-    frames.resize(std::min(frames.size(), StackGroup::max_frames));
+    frames = shortened(std::move(frames), StackGroup::max_frames);
     for (StackFrame& frame : frames) {
         for (std::string* text : {&frame.function, &frame.source, &frame.module}) {
             text->resize(std::min(text->size(), StackFrame::max_text_bytes));
@@ -53,6 +54,7 @@ bool cut_at_mpi(StackGroup& group) {
     frames.erase(first + 1, entry.base());
     cut_at(first, group);
     if (frames.front().function.starts_with("PMPI_")) frames.front().function.erase(0, 1);
+    if (frames.front().function == open_mpi::abort_function) frames.front().function = "MPI_Abort";
     frames.front().source.clear();
     return true;
 }
@@ -69,7 +71,7 @@ void cut_at_function(size_t inlined, StackGroup& group) {
 void cut_at_runtime(StackGroup& group) {
     const auto caller = std::ranges::find_if_not(group.frames, is_in_runtime);
     if (caller == group.frames.end()) {
-        // A worker of OpenMP's pool, between two regions. It may spin there.
+        // A worker of OpenMP's pool, between two regions. Such a worker may spin.
         cut_at(group.frames.end() - 1, group);
         const auto pool = std::ranges::find_if(
             group.inside, [](const auto& frame) { return frame.module.find("omp") != std::string::npos; });
@@ -92,9 +94,12 @@ void replace_interpreter(const Result<Frames>& python, StackGroup& group) {
     if (interpreter == frames.end()) return;
     if (interpreter == frames.begin()) group.inside.clear();
     frames.erase(interpreter, frames.end());
-    // Those of an extension module without symbols.
+    // The frames of an extension module without symbols say nothing.
     std::erase_if(frames, [](const StackFrame& frame) { return frame.function.starts_with("0x"); });
-    if (!python) return void(group.note = python.error().message);
+    if (!python) {
+        group.note = python.error().message;
+        return;
+    }
     const bool computes_in_python = frames.empty() && group.doing == Doing::computing;
     frames.insert(frames.end(), python->begin(), python->end());
     if (computes_in_python && !frames.empty()) cut_at_function(0, group);
@@ -115,6 +120,12 @@ bool is_in_runtime(const StackFrame& frame) {
 
 bool is_in_interpreter(const StackFrame& frame) {
     return frame.module.starts_with("python") || frame.module.starts_with("libpython");
+}
+
+bool is_installed(std::string_view path) {
+    constexpr auto systems = std::to_array<std::string_view>({"/usr/lib", "/lib", "<frozen"});
+    const auto has = [path](std::string_view part) { return path.find(part) != std::string_view::npos; };
+    return starts_with_any(path, systems) || has("/lib/python") || has("/lib64/python") || has("-packages/");
 }
 
 StackGroup trimmed(RawStack stack, const Result<Frames>& python) {

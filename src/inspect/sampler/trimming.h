@@ -18,6 +18,8 @@ bool is_in_mpi(const StackFrame& frame);
 // In the libraries of C, C++ or OpenMP.
 bool is_in_runtime(const StackFrame& frame);
 bool is_in_interpreter(const StackFrame& frame);
+// Whether the path is that of one of the system's libraries, or of one of Python's.
+bool is_installed(std::string_view path);
 
 // The `python` frames stand for the interpreter's, or else their error does. The group has no ranks yet.
 StackGroup trimmed(RawStack stack, const Result<std::vector<StackFrame>>& python = {});

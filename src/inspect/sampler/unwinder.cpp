@@ -12,7 +12,7 @@ namespace {
 constexpr size_t most_addresses = 256;
 constexpr uint64_t x86_red_zone_bytes = 128;  // below the stack pointer
 
-// It stands for a frame pointer that we lack. No address is near it, so a read there shows that the true one is needed.
+// The stand-in for a frame pointer that we lack. No address is near, so a read there shows that the true one is needed.
 constexpr uint64_t unknown_frame_pointer = uint64_t{0xdead} << 48U;
 
 int note_address(Dwfl_Frame* frame, void* all) {

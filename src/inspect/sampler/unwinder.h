@@ -10,7 +10,6 @@
 
 namespace pmix_custom::sampler {
 
-// Finds a thread's return addresses, with elfutils.
 struct CallChain {
     std::vector<uint64_t> addresses;  // innermost first; each lies within its call
     bool is_whole = false;
@@ -41,8 +40,8 @@ private:
 };
 
 // /proc has no frame pointer for a sleeping thread, and on x86-64 the caller of a function that is built with one can't
-// be found without it. It points at the function's frame record: the caller's own frame pointer, and the return
-// address.
+// be found without it. A frame pointer points at the function's frame record: the caller's own frame pointer, and the
+// return address.
 inline constexpr unsigned x86_frame_pointer = 6;  // by DWARF's numbers
 
 // For the function that is at `address`, and whose stack pointer is known. Earlier calls leave records behind that look

@@ -6,6 +6,22 @@
 #include "base/text.h"
 
 namespace pmix_custom {
+namespace {
+
+// The thread whose frames name an abort. A library without symbols names none, and then it is the only one in MPI.
+const StackGroup* aborting_thread(const StackPicture& picture) {
+    const auto aborts = [](const StackFrame& frame) {
+        return frame.function.ends_with("_Abort") || frame.function.ends_with("_abort");
+    };
+    std::vector<const StackGroup*> in_mpi;
+    for (const StackGroup& group : picture.groups()) {
+        if (std::ranges::any_of(group.frames, aborts) || std::ranges::any_of(group.inside, aborts)) return &group;
+        if (group.doing == StackGroup::Doing::in_mpi) in_mpi.push_back(&group);
+    }
+    return in_mpi.size() == 1 ? in_mpi.front() : nullptr;
+}
+
+}  // namespace
 
 void collect_stacks(Coordinator& coordinator, const AgentLinks::Statuses& nodes,
                     std::function<void(const StackPicture&)> done) {
@@ -30,11 +46,34 @@ void collect_stacks(Coordinator& coordinator, const AgentLinks::Statuses& nodes,
     }
 }
 
-StackReports::StackReports(Loop& loop, Coordinator& coordinator, Srun& srun)
+StackReports::StackReports(Loop& loop, Coordinator& coordinator, Srun& srun, bool shows_all)
     : coordinator_(coordinator), srun_(srun), clock_timer_(loop.timer([this] { watch_the_clock(); })) {
-    coordinator.arbiter().termination().before_signals(
-        [this](Action done) { print("the ranks that are left are here:", std::move(done)); });
+    coordinator.arbiter().termination().before_signals([this, shows_all](const Action& done) {
+        print_place_of_abort(shows_all ? [this, done] { print("the ranks that are left are here:", done); } : done);
+    });
+    if (!shows_all) return;
     clock_timer_->start(timing::first_look_at_limit);
+    hang_watch_.emplace(loop, coordinator, srun, [this](const std::string& notice, Action done) {
+        srun_.print(notice);
+        print({}, std::move(done));
+    });
+}
+
+// The frames go out in one write, and without a prefix, so that the cause is still the one line that has it.
+void StackReports::print_place_of_abort(Action done) {
+    const FailureRecord& record = coordinator_.arbiter().selector().taken().value().record;
+    if (record.kind != FailureKind::abort) return done();
+    const Layout& layout = coordinator_.plan().layout;
+    const Rank rank = record.ranks.ranges().front().first;
+    coordinator_.agents().ask(
+        layout.node_of(rank), control::GetStacks{rank}, timing::place_of_abort,
+        [this, &layout, done = std::move(done)](const Result<StackPicture>& picture) {
+            const StackGroup* thread =
+                picture && picture->valid_for(layout.size()) ? aborting_thread(*picture) : nullptr;
+            if (thread != nullptr)
+                srun_.pass_on_output(join(describe_frames(thread->frames, thread->note), "\n") + "\n", true, [] {});
+            done();
+        });
 }
 
 // The limit may change, and a suspension moves it, so it is Slurm's answer of the last moment that counts.
@@ -52,7 +91,7 @@ void StackReports::watch_the_clock() {
 void StackReports::print(const std::string& heading, Action done) {
     coordinator_.agents().inspect([this, heading, done = std::move(done)](const AgentLinks::Statuses& nodes) {
         collect_stacks(coordinator_, nodes, [this, heading, done](const StackPicture& picture) {
-            if (!picture.groups().empty()) srun_.print(heading);
+            if (!picture.groups().empty() && !heading.empty()) srun_.print(heading);
             for (const std::string& line : picture.describe(coordinator_.plan().layout, false)) srun_.print(line);
             done();
         });

@@ -4,6 +4,7 @@ import json
 from typing import Any, Callable, Optional
 
 from .cluster import Cluster
+from .programs import SOURCES
 from .waiting import wait_until
 
 
@@ -25,6 +26,12 @@ def missing(step: Any) -> list[Any]:
 def look(cluster: Cluster, user: str = "mpiuser", job: Optional[int] = None) -> Any:
     """The JSON, with stacks, of the only step of a job, which by default is the only one that runs."""
     return status(cluster, f"--stacks {job or cluster.job_id()}", user=user)[0]
+
+
+def line_of(program: str, remark: str) -> str:
+    """The place, as a stack shows it, of the first line of a program that has `remark`."""
+    lines = (SOURCES / program).read_text().splitlines()
+    return f"{program}:{next(number for number, line in enumerate(lines, 1) if remark in line)}"
 
 
 def functions(group: Any) -> list[str]:

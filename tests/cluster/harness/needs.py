@@ -1,7 +1,10 @@
 """Marks for tests that not every machine can run."""
 
+import ctypes
 import os
+import platform
 import re
+import struct
 import subprocess
 from pathlib import Path
 
@@ -22,10 +25,22 @@ def _agents_libpmix_major() -> int:
     return int(subprocess.check_output(["pkg-config", "--modversion", "pmix"]).split(b".")[0])
 
 
+def _has_breakpoints() -> bool:
+    """Whether the kernel sets one for an instruction, in user mode."""
+    call, length = {"x86_64": (298, 8), "aarch64": (241, 4)}.get(platform.machine(), (-1, 0))
+    wanted = struct.pack("IIQQQQQIIQQ", 5, 72, 0, 0, 0, 0, 0x60, 0, 4, 0x10000, length)
+    event = ctypes.CDLL(None).syscall(call, ctypes.create_string_buffer(wanted), 0, -1, -1, 0)
+    if event >= 0:
+        os.close(event)
+    return bool(event >= 0) and _PARANOIA <= 2
+
+
+_PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 OPEN_MPI_MAJOR = _open_mpi_major()
 LIBPMIX_MAJOR = _agents_libpmix_major()
 
 needs_open_mpi_5 = pytest.mark.skipif(OPEN_MPI_MAJOR < 5, reason="needs Open MPI 5: contrib/test --debian 13")
 needs_cgroups = pytest.mark.skipif(not os.path.exists("/sys/fs/cgroup/freezer/cgroup.procs"), reason="needs cgroup v1")
-needs_perf_events = pytest.mark.skipif(int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2,
+needs_perf_events = pytest.mark.skipif(_PARANOIA > 2,
                                        reason="needs kernel.perf_event_paranoid=2, to sample ranks that spin")
+needs_breakpoints = pytest.mark.skipif(not _has_breakpoints(), reason="needs perf's hardware breakpoints, for users")

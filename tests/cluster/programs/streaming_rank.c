@@ -31,11 +31,24 @@ static void require(int holds, const char* call) {
     _exit(1);
 }
 
+// With such a name, a function counts as MPI's, and the watch for hangs sets a breakpoint where it returns.
+static ssize_t PMPI_write(int end, const char* block) {
+    return write(end, block, block_bytes);
+}
+
+static int PMPI_epoll_wait(int set, struct epoll_event* event) {
+    return epoll_wait(set, event, 1, 200);
+}
+
+static ssize_t PMPI_recv(int end, char* bytes, size_t size) {
+    return recv(end, bytes, size, MSG_WAITALL);
+}
+
 static void* writer(void* end) {
     char* block = malloc(block_bytes);
     for (unsigned char round = 0;; ++round) {
         memset(block, round, block_bytes);
-        require(write(*(int*)end, block, block_bytes) == block_bytes, "write");
+        require(PMPI_write(*(int*)end, block) == block_bytes, "write");
     }
 }
 
@@ -61,7 +74,7 @@ static void* pipe_reader(void* unused) {
 static void* socket_reader(void* unused) {
     char* block = malloc(block_bytes);
     for (unsigned char round = 0; unused == NULL; ++round) {
-        require(recv(socket_ends[0], block, block_bytes, MSG_WAITALL) == block_bytes, "recv");
+        require(PMPI_recv(socket_ends[0], block, block_bytes) == block_bytes, "recv");
         check(block, round, "the socket");
     }
     free(block);
@@ -86,13 +99,13 @@ static void* in_recv(void* unused) {
     int ends[2];
     char two[2];
     require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], "x", 1) == 1, "socketpair");
-    require(recv(ends[0], two, sizeof two, MSG_WAITALL) == sizeof two, "recv");
+    require(PMPI_recv(ends[0], two, sizeof two) == sizeof two, "recv");
     return unused;
 }
 
 static void* in_epoll_wait(void* unused) {
     struct epoll_event event;
-    for (const int set = epoll_create1(0); unused == NULL;) require(epoll_wait(set, &event, 1, 200) == 0, "epoll_wait");
+    for (const int set = epoll_create1(0); unused == NULL;) require(PMPI_epoll_wait(set, &event) == 0, "epoll_wait");
     return NULL;
 }
 
