@@ -47,6 +47,8 @@ bool subscribe_to_exits() {
     if (library == nullptr) return false;
     const auto subscribe = reinterpret_cast<companion::Subscribe>(dlsym(library, companion::subscribe_symbol));
     if (subscribe != nullptr) subscribe(task_reaped);
+    const auto offer = reinterpret_cast<companion::Offer>(dlsym(library, companion::offer_symbol));
+    if (offer != nullptr) offer(StepdStep::pmi_descriptor_if_cut_off);
     dlclose(library);
     return subscribe != nullptr;
 }

@@ -12,7 +12,6 @@
 #include "site_config.h"
 #include "slurm_support.h"
 #include "srun/command_line.h"
-#include "srun/pmi_access.h"
 #include "srun/surroundings.h"
 
 namespace pmix_custom {
@@ -119,8 +118,6 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
     if (!order) {
         for (const std::string& warning : variable_warnings(environment, settings.value())) slurm::tell_user(warning);
     }
-    const bool needs_pmi_fd = settings->pmi == PmiAccess::port && !order &&
-                              needs_pmi_descriptor(commands_, value_of(environment, "PATH"), ranks);
 
     CoordinatorThread::Options options{{id_,
                                         crypto::random_secret(),
@@ -129,8 +126,7 @@ Result<> SrunStep::start(const slurm::StepInfo& info) {
                                         ending_rules(ranks, order.has_value()),
                                         {}},
                                        slurm::srun_port_range(),
-                                       order ? std::vector<std::string>() : commands_of(commands_),
-                                       needs_pmi_fd,
+                                       order ? std::vector<TaskCommand>() : commands_of(commands_),
                                        context_of_srun(id_.job, environment, order),
                                        std::move(order)};
     if (heterogeneous) options.plan.app_of_each_rank = [this, ranks] { return app_of_each_rank(ranks); };

@@ -25,8 +25,7 @@ public:
     static int leave(SrunStep* step);
 
 private:
-    explicit SrunStep(StepId id)
-        : id_(id), commands_(slurm::srun_components()) {}
+    explicit SrunStep(StepId id) : id_(id), commands_(slurm::srun_components()) {}
     Result<> start(const slurm::StepInfo& info);
     std::vector<slurm_step_id_t> launched();
     std::vector<uint32_t> app_of_each_rank(uint32_t ranks);

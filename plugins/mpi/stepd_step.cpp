@@ -5,6 +5,7 @@
 
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -15,6 +16,7 @@
 #include "linux/process_state.h"
 #include "node/links.h"
 #include "quirks/open_mpi.h"
+#include "quirks/pmi_clients.h"
 #include "slurm_support.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"
@@ -28,7 +30,7 @@ std::string address_of(const std::string& node_name) {
     return tcp::host_of(reinterpret_cast<const sockaddr*>(&address)).value_or("");
 }
 
-// What an srun that was started by a rank, of whatever launcher, has passed on of that rank's identity.
+// Whether a variable tells a rank who it is. An srun that a rank of any launcher has started passes those on.
 bool is_inherited_identity(std::string_view name) {
     constexpr auto prefixes = std::to_array<std::string_view>({
         "PMIX_NAMESPACE",
@@ -54,13 +56,38 @@ void remove_inherited(char** environment) {
     for (const auto& [name, value] : suspects) slurm::slurm_unsetenvp(environment, name.c_str());
 }
 
-// The code says that every task of the node has this failure.
+ino_t own_network() {
+    struct stat status {};
+    return stat("/proc/self/ns/net", &status) == 0 ? status.st_ino : 0;
+}
+
+// In a task's process: its PMI socket, which exec closes unless it has been passed on.
+struct SparePmi {
+    int socket = -1;
+    ino_t network = 0;  // in which the port is
+
+    int pass_on() { return fcntl(std::exchange(socket, -1), F_DUPFD, 3); }
+} spare_pmi;
+
+bool needs_pmi_descriptor(const launch::TaskReply& reply, char** environment, uint32_t ranks) {
+    const Environment path = environment_of(environment, [](std::string_view name) { return name == "PATH"; });
+    const auto needs = pmi_clients::needs_of(reply.command, value_of(path, "PATH"), ranks);
+    if (!needs.doubtful_launcher.empty() && reply.is_first_of_command) {
+        slurm::tell_user(fmt::format(
+            "the command may run {}, whose programs can't use the PMI port. If they need PMI, as MPICH and Flux do, "
+            "set SLURM_PMIX_PMI=fd.",
+            needs.doubtful_launcher));
+    }
+    return needs.descriptor;
+}
+
+// The error's code says that every task of the node has this failure.
 Failure broken_agent(const Error& cause) {
     return fail(Errc::lost, "the agent failed: {}. Ask the administrator to check the installation and the slurmd log",
                 cause.message);
 }
 
-// An agent that is waiting for other nodes keeps saying so. One that says nothing hangs, as on a sick node it can.
+// An agent that waits for other nodes keeps saying so. A silent agent hangs, which can happen on a faulty node.
 Result<Datagram> await_reply(const Fd& socket, Duration patience, const Action& on_silence) {
     for (;;) {
         if (!await(socket.get(), POLLIN, timing::first_notice)) on_silence();
@@ -103,7 +130,13 @@ void StepdStep::task_reaped(const launch::TaskExit& exit) const {
     if (agent_) (*agent_)->task_reaped(exit);
 }
 
-// This copies only the few variables that it needs, since a forked task pays a fault for each page that it writes.
+int StepdStep::pmi_descriptor_if_cut_off() noexcept {
+    const ino_t network = own_network();
+    const bool has_moved = network != 0 && spare_pmi.network != 0 && network != spare_pmi.network;
+    return has_moved && spare_pmi.socket >= 0 ? spare_pmi.pass_on() : -1;
+}
+
+// The hook copies only the few variables that it needs, since a forked task pays a fault for each page that it writes.
 bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) const {
     remove_inherited(*environment);
     const Result<> prepared = introduced_ ? call_agent(task, environment) : broken_agent(introduced_.error());
@@ -147,7 +180,7 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, char*** environment)
     if (!reply) return broken_agent(reply.error());
     if (reply->failure) return fail(Errc::lost, "{}", *reply->failure);
 
-    // Under Yama, this lets the agent's sampler read the task's stack. It lasts across exec, but not across fork.
+    // Under Yama, the agent's sampler needs the task's leave to read its stack. The leave lasts across exec, not fork.
     if (answer->sender) prctl(PR_SET_PTRACER, answer->sender->pid, 0, 0, 0);
 
     Environment additions = reply->set;
@@ -158,11 +191,15 @@ Result<> StepdStep::call_agent(const slurm::TaskInfo& task, char*** environment)
         if (!present.contains(name)) additions.emplace(name, value);
     }
     if (!answer->descriptors.empty()) {
-        // The copy stays open across exec.
-        const int pmi = fcntl(answer->descriptors.front().get(), F_DUPFD, 3);
-        if (pmi < 0) return fail_errno("PMI_FD");
-        additions["PMI_FD"] = std::to_string(pmi);
+        spare_pmi = {answer->descriptors.front().release(), own_network()};
+        if (!additions.contains("PMI_PORT") || needs_pmi_descriptor(*reply, *environment, task.ntasks)) {
+            const int pmi = spare_pmi.pass_on();
+            if (pmi < 0) return fail_errno("PMI_FD");
+            additions["PMI_FD"] = std::to_string(pmi);
+            for (const char* name : {"PMI_PORT", "PMI_ID"}) additions.erase(name);
+        }
     }
+
     std::vector<std::string> names;
     for (const auto& [name, value] : additions) {
         if (!reply->passed_on.contains(name)) names.push_back(name);

@@ -1,7 +1,7 @@
 // The --pmix-* options of srun, sbatch and salloc. Each sets its variable, which the MPI plugin reads in srun. All
 // three pass every SLURM_* variable on, even under --export=NONE. So slurmstepd has only to recognise the options.
 
-// It declares the hooks without a linkage.
+// Slurm's header declares the hooks without a linkage.
 extern "C" {
 #include <slurm/spank.h>
 }

@@ -1,6 +1,6 @@
 // Passes each task's wait status on to the MPI plugin. Before Linux 6.15, only the task's parent can be sure to get it.
 
-// It declares the hooks without a linkage.
+// Slurm's header declares the hooks without a linkage.
 extern "C" {
 #include <slurm/spank.h>
 }

@@ -109,7 +109,7 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const launch::
     ticket_ = std::move(*ticket);
     details_ = std::move(*details);
     settings_ = std::move(*settings);
-    if (details_.needs_pmi_fd && settings_.pmi == PmiAccess::port) settings_.pmi = PmiAccess::descriptor;
+    if (details_.leaves_the_network && settings_.pmi == PmiAccess::port) settings_.pmi = PmiAccess::descriptor;
     pmix::choose_store(settings_, site_.store_variable);
     limit_memory_for(settings_, first_call_.step_tasks);
 
@@ -135,7 +135,6 @@ Result<> Agent::read_instructions(const launch::TaskHello& hello, const launch::
     uplink_ = std::make_unique<Uplink>(loop_, clock_, *control_transport_, ticket_,
                                        Uplink::Options{tcp::endpoint_text(site_.srun_host, ticket_.port),
                                                        peer_for_agent(first_call_.rank), settings_.link_timeout()});
-    if (const auto warning = do_without_ucx(settings_)) uplink_->tell(control::Notice{*warning});
     return {};
 }
 

@@ -26,6 +26,7 @@ void LocalRanks::connected(Rank rank, uint32_t program) {
     in_use_ = true;
     entry->loss_timer.reset();
     if (entry->clients++ > 0) return;
+    entry->program = program;
     entry->is_wrapped = program != 0 && program != entry->state.pid;
     entry->under_shell = step_.is_under_shell(program, entry->state.pid);
     tasks_.watch_program(rank, entry->is_wrapped ? program : entry->state.pid);

@@ -37,6 +37,8 @@ public:
     std::vector<RankState> all() const;
     // Those of `ranks` that are on this node and pass `test`.
     RankSet select(const RankSet& ranks, const std::function<bool(const RankState&)>& test) const;
+    // The pid of the rank's client while that is connected, if the kernel has said. Otherwise 0.
+    uint32_t program_of(Rank rank) const { return ranks_.at(rank).clients > 0 ? ranks_.at(rank).program : 0; }
     bool in_use() const { return in_use_; }
     bool all_finished() const { return unfinished_ == 0; }
     bool is_under_shell(Rank rank) const { return find(rank) != nullptr && ranks_.at(rank).under_shell; }
@@ -45,7 +47,8 @@ public:
 private:
     struct Entry {
         RankState state;
-        uint32_t clients = 0;     // a program may run another, which then claims the same rank
+        uint32_t clients = 0;  // a program may run another, which then claims the same rank
+        uint32_t program = 0;
         bool is_wrapped = false;  // its latest client is known not to be the task itself
         bool under_shell = false;
         std::unique_ptr<Timer> loss_timer;

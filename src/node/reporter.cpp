@@ -140,12 +140,14 @@ void Reporter::client_failed(Rank rank, const std::string& message, Callback<> h
     heard(fail(Errc::refused, "the shell decides"));
 }
 
-void Reporter::second_client(Rank rank) {
+void Reporter::second_client(Rank rank, bool speaks_pmi) {
     if (step_.layout.size() == 1 || std::exchange(told_second_client_, true)) return;
     uplink_.tell(control::Notice{fmt::format(
-        "{} has a second client while its first is still connected, as when an MPI program runs another with system(). "
-        "Both take part as that rank, so the step may hang. Start the second with srun.",
-        step_.layout.describe(rank))});
+        "{} has a second client while its first is still connected, as when {}. Both take part as that rank, so the "
+        "step may hang. {}.",
+        step_.layout.describe(rank),
+        speaks_pmi ? "a pool of workers runs MPICH programs" : "an MPI program runs another with system()",
+        speaks_pmi ? "If each program is to run alone, set SLURM_PMIX_PMI=no" : "Start the second with srun")});
 }
 
 void Reporter::clients_turned_away() {

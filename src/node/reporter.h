@@ -28,7 +28,7 @@ public:
     // A client has broken its protocol. It is to wait for `heard` too.
     void client_failed(Rank rank, const std::string& message, Callback<> heard);
     // A rank has two clients at once.
-    void second_client(Rank rank);
+    void second_client(Rank rank, bool speaks_pmi = false);
     // They were the job's user's, and yet libpmix let none of them in.
     void clients_turned_away();
     // A rank's call has failed. That ends the step if the cause is a limit.

@@ -9,6 +9,7 @@
 #include "job/rank_set.h"
 #include "job/settings.h"
 #include "job/spawn.h"
+#include "job/task_command.h"
 
 namespace pmix_custom {
 
@@ -21,7 +22,7 @@ struct Step {
     std::optional<ProcessId> parent;  // if it was spawned
     std::vector<Program> programs;    // likewise: one for each app
     EndingRules ending;
-    std::vector<std::string> commands = {};  // of each app, where srun's command line shows them
+    std::vector<TaskCommand> commands = {};  // of each component, unless it was spawned
     uint32_t gpus_per_task = 0;              // of a spawned step
 
     const std::string& node_name() const { return layout.name_of(self); }

@@ -1,11 +1,20 @@
 #include "pmi/caller.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "job/environment.h"
 #include "linux/process_state.h"
 #include "quirks/pmi_clients.h"
 
 namespace pmix_custom::pmi {
+namespace {
+
+std::string status_of(pid_t process) {
+    return read_file(fmt::format("/proc/{}/status", process), size_t{1} << 20U).value_or("");
+}
+
+}  // namespace
 
 std::optional<Caller> Callers::find(uint64_t socket, const RankState& likeliest, const std::vector<RankState>& tasks) {
     constexpr size_t most_remembered = 65536;
@@ -35,16 +44,36 @@ bool Callers::misreads_rank(const Caller& caller) {
         if (path == std::string_view::npos || line.find(" r-xp ") == std::string_view::npos) continue;
         const auto [file, is_new] = importers_.try_emplace(std::string(line.substr(path)));
         if (is_new)
-            file->second = libpmi2::imports_job_get_rank(fmt::format("/proc/{}/root{}", caller.pid, file->first));
+            file->second = pmi_clients::imports_job_get_rank(fmt::format("/proc/{}/root{}", caller.pid, file->first));
         if (file->second) return true;
     }
     return false;
 }
 
-// PMI_JOBID tells that apart from a container that was handed only the port.
-bool is_meant_to_run_alone(pid_t caller) {
+// A container that was handed only the port has none of our other variables either.
+bool is_stripped_of_its_rank(pid_t caller) {
     const Environment given = environment_of_process(caller);
-    return given.contains("PMI_JOBID") && !given.contains("PMI_RANK") && !given.contains("PMI_SIZE");
+    return !given.contains("PMI_RANK") && !given.contains("PMI_SIZE") &&
+           (given.contains("PMI_JOBID") || given.contains("PMI_SPAWNED") || given.contains(list_of_ours));
+}
+
+bool descends_from(pid_t process, pid_t ancestor) {
+    constexpr int most_generations = 1024;
+    for (int generation = 0; generation < most_generations && process > 1; ++generation) {
+        process = static_cast<pid_t>(counter_in(status_of(process), "PPid:"));
+        if (process == ancestor) return true;
+    }
+    return false;
+}
+
+bool has_process_of_user(const RankState& task, uid_t user) {
+    if (task.pid == 0 || task.ended) return false;
+    return std::ranges::any_of(process_state::family_of(static_cast<pid_t>(task.pid)), [&](pid_t member) {
+        const std::string status = status_of(member);
+        // The real uid comes first, and then the effective one.
+        const auto ids = split(std::string_view(status).substr(std::min(status.find("\nUid:"), status.size())), "\t");
+        return ids.size() > 2 && parse_number<uid_t>(ids[2]) == user;
+    });
 }
 
 }  // namespace pmix_custom::pmi

@@ -1,5 +1,5 @@
-// What the kernel says of the process that has dialled a PMI port. Its own words prove nothing: pyxis, for one, gives
-// every task of a node the PMI_PORT and PMI_ID of the first.
+// What the kernel says of the process that has dialled a PMI port. A client's own words prove nothing: pyxis, for
+// one, gives every task of a node the PMI_PORT and PMI_ID of the first.
 #pragma once
 
 #include <sys/types.h>
@@ -34,6 +34,12 @@ private:
 };
 
 // Whether a script has unset PMI_RANK and PMI_SIZE for it, as is the custom for a program that is to run alone.
-bool is_meant_to_run_alone(pid_t caller);
+bool is_stripped_of_its_rank(pid_t caller);
+
+// A process does not descend from itself.
+bool descends_from(pid_t process, pid_t ancestor);
+
+// Whether the task or a descendant runs with that effective uid.
+bool has_process_of_user(const RankState& task, uid_t user);
 
 }  // namespace pmix_custom::pmi

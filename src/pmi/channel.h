@@ -1,4 +1,4 @@
-// The way to one PMI client, and its limits.
+// The way to one PMI client, and the limits on what it may send and leave unread.
 #pragma once
 
 #include <sys/types.h>
@@ -11,7 +11,6 @@
 
 namespace pmix_custom::pmi {
 
-// The limits on what a PMI client may send and leave unread.
 // What clients are told. Both protocols' libraries size their buffers by these figures.
 inline constexpr size_t stated_job_name_bytes = 256;
 inline constexpr size_t stated_key_bytes = 64;
@@ -23,7 +22,7 @@ inline constexpr size_t max_key_bytes = 256;
 // Whatever it is told, MPICH 4.0 reads no longer a value than fits in a line of 1024 with a name, a key and 31 more.
 inline constexpr size_t max_mapping_bytes = 1024 - stated_job_name_bytes - stated_key_bytes - 31;
 
-// Only a spawn comes near this.
+// Only a spawn's command comes near this length.
 inline constexpr size_t max_command_bytes = size_t{128} << 10U;
 
 // For each rank. A shell may run many programs at once.

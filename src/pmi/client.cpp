@@ -28,11 +28,13 @@ Field number(std::string key, size_t value) {
 
 }  // namespace
 
-Client::Client(Node& node, std::shared_ptr<World> world, Callers& callers, Caller caller,
+Client::Client(Node& node, Membership membership, Callers& callers, Caller caller, ClientsOfRank& neighbours,
                std::unique_ptr<Channel> channel, Action closed)
     : node_(node),
-      world_(std::move(world)),
+      role_(membership.role),
+      world_(std::move(membership.world)),
       callers_(callers),
+      neighbours_(neighbours),
       rank_(caller.rank),
       dialler_(caller.pid),
       session_(std::move(channel), {[this](const Request& request, const Reply& reply) { on_request(request, reply); },
@@ -47,6 +49,7 @@ void Client::on_request(const Request& request, const Reply& reply) {
     if (!initialized_ && !is_any_of<Dialled, Init, Abort, Finalize>(request)) {
         return on_fault({Errc::malformed, "it sent a command before init, or after finalize"});
     }
+    if (initialized_ && !takes_part_ && !is_any_of<Finalize>(request)) take_part();
     const Step& step = node_.step;
     const Overloaded cases{
         [&](const Dialled&) { reply.assign(rank_in_world(), world_->size); },
@@ -76,20 +79,46 @@ void Client::on_request(const Request& request, const Reply& reply) {
     std::visit(cases, request.body);
 }
 
+bool Client::stands_for_rank() const {
+    return role_ == Role::rank ||
+           (role_ == Role::alone && (node_.step.layout.size() == 1 || node_.step.ending.shell_decides));
+}
+
+// MPICH 4.2 to 5.0 dials again for each session that follows a closed one, and at exit finalizes only the last
+// connection. So a connection replaces its process's others of the same protocol, until one of those speaks again.
+void Client::take_part() {
+    takes_part_ = true;
+    if (stands_for_rank())
+        node_.local_ranks.connected(rank_, static_cast<uint32_t>(std::max(dialler_, session_.sender())));
+    for (std::optional<Client>& other : neighbours_) {
+        if (&*other == this || !other->initialized_ || other->world_ != world_) continue;
+        if (!other->was_dialled_by(dialler_)) {
+            if (other->takes_part_) node_.reporter.second_client(rank_, true);
+        } else if (other->version_ == version_ && other->takes_part_) {
+            other->leave();
+        } else if (other->version_ == version_) {
+            other->session_.close();  // replaced twice, so that any number of sessions fits within max_connections
+        }
+    }
+}
+
+void Client::leave() {
+    if (std::exchange(takes_part_, false) && stands_for_rank()) node_.local_ranks.finalized(rank_);
+}
+
 // A second init is harmless: two libraries in one program may each have a client.
 void Client::serve(const request::Init& init, const Reply& reply) {
-    // We stay below 1.2, which would have MPICH 5 ask for barriers of subsets.
+    // Version 1.2 would have MPICH 5 ask for barriers of subsets.
     const Fields version = {number("pmi_version", init.version == 1 ? 1 : 2),
                             number("pmi_subversion", init.version == 1 ? 1 : 0)};
     if (init.version != 1 && init.version != 2) return reply.refuse({Errc::unsupported, "no such version"}, version);
     if (!std::exchange(initialized_, true)) {
-        if (stands_for_rank())
-            node_.local_ranks.connected(rank_, static_cast<uint32_t>(std::max(dialler_, session_.sender())));
-        if (++world_->clients[rank_] > 1) node_.reporter.second_client(rank_);
+        version_ = init.version;
+        take_part();
         program_ = session_.sender();
         session_.watch_sender([this] { on_gone(); });
     } else if (session_.sender() != program_) {
-        node_.reporter.second_client(rank_);
+        node_.reporter.second_client(rank_, true);
     }
     reply.succeed(version);
 }
@@ -120,15 +149,13 @@ void Client::serve(const request::Introduce& /*introduce*/, const Reply& reply) 
 
 // A second finalize is harmless: MPICH sends it from an exit handler, which a forked child runs too.
 void Client::serve(const request::Finalize& /*finalize*/, const Reply& reply) {
-    if (std::exchange(initialized_, false)) {
-        --world_->clients[rank_];
-        if (stands_for_rank()) node_.local_ranks.finalized(rank_);
-    }
+    initialized_ = false;
+    leave();
     reply.succeed();
 }
 
 void Client::serve(const request::Abort& abort, const Reply& /*reply*/) {
-    // A program that runs alone fails alone. It exits with its code when we hang up.
+    // A program that runs alone fails alone, and exits with its code when we hang up.
     if (!stands_for_rank()) return session_.close();
     node_.reporter.aborted(rank_, abort.code, abort.text, hold_until_terminated());
 }
@@ -146,8 +173,8 @@ void Client::on_fault(const Error& reason) {
         hold_until_terminated());
 }
 
-// Any answer, or none, would only make the client add complaints of its own. What it sends is of no more interest:
-// MPICH follows an abort with the further lines of its text.
+// The client is left waiting, since an answer or a hang-up would make it print errors of its own. Its input is ignored,
+// since MPICH follows an abort with the further lines of its text.
 Callback<> Client::hold_until_terminated() {
     session_.mute();
     return lifetime_.guard([this](const Result<>& heard) {
@@ -156,9 +183,8 @@ Callback<> Client::hold_until_terminated() {
 }
 
 void Client::on_gone() {
-    if (!std::exchange(initialized_, false)) return;
-    --world_->clients[rank_];
-    if (stands_for_rank()) node_.local_ranks.client_lost(rank_);
+    initialized_ = false;
+    if (std::exchange(takes_part_, false) && stands_for_rank()) node_.local_ranks.client_lost(rank_);
 }
 
 }  // namespace pmix_custom::pmi

@@ -1,8 +1,9 @@
 // A PMI client, and the world that it belongs to.
 #pragma once
 
-#include <map>
+#include <list>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "node/node.h"
@@ -27,20 +28,39 @@ struct World {
     KeySpace keys;
     NodeAttributes node_attributes;
     Ring ring;
-    std::map<Rank, unsigned> clients;  // that are between init and finalize
 };
+
+enum class Role : uint8_t {
+    rank,   // of the step
+    alone,  // rank 0 of a world of its own
+    child,  // alone too, and started by a rank's program, which decides what its failure means
+};
+
+struct Membership {
+    Role role = Role::rank;
+    std::shared_ptr<World> world;
+};
+
+class Client;
+using ClientsOfRank = std::list<std::optional<Client>>;
 
 // One connection's life with PMI, from init to finalize, abort or death.
 class Client {
 public:
-    Client(Node& node, std::shared_ptr<World> world, Callers& callers, Caller caller, std::unique_ptr<Channel> channel,
-           Action closed);
+    // `neighbours` holds this client too.
+    Client(Node& node, Membership membership, Callers& callers, Caller caller, ClientsOfRank& neighbours,
+           std::unique_ptr<Channel> channel, Action closed);
+
+    bool was_dialled_by(pid_t process) const { return process != 0 && process == dialler_; }
+    Membership membership() const { return {role_, world_}; }
 
 private:
     void on_request(const Request& request, const Reply& reply);
     void on_fault(const Error& reason);
     Rank rank_in_world() const { return world_->size == 1 ? 0 : rank_; }
-    bool stands_for_rank() const { return world_->size == node_.step.layout.size() || node_.step.ending.shell_decides; }
+    bool stands_for_rank() const;
+    void take_part();
+    void leave();
     void on_gone();
     Callback<> hold_until_terminated();
 
@@ -50,11 +70,15 @@ private:
     void serve(const request::Abort& abort, const Reply&);
 
     Node& node_;
+    Role role_;
     std::shared_ptr<World> world_;
     Callers& callers_;
+    ClientsOfRank& neighbours_;
     Rank rank_;
     pid_t dialler_;  // 0 on an inherited socket, or if the kernel does not say
     bool initialized_ = false;
+    bool takes_part_ = false;  // it is initialized, and no later connection of its process has replaced it
+    int64_t version_ = 0;
     std::optional<pid_t> program_;  // the sender of the last init
     Session session_;
     Lifetime lifetime_;

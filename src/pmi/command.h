@@ -37,7 +37,7 @@ struct Command {
 // Fails for a value that the client could not read back.
 Result<std::string> encode(const Command& reply);
 
-// Cuts a byte stream into commands. It resumes at any byte, and holds at most max_command_bytes.
+// Cuts a byte stream into commands. The reader resumes at any byte, and holds at most max_command_bytes.
 class CommandReader {
 public:
     // A command, if this call completed one. After an error the reader is of no further use.

@@ -71,7 +71,7 @@ private:
     Lifetime lifetime_;
 };
 
-// PMI-2's key-value space of one node. It needs no barrier, since a get can wait for its put.
+// PMI-2's key-value space of one node, which needs no barrier, since a get can wait for its put.
 class NodeAttributes {
 public:
     NodeAttributes(Node& node, Members members)

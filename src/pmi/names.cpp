@@ -56,7 +56,7 @@ void look_up(Node& node, Rank rank, const request::Lookup& request, const Reply&
         if (found->empty() || !found->front().value.is_text) return reply.refuse({Errc::not_found, "no such port"});
         const std::string port(found->front().value.content.view());
         if (reply.is_pmi1()) return reply.succeed({{"port", port}});
-        // Slurm's client reads the one, MPICH's the other.
+        // Slurm's client and MPICH's expect the answer under different names.
         reply.succeed({{"found", "TRUE"}, {"value", port}, {"port", port}});
     });
 }
@@ -71,7 +71,8 @@ void unpublish(Node& node, Rank rank, const request::Unpublish& request, const R
 void spawn(Node& node, Rank parent, const request::Spawn& request, const Reply& reply) {
     const Bytes preput = wire::encode(request.preput).flatten();
     node.spawn(parent, request.programs, [&node, parent, preput, reply](const Result<StepId>& step) {
-        step ? publish_preput(node, parent, *step, preput, reply) : refuse(parent, reply, step.error());
+        if (!step) return refuse(parent, reply, step.error());
+        publish_preput(node, parent, *step, preput, reply);
     });
 }
 

@@ -11,7 +11,7 @@ void publish(Node& node, Rank rank, const request::Publish& request, const Reply
 void look_up(Node& node, Rank rank, const request::Lookup& request, const Reply& reply);
 void unpublish(Node& node, Rank rank, const request::Unpublish& request, const Reply& reply);
 
-// A parent gives its children a few keys (PMI's "preput"), such as the port on which it awaits them. They are
+// A parent gives its children a few keys (PMI's "preput"), such as the port on which it awaits them. The keys are
 // published under the id of the children's step, which no other spawn shares.
 void spawn(Node& node, Rank parent, const request::Spawn& request, const Reply& reply);
 

@@ -234,7 +234,7 @@ Result<Request> interpret(const Command& command) {
     const Arguments arguments(command.fields, flaw);
     Request meaning{verb != nullptr ? verb->read(arguments) : request::Refused{{Errc::unsupported, "not supported"}},
                     {command.protocol, pmi2 ? command.name + "-response" : std::string(verb->reply), {}}};
-    // By this, a client with several threads knows whose reply it has.
+    // The thread's id tells a client with several threads whose reply it has.
     if (pmi2 && arguments.has("thrid")) meaning.reply.fields.push_back({"thrid", arguments.key("thrid")});
 
     if (flaw && flaw->code == Errc::malformed) return fail(Errc::malformed, "\"{}\" {}", shown, flaw->message);

@@ -28,16 +28,15 @@ Result<Server::Access> Server::open(Rank rank) {
                         {"PMI_SPAWNED", step.parent ? "1" : "0"}};
     access.defaults = *defaults_;
 
-    if (step.settings.pmi == PmiAccess::descriptor) {
-        auto socket = pair_with(rank);
-        if (!socket) return failure_of(socket);
-        access.socket = std::move(*socket);
-        return access;
-    }
+    auto socket = pair_with(rank);
+    if (!socket) return failure_of(socket);
+    access.socket = std::move(*socket);
+    if (step.settings.pmi == PmiAccess::descriptor) return access;
+
     const auto port = listen_for(rank);
     if (!port) return failure_of(port);
     access.variables["PMI_PORT"] = fmt::format("127.0.0.1:{}", *port);
-    // Without it, MPICH from 4.1 takes itself for rank 0 of 1. With it, libpmi2 fails under an inner `srun --mpi=pmi2`.
+    // MPICH from 4.1 is rank 0 of 1 without PMI_ID. With PMI_ID, libpmi2 fails under an inner `srun --mpi=pmi2`.
     if (step.layout.size() > 1) access.variables["PMI_ID"] = std::to_string(rank);
     return access;
 }
@@ -64,13 +63,13 @@ Result<Fd> Server::pair_with(Rank rank) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return fail_errno("making a PMI socket");
     entrances_.try_emplace(rank);
-    service_.serve({rank}, std::make_unique<SocketChannel>(loop_, Fd(ends[0])), false);
+    service_.serve({rank}, std::make_unique<SocketChannel>(loop_, Fd(ends[0])), Role::rank);
     return Fd(ends[1]);
 }
 
 void Server::on_dial(Rank dialled, Fd socket) {
     const auto far_end = admit_client(socket.get());
-    if (!far_end) return;
+    if (!far_end) return explain_refusal(dialled);
     const LocalRanks& ranks = node_.local_ranks;
     const Caller caller =
         service_.callers().find(*far_end, *ranks.find(dialled), ranks.all()).value_or(Caller{dialled});
@@ -78,17 +77,31 @@ void Server::on_dial(Rank dialled, Fd socket) {
         if (refusals_.admit()) log::error("rank {} has over {} PMI connections", caller.rank, max_connections);
         return;
     }
-    service_.serve(caller, std::make_unique<SocketChannel>(loop_, std::move(socket)), runs_alone(caller));
+    service_.serve(caller, std::make_unique<SocketChannel>(loop_, std::move(socket)), role_of(caller));
 }
 
-// An interactive shell or a debugger gives each program a process group of its own, and a wrapper script does not.
-// Only rank 0 has the terminal of --pty: the other ranks' shells have read the end of their input, and gone.
-bool Server::runs_alone(const Caller& caller) const {
+void Server::explain_refusal(Rank dialled) {
+    const auto uid = last_refused_uid();
+    if (!uid || !refused_users_.admit() || !has_process_of_user(*node_.local_ranks.find(dialled), *uid)) return;
+    node_.uplink.tell(control::Notice{fmt::format(
+        "a program of the step runs as uid {}, as a setuid one does, and the PMI port admits only the job's "
+        "user. Set SLURM_PMIX_PMI=fd.",
+        *uid)});
+}
+
+Role Server::role_of(const Caller& caller) const {
     const Step& step = node_.step;
-    if (step.layout.size() == 1 || caller.pid == 0) return step.layout.size() == 1;
+    // A program that a rank starts in the background is an orphan, and descends from no task.
+    const auto program = static_cast<pid_t>(node_.local_ranks.program_of(caller.rank));
+    if (program != 0 && (caller.pid == 0 || descends_from(caller.pid, program))) return Role::child;
+    if (step.layout.size() == 1) return Role::alone;
+    if (caller.pid == 0) return Role::rank;
+
+    // An interactive shell or a debugger gives each program a process group of its own, and a wrapper script does not.
+    // Only rank 0 has the terminal of --pty: the other ranks' shells have read the end of their input, and gone.
     const auto task = static_cast<pid_t>(node_.local_ranks.find(caller.rank)->pid);
-    return (step.ending.shell_decides && caller.rank == 0 && getpgid(caller.pid) != getpgid(task)) ||
-           is_meant_to_run_alone(caller.pid);
+    const bool is_at_a_prompt = step.ending.shell_decides && caller.rank == 0 && getpgid(caller.pid) != getpgid(task);
+    return is_at_a_prompt || is_stripped_of_its_rank(caller.pid) ? Role::alone : Role::rank;
 }
 
 }  // namespace pmix_custom::pmi

@@ -1,4 +1,4 @@
-// Serves PMI-1 and PMI-2. It belongs to the loop's thread, and must last as long as the loop runs.
+// Serves PMI-1 and PMI-2. The server belongs to the loop's thread, and must last as long as the loop runs.
 //
 // Each rank has a loopback port of its own, which any of the task's descendants can dial, any number of times. An
 // inherited descriptor serves only one program, and only if nobody closed it on the way, so that is the second choice.
@@ -20,7 +20,7 @@ public:
     struct Access {
         Environment variables;
         Environment defaults;  // to be set only where the user has not
-        Fd socket;             // if valid, it is to become the task's PMI_FD
+        Fd socket;             // for PMI_FD, if the task finds that it can't use the port
     };
 
     Server(EventLoop& loop, Node& node);
@@ -39,7 +39,8 @@ private:
     Result<uint16_t> listen_for(Rank rank);
     Result<Fd> pair_with(Rank rank);
     void on_dial(Rank dialled, Fd socket);
-    bool runs_alone(const Caller& caller) const;
+    void explain_refusal(Rank dialled);
+    Role role_of(const Caller& caller) const;
 
     EventLoop& loop_;
     Node& node_;
@@ -47,6 +48,7 @@ private:
     std::map<Rank, Entrance> entrances_;
     std::optional<Environment> defaults_;
     log::Throttle refusals_;
+    log::Throttle refused_users_;
 };
 
 }  // namespace pmix_custom::pmi

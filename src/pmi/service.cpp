@@ -1,5 +1,7 @@
 #include "pmi/service.h"
 
+#include <algorithm>
+
 namespace pmix_custom::pmi {
 
 Service::Service(Node& node)
@@ -7,10 +9,14 @@ Service::Service(Node& node)
     node.watchdog.add_source([this](const auto& answer) { answer(local_waits()); });
 }
 
-void Service::serve(const Caller& caller, std::unique_ptr<Channel> channel, bool alone) {
-    auto& clients = clients_[caller.rank];
+void Service::serve(const Caller& caller, std::unique_ptr<Channel> channel, Role role) {
+    ClientsOfRank& clients = clients_[caller.rank];
+    const auto earlier =
+        std::ranges::find_if(clients, [&](const auto& one) { return one->was_dialled_by(caller.pid); });
+    Membership membership = earlier != clients.end() ? (*earlier)->membership()
+                                                     : Membership{role, role == Role::rank ? world_ : lone_world()};
     const auto place = clients.emplace(clients.end());
-    place->emplace(node_, alone ? lone_world() : world_, callers_, caller, std::move(channel),
+    place->emplace(node_, std::move(membership), callers_, caller, clients, std::move(channel),
                    [this, &clients, place] { node_.loop.defer([&clients, place] { clients.erase(place); }); });
 }
 

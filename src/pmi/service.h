@@ -1,5 +1,5 @@
-// The node's PMI clients and the worlds that they share, without their sockets. It belongs to the loop's thread, and
-// must last as long as the loop runs.
+// The node's PMI clients and the worlds that they share, without their sockets. The service belongs to the loop's
+// thread, and must last as long as the loop runs.
 #pragma once
 
 #include <list>
@@ -17,8 +17,8 @@ public:
     Service(const Service&) = delete;
     Service& operator=(const Service&) = delete;
 
-    // A client that runs `alone` is rank 0 of a world of its own.
-    void serve(const Caller& caller, std::unique_ptr<Channel> channel, bool alone);
+    // A process that has a connection already keeps the role and the world that it has there.
+    void serve(const Caller& caller, std::unique_ptr<Channel> channel, Role role);
 
     size_t connections_of(Rank rank) { return clients_[rank].size(); }
     Callers& callers() { return callers_; }
@@ -32,7 +32,7 @@ private:
     std::shared_ptr<World> world_;
     uint64_t lone_programs_ = 0;
     Callers callers_;
-    std::map<Rank, std::list<std::optional<Client>>> clients_;
+    std::map<Rank, ClientsOfRank> clients_;
 };
 
 }  // namespace pmix_custom::pmi

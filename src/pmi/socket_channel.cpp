@@ -59,7 +59,8 @@ void SocketChannel::receive() {
     std::array<char, 4096> block{};
     const ssize_t got = receive_from(socket_, block, sender_);
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    got > 0 ? heard_({block.data(), static_cast<size_t>(got)}) : ended_();
+    if (got <= 0) return ended_();
+    heard_({block.data(), static_cast<size_t>(got)});
 }
 
 bool SocketChannel::send(std::string_view text) {

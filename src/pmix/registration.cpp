@@ -123,7 +123,11 @@ InfoList describe_job(const Layout& layout, const Settings& settings, std::optio
         .add_u32(PMIX_MAX_PROCS, layout.size())
         .add_u32(PMIX_NUM_NODES, layout.node_count());
     add_apps(info, layout, app_details);
-    settings.is_large(layout.size()) ? add_nodes(info, layout, settings, here) : add_maps(info, layout);
+    if (settings.is_large(layout.size())) {
+        add_nodes(info, layout, settings, here);
+    } else {
+        add_maps(info, layout);
+    }
     if (here) info.add_list(PMIX_NODE_INFO_ARRAY, describe_node(layout, *here));
     return info;
 }
@@ -147,7 +151,9 @@ std::string directory_of_rank(const std::string& tmp_directory, Rank rank) {
 
 std::optional<std::string> command_of(const Step& step, uint32_t app) {
     if (app < step.programs.size()) return join(step.programs[app].argv, " ");
-    return app < step.commands.size() ? std::optional(step.commands[app]) : std::nullopt;
+    const TaskCommand* command = command_of_app(step.commands, app, step.layout.apps().size());
+    if (command == nullptr || command->is_cut) return std::nullopt;
+    return join(command->words, " ");
 }
 
 InfoList describe_own_step(const Step& step, const LocalFacts& local) {

@@ -111,14 +111,19 @@ struct TaskExit {
 // To a hook, every so often until its reply.
 inline constexpr std::string_view still_waiting = ".";
 
-// The reply may come with the task's end of a PMI socket. The hook tells the coordinator of a failure.
+// The task's end of a PMI socket comes with the reply. Where `set` has a PMI_PORT too, the hook chooses by `command`.
+// The hook tells the coordinator of a failure.
 struct TaskReply {
     Environment set;
     Environment set_if_unset;
     Environment passed_on;  // from PMIxEnv or a spawn: these win, and are not ours to clear from an inner step
     std::optional<std::string> failure;
+    std::vector<std::string> command = {};
+    bool is_first_of_command = false;  // so this task speaks for all that run it
 
-    static auto fields(auto& m) { return std::tie(m.set, m.set_if_unset, m.passed_on, m.failure); }
+    static auto fields(auto& m) {
+        return std::tie(m.set, m.set_if_unset, m.passed_on, m.failure, m.command, m.is_first_of_command);
+    }
 };
 
 }  // namespace pmix_custom::launch

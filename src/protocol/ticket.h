@@ -10,6 +10,7 @@
 #include "job/network.h"
 #include "job/settings.h"
 #include "job/spawn.h"
+#include "job/task_command.h"
 #include "protocol/message_type.h"
 
 namespace pmix_custom {
@@ -36,13 +37,13 @@ struct Ticket {
         std::optional<PortRange> srun_ports;
         bool traced = false;
         EndingRules ending;
-        bool needs_pmi_fd = false;
-        std::vector<std::string> commands;
+        bool leaves_the_network = false;  // a container will take every task out of reach of the PMI port
+        std::vector<TaskCommand> commands;
         uint32_t gpus_per_task = 0;
 
         static auto fields(auto& m) {
             return std::tie(m.layout, m.universe_size, m.parent, m.programs, m.srun_ports, m.traced, m.ending,
-                            m.needs_pmi_fd, m.commands, m.gpus_per_task);
+                            m.leaves_the_network, m.commands, m.gpus_per_task);
         }
     };
     Bytes encoded_details;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/crypto.h"
+#include "job/ids.h"
 #include "job/layout.h"
 
 namespace pmix_custom::open_mpi {
@@ -36,6 +37,9 @@ Environment defaults(const Circumstances& step);
 
 // The variables that mpirun gives a rank.
 Environment mpirun_variables(const Layout& layout, Rank rank, uint32_t node_rank);
+
+// Whether `key` is what MPI_Comm_connect looks up, for a port that no step of `own`'s job can have opened.
+bool is_port_of_another_job(std::string_view key, StepId own);
 
 // The job's PMIx keys that describe its apps.
 KeyValues app_keys(const Layout& layout);

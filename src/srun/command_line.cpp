@@ -76,13 +76,23 @@ std::vector<Component> components_of(const std::vector<std::string>& arguments, 
     return components;
 }
 
-std::vector<std::string> commands_of(const std::vector<Component>& components) {
-    constexpr size_t max_bytes = 4096;
-    std::vector<std::string> commands;
-    size_t bytes = 0;
+std::vector<TaskCommand> commands_of(const std::vector<Component>& components) {
+    // The first words get more room, since one of them may be a shell's script.
+    constexpr size_t first_words = 64;
+    constexpr size_t room_for_first_words = size_t{48} << 10U;
+    constexpr size_t room_for_all_words = size_t{12} << 10U;
+    std::vector<TaskCommand> commands;
     for (const Component& component : components) {
-        bytes += commands.emplace_back(join(component.command, " ")).size() + sizeof(uint32_t);
-        if (component.multi_prog || bytes > max_bytes) return {};
+        TaskCommand& command = commands.emplace_back();
+        if (component.multi_prog) continue;
+        size_t bytes = 0;
+        for (const std::string& word : component.command) {
+            bytes += word.size() + sizeof(uint32_t);
+            const size_t room = command.words.size() < first_words ? room_for_first_words : room_for_all_words;
+            command.is_cut = bytes > room / components.size();
+            if (command.is_cut) break;
+            command.words.push_back(word);
+        }
     }
     return commands;
 }

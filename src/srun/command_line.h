@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "base/result.h"
+#include "job/task_command.h"
 
 namespace pmix_custom {
 
-// Finds the users' commands on srun's command line. No MPI hook is told of them.
 // srun's options, with those of every SPANK plugin, as it gives them to getopt_long().
 struct SrunSyntax {
     std::string letters;                                     // such as "+n:K::l"
@@ -26,8 +26,8 @@ struct Component {
 // One for each stretch between colons. `arguments` is argv without argv[0].
 std::vector<Component> components_of(const std::vector<std::string>& arguments, const SrunSyntax& syntax);
 
-// Each one's words, joined by spaces. There are none with --multi-prog, or if they are too long for the ticket.
-std::vector<std::string> commands_of(const std::vector<Component>& components);
+// The components' commands, as far as they fit in the ticket.
+std::vector<TaskCommand> commands_of(const std::vector<Component>& components);
 
 // No MPI hook is told of --multi-prog, so MPI_APPNUM has to come from srun's own command line.
 // For each of `ranks` tasks, the number of the file's entry that runs it. Entries that run nothing are not counted.

@@ -10,11 +10,12 @@
 #include "inspect/srun/stack_reports.h"
 #include "inspect/srun/status.h"
 #include "job/environment.h"
+#include "quirks/pmi_clients.h"
 
 namespace pmix_custom {
 namespace {
 
-// The job's own wish, and not the site's: PMIxDebug is for the slurmd log.
+// Only the job's variable asks for a summary, since the site's PMIxDebug is for the slurmd log.
 bool wants_summary(const Environment& environment) {
     const auto settings = resolve_settings({}, {{"SLURM_PMIX_DEBUG", value_of(environment, "SLURM_PMIX_DEBUG")}});
     return settings && settings->debug;
@@ -70,7 +71,7 @@ Result<> CoordinatorThread::open(const Options& options) {
     details.srun_ports = options.srun_ports;
     details.traced = summarise_ || trace_file_;
     details.ending = plan.ending;
-    details.needs_pmi_fd = options.needs_pmi_fd;
+    details.leaves_the_network = !options.order && pmi_clients::pyxis_leaves_the_network(options.srun.environment);
     details.commands = options.commands;
     if (options.order) {
         details.gpus_per_task = options.order->shape.gpus_per_task;

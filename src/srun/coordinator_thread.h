@@ -22,8 +22,7 @@ public:
     struct Options {
         Coordinator::Plan plan;
         std::optional<PortRange> srun_ports;
-        std::vector<std::string> commands;
-        bool needs_pmi_fd = false;
+        std::vector<TaskCommand> commands;
         SrunContext srun;
         std::optional<SpawnOrder> order;  // if the step is spawned
     };
@@ -35,8 +34,8 @@ public:
 
     const std::string& ticket() const { return ticket_; }
 
-    // For when Slurm has seen every task end. It takes a moment at most, unless steps that this one spawned are still
-    // running.
+    // For when Slurm has seen every task end. The call takes a moment at most, unless steps that this one spawned are
+    // still running.
     ExitCode finish();
 
 private:

@@ -54,7 +54,7 @@ uint32_t cpus_of_components(const Environment& environment) {
 }
 
 bool is_known(std::string_view name) {
-    // Ours that are no settings, and stock's that have no effect here.
+    // Our variables that are no settings, and stock's that have no effect here.
     constexpr auto others = std::to_array<std::string_view>({"SLURM_PMIX_CUSTOM_", "SLURM_PMIX_MAPPING_SERV",
                                                              "SLURM_PMIX_SRV_", "SLURM_PMIX_WANT_", "SLURM_PMIX_PP_",
                                                              "SLURM_PMIX_COLL_PERF_", "SLURM_PMIX_SERVER_TMPDIR"});

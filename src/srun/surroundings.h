@@ -14,7 +14,6 @@
 
 namespace pmix_custom {
 
-// Reads the job's shape from Slurm's variables.
 // "8(x2),4". The counts add up to INT32_MAX at most.
 std::optional<std::vector<PerNode>> parse_per_node(std::string_view list);
 
@@ -28,13 +27,11 @@ struct ShapeSources {
 // The tasks that sbatch or salloc asked for. Anywhere else, as many tasks like this step's as the job has CPUs for.
 JobShape shape_of_job(const ShapeSources& sources);
 
-// Finds the variables of a job that won't do what its user thinks.
-// One line for each: a value that was ignored, a misspelt SLURM_PMIX_*, or a PMIX_MCA_* with which no client can use
-// our server.
+// One line for each variable that won't do what its user thinks: a value that was ignored, a misspelt SLURM_PMIX_*, or
+// a PMIX_MCA_* with which no client can use our server.
 std::vector<std::string> variable_warnings(const Environment& job, const Settings& settings);
 
-// srun's need for open files.
-// Raises the limit as far as it goes, and fails if that is too few for a step of so many nodes.
+// Raises srun's limit on open files as far as it goes, and fails if that is too few for a step of so many nodes.
 Result<> ensure_descriptors(uint32_t nodes);
 
 }  // namespace pmix_custom

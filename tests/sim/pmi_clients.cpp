@@ -36,7 +36,7 @@ public:
 
     void init(Rank rank, Action done) override {
         wires_[rank] = std::make_shared<Wire>();
-        service_.serve({rank}, std::make_unique<WireChannel>(wires_[rank]), false);
+        service_.serve({rank}, std::make_unique<WireChannel>(wires_[rank]), pmi::Role::rank);
         succeed(rank, "init pmi_version=1 pmi_subversion=1", done);
     }
     void put(Rank rank, const std::string& key, const std::string& value, Action done) override {

@@ -1,6 +1,5 @@
 // What the coordinator reads of srun: its command line, --multi-prog files and the allocation.
 #include "srun/command_line.h"
-#include "srun/pmi_access.h"
 #include "srun/surroundings.h"
 #include "support/check.h"
 
@@ -70,18 +69,28 @@ TEST(apps_are_numbered_across_components) {
     CHECK_EQ(assign_apps(parsed("--multi-prog gone : b"), {0, 2}, 3, read), Apps{0, 0, 1});
 }
 
-TEST(a_command_that_leaves_the_network_gets_the_pmi_descriptor) {
-    for (const char* line : {"unshare -Urn a", "nice /usr/bin/unshare --net=x a", "bwrap --unshare-all a", "flux start",
-                             "a : podman run --preserve-fds=9 a", "apptainer exec --net a"}) {
-        test::set_context(line);
-        CHECK(needs_pmi_descriptor(parsed(line), "", 2));
-    }
-    for (const char* line :
-         {"unshare -Ur a -n", "bwrap --unshare-all --share-net a", "-J flux a", "podman run a", "= a"}) {
-        test::set_context(line);
-        CHECK(!needs_pmi_descriptor(parsed(line), "", 2));
-    }
-    CHECK(needs_pmi_descriptor({{false, {"sh", "-c", "cd run; exec unshare -n \"$@\"\n# done\n"}}}, "", 1));
+TEST(each_app_finds_its_command_on_either_side_of_a_multi_prog_file) {
+    const auto programs = [](std::string_view line, size_t apps) {
+        const std::vector<TaskCommand> commands = commands_of(parsed(line));
+        std::string found;
+        for (size_t app = 0; app < apps; ++app) {
+            const TaskCommand* command = command_of_app(commands, app, apps);
+            found += command == nullptr ? "-" : command->words.at(0);
+        }
+        return found;
+    };
+    CHECK_EQ(programs("a x : b", 2), "ab");
+    CHECK_EQ(programs("--het-group=0,1 a", 2), "aa");
+    CHECK_EQ(programs("--multi-prog f", 3), "---");
+    CHECK_EQ(programs("a : --multi-prog f : b : c", 6), "a---bc");
+}
+
+TEST(a_long_command_keeps_its_first_words) {
+    const std::string script(30000, 'x');
+    CHECK(!commands_of({{false, {"sh", "-c", script}}}).at(0).is_cut);
+    const TaskCommand many = commands_of({{false, std::vector<std::string>(100000, "file")}}).at(0);
+    CHECK(many.is_cut && many.words.size() >= 64 && many.words.size() < 2000);
+    CHECK_EQ(commands_of({{false, {"sh", "-c", script + script}}}).at(0).words.size(), 2U);
 }
 
 TEST(only_variables_that_cannot_work_get_a_warning) {

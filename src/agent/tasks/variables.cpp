@@ -47,10 +47,14 @@ void add_variables_of_step(launch::TaskReply& reply, const Step& step, Rank rank
                            const crypto::Secret& secret) {
     reply.set.merge(open_mpi::variables(secret));
     reply.passed_on = step.settings.task_environment;
+    const uint32_t app = step.layout.app_of(rank);
+    if (const TaskCommand* command = command_of_app(step.commands, app, step.layout.apps().size())) {
+        reply.command = command->words;
+        reply.is_first_of_command = rank == step.layout.apps()[app].first;
+    }
     if (step.programs.empty()) return;
     // Whatever the parent passes on, the rank's identity is ours to give.
-    for (auto& [name, value] :
-         environment_for(step.programs.at(step.layout.app_of(rank)), node_rank, step.gpus_per_task)) {
+    for (auto& [name, value] : environment_for(step.programs.at(app), node_rank, step.gpus_per_task)) {
         if (!reply.set.contains(name)) reply.passed_on.emplace(name, std::move(value));
     }
 }

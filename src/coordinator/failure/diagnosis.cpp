@@ -86,8 +86,14 @@ std::string describe_node(const Layout& layout, NodeId node) {
     return layout.describe(RankSet::of({ranks.begin(), ranks.end()}));
 }
 
+// Without PMI, as under stock, each MPICH program would have run alone.
+const char* advice_for_farm(Activity activity) {
+    return activity == Activity::pmi_barrier ? " If each task is to run programs of its own, set SLURM_PMIX_PMI=no."
+                                             : "";
+}
+
 std::string describe_awaited(const Layout& layout, const control::Wait& wait, const Absentees& absent) {
-    if (wait.activity == Activity::lookup) return "a name that nobody has published";
+    if (wait.activity == Activity::lookup) return "a name that no step of this job has published";
     if (wait.ranks.empty()) return "Slurm or another step";
     if (absent.stalled_link) {
         return fmt::format("the link from {} to {} (it connects but delivers nothing, as with a wrong MTU)",
@@ -190,9 +196,7 @@ Cause stranded(const Layout& layout, const RankState& rank, Activity activity, M
     if (rank.died()) {
         return about(layout, rank, fmt::format("{}, {}. {}", death_of(layout, rank), others, advice_for_death(rank)));
     }
-    // Without PMI, as under stock, each MPICH program would have run alone.
-    const char* or_farm =
-        activity == Activity::pmi_barrier ? " If each task is to run programs of its own, set SLURM_PMIX_PMI=no." : "";
+    const char* or_farm = advice_for_farm(activity);
     if (rank.stage == Stage::finalized) {
         Cause cause = about(layout, rank,
                             fmt::format("{} has finalized, {}. Check that all ranks make the same collective calls.{}",
@@ -325,19 +329,20 @@ std::string still_waiting(const Layout& layout, StepId step, const control::Wait
                             layout.describe(RankSet::of(std::move(present))), arrived == 1 ? "has" : "have", call,
                             absent.ranks.size(), wait.waited_ms / 1000);
     }
-    return fmt::format("{}. The step goes on waiting. Look with `pmix-custom status --stacks {}`{}.", state,
+    return fmt::format("{}. The step goes on waiting. Look with `pmix-custom status --stacks {}`{}.{}", state,
                        to_string(step),
-                       has_timeout ? "; PMIxTimeout is the limit" : "; SLURM_PMIX_TIMEOUT sets a limit");
+                       has_timeout ? "; PMIxTimeout is the limit" : "; SLURM_PMIX_TIMEOUT sets a limit",
+                       absent.ranks.empty() || absent.stalled_link ? "" : advice_for_farm(wait.activity));
 }
 
 Cause timed_out(const Layout& layout, const control::Wait& wait, const Absentees& absent, control::TimeLimit limit) {
     const bool is_setting = limit.kind == control::TimeLimit::Kind::setting;
     const bool is_link = absent.stalled_link || (absent.ranks.empty() && absent.missing_link);
     const char* advice = is_link ? "Check the network and firewall between them" : "Find out what holds them up";
-    return {fmt::format("{} timed out waiting for {}, at {}={}. {}, or allow more time{}.",
+    return {fmt::format("{} timed out waiting for {}, at {}={}. {}, or allow more time{}.{}",
                         describe_call(wait.activity, wait.mpi_call), describe_awaited(layout, wait, absent),
                         is_setting ? "PMIxTimeout" : "the program's PMIX_TIMEOUT", limit.seconds, advice,
-                        is_setting ? " with SLURM_PMIX_TIMEOUT" : ""),
+                        is_setting ? " with SLURM_PMIX_TIMEOUT" : "", is_link ? "" : advice_for_farm(wait.activity)),
             1,
             layout.nodes_of(absent.ranks),
             {FailureKind::timeout, absent.ranks}};
