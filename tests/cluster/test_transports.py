@@ -221,6 +221,15 @@ def test_stock_settings_choose_ucx(cluster_for):
     assert [name for name, _, _ in counters(cluster)] == ["ucx"] * 4
 
 
+def test_stock_switch_for_a_device_that_no_node_has(cluster_for):
+    env = {"SLURM_PMIX_DIRECT_CONN_UCX": "true", "UCX_NET_DEVICES": "mlx5_9:0"}
+    cluster = cluster_for("ucx")
+    step = cluster.srun(f"-N4 pmix_script init {EXCHANGE}", env=env)
+    step.says("PMIxDirectConnUCX is ignored, and TCP is used")
+    assert step.returncode == 0 and len(step.lines) == 4 and "mlx5_9:0" in step.stderr, step
+    assert "locked memory" not in cluster.srun("-N1 true", env=env | over("ucx")).fails_with("mlx5_9:0")
+
+
 @pytest.mark.parametrize("transport, variable", [
     ("ucx", "UCX_NET_DEVICES"), ("ucx", "UCX_TLS"), ("ofi", "FI_PROVIDER"),
 ])
@@ -233,6 +242,12 @@ def test_module_that_one_node_cannot_load(cluster_for, transport):
     cluster = cluster_for(transport, private=True)
     cluster.root(f"mount --bind /etc/hosts {module_of(cluster, transport)}", "n2")
     cluster.srun("-N4 pmix_script init fence", env=over(transport)).fails_with("n2", module_of(cluster, transport))
+    if transport == "ucx":
+        # Under stock's switch the others reach n2 by TCP, whichever side dials.
+        step = cluster.srun("-N4 pmix_script init put=key/10 fence fetch=key/10 fence finalize say=done",
+                            env={"SLURM_PMIX_DIRECT_CONN_UCX": "true", **ON_TCP})
+        step.says("PMIxDirectConnUCX is ignored, and TCP is used")
+        assert step.returncode == 0 and len(step.lines) == 4, step
 
 
 def test_nodes_that_disagree_are_named(clusters):

@@ -21,7 +21,7 @@ struct Interface {
     bool ipv6 = false;
 };
 
-// The one that has the best of `hosts`.
+// The interface that has the best of `hosts`.
 std::optional<Interface> best_interface(const std::vector<std::string>& hosts) {
     ifaddrs* list = nullptr;
     if (getifaddrs(&list) != 0) return std::nullopt;
@@ -89,12 +89,15 @@ void apply_settings(const TransportRequest& request, fabric::ScopedEnvironment& 
     environment.set_default("UCX_TCP_KEEPCNT", std::to_string(std::min(half, probes)));
 }
 
-// By the variables that are in force.
+// Whether the variables in force allow an RDMA port that the node has.
 bool may_use_rdma() {
     const Environment now = environment_of(environ);
     const std::string devices = value_of(now, "UCX_NET_DEVICES");
-    const bool has_port = devices == "all" ? !rdma_ports().empty() : devices.find(':') != std::string::npos;
-    return has_port && value_of(now, "UCX_TLS") != "tcp";
+    const auto listed = split(devices, "^,");
+    const auto is_allowed = [&](const std::string& port) {
+        return devices == "all" || (std::ranges::count(listed, port) > 0) != devices.starts_with('^');
+    };
+    return std::ranges::any_of(rdma_ports(), is_allowed) && value_of(now, "UCX_TLS") != "tcp";
 }
 
 Result<> start_context(Worker& worker, uint32_t node_count) {
@@ -140,7 +143,7 @@ Result<> start_worker(Worker& worker) {
     return {};
 }
 
-// Given a range with no free port, UCX would try it for ever. So it gets one port at a time.
+// Given a range with no free port, UCX would search for ever. So UCX gets one port at a time.
 Result<> start_worker_within(PortRange ports, Worker& worker, fabric::ScopedEnvironment& environment) {
     return on_a_free_port(ports, [&](uint16_t port) -> Result<> {
         // UCX would find this out too, but slowly, and with an error in the log.
