@@ -52,6 +52,10 @@ Clients& clients() {
     return the_bridge->clients;
 }
 
+OpenGets& open_gets() {
+    return the_bridge->open_gets;
+}
+
 const std::string& shared_store() {
     return the_bridge->shared_store;
 }
@@ -82,7 +86,7 @@ pmix_status_t on_loop(Action action) {
     return PMIX_SUCCESS;
 }
 
-// libpmix has no call for this, but registering nothing is harmless and completes on that thread.
+// libpmix has no call that runs a function on its thread, but registering nothing is harmless and completes there.
 void on_progress_thread(Action action) {
     const auto run = [](pmix_status_t, void* context) {
         const std::unique_ptr<Action> owned(static_cast<Action*>(context));

@@ -23,7 +23,7 @@
 
 namespace pmix_custom::pmix {
 
-// All the state of the bridge. It belongs to the loop's thread, but for the last five members.
+// All the state of the bridge. The members before `clients` belong to the loop's thread.
 struct Bridge {
     // libpmix is one per process, and its upcalls carry no context. So they find the one that was made last.
     Bridge(EventLoop& its_loop, Node& its_node, std::string its_tmp_directory, bool takes_short_cut);
@@ -34,10 +34,10 @@ struct Bridge {
     Node& node;
     RealLibrary library;
     modex::Service service;
-    std::set<void*> open_gets;  // by libpmix's context
     OtherSteps other_steps;
     std::list<std::unique_ptr<StandIn>> stand_ins;  // for the connects that are about to end
     Clients clients;
+    OpenGets open_gets;
     const bool sees_inside_libpmix;  // see internals.h
     const std::string tmp_directory;
     std::string shared_store;  // set before any client can connect
@@ -47,19 +47,20 @@ struct Bridge {
 // Both throw on any thread but the loop's.
 Bridge& bridge();
 Node& node();
-// These are for any thread.
+// The following functions are for any thread.
 const Step& own_step();
 bool sees_inside_libpmix();
 const std::string& tmp_directory();
 Clients& clients();
+OpenGets& open_gets();
 modex::ShortCut& short_cut();
 // See workarounds/shared_store.h.
 const std::string& shared_store();
-// Of the upcalls about groups so far.
+// The count of the upcalls about groups so far.
 uint32_t group_calls();
 void count_group_call();
 
-// Logs it, and returns the status for the client.
+// Logs the error, and returns the status for the client.
 pmix_status_t upcall_failed(const std::exception& error) noexcept;
 
 // The body of an upcall. No exception may reach libpmix.
@@ -97,7 +98,7 @@ Result<Environment> environment_of_client(const pmix_proc_t& proc);
 // The client's PMIX_TIMEOUT, if it set one.
 std::optional<std::chrono::seconds> timeout_in(const InfoView& directives);
 
-// These keep the result alive until libpmix has finished with it.
+// Each keeps the result alive until libpmix has finished with it.
 void complete(pmix_modex_cbfunc_t callback, void* context, const Result<Bytes>& result);
 void complete(pmix_info_cbfunc_t callback, void* context, Result<InfoList> result);
 void complete(pmix_op_cbfunc_t callback, void* context, pmix_status_t status);
@@ -118,7 +119,7 @@ void serve_job_control(pmix_server_module_t& module);
 // Has the agent see every get before libpmix does; see workarounds/get_hook.h.
 void answer_gets_first();
 
-// These start once libpmix has.
+// Both watches begin after libpmix has started.
 void watch_lost_clients();
 void watch_local_waits();  // shows the watchdog the waits that have not left libpmix yet
 

@@ -18,8 +18,8 @@ void learnt(StepId step, const Result<uint32_t>& size) {
     for (const Callback<>& done : waiting.mapped()) done(size.map([](uint32_t) {}));
 }
 
-// Its real ranks have another server, even those on this node. Its one client here is the stand-in, which needs a place
-// in libpmix's shared store, but which no collective is to wait for.
+// Another step's ranks have another server, even those on this node. The step's one client here is the stand-in, which
+// needs a place in libpmix's shared store, but which no collective is to wait for.
 void register_step(StepId step, const Layout& layout, const std::vector<service::Neighbour>& neighbours) {
     struct Registration {
         pmix_proc_t stand_in;
@@ -42,7 +42,7 @@ void register_step(StepId step, const Layout& layout, const std::vector<service:
     auto* context =
         new Registration{stand_in_for(step, layout.size()), step, describe_other_step(layout, own_step(), neighbours)};
     context->no_data.add_flag(PMIX_REGISTER_NODATA, true);
-    // From there, libpmix does all three before it reads any client's request.
+    // Called from its own thread, libpmix does all three before it reads any client's request.
     on_progress_thread([=] {
         const char* name = context->stand_in.nspace;
         note(PMIx_server_register_nspace(name, 1, context->info.data(), context->info.size(), note, context), context);
@@ -56,21 +56,35 @@ void register_step(StepId step, const Layout& layout, const std::vector<service:
 void meet_neighbours(StepId step, const Layout& layout) {
     const auto here = layout.find_node(own_step().node_name());
     if (!here) return register_step(step, layout, {});
-    // If its agent here has gone, so have its ranks.
+    // If that step's agent on this node has gone, so have its ranks.
     node().ask_coordinator(service::GetNeighbours{step, *here}, [step, layout](const auto& neighbours) {
         register_step(step, layout, neighbours.value_or(service::GetNeighbours::Reply()));
     });
 }
 
-// Only between two questions, since one that is open may be about any number of steps.
+// libpmix frees a step's open gets with the step. A get may begin at any time, except while libpmix's own thread looks.
+void deregister_unless_asked_about(StepId step) {
+    on_progress_thread([step] {
+        const pmix_op_cbfunc_t ignore = [](pmix_status_t, void*) {};
+        if (!open_gets().steps().contains(step))
+            PMIx_server_deregister_nspace(proc_of({step, 0}).nspace, ignore, nullptr);
+    });
+}
+
+// Nothing is forgotten during a registration or a connect, since either may need any number of steps.
 void forget_old_steps() {
     OtherSteps& others = bridge().other_steps;
-    while (others.known.size() > OtherSteps::most_known && others.waiters.empty() && bridge().stand_ins.empty()) {
-        const auto oldest = std::ranges::min_element(others.known, {}, [](auto& step) { return step.second.last_use; });
-        log::debug("libpmix forgets step {}", to_string(oldest->first));
-        const pmix_op_cbfunc_t ignore = [](pmix_status_t, void*) {};
-        PMIx_server_deregister_nspace(proc_of({oldest->first, 0}).nspace, ignore, nullptr);
-        others.known.erase(oldest);
+    if (others.known.size() <= OtherSteps::most_known || !others.waiters.empty() || !bridge().stand_ins.empty()) return;
+    const std::set<StepId> in_use = open_gets().steps();
+    std::map<uint64_t, StepId> idle;  // by last use
+    for (const auto& [step, known] : others.known) {
+        if (!in_use.contains(step)) idle.emplace(known.last_use, step);
+    }
+    for (const auto& [last_use, step] : idle) {
+        if (others.known.size() <= OtherSteps::most_known) return;
+        log::debug("libpmix forgets step {}", to_string(step));
+        deregister_unless_asked_about(step);
+        others.known.erase(step);
     }
 }
 
@@ -80,7 +94,8 @@ void learn_of_one(StepId step, Callback<> done) {
     if (waiting.size() > 1) return;
     node().ask_coordinator(service::DescribeStep{step}, [step](const Result<Bytes>& encoded) {
         const auto layout = encoded.and_then(Layout::decode);
-        layout ? meet_neighbours(step, *layout) : learnt(step, failure_of(layout));
+        if (!layout) return learnt(step, failure_of(layout));
+        meet_neighbours(step, *layout);
     });
 }
 
@@ -91,7 +106,8 @@ void learn_of_all(const std::vector<StepId>& steps, Callback<std::map<StepId, ui
         const auto known = others.known.find(step);
         if (known == others.known.end()) {
             return learn_of_one(step, [steps, done = std::move(done)](const Result<>& learnt) {
-                learnt ? learn_of_all(steps, done) : done(failure_of(learnt));
+                if (!learnt) return done(failure_of(learnt));
+                learn_of_all(steps, done);
             });
         }
         known->second.last_use = ++others.uses;
@@ -101,6 +117,23 @@ void learn_of_all(const std::vector<StepId>& steps, Callback<std::map<StepId, ui
 }
 
 }  // namespace
+
+bool OpenGets::add(void* context, StepId step) {
+    const std::lock_guard lock(mutex_);
+    return gets_.emplace(context, step).second;
+}
+
+void OpenGets::remove(void* context) {
+    const std::lock_guard lock(mutex_);
+    gets_.erase(context);
+}
+
+std::set<StepId> OpenGets::steps() {
+    const std::lock_guard lock(mutex_);
+    std::set<StepId> steps;
+    for (const auto& [context, step] : gets_) steps.insert(step);
+    return steps;
+}
 
 void learn_of(const std::vector<StepId>& steps, Callback<std::map<StepId, uint32_t>> done) {
     forget_old_steps();

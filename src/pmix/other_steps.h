@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <mutex>
+#include <set>
 #include <vector>
 
 #include "base/result.h"
@@ -9,7 +11,20 @@
 
 namespace pmix_custom::pmix {
 
-// Those that libpmix knows, or is about to.
+// The gets that libpmix has passed to us and that have no answer yet, by libpmix's context. Any thread.
+class OpenGets {
+public:
+    // False if that get is open already.
+    bool add(void* context, StepId step);
+    void remove(void* context);
+    std::set<StepId> steps();
+
+private:
+    std::mutex mutex_;
+    std::map<void*, StepId> gets_;
+};
+
+// The steps that libpmix knows, or is about to.
 struct OtherSteps {
     // A manager may spawn without end. Beyond this many, the step that was least recently needed is deregistered.
     static constexpr size_t most_known = 256;

@@ -89,9 +89,9 @@ Result<> Server::initialise() {
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
     // Events come at once, or a task's next program could connect before we have heard that its last one died.
     setenv("PMIX_MCA_pmix_event_caching_window", "0", 1);
-    // These channels would write to the agent's own streams, to the system log and to a mail server.
+    // Three of libpmix's log channels would write to the agent's own streams, to the system log and to a mail server.
     setenv("PMIX_MCA_plog", "^stdfd,syslog,smtp", 1);
-    // The shared store of another step goes into our directory. It has none of its own here, and would be left in /tmp.
+    // The shared store of another step goes into our directory, since libpmix would otherwise leave it in /tmp.
     setenv("TMPDIR", options_.tmp_directory.c_str(), 1);
     // libpmix 4 has an older shared store too, in which MPI_Init fails and a container that can't see the files gets
     // errors.
@@ -108,12 +108,15 @@ Result<> Server::initialise() {
         .add_rank(PMIX_SERVER_RANK, step_.self)
         .add_text(PMIX_HOSTNAME, step_.node_name())
         .add_flag(PMIX_HOSTNAME_KEEP_FQDN, true)
-        .add_u32(PMIX_NODEID, step_.self)
         .add_text(PMIX_TCP_IF_INCLUDE, "127.0.0.0/8")
         .add_flag(PMIX_TCP_DISABLE_IPV4, false)
         .add_flag(PMIX_SERVER_REMOTE_CONNECTIONS, false)
         .add_text(PMIX_SERVER_TMPDIR, options_.server_directory)
         .add_text(PMIX_SYSTEM_TMPDIR, options_.server_directory);
+
+    // Each step numbers its nodes from 0, and libpmix 4's shared store would take another step's node of our number for
+    // this one. Without a number it goes by the name.
+    if (!is_libpmix_4()) info.add_u32(PMIX_NODEID, step_.self);
 
     // libpmix keeps the pointer that it is given, so this item must not own a copy.
     std::string source = "hwloc:" HWLOC_VERSION;

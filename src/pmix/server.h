@@ -25,7 +25,7 @@ public:
         Topology topology;
         std::map<Rank, std::vector<uint32_t>> cpus;  // of each task that has reached its hook
         std::vector<uint32_t> node_ranks;            // by local rank
-        // libpmix 4.2.0 to 4.2.5 put their listener in an fd_set. So these are closed just before it starts.
+        // libpmix 4.2.0 to 4.2.5 put their listener in an fd_set. So these are closed just before libpmix starts.
         std::vector<Fd> low_descriptors = {};
     };
 
@@ -35,12 +35,12 @@ public:
 
     // What a task needs to find the server.
     Result<Environment> environment(Rank rank) const;
-    // What it gets unless the job has a value of its own.
+    // What a task gets unless the job has a value of its own.
     Environment defaults() const;
 
     void task_started(Rank rank, pid_t pid);
 
-    // Has libpmix remove the files that its clients registered, such as their shared memory. It waits only a moment.
+    // Has libpmix remove the files that its clients registered, such as their shared memory. The wait is brief.
     void clean_up(Action done);
 
 private:

@@ -21,6 +21,12 @@ def test_connected_steps_agree_on_who_shares_a_node(cluster):
     assert [record["node"] for record in job.ok().records()] == [[0], [1, 2], [1, 2], [3]]
 
 
+def test_nodes_with_one_number_in_two_steps_are_not_taken_for_one(cluster):
+    srun = f"{SRUN} --overlap -N1 -n1"
+    job = cluster.salloc("-N2 --exclusive", f"{srun} -w n1 mpi_merge accept & {srun} -w n2 mpi_merge connect; wait $!")
+    assert [record["node"] for record in job.ok().records()] == [[0], [1]]
+
+
 def test_node_ranks_differ_between_steps_and_are_free_again_afterwards(cluster):
     srun = f"{SRUN} --overlap -N1 -n2 pmix_script init show=pmix.nrank/self"
     job = cluster.start_salloc("-N1 -n4", f"{srun} await=go finalize & pmix_script await=second; {srun} finalize; "
@@ -47,3 +53,17 @@ def test_any_rank_can_get_the_size_of_another_step(cluster, first):
     cluster.release("second")
     job.ok()
     assert [record["answer"] for record in cluster.run("grep answer sizes").records()] == [3, 3]
+
+
+@pytest.mark.slow
+def test_step_is_not_forgotten_while_a_get_waits_for_it(cluster):
+    srun = f"{SRUN} --overlap -w n1 -N1"
+    child = cluster.write("child", "#!/bin/sh\nexec sleep 1\n").rpartition("/")[2]
+    job = cluster.salloc("-w n1 -N1 --exclusive", f"""
+        {srun} -n1 pmix_script init create=up await=spawned put=key/1 await=go finalize &
+        pmix_script await=up
+        {srun} -n2 pmix_script init 0:probe=key.0/0/slurm.pmix.$SLURM_JOB_ID@1 0:create=go 0:finalize 0:exit=0 \\
+            repeat=280 spawn={child} end create=spawned finalize
+        wait $!""", env={"PMIX_DEBUG": 1}, timeout=300)
+    assert job.lines == ["0: success"] and job.returncode == 0, job
+    assert "libpmix forgets step" in cluster.log("n1")

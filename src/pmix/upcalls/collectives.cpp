@@ -100,14 +100,15 @@ Result<modex::CollectiveRequest> collective_request(Activity kind, const pmix_pr
 }
 
 void join_collective(const Result<modex::CollectiveRequest>& request, Callback<Bytes> done) {
-    request ? bridge().service.join(*request, std::move(done)) : done(failure_of(request));
+    if (!request) return done(failure_of(request));
+    bridge().service.join(*request, std::move(done));
 }
 
 void serve_fences(pmix_server_module_t& module) {
     module.fence_nb = fence;
 }
 
-// Connect and disconnect. They carry no data: the ranks get each other's data by direct modex.
+// Connect and disconnect carry no data: the ranks get each other's data by direct modex.
 void serve_connections(pmix_server_module_t& module) {
     module.connect = synchronise<Activity::connect>;
     module.disconnect = synchronise<Activity::disconnect>;

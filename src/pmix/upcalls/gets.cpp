@@ -1,6 +1,7 @@
 // Gets: those that the short cut answers before libpmix sees them, and those for which libpmix has no data.
 #include "pmix/bridge.h"
 #include "pmix/workarounds/get_hook.h"
+#include "pmix/workarounds/other_releases.h"
 #include "pmix/workarounds/packing.h"
 
 namespace pmix_custom::pmix {
@@ -15,11 +16,12 @@ pmix_status_t direct_modex(const pmix_proc_t* proc, const pmix_info_t* info, siz
         const InfoView directives(info, count);
         const modex::Get wanted{process->step, is_whole_step ? std::nullopt : std::optional(process->rank),
                                 directives.text(PMIX_REQUIRED_KEY).value_or(""), timeout_in(directives)};
+        // When we register a step, libpmix asks again for all that it has asked of it, but wants one answer each.
+        if (!open_gets().add(context, wanted.step)) return PMIX_SUCCESS;
         return on_loop([=] {
-            // When we register a step, libpmix asks again for all that it has asked of it, but wants one answer each.
-            if (!bridge().open_gets.insert(context).second) return;
             bridge().service.get(wanted, [=](const Result<Bytes>& data) {
-                bridge().open_gets.erase(context);
+                open_gets().remove(context);
+                check_fetched_value(wanted, data);
                 complete(callback, context, data);
             });
         });

@@ -2,12 +2,13 @@
 #include <algorithm>
 
 #include "pmix/upcalls/collectives.h"
+#include "pmix/workarounds/other_releases.h"
 #include "pmix/workarounds/release.h"
 
 namespace pmix_custom::pmix {
 namespace {
 
-// One node's part. They arrive end to end.
+// One node's part of a group. The parts arrive end to end.
 struct Share {
     uint64_t context_id = 0;  // its proposal
     Bytes endpoints;          // libpmix 4 and 5
@@ -92,6 +93,7 @@ pmix_status_t group(pmix_group_operation_t operation, char* name, const pmix_pro
         }
         return on_loop(
             [=, members = std::vector(procs, procs + count), wants_id = directives.flag(PMIX_GROUP_ASSIGN_CONTEXT_ID)] {
+                if (construct) check_group();
                 join_collective(request, [=](const Result<Bytes>& shares) {
                     complete(callback, context, shares.and_then([&](const Bytes& all) {
                         return construct ? group_from(all, members, request->participants.own, wants_id) : InfoList();

@@ -34,7 +34,7 @@ void tell_of_unlike_stores(Rank rank, Rank neighbour) {
         own_step().layout.describe(RankSet::of({rank, neighbour})))});
 }
 
-// The client is still in PMIx_Init, and the loop hears of this before it hears of anything that it does next.
+// The client is still in PMIx_Init, so the loop hears of its arrival before any of its requests.
 pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* /*info*/, size_t /*count*/,
                         pmix_op_cbfunc_t /*callback*/, void* /*context*/) {
     return upcall([&] {
@@ -44,7 +44,7 @@ pmix_status_t connected(const pmix_proc_t* proc, void* /*object*/, pmix_info_t* 
         }
         // The directory is made only now, since most steps have no clients.
         mkdir(directory_of_rank(tmp_directory(), proc->rank).c_str(), 0700);
-        const Clients::Arrival client = clients().connected(proc->rank, greeting_names_shared_store());
+        const Clients::Arrival client = clients().connected(proc->rank, latest_greeting());
         if (client.is_later) short_cut().close();
         if (client.begins_round) pmix_custom_outdate_other_nodes();
         // A client takes its slot before it connects. Freeing them only now gives each first program one of its own.

@@ -8,7 +8,7 @@ namespace pmix_custom::pmix {
 namespace {
 
 void say(std::vector<service::Say> texts, pmix_op_cbfunc_t callback, void* context) {
-    // They keep their order, so the last reply stands for all.
+    // The requests keep their order, so the last reply stands for all.
     for (const service::Say& text : texts) {
         const pmix_op_cbfunc_t after_last = &text == &texts.back() ? callback : nullptr;
         node().ask_coordinator(text,

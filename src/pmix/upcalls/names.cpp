@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "pmix/bridge.h"
 #include "protocol/services.h"
+#include "quirks/open_mpi.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -92,6 +93,23 @@ void deliver(const Result<std::vector<service::Found>>& found, pmix_lookup_cbfun
     callback(PMIX_SUCCESS, names.data(), names.size(), context);
 }
 
+// Open MPI would wait 10 minutes for the other job. The lookup still gets a moment, in case a later release of Open MPI
+// names its ports in another way.
+void look_up(service::Lookup request, const Callback<std::vector<service::Found>>& done) {
+    constexpr uint32_t moment_seconds = 3;
+    if (request.keys.size() != 1 || !open_mpi::is_port_of_another_job(request.keys.front(), own_step().id))
+        return node().look_up(request, done);
+    request.wait_seconds = std::min(request.wait_seconds, moment_seconds);
+    node().look_up(request, [done, rank = request.seeker.rank](const auto& found) {
+        if (found) return done(found);
+        node().uplink.tell(control::Notice{
+            fmt::format("{} has tried to connect to a port of another job, and jobs can't connect to each other. Start "
+                        "both programs as steps of one job.",
+                        own_step().layout.describe(rank))});
+        done(found);
+    });
+}
+
 pmix_status_t lookup(const pmix_proc_t* proc, char** keys, const pmix_info_t* info, size_t count,
                      pmix_lookup_cbfunc_t callback, void* context) {
     return upcall([&] {
@@ -108,8 +126,8 @@ pmix_status_t lookup(const pmix_proc_t* proc, char** keys, const pmix_info_t* in
                 static_cast<uint32_t>(*wait > 0 ? std::min<size_t>(*wait, request.keys.size()) : request.keys.size());
         request.wait_seconds = static_cast<uint32_t>(limit.count());
         return on_loop([=] {
-            node().look_up(request,
-                           [=](const auto& found) { on_progress_thread([=] { deliver(found, callback, context); }); });
+            look_up(request,
+                    [=](const auto& found) { on_progress_thread([=] { deliver(found, callback, context); }); });
         });
     });
 }

@@ -39,7 +39,7 @@ Program program_of(const pmix_app_t& app, const InfoView& job_directives) {
 }
 
 bool can_honour(const InfoView& directives) {
-    // These would change where the ranks run, so they can't just be ignored.
+    // A host file or added hosts would change where the ranks run, so they can't just be ignored.
     for (const char* key : {PMIX_HOSTFILE, PMIX_ADD_HOST, PMIX_ADD_HOSTFILE}) {
         if (directives.find(key) != nullptr) return false;
     }

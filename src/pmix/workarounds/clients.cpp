@@ -10,20 +10,26 @@ void Clients::task_started(Rank rank, pid_t pid) {
     ranks_[rank].task = pid;
 }
 
-Clients::Arrival Clients::connected(Rank rank, bool reads_shared_store) {
+Clients::Arrival Clients::connected(Rank rank, const Greeting& greeting) {
     const std::lock_guard lock(mutex_);
+    latest_ = greeting;
     Entry& entry = ranks_[rank];
-    entry.reads_shared_store = reads_shared_store;
+    entry.reads_shared_store = greeting.names_shared_store;
     Arrival arrival{entry.task,           entry.connected++ > 0,   std::exchange(entry.lost, false),
                     entry.programs++ > 0, entry.programs > round_, true};
     for (const auto& [neighbour, other] : ranks_) {
         arrival.begins_round &= other.connected == 0 || other.programs >= entry.programs;
         arrival.is_last &= other.connected > 0;
-        if (other.connected > 0 && other.reads_shared_store != reads_shared_store) arrival.unlike = neighbour;
+        if (other.connected > 0 && other.reads_shared_store != entry.reads_shared_store) arrival.unlike = neighbour;
     }
     arrival.begins_round &= !arrival.is_second;
     if (arrival.begins_round) round_ = entry.programs;
     return arrival;
+}
+
+Greeting Clients::latest() {
+    const std::lock_guard lock(mutex_);
+    return latest_;
 }
 
 void Clients::task_ended(Rank rank) {

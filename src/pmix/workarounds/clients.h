@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "job/ids.h"
+#include "pmix/workarounds/gate.h"
 
 namespace pmix_custom::pmix {
 
@@ -26,9 +27,11 @@ public:
 
     void task_started(Rank rank, pid_t pid);
     void task_ended(Rank rank);
-    Arrival connected(Rank rank, bool reads_shared_store);
+    Arrival connected(Rank rank, const Greeting& greeting);
     void finalized(Rank rank);
     void lost(Rank rank);
+    // libpmix speaks to all of a step's clients as it does to the last that has connected.
+    Greeting latest();
     // How many ranks have lost their clients, or with `or_ended` their tasks too.
     size_t absent(bool or_ended);
 
@@ -45,6 +48,7 @@ private:
     std::mutex mutex_;
     std::map<Rank, Entry> ranks_;
     uint32_t round_ = 1;  // which of each task's programs the node has come to
+    Greeting latest_;
 };
 
 }  // namespace pmix_custom::pmix

@@ -30,7 +30,7 @@ struct Gate {
     bool requires_munge = false;
     std::optional<sockaddr_in> libpmix;  // its listener; PMI and the transports accept connections too
     bool has_seen_libpmix = false;
-    bool names_shared_store = false;
+    Greeting latest;
     size_t admitted = 0;
     std::map<int, ino_t> ungreeted;  // the inodes of admitted sockets, since descriptors are reused
 } gate;
@@ -70,6 +70,20 @@ std::string_view module_in(std::span<const char> message) {
     return {};
 }
 
+// After the credential come a flag, the namespace and its null, the rank, and then the release and the format as text.
+Greeting greeting_in(std::string_view message, std::string_view module) {
+    const auto skip = [&](size_t bytes) { message.remove_prefix(std::min(bytes, message.size())); };
+    const auto text = [&] {
+        const std::string_view found = message.substr(0, message.find('\0'));
+        skip(found.size() + 1);
+        return std::string(found.substr(0, 40));
+    };
+    skip(module.size() + sizeof(uint32_t) + wire::load<uint32_t>(&message[module.size()]) + 1);
+    text();
+    skip(sizeof(uint32_t));
+    return {text(), text(), message.find("ds21\0"sv) != std::string::npos};
+}
+
 // The greeting keeps its length: what the name loses goes to the credential, which "none" does not read.
 void waive_credential(std::span<char> greeting, std::string_view module) {
     constexpr std::string_view none = "none\0"sv;
@@ -90,7 +104,7 @@ bool may_read(int connection, std::span<char> message) {
     const std::lock_guard lock(gate.mutex);
     const auto admitted = gate.ungreeted.extract(connection);
     if (admitted.empty() || admitted.mapped() != inode_of(connection) || has_hung_up(connection)) return false;
-    gate.names_shared_store = std::string_view(message.data(), message.size()).find("ds21\0"sv) != std::string::npos;
+    gate.latest = greeting_in({message.data(), message.size()}, module);
     if (gate.requires_munge) return module == "munge\0"sv;
     waive_credential(message, module);
     return true;
@@ -131,9 +145,9 @@ Result<std::string> open_gate(std::string_view uri) {
     return endpoint;
 }
 
-bool greeting_names_shared_store() {
+Greeting latest_greeting() {
     const std::lock_guard lock(gate.mutex);
-    return gate.names_shared_store;
+    return gate.latest;
 }
 
 size_t admitted_connections() {

@@ -21,9 +21,15 @@ void close_gate(bool require_munge);
 // the gate has seen the connection. Returns the endpoint.
 Result<std::string> open_gate(std::string_view uri);
 
-// Whether the latest greeting has asked for libpmix 4's shared store. libpmix reports that client before it reads
-// another.
-bool greeting_names_shared_store();
+// What a client says of its own libpmix. A text is empty if the gate has not read it.
+struct Greeting {
+    std::string release;              // such as "3.2.5"
+    std::string format;               // of packed data, such as "v3"
+    bool names_shared_store = false;  // libpmix 4's
+};
+
+// libpmix reports that client before it reads another greeting.
+Greeting latest_greeting();
 
 // How many connections the gate has admitted. libpmix may still have turned them away.
 size_t admitted_connections();

@@ -8,6 +8,7 @@
 #include "job/environment.h"
 #include "linux/datagram.h"
 #include "pmix/bridge.h"
+#include "pmix/workarounds/other_releases.h"
 
 namespace pmix_custom::pmix {
 
@@ -36,8 +37,15 @@ Result<> StandIn::launch(const pmix_proc_t& identity, const Bytes& participants)
     // Without these, PMIx_Init would discover the machine and its GPUs, and read the user's own configuration.
     environment->insert(
         {{"HWLOC_SYNTHETIC", "pu:1"}, {"HWLOC_PLUGINS_PATH", "/nonexistent"}, {"HOME", "/nonexistent"}});
-    const auto started = start_process(
-        {STAND_IN_PATH, {STAND_IN_PATH}, entries_of(*environment), {list->get(), (*ends)[1].get(), STDERR_FILENO}});
+    std::vector<std::string> arguments{STAND_IN_PATH};
+    int errors = STDERR_FILENO;
+    if (has_old_clients()) {
+        errors = -1;  // its libpmix prints an error for each reply that it can't read
+        speak_as_old_clients(*environment);
+        arguments.emplace_back("fetch");
+    }
+    const auto started =
+        start_process({STAND_IN_PATH, arguments, entries_of(*environment), {list->get(), (*ends)[1].get(), errors}});
     if (!started) return failure_of(started);
     process_ = *started;
     output_ = std::move((*ends)[0]);

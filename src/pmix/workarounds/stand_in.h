@@ -1,6 +1,9 @@
 // At the end of a connect, libpmix tells its clients only of the namespaces that have a client in it on the same
 // server. Every step has servers of its own, so ranks would never learn who of the other step shares their node. So a
 // small client of ours, pmix-custom-stand-in, joins the connect in that step's name.
+//
+// For old clients (see other_releases.h) the stand-in first gets the values of that step's ranks, so that libpmix has
+// them when those clients ask.
 #pragma once
 
 #include <sys/types.h>
