@@ -75,7 +75,7 @@ void NodeRuntime::admit(Hook hook) {
     const Rank rank = hook.call.rank;
     if (node_.local_ranks.find(rank) == nullptr)
         return refuse(hook, "srun and slurmstepd disagree on the ranks of this node");
-    // If the hook is still there to be answered, its pid was still its own a moment before.
+    // The pid can't have been reused yet if the hook is still there to be answered, which answer() checks.
     node_.local_ranks.started(rank, static_cast<uint32_t>(hook.task.pid));
     pmix_->task_started(rank, hook.task.pid);
     tasks_.watch(rank, hook.task.pid);
@@ -152,11 +152,12 @@ void NodeRuntime::task_ended(Rank rank, std::optional<int> wait_status) {
 }
 
 void NodeRuntime::leave(Action done) {
-    // Before srun can return, so that the job's next step starts from 0 again.
+    // The node ranks are freed before srun can return, so that the job's next step starts from 0 again.
     parts_.node_ranks.release();
     node_.leave_peers([this, done = std::move(done)] {
         const auto hang_up = [this, done] { node_.leave_coordinator(done); };
-        pmix_&& node_.local_ranks.in_use() ? pmix_->clean_up(hang_up) : hang_up();
+        if (!pmix_ || !node_.local_ranks.in_use()) return hang_up();
+        pmix_->clean_up(hang_up);
     });
 }
 

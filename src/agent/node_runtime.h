@@ -12,7 +12,7 @@
 
 namespace pmix_custom {
 
-// Once started it must never be destroyed, since libpmix's thread holds on to it.
+// A runtime that has started must never be destroyed, since libpmix's thread holds on to it.
 class NodeRuntime {
 public:
     struct Parts {

@@ -20,7 +20,7 @@ struct Allocation {
     std::vector<Host> hosts;
 };
 
-// Chooses the nodes of a spawned step.
+// What the job has, and what runs there already.
 struct Occupancy {
     Allocation allocation;
     JobShape shape;
@@ -32,7 +32,7 @@ struct Occupancy {
 // then on any CPU. The new ranks share a CPU among themselves only with `overcommit`.
 Result<std::vector<std::string>> place(const std::vector<Program>& programs, const Occupancy& job);
 
-// How many GPUs the job has on each of these hosts. It is 0 if they differ, which srun has no way to ask for, or if the
+// How many GPUs the job has on each of the hosts, or 0 if they differ, which srun has no way to ask for, or if the
 // job did not ask for GPUs by the task.
 uint32_t gpus_on_each(const std::vector<std::string>& hosts, const Occupancy& job);
 

@@ -26,7 +26,7 @@ Result<> complete(std::vector<Program>& programs, const SrunContext& srun) {
         if (program.directory.empty()) program.directory = srun.directory;
         if (!program.directory.starts_with('/')) program.directory = srun.directory + "/" + program.directory;
         program.environment.emplace("PATH", value_of(srun.environment, "PATH"));
-        // As an option, it would confine the step to CPUs that Slurm chooses without regard to the parent's.
+        // srun's --cpus-per-task would confine the step to CPUs that Slurm chooses without regard to the parent's.
         if (srun.shape.cpus_per_task > 1) {
             program.environment.emplace("SLURM_CPUS_PER_TASK", std::to_string(srun.shape.cpus_per_task));
         }
@@ -191,7 +191,7 @@ void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnO
     });
 
     siblings.messenger().connect(parent);
-    // The parent says so before it knows whether that is Slurm's doing.
+    // The parent sends ParentEnding before it knows whether Slurm is ending it.
     siblings.messenger().on<ParentEnding>(
         [&selector](PeerId, ParentEnding) { selector.propose(Precedence::maybe_cancelled, Cause{}); });
     siblings.messenger().on_gone([&selector, parent](PeerId step, const Error& reason) {

@@ -1,4 +1,4 @@
-// Starts the steps that our ranks spawn, and ties their end to ours.
+// Starts the steps that this step's ranks spawn, and ends them when this step fails.
 #pragma once
 
 #include <map>
@@ -24,7 +24,7 @@ private:
         bool from_container = false;
         std::vector<std::string> hosts;
         std::optional<PeerId> coordinator;  // once it has reported
-        Callback<StepId> started;           // until it has, or has failed to
+        Callback<StepId> started;           // until the step has started or failed to
         bool settled = false;               // its failure has been told, or we are ending it
     };
 

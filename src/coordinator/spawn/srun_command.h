@@ -27,7 +27,7 @@ struct StepResources {
     uint32_t gpus_per_node = 0;      // 0 leaves them to Slurm
 };
 
-// The command that runs `order`. It reads the hosts from `host_file`, since they may be too many for a command line.
+// The command that runs `order`. srun reads the hosts from `host_file`, since they may be too many for a command line.
 ProcessOptions srun_command(const SrunContext& srun, const SpawnOrder& order, const StepResources& resources,
                             int host_file);
 

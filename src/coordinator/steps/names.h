@@ -21,7 +21,7 @@ public:
     // All of the entries, or none.
     Result<> publish(const service::Publish& request);
 
-    // Those of the keys that the seeker may see. Reading is the end of a `first_read` name.
+    // The wanted names that the seeker may see. A `first_read` name is removed as it is read.
     std::vector<service::Found> find(const service::Lookup& request);
 
     Result<> unpublish(const service::Unpublish& request);
@@ -47,7 +47,7 @@ private:
 };
 
 // Publish, lookup and unpublish across the job. A name stays with its publisher's coordinator, and a lookup asks them
-// all. Those that wait ask again together, less and less often, which also finds steps that start later.
+// all. Waiting lookups ask again together, less and less often, which also finds steps that start later.
 class NameService {
 public:
     NameService(Loop& loop, Coordinator& coordinator, Siblings& siblings);

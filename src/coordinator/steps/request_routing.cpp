@@ -15,7 +15,7 @@ void serve_by_step(Coordinator& coordinator, Siblings& siblings, StepId (*subjec
     coordinator.agents().serve<Request>([&, subject, answer](NodeId, const Request& request, Reply reply) {
         if (subject(request) == coordinator.plan().step) return answer(request, std::move(reply));
         siblings.ask(subject(request), request, no_deadline, [reply = std::move(reply)](auto result) {
-            // Our own step is not at fault, whatever became of that one.
+            // The other step's end is no failure of this step.
             if (!result) result.error().code = Errc::not_found;
             reply(std::move(result));
         });
@@ -111,7 +111,8 @@ void route_requests(Coordinator& coordinator, Siblings& siblings, Srun& srun, Ti
                 const auto answer = [steps, reply](std::optional<uint32_t> left) {
                     reply(service::Survey::Reply{steps, left});
                 };
-                survey.wants_time ? time_left.ask(answer) : answer(std::nullopt);
+                if (!survey.wants_time) return answer(std::nullopt);
+                time_left.ask(answer);
             });
         });
 }

@@ -28,7 +28,6 @@ private:
     std::optional<uint32_t> heard_;
 };
 
-// Passes requests on, between ranks, steps and the user.
 // Serves the requests that need no state of their own: each is passed on to the agents, the other steps or the user.
 void route_requests(Coordinator& coordinator, Siblings& siblings, Srun& srun, TimeLeft& time_left);
 
