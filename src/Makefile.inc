@@ -70,7 +70,8 @@ nodist_libbridges_la_SOURCES = units/src/pmi.cpp units/src/modex.cpp
 noinst_LTLIBRARIES += libagent.la
 libagent_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
 libagent_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
-libagent_la_SOURCES = src/pmix/workarounds/get_hook.c src/pmix/workarounds/internals.c
+libagent_la_SOURCES = src/pmix/workarounds/get_hook.c src/pmix/workarounds/internals.c \
+	src/pmix/workarounds/store_repairs.c
 nodist_libagent_la_SOURCES = \
 	units/src/agent.cpp \
 	units/src/agent/tasks.cpp \
@@ -85,7 +86,7 @@ agent_PROGRAMS += pmix-custom-agent
 pmix_custom_agent_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS)
 pmix_custom_agent_LDFLAGS = $(LINK_AS_AGENT)
 pmix_custom_agent_LDADD = libagent.la libbridges.la libcore.la
-pmix_custom_agent_SOURCES = src/agent/main.cpp src/pmix/workarounds/robust_locks.c src/pmix/workarounds/store_repairs.c
+pmix_custom_agent_SOURCES = src/agent/main.cpp src/pmix/workarounds/robust_locks.c
 
 # The one program that runs as root.
 agent_PROGRAMS += pmix-custom-keeper

@@ -30,7 +30,7 @@ Result<> join_mounts(const Fd& mounts) {
 Result<> become(const User& user, const Fd& mounts) {
     if (auto joined = mounts ? join_mounts(mounts) : Result<>(); !joined) return joined;
     // A site may run slurmd as the one user whose jobs it takes.
-    if (geteuid() != 0) return {};
+    if (geteuid() != 0 && geteuid() == user.uid) return {};
     // The effective gid is not the user's, so that the user can't trace the process before the agent has forbidden it.
     const gid_t unlike = user.gid == nobodys_id ? nobodys_id - 1 : nobodys_id;
     if (setgroups(user.groups.size(), user.groups.data()) != 0) return fail_errno("setgroups");
@@ -56,7 +56,7 @@ User User::of(const ucred& process) {
 }
 
 User User::nobody() {
-    return {nobodys_id, nobodys_id, {}};
+    return geteuid() == 0 ? User{nobodys_id, nobodys_id, {}} : User{geteuid(), getegid(), {}};
 }
 
 AgentStarter::AgentStarter(std::string path)

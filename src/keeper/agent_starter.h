@@ -20,6 +20,7 @@ struct User {
 
     // The owner of a process, by the kernel's word.
     static User of(const ucred& process);
+    // A user without rights, for a step whose own is unknown.
     static User nobody();
 };
 

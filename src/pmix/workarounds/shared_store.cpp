@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "job/environment.h"
+#include "pmix/workarounds/store_repairs.h"
 
 namespace pmix_custom::pmix {
 
@@ -13,7 +14,8 @@ std::string directory_of_shared_store(const Environment& client_environment) {
 }
 
 void free_reader_slots(const std::string& directory, std::string_view nspace) {
-    if (directory.empty()) return;
+    // Without the repairs a later program would read old values, so it is left to fall back as under stock.
+    if (directory.empty() || !pmix_custom_store_is_repaired()) return;
     // The file of locks, from 4.2.0 to 4.2.9. A 32-bit flag for each slot follows this, and the mutexes come later.
     struct {
         size_t file_bytes;

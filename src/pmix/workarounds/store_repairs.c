@@ -52,6 +52,10 @@ static void set_hash(uint8_t* entry, size_t hash) {
     memcpy(entry + sizeof(size_t), &hash, sizeof hash);
 }
 
+bool pmix_custom_store_is_repaired(void) {
+    return usual_entries.put_key != NULL;
+}
+
 void pmix_custom_outdate_other_nodes(void) {
     for (size_t i = 0; i < of_other_nodes.count; i++) set_hash(of_other_nodes.entries[i], SIZE_MAX);
 }
@@ -182,6 +186,10 @@ pmix_status_t pmix_gds_base_store_modex(void* nspace, pmix_buffer_t* blobs, void
 }
 
 #else
+
+bool pmix_custom_store_is_repaired(void) {
+    return false;
+}
 
 void pmix_custom_outdate_other_nodes(void) {}
 

@@ -7,6 +7,9 @@ extern "C" {
 #include <stdbool.h>
 #endif
 
+// False if libpmix has called its own functions instead of ours, as one that is linked with -Bsymbolic does.
+bool pmix_custom_store_is_repaired(void);
+
 // Clients no longer find the values that have come from this step's other nodes, and so ask for them anew.
 void pmix_custom_outdate_other_nodes(void);
 

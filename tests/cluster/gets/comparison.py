@@ -118,7 +118,8 @@ def judge(expected: Expected, stock: Optional[str], ours: str) -> str:
 
     history = expected.history
     # Under stock, a later program can't read libpmix 4's shared store. The Standard prefers neither store's answer.
-    if LIBPMIX_MAJOR == 4 and expected.depends_on_store and ours in history and stock in (NOT_FOUND, *history):
+    is_missed = stock in (NOT_FOUND, "PROC-ENTRY-NOT-FOUND")
+    if LIBPMIX_MAJOR == 4 and expected.depends_on_store and ours in history and (is_missed or stock in history):
         is_stale = stock in history and history.index(ours) < history.index(stock) and expected.demanded
         return WRONG if is_stale else UNJUDGED
     if expected.is_due and ours == history[-1] or not history and ours == NOT_FOUND and stock not in FAILURES:
