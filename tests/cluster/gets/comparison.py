@@ -89,6 +89,8 @@ def judge_all_keys(expected: Expected, stock: Optional[str], ours: str) -> str:
         return {entry.partition("=")[0] for entry in entries}
 
     our_entries = entries_in(ours)
+    if stock is None and expected.reader == expected.owner:  # libpmix then adds what it has of other ranks.
+        return UNJUDGED
     if stock is None:
         return WRONG if keys((our_entries or set()) - expected.ever_put) & keys(expected.ever_put) else UNJUDGED
     stocks_entries = entries_in(stock)
@@ -106,6 +108,13 @@ def judge(expected: Expected, stock: Optional[str], ours: str) -> str:
         return SAME if stock == NO_ANSWER and not expected.demanded else WRONG
     if stock == NO_ANSWER:
         stock = None
+    # Under stock, a later program can't read libpmix 4's shared store, and has another store's oddities. So the
+    # Standard judges a difference there, but a value from another node may still not be older than stock's.
+    if LIBPMIX_MAJOR == 4 and expected.is_later and stock != ours:
+        is_older = stock in expected.history and ours in expected.history[:expected.history.index(stock)]
+        if is_older and not expected.is_near:
+            return WRONG
+        stock = None
     if expected.get.key == "null":
         return judge_all_keys(expected, stock, ours)
     if expected.demanded and stock not in expected.demanded:
@@ -117,11 +126,6 @@ def judge(expected: Expected, stock: Optional[str], ours: str) -> str:
         return BETTER
 
     history = expected.history
-    # Under stock, a later program can't read libpmix 4's shared store. The Standard prefers neither store's answer.
-    is_missed = stock in (NOT_FOUND, "PROC-ENTRY-NOT-FOUND")
-    if LIBPMIX_MAJOR == 4 and expected.depends_on_store and ours in history and (is_missed or stock in history):
-        is_stale = stock in history and history.index(ours) < history.index(stock) and expected.demanded
-        return WRONG if is_stale else UNJUDGED
     if expected.is_due and ours == history[-1] or not history and ours == NOT_FOUND and stock not in FAILURES:
         return BETTER if stock else BY_STANDARD
     if stock is None:
@@ -140,7 +144,8 @@ def judge_job(job: Job, stock: Outcome, ours: Outcome) -> Verdict:
                 verdict.faults.append(f"{expected} printed nothing")
             continue
         kind = judge(expected, theirs.text if theirs else None, our.text)
-        if kind != WRONG and theirs and our.milliseconds > theirs.milliseconds + MUCH_LONGER_MS:
+        asked_ms = 1000 * int(expected.get.word("timeout").removeprefix("timeout") or 0) * (not expected.history)
+        if kind != WRONG and theirs and our.milliseconds > max(theirs.milliseconds, asked_ms) + MUCH_LONGER_MS:
             kind = SLOW
         verdict.counts[kind] += 1
         if kind in (WRONG, SLOW):

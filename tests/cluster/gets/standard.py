@@ -23,7 +23,8 @@ class Expected(NamedTuple):
     demanded: tuple[str, ...]  # one of these must be the answer; empty where the Standard leaves more open
     ever_put: frozenset[str]  # by the owner, under the key
     may_wait: bool
-    depends_on_store: bool = False  # in a later program, the key is an earlier one's or has had several scopes
+    is_later: bool  # whether the reader's program is not its task's first
+    is_near: bool  # whether reader and owner share a node
 
     def __str__(self) -> str:
         return f"rank {self.reader}: {replace(self.get, owners=(self.owner,))}"
@@ -121,7 +122,7 @@ class Model:
             may_wait = is_near and not is_sure
         return Expected(reader, owner, get, history, in_scope and (is_at_hand or not stays_near), demanded,
                         frozenset(entry.put.printed(owner) for entry in of_key), may_wait,
-                        self._program > 1 and not (is_there and is_clear))
+                        self._program > 1, is_near)
 
     def _expect_all(self, reader: int, owner: int, get: Get) -> Expected:
         entries = self._entries[owner]
@@ -130,9 +131,10 @@ class Model:
         def printed(put: Put) -> str:
             return f"{put.key.replace('%', str(owner))}={put.printed(owner)}"
 
+        is_near = self._job.node_of(reader) == self._job.node_of(owner)
         return Expected(reader, owner, get, tuple(map(printed, newest.values())), False, (),
-                        frozenset(printed(entry.put) for entry in entries),
-                        self._job.node_of(reader) == self._job.node_of(owner) and bool(get.words))
+                        frozenset(printed(entry.put) for entry in entries), is_near and bool(get.words),
+                        self._program > 1, is_near)
 
 
 def expectations(job: Job, shares_store: bool) -> list[Expected]:
