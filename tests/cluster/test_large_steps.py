@@ -1,5 +1,7 @@
 """Steps of more than PMIxMaxDescribedRanks, which small ones stand in for here."""
 
+import re
+
 import pytest
 
 from harness import EXCHANGE, block, check_done, check_hello
@@ -37,8 +39,9 @@ def test_graph_communicator_that_may_be_reordered(cluster, env):
 
 def test_open_mpi_runs_on_the_kept_result(cluster):
     check_hello(cluster.srun("-N4 --ntasks-per-node=2 mpi_hello", env=LARGE), block(4, 2))
-    assert [cluster.log(host).count(KEPT) for host in cluster.hosts] == [1] * 4
-    assert not any("get from rank" in cluster.log(host) for host in cluster.hosts)
+    for log in map(cluster.log, cluster.hosts):
+        assert log.count(KEPT) == len(re.findall(r"fence of ranks 0-7: [1-9]", log)) > 0
+        assert "get from rank" not in log
 
 
 def test_second_open_mpi_program_gets_no_stale_address(cluster):

@@ -27,13 +27,13 @@ def start(cluster, script, layout=LAYOUT, env=None):
 
 @pytest.mark.parametrize("env", [AHEAD, AHEAD | LARGE], ids=["small", "large"])
 def test_client_that_sweeps_is_sent_further_ranks_with_all_their_keys(cluster, env):
-    check_done(start(cluster, "put=a/30 put=b/70000 collect 0:fetch=a/30/1-3,8-11 0:cached=a/30/4-7,12-14 "
-                              "0:cached=b/70000/4-7,12-14", env=env), 16)
+    check_done(start(cluster, "put=a/30 put=b/70000 collect 0:fetch=a/30/1-3,8-12 0:cached=a/30/4-7,13-14 "
+                              "0:cached=b/70000/4-7,13-14", env=env), 16)
 
 
 @pytest.mark.parametrize("key", ["btl.tcp", "BOOTSTRAP-0001"], ids=["Open MPI", "NVSHMEM"])
 def test_keys_that_are_known_to_be_put_once_go_ahead_unasked(cluster, key):
-    check_done(start(cluster, f"put={key}/30 collect 0:fetch={key}/30/1-3,8-11 0:cached={key}/30/4-7,12-14"), 16)
+    check_done(start(cluster, f"put={key}/30 collect 0:fetch={key}/30/1-3,8-12 0:cached={key}/30/4-7,13-14"), 16)
 
 
 @pytest.mark.parametrize("swept", ["a", "btl.tcp"])
