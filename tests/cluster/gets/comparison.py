@@ -62,13 +62,14 @@ class Allocation:
             self._cluster.root(f"scancel {self._job_id}")
         self._job_id = ""
 
-    def run(self, job: Job, mpi_type: str, patience: int) -> Outcome:
+    def run(self, job: Job, mpi_type: str, patience: int, **variables: str) -> Outcome:
         if not self._job_id:
             granted = self._cluster.run(f"salloc --no-shell --exclusive -N{NODES}")
             (self._job_id,) = re.findall(r"Granted job allocation (\d+)", granted.stderr)
         self._cluster.reset()
         ran = self._cluster.run(f"exec timeout --kill-after=5 {patience} env {job.command(mpi_type)}",
-                                env={"SLURM_JOB_ID": self._job_id, "SLURM_OVERLAP": 1}, timeout=patience + 30)
+                                env={"SLURM_JOB_ID": self._job_id, "SLURM_OVERLAP": 1, **variables},
+                                timeout=patience + 30)
         failure = ""
         if ran.returncode != 0:
             ending = "hangs" if ran.ended - ran.started >= patience else f"exits with {ran.returncode}"
@@ -179,10 +180,24 @@ def stocks_part(job: Job) -> Job:
     return replace(job, programs=tuple(programs))
 
 
+def nearer(ours: Outcome, usual: Outcome, with_hash: Outcome) -> Outcome:
+    """From libpmix 5 on our store is `hash` and stock's is not, so stock's answer with either store is right."""
+    answers = {reader: list(theirs) for reader, theirs in usual.answers.items()}
+    for reader, theirs in answers.items():
+        for place, (our, other) in enumerate(zip(ours.answers.get(reader, ()), with_hash.answers.get(reader, ()))):
+            if place < len(theirs) and our.text == other.text:
+                theirs[place] = other
+    return Outcome(answers, usual.failure)
+
+
 def compare(allocation: Allocation, job: Job) -> Verdict:
     part = stocks_part(job)
     stock = allocation.run(part, "pmix", STOCKS_PATIENCE) if any(part.programs) else Outcome({}, "")
-    verdict = judge_job(job, stock, allocation.run(job, "pmix_custom", OUR_PATIENCE))
+    ours = allocation.run(job, "pmix_custom", OUR_PATIENCE)
+    verdict = judge_job(job, stock, ours)
+    if verdict.faults and LIBPMIX_MAJOR > 4 and any(part.programs):
+        stock = nearer(ours, stock, allocation.run(part, "pmix", STOCKS_PATIENCE, PMIX_MCA_gds="hash"))
+        verdict = judge_job(job, stock, ours)
     if verdict.faults and len(verdict.faults) == verdict.counts[SLOW]:  # A busy machine does not delay it twice.
         verdict = judge_job(job, stock, allocation.run(job, "pmix_custom", OUR_PATIENCE))
     return verdict

@@ -42,6 +42,8 @@ class Model:
         self._job = job
         self._shares_store = shares_store
         self._program = self._now = 0
+        # After a get without a rank, the client of libpmix 5 takes the values in the reply for its own.
+        self._mixed_up: set[int] = set()
         self._entries: dict[int, list[Entry]] = defaultdict(list)
         # The round from which a copy of an owner's values may date, by the node or the reader, and the owner.
         self._servers_copy: dict[tuple[int, int], int] = {}
@@ -51,6 +53,7 @@ class Model:
     def begin_program(self) -> None:
         self._program += 1
         self._clients_copy.clear()
+        self._mixed_up.clear()
         for entries in self._entries.values():
             entries[:] = [entry for entry in entries if entry.committed]
 
@@ -91,6 +94,8 @@ class Model:
         is_near = self._job.node_of(reader) == self._job.node_of(owner)
         for rank in range(self._job.size) if "undefined" in get.words else [owner]:
             self._oldest_copy(reader, rank)
+        if "undefined" in get.words and not self._shares_store:
+            self._mixed_up.add(reader)
         if get.key == "null":
             return self._expect_all(reader, owner, get)
 
@@ -109,6 +114,8 @@ class Model:
         demanded: tuple[str, ...] = ()
         if not of_key:
             demanded = FAILURES
+        elif reader == owner and reader in self._mixed_up:
+            pass
         elif is_there and is_clear and harmless.issuperset(get.words):
             since = self._now if reader == owner else self._oldest_copy(reader, owner)
             outdated = sum(0 < (entry.committed or 0) <= since for entry in visible[1:])
