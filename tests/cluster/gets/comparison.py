@@ -80,7 +80,7 @@ class Allocation:
 
 def entries_in(answer: str) -> Optional[set[str]]:
     """The KEY=VALUE of an answer for a null key. Whether one with none fails depends on the host's own keys."""
-    if answer == NOT_FOUND:
+    if answer in (NOT_FOUND, "PMIX_ERR_INVALID_VAL"):
         return set()
     return set(answer.split()) - {"{", "}"} if answer.startswith("{") else None
 
@@ -89,7 +89,9 @@ def judge_all_keys(expected: Expected, stock: Optional[str], ours: str) -> str:
     def keys(entries: Iterable[str]) -> set[str]:
         return {entry.partition("=")[0] for entry in entries}
 
-    our_entries = entries_in(ours)
+    # libpmix gives a rank's only value bare. In a large step, a rank of another node has none of the host's beside it.
+    only = [entry for entry in expected.ever_put if entry.partition("=")[2] == ours]
+    our_entries = set(only[:1]) or entries_in(ours)
     if stock is None and expected.reader == expected.owner:  # libpmix then adds what it has of other ranks.
         return UNJUDGED
     if stock is None:

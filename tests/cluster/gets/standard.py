@@ -108,7 +108,8 @@ class Model:
         is_clear = len({(entry.put.scope, entry.put.qualifier) for entry in of_key}) <= 1
         is_at_hand = is_there and (is_near or self._collected.get((reader, owner), 0) >= (visible[-1].committed or 0))
         stays_near = bool({"optional", "immediate", "undefined"} & set(get.words))
-        in_scope = is_there and get.word("scope-") in ("", f"scope-{visible[-1].put.scope}")
+        reach = "scope-local" if is_near else "scope-remote"
+        in_scope = is_there and get.word("scope-") in ("", reach, f"scope-{visible[-1].put.scope}")
         harmless = {"unknown", get.word("timeout"), "immediate" * is_at_hand}
 
         demanded: tuple[str, ...] = ()
