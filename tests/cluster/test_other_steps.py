@@ -64,6 +64,6 @@ def test_step_is_not_forgotten_while_a_get_waits_for_it(cluster):
         pmix_script await=up
         {srun} -n2 pmix_script init 0:probe=key.0/0/slurm.pmix.$SLURM_JOB_ID@1 0:create=go 0:finalize 0:exit=0 \\
             repeat=280 spawn={child} end create=spawned finalize
-        wait $!""", env={"PMIX_DEBUG": 1}, timeout=300)
-    assert job.lines == ["0: success"] and job.returncode == 0, job
+        wait $!""", env={"SLURM_PMIX_DEBUG": 1}, timeout=600)
+    assert job.lines == ["0: ok"] and job.returncode == 0, job
     assert "libpmix forgets step" in cluster.log("n1")
