@@ -11,6 +11,7 @@
 #include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/release.h"
 #include "pmix/workarounds/shared_store.h"
+#include "pmix/workarounds/store_repairs.h"
 #include "quirks/open_mpi.h"
 
 namespace pmix_custom::pmix {
@@ -73,6 +74,8 @@ Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Optio
     });
     node.uplink.messenger().serve<service::GetNeighbours>(
         [self = server.get()](PeerId, auto, const auto& reply) { reply(self->as_neighbours()); });
+    const auto [series, minor_release, patch] = library_release();
+    if (sees_inside_libpmix()) pmix_custom_stop_collect_leak((series * 256 + minor_release) * 256 + patch);
     watch_lost_clients();
     watch_local_waits();
     return server;

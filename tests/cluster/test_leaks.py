@@ -48,6 +48,19 @@ def test_agent_loses_no_memory(clusters, store):
     assert our_leaks(reports) == []
 
 
+def test_fences_of_one_node_stay_within_the_jobs_memory(clusters):
+    """libpmix would lose 4 MB in each. The limit is on the agent's data, so it holds without a cgroup."""
+    cluster = clusters(nodes=2, cpus=16, slurm_conf="TreeWidth=2")
+    step = cluster.start_srun("-N1 -n8 pmix_script init put=k/500000 collect say=ready await=go repeat=40 collect end "
+                              "finalize say=done")
+    step.await_output("ready", 8)
+    agent = cluster.process(AGENT, "n1")
+    limit = int(agent.status()["VmData"].split()[0]) * 1024 + (80 << 20)
+    cluster.run(f"prlimit --pid {agent.inner_pid} --data={limit}", host="n1").ok()
+    cluster.release()
+    check_done(step, 8)
+
+
 def growth_kib(cluster, mpi, server, layout, rounds):
     step = cluster.start(f"srun --mpi={mpi} {layout} pmix_script init fence say=ready await=go-{mpi} {rounds} fence "
                          f"say=measure await=end-{mpi} finalize")
@@ -67,7 +80,7 @@ def growth_kib(cluster, mpi, server, layout, rounds):
 @pytest.mark.parametrize("layout, rounds", [
     ("-N1 -n16", "repeat=250 put=k/8 collect expect=k/8 end"),
     ("-N1 -n16", "repeat=250 put=BOOTSTRAP-/8 collect expect=BOOTSTRAP-/8 end"),
-    ("-N1 -n8", "put=k/500000 repeat=2000 collect end"),
+    ("-N1 -n8", "put=k/50000 repeat=2000 collect end"),
     ("-N2 -n10", "put=btl/300 repeat=2000 collect end"),
 ])
 def test_agent_grows_no_more_than_stocks_server(clusters, record_property, layout, rounds):

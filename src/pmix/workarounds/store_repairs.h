@@ -1,4 +1,4 @@
-// The calls between store_repairs.c and the rest of the agent. Only libpmix's thread makes them.
+// The calls between the rest of the agent and the repairs in collect_leak.c and store_repairs.c.
 #pragma once
 
 #ifdef __cplusplus
@@ -6,6 +6,10 @@ extern "C" {
 #else
 #include <stdbool.h>
 #endif
+
+// Call this once, before any client exists, and only if internals.h may be used. The release is a number such as
+// 0x050007. The other calls are for libpmix's thread.
+void pmix_custom_stop_collect_leak(int loaded_release);
 
 // False if libpmix has called its own functions instead of ours, as one that is linked with -Bsymbolic does.
 bool pmix_custom_store_is_repaired(void);

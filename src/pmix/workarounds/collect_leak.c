@@ -1,0 +1,71 @@
+// For each fence that collects data, libpmix 4.2 to 5.0 copies the local ranks' values twice, and loses the first copy.
+// So we keep a reference to the values of each such copy. libpmix is done with one copy before it makes the next, and
+// a value that it still refers to by then has been lost.
+#include <pmix_version.h>
+
+#include "pmix/workarounds/store_repairs.h"
+
+#if defined HAVE_PMIX_INTERNALS && PMIX_VERSION_MAJOR < 6
+#undef PACKAGE_VERSION
+#include <src/include/pmix_config.h>
+
+#include <src/include/pmix_globals.h>
+#include <src/mca/gds/gds.h>
+
+#define FIRST_TO_NAME_A_PEER 0x00050007
+#if PMIX_NUMERIC_VERSION >= FIRST_TO_NAME_A_PEER
+#define AND_PEER(peer) peer,
+#else
+#define AND_PEER(peer)
+#endif
+
+// Only libpmix's thread uses these.
+static pmix_gds_base_module_fetch_fn_t fetch_as_libpmix;
+static pmix_kval_t** last_copy;
+static size_t last_count;
+
+static void release_last_copy(void) {
+    for (size_t i = 0; i < last_count; i++) {
+        pmix_kval_t* value = last_copy[i];
+        value->super.super.obj_reference_count = 1;
+        PMIX_RELEASE(value);
+    }
+    free(last_copy);
+    last_copy = NULL;
+    last_count = 0;
+}
+
+static pmix_status_t fetch(AND_PEER(struct pmix_peer_t* peer) const pmix_proc_t* proc, pmix_scope_t scope, bool copy,
+                           const char* key, pmix_info_t* qualifiers, size_t count, pmix_list_t* found) {
+    const bool is_whole_copy = scope == PMIX_REMOTE && copy && key == NULL && pmix_list_is_empty(found);
+    const pmix_status_t status = fetch_as_libpmix(AND_PEER(peer) proc, scope, copy, key, qualifiers, count, found);
+    if (!is_whole_copy || status != PMIX_SUCCESS) return status;
+
+    release_last_copy();
+    last_copy = calloc(pmix_list_get_size(found) + 1, sizeof(pmix_kval_t*));
+    pmix_kval_t* value = NULL;
+    PMIX_LIST_FOREACH(value, found, pmix_kval_t) {
+        // A value that the table itself holds is no copy.
+        if (last_copy == NULL || value->super.super.obj_reference_count != 1) continue;
+        PMIX_RETAIN(value);
+        last_copy[last_count++] = value;
+    }
+    return status;
+}
+
+void pmix_custom_stop_collect_leak(int loaded_release) {
+    // A debugging build asserts that a value which is freed is on no list.
+    if (PMIX_ENABLE_DEBUG || (loaded_release >= FIRST_TO_NAME_A_PEER) != (PMIX_NUMERIC_VERSION >= FIRST_TO_NAME_A_PEER))
+        return;
+    pmix_gds_base_module_t* table = pmix_globals.mypeer->nptr->compat.gds;
+    fetch_as_libpmix = table->fetch;
+    table->fetch = fetch;
+}
+
+#else
+
+void pmix_custom_stop_collect_leak(int loaded_release) {
+    (void)loaded_release;
+}
+
+#endif
