@@ -15,7 +15,7 @@ struct Hold {
 
     Kind kind = Kind::asleep;
     std::string place = {};   // "a write to /scratch/out.h5" or "MPI_Allreduce", from the user's program; may be empty
-    bool of_workers = false;  // the processes are descendants of their ranks' programs
+    bool of_workers = false;  // each is one of several processes of its rank, and not their parent
     RankSet ranks = {};
     uint32_t count = 1;    // of processes
     uint32_t pid = 0;      // of one in the lowest rank

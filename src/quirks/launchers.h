@@ -1,4 +1,4 @@
-// The programs by which an MPI starts its ranks itself. To Slurm, their daemons are the tasks.
+// The programs by which an MPI or PyTorch starts its ranks itself. To Slurm, the launcher or its daemon is the task.
 #pragma once
 
 #include <array>
@@ -14,6 +14,11 @@ inline bool is_mpi_launcher(std::string_view name) {
         std::to_array<std::string_view>({"hydra_pmi_prox", "hydra_bstrap_", "mpirun.", "mpiexec."});
     return starts_with_any(name, prefixes) || name == "mpirun" || name == "mpiexec" || name == "orted" ||
            name == "orterun" || name == "prted" || name == "prterun";
+}
+
+// torchrun asks its rendezvous for news ten times a second, whether or not its workers hang. Newer releases rename it.
+inline bool is_torchrun(std::string_view name) {
+    return name == "torchrun" || name == "pt_elastic";
 }
 
 }  // namespace pmix_custom

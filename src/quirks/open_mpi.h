@@ -16,8 +16,11 @@ inline constexpr const char* parent_port = "OMPI_PARENT_PORT";
 // Release 4 gives this text with every abort.
 inline constexpr std::string_view no_abort_text = "N/A";
 
-// In release 4, MPI_Abort ends in a jump to this function, and so leaves no frame of its own on the stack.
-inline constexpr std::string_view abort_function = "ompi_mpi_abort";
+// MPI_Abort and MPI_Finalize end in a jump to a function of Open MPI's own, and so leave no frame on the stack.
+inline std::string_view call_behind(std::string_view function) {
+    if (function == "ompi_mpi_abort") return "MPI_Abort";
+    return function == "ompi_mpi_finalize" ? "MPI_Finalize" : function;
+}
 
 // The names of its files in /dev/shm. The last is a probe, which a rank leaves only if it is killed while it starts.
 inline constexpr auto segment_prefixes =

@@ -8,6 +8,7 @@ import pytest
 
 from harness import check_usable, start_paused
 from harness.looking import line_of
+from harness.needs import MPICH_RELEASE
 
 
 def test_mpi_abort(cluster):
@@ -22,6 +23,8 @@ def test_mpi_abort(cluster):
 @pytest.mark.parametrize("way, call, remark", [("abort", "MPI_Abort", "// the abort"),
                                                ("thread stranger", "MPI_Send", "// the send")])
 def test_the_line_is_followed_by_the_place(cluster, program, way, call, remark):
+    if program == "mpich_hang" and MPICH_RELEASE >= (4, 1):
+        pytest.skip("from 4.1 on, MPICH does not wait for the answer to its abort")
     # On a busy machine the sampler can miss its 2 s, and the line then comes alone.
     for _ in range(5):
         step = cluster.srun(f"-N2 {program} {way}")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HANG_GUARD, SRUN
+from harness import AGENT, HANG_GUARD, SRUN
 from harness.looking import line_of
 from harness.needs import needs_breakpoints
 
@@ -28,9 +28,10 @@ TORCH_PYTHON = os.environ.get("PMIX_CUSTOM_TORCH_PYTHON", "/usr/bin/python3")
 def start(cluster, arguments, ranks, **env):
     """`srun -vv` logs the reason of each look that finds no hang."""
     step = cluster.start(f"{SRUN} -vv -n{ranks} {arguments}", env={"SLURM_PMIX_STACKS": "yes"} | env)
-    step.await_output("^ready", ranks, timeout=PATIENCE)
+    step.await_output(r"^(\d+: )?ready", ranks, timeout=PATIENCE)
     # Ranks that spin must not starve other tests. The kernel may share out the CPUs by session first.
-    for rank in cluster.processes("mpi_hang") + cluster.processes("mpich_hang"):
+    spinners = [] if "slow_yield" in arguments else cluster.processes()
+    for rank in (process for process in spinners if process.name.startswith(("mpi_", "mpich_"))):
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, rank.pid, 19)
             (rank.proc / "autogroup").write_text("19")
@@ -42,9 +43,17 @@ def job_of(step):
 
 
 def notice_of(step):
-    step.await_output(NOTICE, timeout=PATIENCE)
+    try:
+        step.await_output(NOTICE, timeout=PATIENCE)
+    except AssertionError as error:
+        raise AssertionError(re.findall("no hang, says.*", step.stderr)) from error
     (sentence,) = re.findall(f"{NOTICE}(.*)", step.stderr)
     return sentence
+
+
+def cpu_ms_with_children(process):
+    ticks = (process.proc / "stat").read_text().rpartition(")")[2].split()[11:15]
+    return sum(map(int, ticks)) * 1000 / os.sysconf("SC_CLK_TCK")
 
 
 def check_silent(step, reason):
@@ -89,16 +98,21 @@ def test_the_odd_rank_is_named(clusters, record_property, program):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("program", ["mpi_hang", "mpich_hang"])
-def test_nothing_is_said_of_a_healthy_job(clusters, program):
+def test_nothing_is_said_of_a_healthy_job(clusters, record_property, program):
     cluster = clusters(cpus=16, private=True)
-    steps = [(start(cluster, f"-w n1 {program} solver", 2), "has returned from MPI_Allreduce"),
+    solver = start(cluster, f"-w n1 {program} solver", 2)
+    agent = cluster.process(AGENT, "n1")
+    cpu_before = cpu_ms_with_children(agent)
+    steps = [(solver, "has returned from MPI_Allreduce"),
              (start(cluster, f"-w n1,n2 {program} compute", 2), "rank 1 (computes|waits for a CPU)"),
              (start(cluster, f"-w n1,n2 {program} log /dev/null", 2), "rank 1 (has read or written|wakes up)")]
     if shutil.which("gdb"):
-        cluster.write("debugged", '#!/bin/sh\n[ $SLURM_PROCID = 0 ] || set -- gdb -q -batch -ex run --args "$@"\nexec "$@"')
+        cluster.write("debugged",
+                      '#!/bin/sh\n[ $SLURM_PROCID = 0 ] || set -- gdb -q -batch -ex run --args "$@"\nexec "$@"')
         steps.append((start(cluster, f"-w n1,n2 ./debugged {program} tag", 2), "rank 1 is under a debugger"))
     cluster.root("tc qdisc add dev eth0 root tbf rate 200kbit burst 4kb latency 200ms", "n3")
-    steps.append((start(cluster, f"-w n3,n4 {program} transfer", 2, UCX_TLS="tcp,self"), "carried data|read or written"))
+    transfer = start(cluster, f"-w n3,n4 {program} transfer", 2, UCX_TLS="tcp,self")
+    steps.append((transfer, "carried data|read or written"))
 
     suspended = start(cluster, f"-w n1,n2 {program} tag", 2)
     cluster.root(f"scontrol suspend {job_of(suspended)}")
@@ -107,6 +121,24 @@ def test_nothing_is_said_of_a_healthy_job(clusters, program):
     assert not re.search(NOTICE, suspended.stderr)
     for step, reason in steps:
         check_silent(step, reason)
+    looks = solver.stderr.count("no hang, says")
+    record_property("looks", looks)
+    record_property("cpu_ms_a_look", (cpu_ms_with_children(agent) - cpu_before) / looks)
+
+
+@pytest.mark.slow
+def test_ranks_that_wait_for_the_agents_and_ranks_that_only_sleep(clusters):
+    cluster = clusters(nodes=2, cpus=16, private=True)
+    sleeper = start(cluster, "-N2 sh -c 'echo ready; exec sleep 1000'", 2)
+    calls = {"mpi_script init say=ready 2:hang finalize": "MPI_Finalize",
+             "mpich_script init say=ready 2:hang finalize": "MPI_Finalize",
+             "pmix_script init say=ready 2:hang fence": "PMIx_Fence"}
+    steps = {call: start(cluster, f"-N2 -m plane=2 {call}", 3) for call in calls}
+    for call, step in steps.items():
+        odd, others = notice_of(step).split(", and ")
+        assert odd.startswith("Rank 2 on n2 is asleep in pause, called by ")
+        assert others == f"the 2 others have not left {calls[call]}."
+    assert not re.search(NOTICE, sleeper.stderr)
 
 
 @pytest.mark.slow
@@ -125,9 +157,13 @@ def test_pytorch_over_gloo(clusters):
     env = {"SLURM_PMIX_EXPORT": "torch", "GLOO_SOCKET_IFNAME": "eth0", "USE_LIBUV": 0, "OMP_NUM_THREADS": 1}
     steps = {way: start(cluster, f"-N2 -m plane=2 {TORCH_PYTHON} {script} {way}", 3, **env)
              for way in ("loader", "step", "slow")}
-    assert re.match(r"A worker of rank 2 on n2 is asleep in .*, and the 2 others are asleep in ", notice_of(steps["loader"]))
+    torchrun = f"-m torch.distributed.run --nproc-per-node=3 --master-addr=127.0.0.1 {script} step"
+    launched = start(cluster, f"{TORCH_PYTHON} {torchrun}", 1, GLOO_SOCKET_IFNAME="lo")
+    assert re.match(r"A worker of rank 2 on n2 is asleep in .*, and the 2 others are asleep in ",
+                    notice_of(steps["loader"]))
     assert re.match(r"Rank 2 on n2 is asleep in .*, and the 2 others are asleep in ", notice_of(steps["step"]))
     check_silent(steps["slow"], ".")
+    assert re.match(r"A worker of rank 0 on n\d is asleep in .*, and 2 workers of rank 0 ", notice_of(launched))
 
     if Path(TORCH_PYTHON).with_name("py-spy").exists():
         steps["loader"].await_output(f"__getitem__ +{line_of('torch_hang.py', 'time.sleep(10**6)')}")

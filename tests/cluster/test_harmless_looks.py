@@ -36,7 +36,8 @@ def test_no_call_is_cut_short_by_the_watch_for_hangs(cluster, record_property, w
     release = cluster.run("pmix-custom --version").stdout.split()[1]
     sampler = cluster.AGENT_PATH.replace("-agent", "-sampler")
     pid = cluster.process("streaming_rank", "n1").inner_pid
-    reports = cluster.run(f"watch_often.py {watches} {sampler} {release} {pid}", host="n1", timeout=60 + watches).ok().lines
+    command = f"watch_often.py {watches} {sampler} {release} {pid}"
+    reports = cluster.run(command, host="n1", timeout=60 + watches).ok().lines
     passed = sum("has returned from MPI_" in report for report in reports)
     assert len(reports) == watches and passed > watches / 2
     cluster.release()

@@ -230,7 +230,8 @@ def test_the_gdb_command_reaches_the_odd_rank_of_the_only_job(doomed):
     assert re.search(r"^#0 .*pause ", session, re.MULTILINE), session
 
 
-@pytest.mark.parametrize("launch", ["mpiexec.mpich -n 4 mpich_script", "mpirun.openmpi --oversubscribe -n 4 mpi_script"])
+@pytest.mark.parametrize("launch", ["mpiexec.mpich -n 4 mpich_script",
+                                    "mpirun.openmpi --oversubscribe -n 4 mpi_script"])
 def test_no_false_rank_under_an_mpis_own_launcher(clusters, launch):
     cluster = clusters(nodes=2, slurm_conf="MpiDefault=pmix_custom")
     cluster.run(f"sbatch -N2 --ntasks-per-node=2 -o out --wrap '{launch} init say=ready hang'").ok()

@@ -134,7 +134,8 @@ def test_srun_on_a_host_outside_the_job(cluster):
 
 def test_without_an_argument_it_shows_the_only_job(cluster):
     cluster.start_srun("-N2 pmix_script say=ready hang").await_output("ready", 2)
-    assert re.search(r"^Step \d+\.0: .*\nRanks\n  started +ranks 0-1 ", cluster.run("pmix-custom status").ok().stdout, re.M)
+    text = cluster.run("pmix-custom status").ok().stdout
+    assert re.search(r"^Step \d+\.0: .*\nRanks\n  started +ranks 0-1 ", text, re.M)
     cluster.start_srun("-n1 pmix_script say=ready hang").await_output("ready")
     assert "Step " not in cluster.run("pmix-custom status").ok().stdout
     undecided = cluster.run("pmix-custom status --stacks")

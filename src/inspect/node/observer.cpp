@@ -72,6 +72,18 @@ bool are_launchers(const Observer::Pids& tasks) {
     });
 }
 
+// An MPI's launcher may have ranks outside the step, so those that we see prove nothing. torchrun's are all its
+// children.
+std::map<pid_t, Rank> processes_to_watch(const Observer::Pids& tasks) {
+    if (are_launchers(tasks)) return {};
+    std::map<pid_t, Rank> processes = all_processes_of(tasks);
+    std::erase_if(processes, [](const auto& one) {
+        const std::vector<pid_t> family = process_state::family_of(one.first);
+        return is_torchrun(process_state::name_of(one.first)) && family.size() > 1;
+    });
+    return processes;
+}
+
 }  // namespace
 
 CpuReading CpuReading::of(const std::map<pid_t, Rank>& processes) {
@@ -190,11 +202,9 @@ void Observer::sample_stacks(const Pids& tasks, std::optional<Rank> only, Sample
                     });
 }
 
-// A launcher may have ranks outside the step, so those that we see prove nothing.
 void Observer::watch(const Pids& tasks, Duration time, RankWatch::Handler done) {
     watch_.await(
-        time, [&] { return are_launchers(tasks) ? std::map<pid_t, Rank>() : all_processes_of(tasks); },
-        std::move(done));
+        time, [&] { return processes_to_watch(tasks); }, std::move(done));
 }
 
 }  // namespace pmix_custom

@@ -47,7 +47,9 @@ int Modules::find_elf(Dwfl_Module* module, void** self, const char* name, Dwarf_
 }
 
 Result<std::unique_ptr<Modules>> Modules::of(pid_t pid, size_t max_unpacked_bytes) {
-    static const Dwfl_Callbacks callbacks{find_elf, dwfl_standard_find_debuginfo, nullptr, nullptr};
+    static const Dwfl_Callbacks thorough{find_elf, dwfl_standard_find_debuginfo, nullptr, nullptr};
+    static const Dwfl_Callbacks quick{find_elf, [](auto...) { return -1; }, nullptr, nullptr};
+    const Dwfl_Callbacks& callbacks = max_unpacked_bytes > 0 ? thorough : quick;
     auto modules = std::make_unique<Modules>();
     modules->root_ = fmt::format("/proc/{}/root", pid);
     modules->unpacked_bytes_left_ = max_unpacked_bytes;

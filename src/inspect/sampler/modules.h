@@ -14,6 +14,7 @@ namespace pmix_custom::sampler {
 class Modules {
 public:
     // No compressed debug information is read that would unpack to more than `max_unpacked_bytes` in all.
+    // With 0, no separate debug file is looked for either, which saves most of the time.
     static Result<std::unique_ptr<Modules>> of(pid_t pid, size_t max_unpacked_bytes);
 
     // The modules of a core file, which must outlive them. Null if the file is no core.

@@ -117,7 +117,7 @@ Result<Snapshot> take_snapshot(pid_t pid, pid_t thread, const Memory& memory, Du
     const std::string syscall_file = fmt::format("/proc/{}/task/{}/syscall", pid, thread);
     const TimePoint due = std::chrono::steady_clock::now() + patience;
     Result<std::unique_ptr<PerfSample>> sample;
-    for (;; std::this_thread::sleep_for(200us)) {
+    for (Duration pause = 200us;; std::this_thread::sleep_for(pause)) {
         auto asleep = snapshot_if_asleep(syscall_file, memory);
         if (asleep && *asleep) return std::move(**asleep);
         const char state = process_state::usage_of(thread).value_or(process_state::Usage{'Z'}).state;
@@ -126,6 +126,8 @@ Result<Snapshot> take_snapshot(pid_t pid, pid_t thread, const Memory& memory, Du
 
         if (sample && !*sample) sample = PerfSample::request(thread);
         if (auto taken = sample ? (*sample)->result() : std::nullopt) return std::move(*taken);
+        // The kernel takes the sample whenever the thread gets a CPU, so we need not look often.
+        if (sample) pause = std::min<Duration>(2 * pause, 20ms);
         // Without perf events we wait all the same, since a thread that polls may take short naps.
         if (std::chrono::steady_clock::now() < due) continue;
         if (!sample) return fail("running, and {}", why_not(pid, sample.error().message, sample.error()));

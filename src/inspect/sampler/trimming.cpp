@@ -53,8 +53,7 @@ bool cut_at_mpi(StackGroup& group) {
     const auto first = (named == frames.rend() ? entry : named).base() - 1;
     frames.erase(first + 1, entry.base());
     cut_at(first, group);
-    if (frames.front().function.starts_with("PMPI_")) frames.front().function.erase(0, 1);
-    if (frames.front().function == open_mpi::abort_function) frames.front().function = "MPI_Abort";
+    frames.front().function = name_of_call(frames.front().function);
     frames.front().source.clear();
     return true;
 }
@@ -110,6 +109,10 @@ void replace_interpreter(const Result<Frames>& python, StackGroup& group) {
 bool is_in_mpi(const StackFrame& frame) {
     constexpr auto libraries = std::to_array<std::string_view>({"libmpi", "liboshmem", "libsma"});
     return starts_with_any(frame.module, libraries) || frame.function.starts_with("PMPI_");
+}
+
+std::string name_of_call(std::string_view function) {
+    return std::string(function.starts_with("PMPI_") ? function.substr(1) : open_mpi::call_behind(function));
 }
 
 bool is_in_runtime(const StackFrame& frame) {

@@ -15,6 +15,8 @@ struct RawStack {
 };
 
 bool is_in_mpi(const StackFrame& frame);
+// As the program has written it, for the outermost function of a call into MPI.
+std::string name_of_call(std::string_view function);
 // In the libraries of C, C++ or OpenMP.
 bool is_in_runtime(const StackFrame& frame);
 bool is_in_interpreter(const StackFrame& frame);

@@ -106,8 +106,7 @@ ThreadsWait WaitReader::read(pid_t thread) {
     if (!waiting.call) return wait;
 
     const StackFrame& entry = stack.frames[*waiting.call];
-    wait.call = entry.function.starts_with("0x") ? "one call of " + entry.module : entry.function;
-    if (wait.call.starts_with("PMPI_")) wait.call.erase(0, 1);
+    wait.call = entry.function.starts_with("0x") ? "one call of " + entry.module : name_of_call(entry.function);
     if (!state.has_breakpoints) return wait;
     // The call may have returned before the breakpoint was set, so a second look must find its caller on the stack.
     const uint64_t in_caller = chain.addresses[*waiting.call + 1];

@@ -207,12 +207,15 @@ public:
         if (Ending found = check_traffic()) return *found;
         if (Ending found = check_wakers()) return *found;
 
+        std::map<Rank, size_t> programs;
+        for (const WatchedProcess& process : processes_)
+            programs[process.rank()] += descendants_.contains(process.pid()) ? 0 : 1;
         Stillness held{Verdict::held, {}, 0, static_cast<uint32_t>(held_for / 1ms)};
         for (const WatchedProcess& process : processes_) {
             const bool is_worker = descendants_.contains(process.pid());
             if (is_worker ? !process.is_held_up() : !process.is_held()) continue;
             Hold hold = process.hold();
-            hold.of_workers = is_worker;
+            hold.of_workers = is_worker || programs[process.rank()] > 1;
             hold.seconds = static_cast<uint32_t>(whole_seconds(held_for));
             held.holds.add(std::move(hold));
         }
@@ -231,7 +234,7 @@ private:
         return std::nullopt;
     }
 
-    // A main thread that wakes up may be doing slow work. But torchrun, a data loader and their like wake up all the
+    // A main thread that wakes up may be doing slow work. But a data loader, its workers and their like wake up all the
     // time to look after each other. So a family of processes is held if one of them is held up and the others only
     // wake.
     Ending check_wakers() const {

@@ -8,7 +8,8 @@
 namespace pmix_custom {
 namespace {
 
-// The thread whose frames name an abort. A library without symbols names none, and then it is the only one in MPI.
+// The thread whose frames name an abort. MPICH without symbols names none, but has one thread that reads PMI's answer.
+// Any other place would be wrong, since a rank that does not wait for the answer may have gone on.
 const StackGroup* aborting_thread(const StackPicture& picture) {
     const auto aborts = [](const StackFrame& frame) {
         return frame.function.ends_with("_Abort") || frame.function.ends_with("_abort");
@@ -16,7 +17,8 @@ const StackGroup* aborting_thread(const StackPicture& picture) {
     std::vector<const StackGroup*> in_mpi;
     for (const StackGroup& group : picture.groups()) {
         if (std::ranges::any_of(group.frames, aborts) || std::ranges::any_of(group.inside, aborts)) return &group;
-        if (group.doing == StackGroup::Doing::in_mpi) in_mpi.push_back(&group);
+        const bool reads = !group.inside.empty() && group.inside.front().function.ends_with("read");
+        if (group.doing == StackGroup::Doing::in_mpi && reads) in_mpi.push_back(&group);
     }
     return in_mpi.size() == 1 ? in_mpi.front() : nullptr;
 }

@@ -25,6 +25,11 @@ def _agents_libpmix_major() -> int:
     return int(subprocess.check_output(["pkg-config", "--modversion", "pmix"]).split(b".")[0])
 
 
+def _mpich_release() -> tuple[int, ...]:
+    version = subprocess.check_output(["mpichversion", "--version"], text=True)
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
 def _has_breakpoints() -> bool:
     """Whether the kernel sets one for an instruction, in user mode."""
     call, length = {"x86_64": (298, 8), "aarch64": (241, 4)}.get(platform.machine(), (-1, 0))
@@ -36,6 +41,7 @@ def _has_breakpoints() -> bool:
 
 
 _PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+MPICH_RELEASE = _mpich_release()
 OPEN_MPI_MAJOR = _open_mpi_major()
 LIBPMIX_MAJOR = _agents_libpmix_major()
 

@@ -1,25 +1,25 @@
-"""Trains with DDP over Gloo. In its third batch the last rank is stuck in its "loader" or its "step", or it is "slow"."""
+"""Trains with DDP over Gloo. Soon the last rank is stuck in its "loader" or its "step", or it is "slow"."""
 
 import sys
 import time
 
-import torch
-import torch.distributed as distributed
+from torch import distributed, nn, ones
+from torch.utils.data import DataLoader, Dataset
 
 
-class Samples(torch.utils.data.Dataset):
+class Samples(Dataset):
     def __len__(self):
         return 10**6
 
     def __getitem__(self, index):
         if is_odd and index == 2 and sys.argv[1] == "loader":
             time.sleep(10**6)
-        return torch.ones(4)
+        return ones(4)
 
 
 def train():
-    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1))
-    for number, batch in enumerate(torch.utils.data.DataLoader(Samples(), num_workers=2, multiprocessing_context="fork")):
+    model = nn.parallel.DistributedDataParallel(nn.Linear(4, 1))
+    for number, batch in enumerate(DataLoader(Samples(), num_workers=2, multiprocessing_context="fork")):
         if is_odd and number >= 2 and sys.argv[1] != "loader":
             time.sleep(10**6 if sys.argv[1] == "step" else 30)
         model(batch).sum().backward()

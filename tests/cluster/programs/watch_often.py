@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""watch_often.py TIMES SAMPLER RELEASE PID: starts a watch of the process so often, and prints each one's last report."""
+"""watch_often.py TIMES SAMPLER RELEASE PID: watches the process so often, and prints each first report."""
 
 import socket
 import subprocess
