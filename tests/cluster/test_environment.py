@@ -58,7 +58,13 @@ def test_choice_of_the_job_that_works(cluster, variable):
 
 
 def test_choice_of_the_job_that_cannot_work(cluster):
-    cluster.run(f"PMIX_MCA_gds=ds21 {SRUN} -N2 pmix_script init fence finalize").fails_with("PMIX_MCA_gds=ds21")
+    """With libpmix 4's shared store, the client hangs in PMIx_Init instead of failing."""
+    command = f"PMIX_MCA_gds=ds21 {SRUN} -N2 pmix_script init fence finalize"
+    cluster.run(command, env={"SLURM_PMIX_STORE": "hash"}).fails_with("PMIX_MCA_gds=ds21")
+    step = cluster.start(command)
+    step.await_output("PMIX_MCA_gds=ds21 leaves out hash")
+    cluster.run("scancel --user=mpiuser")
+    assert step.wait().returncode != 0
 
 
 def test_temporary_file_system_that_only_root_can_write(clusters):

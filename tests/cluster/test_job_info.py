@@ -72,7 +72,7 @@ def test_step_too_large_to_describe_in_full(cluster):
     layout, hosts = "-N3 --ntasks-per-node=2 -m cyclic", ["n1", "n2", "n3"] * 2
     check_view(cluster.srun(f"{layout} pmix_job", env={"SLURM_PMIX_MAX_DESCRIBED_RANKS": 6}), hosts)
 
-    env = {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 5}
+    env = {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 5, "SLURM_PMIX_STORE": "hash"}
     check_view(cluster.srun(f"{layout} pmix_job", env=env | {"SLURM_PMIX_STORE": "shared"}), hosts)
     check_hello(cluster.srun(f"{layout} mpi_hello", env=env), hosts)
     check_done(cluster.srun(f"{layout} pmix_script init {EXCHANGE}", env=env), 6)

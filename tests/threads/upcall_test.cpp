@@ -1,4 +1,5 @@
 // The handoff between libpmix's thread and the loop's, with two real nodes, a real coordinator and real clients.
+#include <hwloc.h>
 #include <sys/wait.h>
 
 #include <filesystem>
@@ -16,6 +17,18 @@ namespace {
 
 Layout two_by_two() {
     return MUST(Layout::make({"a", "b"}, {0, 0, 1, 1}));
+}
+
+std::string this_machine() {
+    hwloc_topology_t machine = nullptr;
+    char* xml = nullptr;
+    int size = 0;
+    CHECK(hwloc_topology_init(&machine) == 0 && hwloc_topology_load(machine) == 0 &&
+          hwloc_topology_export_xmlbuffer(machine, &xml, &size, 0) == 0);
+    std::string copy(xml);
+    hwloc_free_xmlbuffer(machine, xml);
+    hwloc_topology_destroy(machine);
+    return copy;
 }
 
 // Starts a task that waits in its hook, as under slurmstepd.
@@ -61,7 +74,7 @@ Hook start_task(Rank rank, std::string_view script) {
     leave = [&] { runtime.leave([&] { loop->stop(); }); };
 
     std::filesystem::create_directory(directory);
-    auto topology = MUST(pmix::Topology::for_task(MUST(pmix::Topology::discover()), getpid()));
+    auto topology = MUST(pmix::Topology::load(this_machine(), {}, {}));
     MUST(runtime.start({directory, directory, directory, std::move(topology), {}, numbers}));
     for (Hook& hook : hooks) runtime.admit(std::move(hook));
     MUST(loop->run());

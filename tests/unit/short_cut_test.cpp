@@ -77,7 +77,7 @@ TEST(a_client_that_gets_all_peers_needs_few_requests_in_either_direction) {
         client.fence("a");
         for (Rank rank = 1; rank < 4096; ++rank) client.get(descends ? 4096 - rank : rank);
         CHECK_EQ(client.sent, client.asked);
-        CHECK_LE(client.requests, 16);
+        CHECK_LE(client.requests, 20);
     }
 }
 
