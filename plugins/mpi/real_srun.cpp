@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdlib>
 #include <ctime>
@@ -17,7 +18,7 @@
 namespace pmix_custom {
 namespace {
 
-// What slurmctld says of a step's own time limit. It walks all its jobs for the answer, so we seldom ask.
+// What slurmctld says of a step's own time limit. slurmctld walks all its jobs for the answer, so we seldom ask.
 struct StepLimit {
     bool has_struck = false;
     long seconds_left = LONG_MAX;
@@ -35,18 +36,14 @@ StepLimit limit_of(slurm_step_id_t step) {
     return limit;
 }
 
+using JobRecords = std::unique_ptr<job_info_msg_t, void (*)(job_info_msg_t*)>;
+
 // One cheap RPC: without SHOW_LOCAL, libslurm first asks about the federation, and then each of its clusters.
-// `read` gets the job and slurmctld's time of day.
-template <class Read>
-auto from_job(uint32_t id, Read read) -> std::optional<std::invoke_result_t<Read, job_info_t, time_t>> {
+// The first job of an array, or of a heterogeneous job, answers with a record for each member.
+JobRecords load_job(uint32_t id) {
     job_info_msg_t* answer = nullptr;
-    if ((slurm_load_job)(&answer, slurm::job_argument(id), SHOW_ALL | SHOW_LOCAL) != SLURM_SUCCESS) return std::nullopt;
-    const std::unique_ptr<job_info_msg_t, void (*)(job_info_msg_t*)> owner(answer, slurm_free_job_info_msg);
-    // The first job of an array answers for all of it.
-    for (const job_info_t& job : std::span(answer->job_array, answer->record_count)) {
-        if (slurm::id_of(job) == id) return read(job, answer->last_update);
-    }
-    return std::nullopt;
+    const bool loaded = (slurm_load_job)(&answer, slurm::job_argument(id), SHOW_ALL | SHOW_LOCAL) == SLURM_SUCCESS;
+    return {loaded ? answer : nullptr, slurm_free_job_info_msg};
 }
 
 // The end of a suspended job is moved only when it resumes.
@@ -67,19 +64,30 @@ SlurmState state_of(const job_info_t& job, time_t now) {
 
 // The components of a heterogeneous job end together, so the first speaks for all. `timed_step` is given if the step's
 // own limit may have struck.
-SlurmState state_of_step(uint32_t job, std::optional<slurm_step_id_t> timed_step) {
-    const auto of_job = from_job(job, state_of);
+SlurmAnswer state_of_step(uint32_t id, std::optional<slurm_step_id_t> timed_step) {
+    const JobRecords records = load_job(id);
     // A job that slurmctld has forgotten ended long ago.
-    if (!of_job) return errno == ESLURM_INVALID_JOB_ID ? SlurmState::ending : SlurmState::unknown;
-    if (of_job == SlurmState::ending || !timed_step) return *of_job;
-    return limit_of(*timed_step).has_struck ? SlurmState::ending : *of_job;
+    if (!records) return {errno == ESLURM_INVALID_JOB_ID ? SlurmState::ending : SlurmState::unknown};
+    SlurmAnswer answer;
+    for (const job_info_t& job : std::span(records->job_array, records->record_count)) {
+        if (slurm::id_of(job) == id) answer.state = state_of(job, records->last_update);
+        if (job.nodes == nullptr || (slurm::id_of(job) != id && job.het_job_id != id)) continue;
+        for (std::string& node : slurm::expand_hostlist(job.nodes)) answer.nodes.insert(std::move(node));
+    }
+    if (answer.state != SlurmState::ending && timed_step && limit_of(*timed_step).has_struck)
+        answer.state = SlurmState::ending;
+    return answer;
 }
 
-std::optional<uint32_t> seconds_left_of_step(uint32_t job, std::optional<slurm_step_id_t> timed_step) {
-    const auto of_job = from_job(job, seconds_left_of);
-    if (!of_job) return std::nullopt;
+std::optional<uint32_t> seconds_left_of_step(uint32_t id, std::optional<slurm_step_id_t> timed_step) {
+    const JobRecords records = load_job(id);
+    if (!records) return std::nullopt;
+    const std::span jobs(records->job_array, records->record_count);
+    const auto job = std::ranges::find(jobs, id, slurm::id_of);
+    if (job == jobs.end()) return std::nullopt;
+    const long of_job = seconds_left_of(*job, records->last_update);
     const long of_step = timed_step ? limit_of(*timed_step).seconds_left : LONG_MAX;
-    return static_cast<uint32_t>(std::min({*of_job, of_step, long{UINT32_MAX}}));
+    return static_cast<uint32_t>(std::min({of_job, of_step, long{UINT32_MAX}}));
 }
 
 Result<Allocation> allocation_of(uint32_t id) {
@@ -121,12 +129,16 @@ EndingRules ending_rules(uint32_t ranks, bool spawned) {
             !spawned && (ranks == 1 || slurm::srun_was_given("pty"))};
 }
 
-// Slurm lets a plugin only replace srun's code, without showing it. glibc lets an exit handler call exit() again, and
-// goes on with the other handlers.
-void forbid_success() {
+// Slurm does not show a plugin srun's code, takes the plugin's 0 to mean no opinion, and exits with 1 after any memory
+// kill. glibc lets an exit handler call exit() again, and goes on with the other handlers.
+void enforce_at_exit(ExitCode exit) {
+    static ExitCode wanted;
+    if (!exit.must_fail && !exit.is_binding) return;
+    wanted = exit;
     on_exit(
         [](int code, void*) {
-            if (code == 0) std::exit(1);
+            if (wanted.is_binding && code != wanted.code) std::exit(wanted.code);
+            if (wanted.must_fail && code == 0) std::exit(1);
         },
         nullptr);
 }
@@ -178,7 +190,7 @@ void RealSrun::allocation(Callback<Allocation> done) {
     ask_slurm(std::bind_front(allocation_of, id_.job), std::move(done));
 }
 
-void RealSrun::state(std::function<void(SlurmState)> done) {
+void RealSrun::state(std::function<void(SlurmAnswer)> done) {
     const bool may_have_struck = earliest_end_ && std::chrono::steady_clock::now() >= *earliest_end_;
     const auto timed_step = may_have_struck ? std::optional(components_().front()) : std::nullopt;
     ask_slurm(std::bind_front(state_of_step, id_.job, timed_step), std::move(done));

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "coordinator/failure/termination.h"
 #include "coordinator/srun.h"
 #include "io/worker.h"
 #include "job/ids.h"
@@ -14,8 +15,8 @@ namespace pmix_custom {
 // What slurm.conf and this srun's options say.
 EndingRules ending_rules(uint32_t ranks, bool spawned);
 
-// For a failure whose own exit code we don't know: srun's stands, unless that is 0.
-void forbid_success();
+// Sees to those parts of `exit` that Slurm's interface can't express.
+void enforce_at_exit(ExitCode exit);
 
 // Both block. `command` is that of the last component.
 void signal_components(const std::vector<slurm_step_id_t>& components, int signal);
@@ -34,7 +35,7 @@ public:
     void flush() override { output_.drain(); }
     void seconds_left(std::function<void(std::optional<uint32_t>)> done) override;
     void allocation(Callback<Allocation> done) override;
-    void state(std::function<void(SlurmState)> done) override;
+    void state(std::function<void(SlurmAnswer)> done) override;
     void signal_step(int signal) override;
     void abandon_step(int exit_code) override;
 

@@ -158,7 +158,7 @@ int SrunStep::leave(SrunStep* step) {
         last = std::move(steps().extract(step->id_).mapped());
     }
     const ExitCode exit = last->coordinator_->finish();
-    if (exit.must_fail) forbid_success();
+    enforce_at_exit(exit);
     return exit.code;
 }
 

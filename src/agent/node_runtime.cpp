@@ -41,9 +41,9 @@ Result<> NodeRuntime::start(pmix::Server::Options options) {
     }
     const bool hosts_rendezvous = step.settings.exports_torch && step.layout.node_of(0) == step.self;
     if (auto reserved = hosts_rendezvous ? reserve_rendezvous() : Result<>(); !reserved) return reserved;
-    tasks_.note_directories({{"the spool", options.server_directory},
+    tasks_.note_directories({{"the directory of shared memory", "/dev/shm"},
                              {"the temporary directory", options.tmp_directory},
-                             {"the directory of shared memory", "/dev/shm"}});
+                             {"the spool", options.server_directory, true}});
     auto server = pmix::Server::start(parts_.loop, node_, std::move(options));
     if (!server) return fail("{}. Ask the administrator to check the slurmd log", server.error().message);
     pmix_ = std::move(*server);
@@ -140,9 +140,6 @@ void NodeRuntime::no_more_hooks() {
 void NodeRuntime::task_ended(Rank rank, std::optional<int> wait_status) {
     const RankState* state = node_.local_ranks.find(rank);
     if (state == nullptr || state->ended) return;
-    // PyTorch's ranks never call us, but they need each other as MPI's do.
-    const bool is_torch_rank = parts_.step.settings.exports_torch && !parts_.step.ending.shell_decides;
-    if (is_torch_rank && state->pid != 0 && wait_status.value_or(0) != 0) node_.local_ranks.connected(rank, state->pid);
     node_.local_ranks.ended(rank, wait_status, last_refused_uid());
     if (--tasks_left_ > 0) return;
     if (pmix::admitted_connections() > 0 && !node_.local_ranks.in_use() && !WIFSIGNALED(wait_status.value_or(0))) {

@@ -73,7 +73,12 @@ std::optional<Trees> Collectives::trees_for(const RankSet& ranks) const {
     return Trees::around(self_, layout_.nodes_of(ranks), context_.tuning.width);
 }
 
+bool Collectives::is_of_world(const CollectiveId& id) const {
+    return (id.kind == Activity::fence || id.kind == Activity::pmi_barrier) && id.label.empty() && id.ranks == world_;
+}
+
 void Collectives::join(const CollectiveId& id, const Bytes& data, Callback<Rope> done) {
+    if (is_of_world(id)) ++world_rounds_joined_[id.kind];
     const auto joined = with_queue(id, [&](RoundQueue& queue) { queue.join(data, done); });
     if (!joined) context_.loop.defer([done = std::move(done), joined] { done(failure_of(joined)); });
 }

@@ -22,6 +22,10 @@ public:
     // After an error all later rounds fail too.
     void join(const CollectiveId& id, const Bytes& data, Callback<Rope> done);
 
+    // Whether `id` is a fence or a PMI barrier of all the step's ranks, and how many such rounds this node has joined.
+    bool is_of_world(const CollectiveId& id) const;
+    uint64_t world_rounds_joined(Activity kind) { return world_rounds_joined_[kind]; }
+
     // Told of a node that has gone while it owed us something, which is the first cause of that collective's failure.
     void on_member_gone(MemberGoneHandler handler) { context_.on_member_gone = std::move(handler); }
 
@@ -48,6 +52,7 @@ private:
     NodeId self_;
     RankSet world_;
     std::optional<Trees> world_trees_;
+    std::map<Activity, uint64_t> world_rounds_joined_;
     std::map<CollectiveId, collective::RoundQueue> queues_;
 };
 

@@ -213,7 +213,7 @@ void RoundQueue::probe() {
     if (rounds_.empty()) return;
     Round& round = rounds_.front();
     if (round.stage == Round::Stage::decided && trees_.narrow.parent) {
-        // It may have died before it could dial us.
+        // The narrow parent may have died before it could dial us.
         context_.peers.connect(peer_for_node(*trees_.narrow.parent));
         return;
     }
@@ -254,7 +254,7 @@ void RoundQueue::fail(const Error& reason) {
     for (const Round& round : std::exchange(rounds_, {})) {
         if (round.delivery) round.delivery->complete(Failure(reason));
     }
-    // The narrow children too: they may be waiting for pieces of a result that we never heard of.
+    // The narrow children are told too: they may be waiting for pieces of a result that we never heard of.
     std::vector<NodeId> neighbours = trees_.wide.children;
     neighbours.insert(neighbours.end(), trees_.narrow.children.begin(), trees_.narrow.children.end());
     if (trees_.wide.parent) neighbours.push_back(*trees_.wide.parent);

@@ -57,7 +57,7 @@ void Coordinator::send_layout_if_known() {
 
 void Coordinator::find_rendezvous(const Callback<control::Rendezvous>& reply) {
     const NodeId first = plan_.layout.node_of(0);
-    // Its task may have ended since, which is no reason to keep the others from starting.
+    // Rank 0 may have ended since, which is no reason to keep the others from starting.
     state_.locate(first, [this, first, reply](const auto&) {
         const std::optional<control::Join>& join = state_.node(first).join;
         if (join && join->rendezvous) return reply(*join->rendezvous);
@@ -78,11 +78,21 @@ void Coordinator::relay(NodeId from, const control::Relayed& message) {
 
 void Coordinator::finish(Action done) {
     finish_timer_ = loop_.timer([this, done = std::move(done)] {
-        // The goodbye lets an agent go that is still waiting for a peer to confirm its last frames.
-        arbiter_.conclude([this, done] { table_.leave({}, done); });
+        arbiter_.conclude([this, done] {
+            // The goodbye lets an agent go that is still waiting for a peer to confirm its last frames.
+            after_delays_ = [this, done] { table_.leave({}, done); };
+            if (delays_ == 0) std::exchange(after_delays_, {})();
+        });
     });
     finish_timer_->start(timing::last_reports);
     check_finished();
+}
+
+Action Coordinator::delay_finish() {
+    ++delays_;
+    return [this] {
+        if (--delays_ == 0 && after_delays_) std::exchange(after_delays_, {})();
+    };
 }
 
 // Slurm can hear of a task's exit before we hear that it never finalized.

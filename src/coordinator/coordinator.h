@@ -1,4 +1,4 @@
-// The step's one point of decision, in srun. It runs on any loop and transport.
+// The step's one point of decision, in srun. The coordinator runs on any loop and transport.
 #pragma once
 
 #include <functional>
@@ -26,7 +26,10 @@ public:
     // For when Slurm has seen every task end. `done` runs once the agents' last words are in or a moment has passed.
     void finish(Action done);
 
-    // For the services that are built on it.
+    // Keeps finish() from completing until the result is called, for a question whose answer the user is to see.
+    Action delay_finish();
+
+    // For the services that are built on the coordinator.
     const Plan& plan() const { return plan_; }
     const StepState& state() const { return state_; }
     AgentLinks& agents() { return agents_; }
@@ -48,6 +51,8 @@ private:
     std::vector<Callback<Bytes>> awaiting_layout_;
     Bytes encoded_layout_;
     std::unique_ptr<Timer> finish_timer_;
+    size_t delays_ = 0;
+    Action after_delays_;
 };
 
 }  // namespace pmix_custom

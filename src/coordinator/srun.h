@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/result.h"
@@ -14,11 +15,17 @@ namespace pmix_custom {
 
 // What slurmctld says of the step.
 enum class SlurmState : uint8_t {
-    unknown,  // it has not answered
+    unknown,  // slurmctld has not answered
     running,
     suspended,   // now, or at some time within the last KillWait
     preempting,  // the tasks have been signalled, and have the partition's GraceTime
     ending,      // by scancel, a time limit, preemption or a node's failure
+};
+
+struct SlurmAnswer {
+    SlurmState state = SlurmState::unknown;
+    // The nodes that the job has now, if it is running. A job with --no-kill loses one that goes down.
+    std::set<std::string> nodes = {};
 };
 
 // For the loop's thread. Nothing but flush() blocks, and each `done` runs from the loop.
@@ -37,7 +44,7 @@ public:
     virtual void seconds_left(std::function<void(std::optional<uint32_t>)> done) = 0;
     virtual void allocation(Callback<Allocation> done) = 0;
 
-    virtual void state(std::function<void(SlurmState)> done) = 0;
+    virtual void state(std::function<void(SlurmAnswer)> done) = 0;
     // Has Slurm signal every task of the step.
     virtual void signal_step(int signal) = 0;
     // Ends srun, which would otherwise wait for tasks that it can no longer hear of.

@@ -4,7 +4,10 @@
 
 namespace pmix_custom {
 
-StepState::StepState(const Layout& layout) : layout_(layout), nodes_(layout.node_count()), ranks_(layout.size()) {
+StepState::StepState(const Layout& layout)
+    : layout_(layout), nodes_(layout.node_count()), ranks_(layout.size()), ranks_unfinished_(layout.size()) {
+    for (NodeId node = 0; node < layout.node_count(); ++node)
+        nodes_[node].ranks_unfinished = static_cast<uint32_t>(layout.ranks_on(node).size());
     for (Rank rank = 0; rank < layout.size(); ++rank) ranks_[rank].rank = rank;
 }
 
@@ -35,8 +38,13 @@ void StepState::gone(NodeId node, const Error& end_reason) {
 
 bool StepState::update(NodeId node, const RankState& state) {
     if (state.rank >= layout_.size() || layout_.node_of(state.rank) != node || ranks_[state.rank].ended) return false;
-    ranks_[state.rank] = state;
-    if (state.ended) ++nodes_[node].ranks_ended;
+    const bool was_finished = std::exchange(ranks_[state.rank], state).finished();
+    for (uint32_t* unfinished : {&nodes_[node].ranks_unfinished, &ranks_unfinished_})
+        *unfinished = *unfinished + (was_finished ? 1 : 0) - (state.finished() ? 1 : 0);
+    if (state.ended) {
+        ++nodes_[node].ranks_ended;
+        ++ranks_ended_;
+    }
     return true;
 }
 
@@ -58,18 +66,21 @@ void StepState::answer_waiters(NodeId node) {
     }
 }
 
+const StepState::NodeState& StepState::node(NodeId node) const {
+    ++looks_;
+    return nodes_.at(node);
+}
+
+const RankState& StepState::rank(Rank rank) const {
+    ++looks_;
+    return ranks_.at(rank);
+}
+
 RankSet StepState::ranks_where(const std::function<bool(const RankState&)>& test) const {
+    looks_ += ranks_.size();
     std::vector<Rank> chosen;
     for (const RankState& state : ranks_) {
         if (test(state)) chosen.push_back(state.rank);
-    }
-    return RankSet::of(std::move(chosen));
-}
-
-RankSet StepState::unfinished_on(NodeId node) const {
-    std::vector<Rank> chosen;
-    for (const Rank rank : layout_.ranks_on(node)) {
-        if (!ranks_[rank].finished()) chosen.push_back(rank);
     }
     return RankSet::of(std::move(chosen));
 }
@@ -82,7 +93,11 @@ void AgentLinks::inspect(std::function<void(const Statuses&)> done, control::Ins
             if (status) statuses->emplace(node, std::move(*status));
             answered();
         };
-        outage_of(node) ? note(fail("it is cut off")) : ask(node, request, timing::inspection, note);
+        if (outage_of(node)) {
+            answered();
+        } else {
+            ask(node, request, timing::inspection, note);
+        }
     }
 }
 

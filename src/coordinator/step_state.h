@@ -13,7 +13,6 @@
 
 namespace pmix_custom {
 
-// What the coordinator knows of each node and rank.
 class StepState {
 public:
     struct NodeState {
@@ -23,6 +22,7 @@ public:
         std::optional<control::LinkLost> undelivered;  // a link whose peer never got all that the agent owed it
         std::vector<Callback<std::vector<Address>>> waiters;
         uint32_t ranks_ended = 0;
+        uint32_t ranks_unfinished = 0;  // that have neither finalized nor ended
 
         bool has_agent() const { return link && !end_reason; }
     };
@@ -41,17 +41,19 @@ public:
 
     void locate(NodeId node, Callback<std::vector<Address>> found);
 
-    const NodeState& node(NodeId node) const { return nodes_.at(node); }
-    // As last reported. A rank's first connection is not.
-    const RankState& rank(Rank rank) const { return ranks_.at(rank); }
+    const NodeState& node(NodeId node) const;
+    // As last reported. A rank's first connection is not reported.
+    const RankState& rank(Rank rank) const;
     RankSet ranks_where(const std::function<bool(const RankState&)>& test) const;
-    // Those on `node` that have neither finalized nor ended.
-    RankSet unfinished_on(NodeId node) const;
-    bool all_ended_on(NodeId node) const { return nodes_.at(node).ranks_ended == layout_.ranks_on(node).size(); }
+    bool all_ended_on(NodeId id) const { return node(id).ranks_ended == layout_.ranks_on(id).size(); }
+    bool all_ended() const { return ranks_ended_ == layout_.size(); }
+    bool any_unfinished() const { return ranks_unfinished_ > 0; }
 
     uint32_t heard_count() const { return heard_count_; }  // those that have gone without a word too
     uint32_t joined_count() const { return joined_count_; }
     uint32_t gone_count() const { return gone_count_; }
+    // How often a node or a rank has been looked at: the measure of the coordinator's work.
+    uint64_t looks() const { return looks_; }
 
 private:
     void answer_waiters(NodeId node);
@@ -62,6 +64,9 @@ private:
     uint32_t heard_count_ = 0;
     uint32_t joined_count_ = 0;
     uint32_t gone_count_ = 0;
+    uint32_t ranks_ended_ = 0;
+    uint32_t ranks_unfinished_;
+    mutable uint64_t looks_ = 0;
 };
 
 // The control links, by node.

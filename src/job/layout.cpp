@@ -193,6 +193,10 @@ std::string Layout::describe(const RankSet& ranks) const {
     return ranks.describe() + " on " + describe_nodes(nodes_of(ranks));
 }
 
+std::string Layout::describe(Rank rank) const {
+    return fmt::format("rank {} on {}", rank, name_of(node_of(rank)));
+}
+
 std::string Layout::describe_nodes(const std::vector<NodeId>& nodes) const {
     constexpr size_t most_names = 8;
     std::vector<std::string> shown;

@@ -88,7 +88,7 @@ public:
 
     // "rank 2 on n3", or "ranks 2-3, 7 on n3, n4"; bounded however many there are.
     std::string describe(const RankSet& ranks) const;
-    std::string describe(Rank rank) const { return describe(RankSet::of({rank})); }
+    std::string describe(Rank rank) const;
     std::string describe_nodes(const std::vector<NodeId>& nodes) const;
 
 private:

@@ -1,6 +1,7 @@
 #include "keeper/job_cgroup.h"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -51,7 +52,8 @@ int remove_with_empty_parents(const std::filesystem::path& cgroup) {
 std::vector<std::string> make(pid_t task, StepId step) {
     const std::string name = fmt::format("pmix_custom.{}.{:08x}", step.step, crypto::random_below(UINT32_MAX));
     std::vector<std::string> made;
-    // Everybody may read the cgroups, like Slurm's own. A monitor that walks a node's cgroups stops at one that it can't read.
+    // Everybody may read the cgroups, like Slurm's own. A monitor that walks a node's cgroups stops at one that it
+    // can't read.
     const mode_t usual_mask = umask(022);
     for (const char* controller : {"memory", "devices"}) {
         const std::string tasks = Cgroup::of(task, controller).value_or(Cgroup()).directory;
@@ -66,6 +68,16 @@ std::vector<std::string> make(pid_t task, StepId step) {
     }
     umask(usual_mask);
     return made;
+}
+
+Fd watch_memory(pid_t task) {
+    Fd events(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    const auto step = Cgroup::of(task, "memory").value_or(Cgroup()).enclosing_step();
+    if (!step || !step->is_v1) return events;
+    const Fd control(open((step->directory / "memory.oom_control").c_str(), O_RDONLY | O_CLOEXEC));
+    static_cast<void>(
+        write_to(step->directory / "cgroup.event_control", fmt::format("{} {}", events.get(), control.get())));
+    return events;
 }
 
 Result<> enter(const std::string& cgroup) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.h"
 #include "base/result.h"
 #include "job/ids.h"
 
@@ -15,6 +16,10 @@ namespace pmix_custom::keeper::job_cgroup {
 
 // Returns the directories: under v1 one for each of the two limits that Slurm has set up, and under v2 one for both.
 std::vector<std::string> make(pid_t task, StepId step);
+
+// An eventfd. Under cgroup v1 it counts the times that the task's step has run out of memory, and one more when Slurm
+// removes the step's cgroup with its count of kills. Newer kernels let only root ask for that.
+Fd watch_memory(pid_t task);
 
 Result<> enter(const std::string& cgroup);
 

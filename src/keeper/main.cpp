@@ -153,7 +153,8 @@ AgentsEnd await_agent(pid_t agent, pid_t slurmstepd) {
 }
 
 // From afar, an agent's death looks like an outage. So a new process of the user's tells srun.
-Result<ChildProcess> report_death(const AgentStarter& starter, const User& user, const AgentsEnd& end) {
+Result<ChildProcess> report_death(const AgentStarter& starter, const User& user, const AgentsEnd& end,
+                                  const std::vector<std::string>& cgroups) {
     const int status = end.wait_status.value_or(SIGKILL);
     if (!end.wait_status) {
         log::error("the agent was stopped or did not finish, and has been killed");
@@ -164,7 +165,7 @@ Result<ChildProcess> report_death(const AgentStarter& starter, const User& user,
     getrusage(RUSAGE_CHILDREN, &usage);
     return starter.start(user, {},
                          {launch::role::report, std::to_string(status), std::to_string(usage.ru_maxrss / 1024),
-                          std::to_string(end.limit_mib)});
+                          std::to_string(end.limit_mib), cgroups.empty() ? "" : cgroups.front()});
 }
 
 // Returns the process that is telling srun, if the agent has died.
@@ -174,6 +175,7 @@ Result<ChildProcess> run_agent(const AgentStarter& starter, const FirstTask& tas
     const auto cpuset = Cgroup::of(task.pid, "cpuset");
     const Fd directory = resources.open_directory();
     const Fd tasks = process_state::open_children(slurmstepd, slurmstepd);
+    const Fd oom_events = job_cgroup::watch_memory(task.pid);
     const Fd complaint = file_in_memory("complaint").value_or(Fd());
     const auto agent =
         starter.start(task.user, task.mounts,
@@ -182,6 +184,7 @@ Result<ChildProcess> run_agent(const AgentStarter& starter, const FirstTask& tas
                        {launch::directory_fd, directory.get()},
                        {launch::topology_fd, topology.get()},
                        {launch::tasks_fd, tasks.get()},
+                       {launch::oom_events_fd, oom_events.get()},
                        {launch::lock_fd, resources.lock().get()}},
                       [&] { charge_to_job(resources.cgroups()); });
     const AgentsEnd end = agent ? await_agent(agent->pid(), slurmstepd) : AgentsEnd();
@@ -189,7 +192,7 @@ Result<ChildProcess> run_agent(const AgentStarter& starter, const FirstTask& tas
 
     // An agent that has started writes to the log instead, so any text here says why it has not.
     const std::string reason = agent ? printable(trim(read_head(complaint, 512))) : agent.error().message;
-    if (reason.empty()) return report_death(starter, task.user, end);
+    if (reason.empty()) return report_death(starter, task.user, end, resources.cgroups());
     refuse_every_task("the agent failed: " + reason, "the installation");
     return fail("the tasks have told srun");
 }

@@ -20,7 +20,7 @@ bool lists(std::string_view with_commas, std::string_view item) {
     return std::ranges::count(split(with_commas, ","), item) > 0;
 }
 
-// The lines are "ID:CONTROLLERS:PATH". That of v2 has no controllers.
+// The lines are "ID:CONTROLLERS:PATH". The line of v2 has no controllers.
 std::optional<std::string_view> path_in(std::string_view memberships, std::string_view controller) {
     for (std::string_view line : split(memberships, "\n")) {
         line.remove_prefix(line.find(':') + 1);
@@ -66,6 +66,12 @@ std::optional<Cgroup> Cgroup::parent() const {
     return Cgroup{mount, directory.parent_path(), is_v1};
 }
 
+std::optional<Cgroup> Cgroup::enclosing_step() const {
+    std::optional level = *this;
+    while (level && !level->directory.filename().native().starts_with("step_")) level = level->parent();
+    return level;
+}
+
 std::optional<uint64_t> Cgroup::memory_limit() const {
     constexpr uint64_t v1_no_limit = uint64_t{1} << 62U;
     const auto limit = number_in(directory / (is_v1 ? "memory.limit_in_bytes" : "memory.max"));
@@ -75,7 +81,10 @@ std::optional<uint64_t> Cgroup::memory_limit() const {
 std::optional<uint64_t> Cgroup::spare_memory() const {
     std::optional<uint64_t> least;
     for (std::optional level = *this; level; level = level->parent()) {
-        const auto limit = level->memory_limit();
+        auto limit = level->memory_limit();
+        // Slurm sets memory.high to the allocation, and memory.max above that if AllowedRAMSpace is over 100.
+        if (const auto high = number_in(level->directory / "memory.high"))
+            limit = std::min(limit.value_or(*high), *high);
         if (!limit) continue;
         // Cached files count as used, but the kernel drops them before it kills.
         const std::string counters = text_in(level->directory / "memory.stat");
@@ -103,19 +112,14 @@ uint64_t Cgroup::memory_kills() const {
     return kills;
 }
 
-bool Cgroup::has_peaked_at(uint64_t limit) const {
-    return number_in(directory / "memory.max_usage_in_bytes") >= limit - limit / 256;
-}
-
-// v2 counts the times that a limit could not be kept without a kill. v1 has only the peak.
-std::optional<Cgroup> Cgroup::lowest_that_was_full() const {
-    for (std::optional level = *this; level; level = level->parent()) {
-        const auto limit = level->memory_limit();
-        if (!limit) continue;
-        if (is_v1 ? level->has_peaked_at(*limit) : counter_in(text_in(level->directory / "memory.events"), "oom") > 0)
-            return level;
+// From Linux 5.2 on, memory.events includes the cgroups below.
+uint64_t Cgroup::times_at_limit() const {
+    if (is_v1) {
+        return number_in(directory / "memory.failcnt").value_or(0) +
+               number_in(directory / "memory.memsw.failcnt").value_or(0);
     }
-    return std::nullopt;
+    const std::string own = text_in(directory / "memory.events.local");
+    return counter_in(own.empty() ? text_in(directory / "memory.events") : own, "oom");
 }
 
 }  // namespace pmix_custom

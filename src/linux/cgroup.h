@@ -15,7 +15,8 @@ struct Cgroup {
     std::filesystem::path directory;
     bool is_v1 = false;
 
-    // That of one v1 controller, or else the v2 one. Nothing if it is not mounted where we can see it.
+    // The process's cgroup for one v1 controller, or else its v2 one.
+    // Nothing if it is not mounted where we can see it.
     static std::optional<Cgroup> of(pid_t pid, std::string_view controller);
     // The same, from the text of /proc/PID/cgroup and of our own /proc/self/mountinfo.
     static std::optional<Cgroup> find(std::string_view memberships, std::string_view mounts,
@@ -23,7 +24,8 @@ struct Cgroup {
 
     bool is_frozen() const;
 
-    // How many more bytes its processes can have before some limit, here or above, makes the kernel kill one.
+    // How many more bytes its processes can have before some limit, here or above, makes the kernel kill or
+    // throttle one.
     // Nothing if there is no limit.
     std::optional<uint64_t> spare_memory() const;
     std::optional<uint64_t> memory_limit() const;
@@ -37,12 +39,14 @@ struct Cgroup {
 
     // How many processes the kernel has killed for memory, here and below. Before Linux 4.13 it is always 0.
     uint64_t memory_kills() const;
-    // Whether its use has ever come within a few pages of `limit`. For v1 only.
-    bool has_peaked_at(uint64_t limit) const;
-    // This one or the nearest above it that has been at its limit.
-    std::optional<Cgroup> lowest_that_was_full() const;
+
+    // How often this cgroup's own memory limit has been in the way. v2 counts only the times that called for a kill,
+    // and v1 also those at which cached files made room.
+    uint64_t times_at_limit() const;
 
     std::optional<Cgroup> parent() const;
+    // The cgroup of Slurm's step that this one lies in: "step_N", or "step_N+C" for a component.
+    std::optional<Cgroup> enclosing_step() const;
 };
 
 }  // namespace pmix_custom

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,7 +20,7 @@ namespace {
 
 constexpr size_t max_proc_bytes = 65536;
 
-// The fields of /proc/PID/stat from the third on, at their numbers in proc(5). They are empty if the process has gone.
+// The fields of /proc/PID/stat from the third on, at their numbers in proc(5). All are empty if the process has gone.
 std::vector<std::string> stat_fields(pid_t pid) {
     constexpr size_t last_field = 52;
     const std::string line = read_file(fmt::format("/proc/{}/stat", pid), max_proc_bytes).value_or("");
@@ -46,16 +47,26 @@ std::optional<int> status_of_reaped(const Fd& pidfd) {
     return info.exit_code;
 }
 
-// Otherwise we may not trace it, and /proc shows 0 whatever its status is.
+std::string status_of(pid_t pid) {
+    return read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or("");
+}
+
+// For a process with other credentials, /proc shows the exit status 0 whatever the true one is.
 bool has_our_credentials(pid_t pid) {
-    const std::string status = read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or("");
+    const std::string status = status_of(pid);
     const auto says = [&](const std::string& line) { return status.find(line) != std::string::npos; };
     return says(fmt::format("\nUid:\t{0}\t{0}\t{0}\t", geteuid())) &&
            says(fmt::format("\nGid:\t{0}\t{0}\t{0}\t", getegid())) && says("\nCapPrm:\t0000000000000000\n");
 }
 
+// A main thread that has called pthread_exit shows as a zombie with no memory or files, while the others run.
+pid_t live_thread_of(pid_t pid) {
+    const auto threads = stat_fields(pid)[3] == "Z" ? threads_of(pid) : std::vector<pid_t>();
+    return threads.size() > 1 ? threads[1] : pid;
+}
+
 uint64_t number_in_status(pid_t pid, std::string_view name) {
-    return counter_in(read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or(""), name);
+    return counter_in(status_of(live_thread_of(pid)), name);
 }
 
 }  // namespace
@@ -67,7 +78,23 @@ Fd open_pidfd(pid_t pid) {
 }
 
 bool has_exited(pid_t pid) {
-    return (kill(pid, 0) != 0 && errno == ESRCH) || stat_fields(pid)[3] == "Z";
+    if (kill(pid, 0) != 0 && errno == ESRCH) return true;
+    const auto fields = stat_fields(pid);
+    return fields[3] == "Z" && parse_number<uint32_t>(fields[20]) <= 1U;
+}
+
+// SIGKILL stays pending for the whole process until that is reaped.
+bool is_dying(pid_t pid) {
+    constexpr std::string_view name = "\nShdPnd:";
+    const std::string status = status_of(pid);
+    const size_t at = status.find(name);
+    const uint64_t pending = at == std::string::npos ? 0 : std::strtoull(&status[at + name.size()], nullptr, 16);
+    return (pending & (1U << (SIGKILL - 1U))) != 0 || has_exited(pid);
+}
+
+bool may_dump_core(pid_t pid) {
+    rlimit limit{};
+    return prlimit(pid, RLIMIT_CORE, nullptr, &limit) == 0 && limit.rlim_cur > 0;
 }
 
 std::optional<int> wait_status(pid_t pid, const Fd& pidfd) {
@@ -124,7 +151,7 @@ std::string name_of(pid_t pid) {
 }
 
 bool has_socket(pid_t pid, const std::function<bool(uint64_t inode)>& test) {
-    const auto descriptors = entries_of(fmt::format("/proc/{}/fd", pid));
+    const auto descriptors = entries_of(fmt::format("/proc/{}/fd", live_thread_of(pid)));
     return std::any_of(descriptors.rbegin(), descriptors.rend(), [&](const std::filesystem::path& descriptor) {
         std::array<char, 32> target{};
         if (readlink(descriptor.c_str(), target.data(), target.size() - 1) <= 0) return false;
@@ -143,7 +170,7 @@ std::vector<uint64_t> sockets_of(pid_t pid) {
 }
 
 std::optional<Usage> usage_of(pid_t pid) {
-    const auto fields = stat_fields(pid);
+    const auto fields = stat_fields(live_thread_of(pid));
     if (fields[3].empty()) return std::nullopt;
     const auto number = [&](size_t field) { return parse_number<int64_t>(fields[field]).value_or(0); };
     const Duration tick = Duration(1s) / sysconf(_SC_CLK_TCK);
@@ -171,7 +198,7 @@ std::vector<uint32_t> cpus_of(pid_t thread) {
 }
 
 bool is_stopped(pid_t pid) {
-    const std::string state = stat_fields(pid)[3];
+    const std::string state = stat_fields(live_thread_of(pid))[3];
     if (state == "T" || state == "t") return true;
     const auto cgroup = state == "R" ? std::nullopt : Cgroup::of(pid, "freezer");
     return cgroup && cgroup->is_frozen();

@@ -14,9 +14,14 @@ namespace pmix_custom::process_state {
 // Invalid on a kernel before 5.3, or if the process has gone.
 Fd open_pidfd(pid_t pid);
 
+// Whether every thread of the process has.
 bool has_exited(pid_t pid);
+// Whether the process has exited or been sent SIGKILL. A large one then takes seconds to give its memory back.
+bool is_dying(pid_t pid);
+// Whether its limit on core files is over 0.
+bool may_dump_core(pid_t pid);
 
-// Of a process that has just exited. Before Linux 6.15 it is known only until slurmstepd has reaped it.
+// The status of a process that has just exited. Before Linux 6.15 it is known only until slurmstepd has reaped it.
 std::optional<int> wait_status(pid_t pid, const Fd& pidfd);
 
 // The kernel's list for Children.
@@ -44,7 +49,7 @@ std::vector<pid_t> family_of(pid_t head);
 // Whether all that it does is to wait for a child, as a shell does while its command runs.
 bool waits_for_child(pid_t pid);
 
-// Its command's name, as ps shows it.
+// The command's name, as ps shows it.
 std::string name_of(pid_t pid);
 
 // The inodes of the sockets that it holds, as far as we may see them.
@@ -66,10 +71,10 @@ uint64_t peak_memory_kib(pid_t pid);
 // What is resident and belongs to no file.
 uint64_t anonymous_memory_kib(pid_t pid);
 
-// Those on which a thread may run. 0 stands for the caller.
+// The CPUs on which a thread may run. 0 stands for the caller.
 std::vector<uint32_t> cpus_of(pid_t thread);
 
-// By a signal, a debugger or its cgroup's freezer.
+// Whether the process is stopped by a signal, a debugger or its cgroup's freezer.
 bool is_stopped(pid_t pid);
 
 }  // namespace pmix_custom::process_state

@@ -82,11 +82,11 @@ void Joins::await_next_programs(Place place) {
     library_.count_arrivals(place->request.handle, [this, place](std::optional<size_t> arrivals) {
         const CollectiveRequest& request = place->request;
         const RankSet& ranks = request.participants.own;
-        if (!arrivals || lacks_the_dead(request)) {
+        if (!node_.step.survives_deaths() && (!arrivals || lacks_the_dead(request))) {
             place->token = node_.watchdog.watch({request.kind, ranks, {}, {}, &RankState::finished});
             return node_.reporter.hold_until_terminated(request.kind, place->done);
         }
-        if (*arrivals < node_.step.count_local(ranks)) {
+        if (arrivals && *arrivals < node_.local_ranks.select(ranks, std::not_fn(&RankState::died)).size()) {
             place->pause = std::min<Duration>(2 * place->pause, timing::look_when_busy);
             return place->timer->start(place->pause);
         }

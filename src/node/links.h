@@ -12,7 +12,7 @@
 namespace pmix_custom {
 
 // A node's control link to the coordinator in srun.
-// It dials at once; whatever is sent meanwhile waits for the connection.
+// The link is dialled at once; whatever is sent meanwhile waits for the connection.
 class Uplink {
 public:
     struct Options {

@@ -17,7 +17,16 @@ LocalRanks::Entry* LocalRanks::running(Rank rank) {
 }
 
 void LocalRanks::started(Rank rank, uint32_t pid) {
-    if (Entry* entry = running(rank)) entry->state.pid = pid;
+    Entry* entry = running(rank);
+    if (entry == nullptr) return;
+    entry->state.pid = pid;
+    entry->state.is_torch = step_.settings.exports_torch && !step_.ending.shell_decides;
+    if (entry->state.is_torch) watch_program(*entry, pid);
+}
+
+void LocalRanks::watch_program(Entry& entry, uint32_t pid) {
+    tasks_.watch_program(entry.state.rank, pid);
+    entry.state.may_dump_core = tasks_.may_dump_core(pid);
 }
 
 void LocalRanks::connected(Rank rank, uint32_t program) {
@@ -29,7 +38,7 @@ void LocalRanks::connected(Rank rank, uint32_t program) {
     entry->program = program;
     entry->is_wrapped = program != 0 && program != entry->state.pid;
     entry->under_shell = step_.is_under_shell(program, entry->state.pid);
-    tasks_.watch_program(rank, entry->is_wrapped ? program : entry->state.pid);
+    watch_program(*entry, entry->is_wrapped ? program : entry->state.pid);
     change(*entry, [](RankState& state) {
         state.stage = Stage::connected;
         state.program_status.reset();
@@ -61,7 +70,7 @@ void LocalRanks::ended(Rank rank, std::optional<int32_t> wait_status, std::optio
         state.wait_status = wait_status;
         if (state.stage == Stage::launched) state.refused_uid = refused_uid;
         if (state.stage == Stage::connected && entry->under_shell) state.stage = Stage::launched;
-        if (state.died() && entry->is_wrapped) mark_lost(*entry, state);
+        if (state.never_finalized() && entry->is_wrapped) mark_lost(*entry, state);
     });
 }
 

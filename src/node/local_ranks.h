@@ -26,7 +26,7 @@ public:
     // rank is as if it had never connected.
     void connected(Rank rank, uint32_t program);
     void finalized(Rank rank);
-    // A client has gone without finalizing. That becomes the rank's stage in a moment, unless its task ends first.
+    // A client has gone without finalizing. The rank is `lost` in a moment, unless its task ends first.
     void client_lost(Rank rank);
     void ended(Rank rank, std::optional<int32_t> wait_status, std::optional<uint32_t> refused_uid = {});
 
@@ -35,7 +35,7 @@ public:
 
     const RankState* find(Rank rank) const;
     std::vector<RankState> all() const;
-    // Those of `ranks` that are on this node and pass `test`.
+    // The members of `ranks` that are on this node and pass `test`.
     RankSet select(const RankSet& ranks, const std::function<bool(const RankState&)>& test) const;
     // The pid of the rank's client while that is connected, if the kernel has said. Otherwise 0.
     uint32_t program_of(Rank rank) const { return ranks_.at(rank).clients > 0 ? ranks_.at(rank).program : 0; }
@@ -55,6 +55,7 @@ private:
     };
 
     Entry* running(Rank rank);
+    void watch_program(Entry& entry, uint32_t pid);
     void mark_lost(const Entry& entry, RankState& state) const;
     void change(Entry& entry, const std::function<void(RankState&)>& edit);
 

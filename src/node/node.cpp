@@ -24,7 +24,7 @@ Node::Node(Parts parts)
       local_ranks(loop, step, parts.tasks),
       collectives(loop, parts.clock, peers, step.layout, step.self, tuning_for(step.settings)),
       reporter(loop, step, local_ranks, parts.tasks, uplink),
-      watchdog(loop, parts.clock, step, local_ranks, collectives, reporter, uplink,
+      watchdog(loop, parts.clock, step, local_ranks, collectives, reporter,
                {[&tasks = parts.tasks] { return tasks.all_stopped(); }, std::bind_front(&Node::mpi_call_of, this),
                 std::bind_front(&Node::waiting_on, this), std::bind_front(&Node::on_libpmix_stuck, this)}),
       timeline(parts.traced),
@@ -34,7 +34,7 @@ Node::Node(Parts parts)
         if (!state.ended && local_ranks.all_finished()) world_rounds_ = 0;
         if (parts_.traced && !state.ended) timeline.note_peak(state.rank, parts_.tasks.peak_memory_kib(state.rank));
         if (state.ended || state.stage != Stage::connected) return;
-        // It will soon fence, and it has more start-up to do while the link is made.
+        // The rank will soon fence, and has more start-up to do while the link is made.
         collectives.warm_up();
         timeline.add(control::Span::Kind::rank_connect, ready_, state.rank);
         if (const auto end_reason = uplink.messenger().end_of(coordinator_peer)) on_coordinator_gone(*end_reason);
@@ -63,7 +63,7 @@ Node::Node(Parts parts)
     if (parts_.traced) watch_use(500ms);
 }
 
-// For srun's summary. A look reads a few files for each thread, so it comes less and less often.
+// Samples the ranks' use for srun's summary. A look reads a few files for each thread, so looks grow rarer.
 void Node::watch_use(Duration pause) {
     use_timer_ = loop.timer([this, pause] {
         for (const Rank rank : step.local_ranks()) timeline.note_peak(rank, parts_.tasks.peak_memory_kib(rank));
@@ -88,7 +88,8 @@ void Node::inspect(control::Inspect request, const Callback<control::NodeStatus>
                                       step.settings.transport, processes, !is_current});
         });
     };
-    request.with_processes ? parts_.tasks.observe(answer) : answer({});
+    if (!request.with_processes) return answer({});
+    parts_.tasks.observe(answer);
 }
 
 // Ranks also wait while their fence's data is on its way between the agents.
@@ -118,14 +119,10 @@ void Node::join_collective(const CollectiveId& id, const Bytes& data, Callback<B
 
 void Node::join_collective_in_parts(const CollectiveId& id, const Bytes& data, Callback<Rope> done) {
     const TimePoint began = loop.now();
-    collectives.join(id, data, [this, id, began, brought = data.size(), done = std::move(done)](Result<Rope> result) {
-        if (!result) {
-            log::info("a {} of {} failed: {}", name_of(id.kind), id.ranks.describe(), result.error().message);
-            reporter.call_failed(result.error());
-            if (!reporter.ends_step(result.error())) return done(std::move(result));
-            return reporter.hold_until_terminated(id.kind, done);
-        }
-        if (id.ranks.size() == step.layout.size() && id.label.empty()) ++world_rounds_;
+    const control::MeetSurvivors meeting{id.kind, collectives.world_rounds_joined(id.kind), !data.empty()};
+    collectives.join(id, data, [=, this, brought = data.size(), done = std::move(done)](Result<Rope> result) {
+        if (!result) return on_collective_failed(id, meeting, result.error(), done);
+        if (collectives.is_of_world(id)) ++world_rounds_;
         timeline.add(control::Span::Kind::collective, began, result->size(), id.kind);
         if (log::enabled(log::Level::debug)) {
             log::debug("{} of {}: {} bytes from here, {} bytes in all, {:.3f} ms", name_of(id.kind),
@@ -133,6 +130,21 @@ void Node::join_collective_in_parts(const CollectiveId& id, const Bytes& data, C
         }
         done(std::move(result));
     });
+}
+
+// MPI_Finalize is a barrier of all ranks. An error there would make MPICH abort, and Open MPI leave without waiting.
+void Node::on_collective_failed(const CollectiveId& id, const control::MeetSurvivors& meeting, const Error& reason,
+                                const Callback<Rope>& done) {
+    log::info("a {} of {} failed: {}", name_of(id.kind), id.ranks.describe(), reason.message);
+    reporter.call_failed(reason);
+    if (reporter.ends_step(reason)) return reporter.hold_until_terminated(id.kind, done);
+    const bool lacks_node = reason.code == Errc::left || reason.code == Errc::lost;
+    if (!lacks_node || !collectives.is_of_world(id) || reporter.calls_fail_alone()) return done(Failure(reason));
+    uplink.ask(
+        meeting, no_deadline,
+        [this, reason, done, token = watchdog.watch({id.kind, id.ranks, coordinator_peer})](const Result<Empty>& met) {
+            if (!ending_) done(met ? Result<Rope>(Rope()) : Failure(reason));
+        });
 }
 
 void Node::spawn(Rank parent, std::vector<Program> programs, Callback<StepId> done) {
@@ -171,6 +183,8 @@ MpiCall Node::mpi_call_of(Activity activity, const RankSet& ranks) const {
 }
 
 void Node::on_member_gone(const CollectiveId& id, NodeId node, const Error& reason) {
+    // Once this node says goodbye, every peer seems to have left.
+    if (leaving_since_) return;
     if (reason.code != Errc::left) return reporter.link_lost({node, reason.message});
     if (step.settings.fault_tolerant) return;
     const auto there = step.layout.ranks_on(node);
@@ -186,11 +200,15 @@ void Node::waiting_on(PeerId peer, Duration age) {
     if (peer != coordinator_peer) parts_.network.keep_in_touch(peer);
     if (peer == coordinator_peer || parts_.network.needs_coordinator(peer)) {
         // No peer is to blame while the way to it is cut.
-        if (const auto outage = uplink.outage())
-            return too_long(outage) ? end_without_coordinator(outage->reason) : void();
+        if (const auto outage = uplink.outage()) {
+            if (too_long(outage)) end_without_coordinator(outage->reason);
+            return;
+        }
     }
     if (const auto outage = parts_.network.outage_of(peer); too_long(outage)) {
-        reporter.link_lost({node_of_peer(peer), outage->reason, outage->stalls});
+        reporter.link_lost({node_of_peer(peer), outage->reason, outage->stalls}, [this, peer, reason = outage->reason] {
+            peers.drop(peer, {Errc::lost, reason});
+        });
         // The limit has passed already, so a node that is cut off from srun as well does not wait for it again.
         if (too_long(uplink.outage())) end_without_coordinator(uplink.outage()->reason);
     }
@@ -198,9 +216,11 @@ void Node::waiting_on(PeerId peer, Duration age) {
 
 void Node::on_libpmix_stuck() {
     log::error("libpmix's thread has not answered for {} s", whole_seconds(timing::first_notice));
-    uplink.tell(control::Notice{fmt::format(
-        "libpmix's server on {} has not answered for {} s, so the ranks there may hang. The step goes on waiting.",
-        step.node_name(), whole_seconds(timing::first_notice))});
+    uplink.tell(control::Notice{
+        fmt::format(
+            "libpmix's server on {} has not answered for {} s, so the ranks there may hang. The step goes on waiting.",
+            step.node_name(), whole_seconds(timing::first_notice)),
+        control::Notice::Kind::stuck_library});
 }
 
 // srun has ended, so nobody needs what we have yet to send, and nobody is left to end the step if it fails.
@@ -218,8 +238,8 @@ void Node::end_without_coordinator(const std::string& reason) {
         "{} has no contact with srun at {} ({}), and is ending its tasks. Check the network, and that "
         "the firewall opens SrunPortRange.",
         step.node_name(), uplink.address(), reason);
-    // Otherwise srun has seen the link break, and it is srun that tells the user.
-    if (!uplink.was_connected()) parts_.tell_user(message);
+    // srun tells the user of a link that it has seen break.
+    if (!uplink.was_connected()) parts_.tell_user(fmt::format("step {}: {}", to_string(step.id), message));
     uplink.report({message});
     terminate(true);
 }
@@ -260,13 +280,17 @@ void Node::report_undelivered() {
     }
 }
 
-// If its last task has just died, the node would be gone before the line that names it came for its log.
+// A node on which a rank has died waits for srun's verdict, which may bring a line for its log or ask for a core file.
 void Node::leave_coordinator(const Action& done) {
-    const RankSet dead =
-        local_ranks.select(RankSet::all(step.layout.size()), [](const RankState& rank) { return rank.died(); });
+    const RankSet dead = local_ranks.select(RankSet::all(step.layout.size()), [this](const RankState& rank) {
+        return rank.died() && (!ending_ || WCOREDUMP(rank.program_end().value_or(0)));
+    });
     const Action leave = [this, done] { uplink.leave(linger(), done); };
-    const Action leave_after_core = [this, leave] { reads_core_ ? void(after_core_ = leave) : leave(); };
-    if (ending_ || dead.empty()) return leave_after_core();
+    const Action leave_after_core = [this, leave] {
+        if (!reads_core_) return leave();
+        after_core_ = leave;
+    };
+    if (dead.empty()) return leave_after_core();
     uplink.ask(control::GetVerdict{}, timing::better_cause + timing::last_reports,
                [this, leave_after_core](const Result<control::Terminate>& order) {
                    if (order) log_verdict(*order);

@@ -13,7 +13,7 @@
 
 namespace pmix_custom {
 
-// It belongs to the loop's thread, and must last as long as the loop runs.
+// A Node belongs to the loop's thread, and must last as long as the loop runs.
 class Node {
 public:
     struct Parts {
@@ -35,7 +35,7 @@ public:
     void join(std::string pmix_series, std::optional<control::Rendezvous> rendezvous = {});
 
     // Brings this node's data to the next round of `id`, with a log line and a span of the trace. `done` gets all the
-    // nodes' data, or an error that the ranks are to hear of. It never runs if the failure ends the step.
+    // nodes' data, or an error that the ranks are to hear of. `done` never runs if the failure ends the step.
     void join_collective(const CollectiveId& id, const Bytes& data, Callback<Bytes> done);
     // The same call for a result that is too large to copy.
     void join_collective_in_parts(const CollectiveId& id, const Bytes& data, Callback<Rope> done);
@@ -78,6 +78,8 @@ private:
     void watch_use(Duration pause);
     void log_verdict(const control::Terminate& order);
     MpiCall mpi_call_of(Activity activity, const RankSet& ranks) const;
+    void on_collective_failed(const CollectiveId& id, const control::MeetSurvivors& meeting, const Error& reason,
+                              const Callback<Rope>& done);
     void on_member_gone(const CollectiveId& id, NodeId node, const Error& reason);
     void waiting_on(PeerId peer, Duration age);
     void on_libpmix_stuck();

@@ -6,49 +6,52 @@
 
 namespace pmix_custom {
 
-Reporter::Reporter(Loop& loop, const Step& step, LocalRanks& local_ranks, const TaskControl& tasks, Uplink& uplink)
+Reporter::Reporter(Loop& loop, const Step& step, LocalRanks& local_ranks, TaskControl& tasks, Uplink& uplink)
     : loop_(loop),
       step_(step),
       local_ranks_(local_ranks),
-      tasks_(tasks),
       uplink_(uplink),
+      examiner_(loop, local_ranks, tasks),
       flush_timer_(loop.timer([this] { flush(); })) {
     local_ranks.listen([this](const RankState& state) { on_change(state); });
 }
 
 void Reporter::on_change(const RankState& state) {
-    if (!state.ended && state.stage == Stage::connected) {
-        log::debug("rank {} connected", state.rank);
-        const bool under_shell = local_ranks_.is_under_shell(state.rank);
-        if (told_in_use_.insert(under_shell).second) uplink_.tell(control::InUse{under_shell});
-    }
+    const bool under_shell = local_ranks_.is_under_shell(state.rank);
+    const bool has_connected = !state.ended && state.stage == Stage::connected;
+    if (has_connected) log::debug("rank {} connected", state.rank);
+    if ((has_connected || state.died()) && told_in_use_.insert(under_shell).second)
+        uplink_.tell(control::InUse{under_shell});
     if (!state.ended && state.stage == Stage::finalized) log::debug("rank {} finalized", state.rank);
-    if (state.died() && !step_is_ending_) log::info("rank {} has gone without finalizing", state.rank);
+    if (state.never_finalized() && !step_is_ending_) log::info("rank {} has gone without finalizing", state.rank);
 
     // A shell's program that dies leaves its rank as if it had never connected.
-    if (state.stage == Stage::launched && local_ranks_.is_under_shell(state.rank)) {
-        send_findings(state.rank);
-    } else if (state.died() || (state.stage == Stage::launched && state.wait_status.value_or(0) != 0)) {
-        send_findings();
+    if (state.died() || (state.stage == Stage::launched && (under_shell || state.wait_status.value_or(0) != 0))) {
+        send_findings(state);
+    } else {
+        examiner_.clear(state.rank);
     }
 
     const bool is_back = !state.finished() && reported_finished_.erase(state.rank) > 0;
     if (!state.finished() && !is_back) return;
     if (state.finished()) reported_finished_.insert(state.rank);
     unreported_[state.rank] = state;
-    // Ranks tend to finish together, so that goes in batches. Once all have, the loss of this agent is harmless.
+    // Ranks tend to finish or die together, so they go in batches. Once all have finalized, losing this agent is
+    // harmless.
     const bool last_to_finalize = !state.ended && local_ranks_.all_finished();
-    if (state.died() || is_back || last_to_finalize || unreported_.size() == control::Progress::max_ranks_each) {
+    const bool first_to_die = state.died() && loop_.now() >= deaths_batched_until_;
+    if (state.died()) deaths_batched_until_ = loop_.now() + timing::ends_batched;
+    if (first_to_die || is_back || last_to_finalize || unreported_.size() == control::Progress::max_ranks_each) {
         flush();
     } else if (!flush_timer_->running()) {
         flush_timer_->start(timing::ends_batched);
     }
 }
 
-void Reporter::send_findings(std::optional<Rank> under_shell) {
+void Reporter::send_findings(const RankState& state) {
     if (step_is_ending_) return;
-    control::Findings findings = tasks_.examine();
-    findings.under_shell = under_shell;
+    control::Findings findings = examiner_.examine(state);
+    findings.under_shell = local_ranks_.is_under_shell(state.rank);
     if (findings.memory || findings.full_directory) uplink_.tell(findings);
 }
 
@@ -96,11 +99,12 @@ void Reporter::stranded_get(Rank rank, const Action& weighed) {
                 [weighed](const Result<Empty>&) { weighed(); });
 }
 
-void Reporter::link_lost(const control::LinkLost& report) {
+void Reporter::link_lost(const control::LinkLost& report, const Action& given_up) {
     if (step_is_ending_ || !reported_links_.insert(report.peer).second) return;
     log::error("lost the link to {}: {}", step_.layout.name_of(report.peer), report.reason);
-    awaits_end_ = await_verdict();
-    uplink_.tell(report);
+    uplink_.ask(report, no_deadline, [given_up, awaiting = await_verdict()](const Result<Empty>& answer) {
+        if (answer && given_up) given_up();
+    });
 }
 
 void Reporter::overdue(const control::Overdue& report, const Action& told) {
@@ -126,10 +130,13 @@ void Reporter::aborted(Rank rank, int code, std::string_view text, Callback<> he
     if (local_ranks_.is_under_shell(rank)) {
         return client_failed(rank, fmt::format("a program of {} aborted {}.", who, how), std::move(heard));
     }
-    send_findings();
+    flush();
+    if (const RankState* state = local_ranks_.find(rank)) send_findings(*state);
     // An exit status has eight bits, and a failure must not wrap around to success.
     const int low_bits = static_cast<uint8_t>(code);
-    report({fmt::format("{} aborted the step {}. See its output for why.", who, how),
+    // OpenSHMEM's shmem_global_exit(0) is an abort too.
+    report({code == 0 ? fmt::format("{} ended the step {}.", who, how)
+                      : fmt::format("{} aborted the step {}. See its output for why.", who, how),
             code != 0 && low_bits == 0 ? 1 : low_bits, false, rank},
            std::move(heard));
 }
@@ -142,12 +149,15 @@ void Reporter::client_failed(Rank rank, const std::string& message, Callback<> h
 
 void Reporter::second_client(Rank rank, bool speaks_pmi) {
     if (step_.layout.size() == 1 || std::exchange(told_second_client_, true)) return;
-    uplink_.tell(control::Notice{fmt::format(
-        "{} has a second client while its first is still connected, as when {}. Both take part as that rank, so the "
-        "step may hang. {}.",
-        step_.layout.describe(rank),
-        speaks_pmi ? "a pool of workers runs MPICH programs" : "an MPI program runs another with system()",
-        speaks_pmi ? "If each program is to run alone, set SLURM_PMIX_PMI=no" : "Start the second with srun")});
+    uplink_.tell(control::Notice{
+        fmt::format(
+            "{} has a second client while its first is still connected, as when {}. Both take part as that rank, so "
+            "the "
+            "step may hang. {}.",
+            step_.layout.describe(rank),
+            speaks_pmi ? "a pool of workers runs MPICH programs" : "an MPI program runs another with system()",
+            speaks_pmi ? "If each program is to run alone, set SLURM_PMIX_PMI=no" : "Start the second with srun"),
+        control::Notice::Kind::second_client});
 }
 
 void Reporter::clients_turned_away() {
@@ -155,15 +165,17 @@ void Reporter::clients_turned_away() {
         fmt::format("libpmix turned the ranks away in PMIx init (MPI_Init). {}",
                     step_.settings.munge_clients
                         ? "With PMIxAuth=munge they must reach munged, which a container may hide."
-                        : "Check that they have their PMIX_* variables unchanged, and see the slurmd log.")});
+                        : "Check that they have their PMIX_* variables unchanged, and see the slurmd log."),
+        control::Notice::Kind::turned_away});
 }
 
 bool Reporter::ends_step(const Error& reason) const {
     if (calls_fail_alone()) return false;
-    return reason.code == Errc::lost || (reason.code == Errc::left && !step_.settings.fault_tolerant);
+    if (reason.code == Errc::lost) return !step_.ending.survives_deaths;
+    return reason.code == Errc::left && !step_.survives_deaths();
 }
 
-// Every node says so before it lets its ranks go, so that no rank's reaction can be taken for the cause.
+// Every node reports the limit before it lets its ranks go, so that no rank's reaction can be taken for the cause.
 void Reporter::call_failed(const Error& reason) {
     if (reason.code == Errc::too_large && !calls_fail_alone()) uplink_.report({reason.message + "."});
 }

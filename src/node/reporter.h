@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "node/examiner.h"
 #include "node/links.h"
 #include "node/local_ranks.h"
 #include "node/step.h"
@@ -12,31 +13,31 @@ namespace pmix_custom {
 
 class Reporter {
 public:
-    Reporter(Loop& loop, const Step& step, LocalRanks& local_ranks, const TaskControl& tasks, Uplink& uplink);
+    Reporter(Loop& loop, const Step& step, LocalRanks& local_ranks, TaskControl& tasks, Uplink& uplink);
 
     // Others are waiting for a rank that has finished, or whose agent has gone.
     void stranded(const control::Stranded& report);
     // A get from such a rank is about to fail. `weighed` runs once the coordinator has decided, or has taken too long.
     void stranded_get(Rank rank, const Action& weighed);
-    // Ranks need a peer, and can't reach it.
-    void link_lost(const control::LinkLost& report);
+    // Ranks need a peer, and can't reach it. `given_up` runs if the step goes on without that peer.
+    void link_lost(const control::LinkLost& report, const Action& given_up = {});
     // `told` runs once the user has been.
     void overdue(const control::Overdue& report, const Action& told);
     // The rank is to wait for `heard` before it exits, or its peers' complaints could be taken for the first cause.
     // An error means that nobody is going to end it.
     void aborted(Rank rank, int code, std::string_view text, Callback<> heard);
-    // A client has broken its protocol. It is to wait for `heard` too.
+    // A client has broken its protocol. The client is to wait for `heard` too.
     void client_failed(Rank rank, const std::string& message, Callback<> heard);
     // A rank has two clients at once.
     void second_client(Rank rank, bool speaks_pmi = false);
-    // They were the job's user's, and yet libpmix let none of them in.
+    // libpmix let no client in, although the clients were the job's user's.
     void clients_turned_away();
-    // A rank's call has failed. That ends the step if the cause is a limit.
+    // A rank's call has failed. The step ends if the cause is a limit.
     void call_failed(const Error& reason);
 
     // Whether a call that fails here is its program's affair, and no cause for ending the step.
     bool calls_fail_alone() const { return local_ranks_.any_under_shell(); }
-    // Whether a call failed because a rank or node has gone, and the step is about to end for that. Its ranks are then
+    // Whether a call failed because a rank or node has gone, and the step is about to end for that. The ranks are then
     // left waiting: Open MPI would go on regardless, and bury the cause in its own errors.
     bool ends_step(const Error& reason) const;
     // Never answers a rank's call, because the step is about to end, and any answer would only make the rank add
@@ -58,18 +59,19 @@ private:
     void expect_verdict(Activity activity);
     void report(const control::Failed& failure, Callback<> heard);
     void on_change(const RankState& state);
-    void send_findings(std::optional<Rank> under_shell = {});
+    void send_findings(const RankState& state);
 
     Loop& loop_;
     const Step& step_;
     LocalRanks& local_ranks_;
-    const TaskControl& tasks_;
     Uplink& uplink_;
+    Examiner examiner_;
     std::map<Rank, RankState> unreported_;
     std::set<Rank> reported_finished_;
     std::unique_ptr<Timer> flush_timer_;
+    TimePoint deaths_batched_until_;
     std::weak_ptr<TimePoint> awaits_verdict_since_;
-    // These three are never cleared, since the step is sure to end.
+    // The next three are never cleared, since a lost peer stays lost and a held call ends the step.
     std::set<NodeId> reported_links_;
     Awaiting awaits_end_;
     std::unique_ptr<Timer> verdict_timer_;

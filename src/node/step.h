@@ -1,4 +1,4 @@
-// The facts of a step, as one of its nodes has them. They never change.
+// The facts of a step, as one of its nodes has them. None ever changes.
 #pragma once
 
 #include <algorithm>
@@ -27,6 +27,8 @@ struct Step {
 
     const std::string& node_name() const { return layout.name_of(self); }
     std::span<const Rank> local_ranks() const { return layout.ranks_on(self); }
+    // Whether the user has chosen that the others go on when a rank dies.
+    bool survives_deaths() const { return settings.fault_tolerant || ending.survives_deaths; }
     // The one test for a client "under a shell": in a step where the shell decides, any client but the task itself.
     // Such a client fails alone, and never ends the step. Reporter acts on that for the node, and tells srun.
     bool is_under_shell(uint32_t program, uint32_t task) const { return ending.shell_decides && program != task; }

@@ -3,6 +3,7 @@
 
 #include "base/time.h"
 #include "job/ids.h"
+#include "node/memory_kills.h"
 #include "protocol/control.h"
 
 namespace pmix_custom {
@@ -23,8 +24,15 @@ public:
     virtual std::optional<int> status_of_program(Rank /*rank*/) const { return std::nullopt; }
     // Of the rank's latest program, or of its task until there is one. 0 once that has gone.
     virtual uint64_t peak_memory_kib(Rank /*rank*/) const { return 0; }
-    // What the node shows now that may explain a death.
-    virtual control::Findings examine() const { return {}; }
+    virtual bool may_dump_core(uint32_t /*pid*/) const { return false; }
+
+    // The kills since the last call. Nothing if the node keeps no count.
+    virtual std::optional<MemoryKills::Count> take_memory_kills() { return std::nullopt; }
+    virtual control::MemoryKill describe_memory_kill(const std::vector<Rank>& /*survivors*/) const { return {}; }
+    // Whether the task, `or_program` its latest client, has exited or been sent SIGKILL.
+    virtual bool is_dying(Rank rank, bool /*or_program*/) const { return !is_running(rank); }
+    virtual std::optional<control::FullDirectory> find_full_directory() { return std::nullopt; }
+
     virtual void read_core(Rank /*rank*/, const PictureHandler& done) { done({}); }
     // Whether some process of the task has another root directory than the node's.
     virtual bool is_in_container(Rank /*rank*/) const { return false; }

@@ -8,14 +8,13 @@
 namespace pmix_custom {
 
 Watchdog::Watchdog(Loop& loop, JobClock& clock, const Step& step, LocalRanks& local_ranks, Collectives& collectives,
-                   Reporter& reporter, Uplink& uplink, Hooks hooks)
+                   Reporter& reporter, Hooks hooks)
     : loop_(loop),
       clock_(clock),
       step_(step),
       local_ranks_(local_ranks),
       collectives_(collectives),
       reporter_(reporter),
-      uplink_(uplink),
       hooks_(std::move(hooks)),
       timer_(loop.timer([this] { look(); })),
       listing_timer_(loop.timer([this] { answer_listers(false); })) {
@@ -46,7 +45,7 @@ void Watchdog::answer_listers(bool is_current) {
 void Watchdog::ask_sources() {
     if (asked_sources_at_) return;
     asked_sources_at_ = loop_.now();
-    // Whatever these ranks asked for before they went, the sources will have seen by the time they answer.
+    // The set is taken first, so the sources' answers include every call that these ranks made before they went.
     const RankSet gone = local_ranks_.select(RankSet::all(step_.layout.size()), &RankState::gone);
     const auto found = std::make_shared<std::vector<LocalWait>>();
     const auto answered = countdown(sources_.size(), [this, gone, found] {
@@ -122,9 +121,11 @@ std::vector<control::Wait> Watchdog::merge(const std::vector<LocalWait>& local) 
 
 void Watchdog::check_stranded(const std::vector<LocalWait>& local, const RankSet& gone) {
     const auto told = std::exchange(stranded_, {});
+    const bool goes_on = step_.survives_deaths();
     const auto report = [&](Activity activity, const RankSet& ranks,
                             const std::function<bool(const RankState&)>& test) {
-        const RankSet never = local_ranks_.select(ranks, test);
+        const RankSet never = local_ranks_.select(
+            ranks, [&](const RankState& state) { return test(state) && !(goes_on && state.died()); });
         if (never.empty()) return;
         const Rank rank = never.ranges()[0].first;
         if (stranded_.emplace(rank, activity).second && !told.contains({rank, activity}))
@@ -135,12 +136,9 @@ void Watchdog::check_stranded(const std::vector<LocalWait>& local, const RankSet
     }
     if (gone.empty()) return;
 
-    // A fault-tolerant step goes on without the dead.
-    const bool tolerant = step_.settings.fault_tolerant;
     const auto report_gone = [&](Activity activity, const RankSet& ranks, const RankSet& arrived) {
         report(activity, ranks, [&](const RankState& state) {
-            return gone.contains(state.rank) && state.gone() && !(tolerant && state.died()) &&
-                   !arrived.contains(state.rank);
+            return gone.contains(state.rank) && state.gone() && !arrived.contains(state.rank);
         });
     };
     for (const LocalWait& wait : local) report_gone(wait.activity, wait.ranks, wait.arrived);
@@ -149,7 +147,7 @@ void Watchdog::check_stranded(const std::vector<LocalWait>& local, const RankSet
         if (round.joined || std::any_of(local.begin(), local.end(), same)) continue;
         report_gone(round.id.kind, round.id.ranks, {});
         const bool all_died = local_ranks_.select(round.id.ranks, std::not_fn(&RankState::died)).empty();
-        if (all_died && tolerant) collectives_.join(round.id, {}, [](const Result<Rope>&) {});
+        if (all_died && goes_on) collectives_.join(round.id, {}, [](const Result<Rope>&) {});
     }
 }
 

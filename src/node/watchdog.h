@@ -53,7 +53,7 @@ public:
     };
 
     Watchdog(Loop& loop, JobClock& clock, const Step& step, LocalRanks& local_ranks, Collectives& collectives,
-             Reporter& reporter, Uplink& uplink, Hooks hooks);
+             Reporter& reporter, Hooks hooks);
 
     void add_source(Source source) { sources_.push_back(std::move(source)); }
     Token watch(Watched wait);
@@ -79,7 +79,6 @@ private:
     LocalRanks& local_ranks_;
     Collectives& collectives_;
     Reporter& reporter_;
-    Uplink& uplink_;
     Hooks hooks_;
     std::vector<Source> sources_;
     using WatchedList = std::list<std::pair<Watched, TimePoint>>;

@@ -41,7 +41,7 @@ bool LocalBarrier::admit(Rank rank, const Reply& reply) {
 // A step that survives a death goes on without the dead.
 bool LocalBarrier::complete() const {
     const auto ranks = node_.step.local_ranks();
-    if (!node_.step.settings.fault_tolerant) return waiting_.size() == ranks.size();
+    if (!node_.step.survives_deaths()) return waiting_.size() == ranks.size();
     return std::all_of(ranks.begin(), ranks.end(),
                        [&](Rank rank) { return waiting_.contains(rank) || node_.local_ranks.find(rank)->died(); });
 }

@@ -83,10 +83,12 @@ void Server::on_dial(Rank dialled, Fd socket) {
 void Server::explain_refusal(Rank dialled) {
     const auto uid = last_refused_uid();
     if (!uid || !refused_users_.admit() || !has_process_of_user(*node_.local_ranks.find(dialled), *uid)) return;
-    node_.uplink.tell(control::Notice{fmt::format(
-        "a program of the step runs as uid {}, as a setuid one does, and the PMI port admits only the job's "
-        "user. Set SLURM_PMIX_PMI=fd.",
-        *uid)});
+    node_.uplink.tell(control::Notice{
+        fmt::format(
+            "a program of the step runs as uid {}, as a setuid one does, and the PMI port admits only the job's "
+            "user. Set SLURM_PMIX_PMI=fd.",
+            *uid),
+        control::Notice::Kind::other_user});
 }
 
 Role Server::role_of(const Caller& caller) const {

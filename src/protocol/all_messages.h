@@ -27,12 +27,13 @@ using DialectMessages =
                 collective::Contribution, collective::Outcome, collective::Piece, collective::Probe, collective::Broken,
                 fence::Part, fence::PackedValue, control::GetLayout, control::Join, control::Locate, control::InUse,
                 control::Progress, control::Stranded, control::LinkLost, control::Notice, control::Unanswered,
-                control::Findings, control::GetCrash, control::AgentEnded, control::GetVerdict, control::GetRendezvous,
-                control::Overdue, control::Inspect, control::GetStacks, control::WatchRanks, control::Terminate,
-                control::Trace, control::Relayed, service::Publish, service::Lookup, service::Unpublish, service::Fetch,
-                service::Spawn, service::DescribeStep, service::GetNeighbours, service::Exchange, service::Event,
-                service::Signal, service::Say, service::Survey, service::ListProcesses, SpawnOrder, Invocation,
-                SpawnReport, ParentEnding, GetStatus, Ticket::Details, launch::KeeperOrder, launch::Instructions,
-                launch::TaskCall, launch::TaskHello, launch::TaskReply, launch::TaskExit>;
+                control::Findings, control::Died, control::MeetSurvivors, control::GetCrash, control::AgentEnded,
+                control::GetVerdict, control::GetRendezvous, control::Overdue, control::Inspect, control::GetStacks,
+                control::WatchRanks, control::Terminate, control::Trace, control::Relayed, service::Publish,
+                service::Lookup, service::Unpublish, service::Fetch, service::Spawn, service::DescribeStep,
+                service::GetNeighbours, service::Exchange, service::Event, service::Signal, service::Say,
+                service::Survey, service::ListProcesses, SpawnOrder, Invocation, SpawnReport, ParentEnding, GetStatus,
+                Ticket::Details, launch::KeeperOrder, launch::Instructions, launch::TaskCall, launch::TaskHello,
+                launch::TaskReply, launch::TaskExit>;
 
 }  // namespace pmix_custom

@@ -122,7 +122,7 @@ struct InUse {
     static auto fields(auto& m) { return std::tie(m.under_shell); }
 };
 
-// Up: these ranks have finished, or have connected again since. Down, in a fault-tolerant step: these have died.
+// Ranks that have finished, or have connected again since.
 struct Progress {
     static constexpr auto type = MessageType::progress;
     static constexpr auto priority = Priority::urgent;
@@ -130,6 +130,28 @@ struct Progress {
     std::vector<RankState> ranks;
 
     static auto fields(auto& m) { return std::tie(m.ranks); }
+};
+
+// To the nodes of a fault-tolerant step.
+struct Died {
+    static constexpr auto type = MessageType::died;
+    static constexpr auto priority = Priority::urgent;
+    RankSet by_signal;
+    RankSet otherwise;
+
+    static auto fields(auto& m) { return std::tie(m.by_signal, m.otherwise); }
+};
+
+// In a step that survives deaths, a barrier of all ranks whose tree has lost a node is held through the coordinator.
+// The answer comes once every node with a rank left has asked, and is a refusal if one of them had data.
+struct MeetSurvivors {
+    static constexpr auto type = MessageType::meet_survivors;
+    using Reply = Empty;
+    Activity kind{};
+    uint64_t round = 0;  // counts the step's barriers of that kind
+    bool has_data = false;
+
+    static auto fields(auto& m) { return std::tie(m.kind, m.round, m.has_data); }
 };
 
 // The kernel has killed a process of the step for memory.
@@ -151,20 +173,30 @@ struct MemoryKill {
 struct FullDirectory {
     std::string what;  // "the spool /var/spool/slurmd"
     uint32_t free_mib = 0;
+    bool is_nodes = false;  // and not a place that the job itself may have filled
 
-    static auto fields(auto& m) { return std::tie(m.what, m.free_mib); }
+    static auto fields(auto& m) { return std::tie(m.what, m.free_mib, m.is_nodes); }
 };
 
-// What a node has found on the death of a rank. It comes before the report of that death, and only if there is
-// something.
+// What a node has found at the death or abort of one rank. Findings come before the report of that death, and only if
+// there are any.
 struct Findings {
     static constexpr auto type = MessageType::findings;
     static constexpr auto priority = Priority::urgent;
-    std::optional<MemoryKill> memory;
-    std::optional<FullDirectory> full_directory;
-    std::optional<Rank> under_shell = {};  // whose program has died, of which nothing else will be reported
+    // What the rank had to do with the memory kill.
+    enum class Role : uint8_t {
+        bystander,  // the kill came a moment before
+        suspect,    // the rank was dying at the time, in an unknown way
+        victim,     // the rank was dying at the time, by SIGKILL
+    };
 
-    static auto fields(auto& m) { return std::tie(m.memory, m.full_directory, m.under_shell); }
+    Rank rank = 0;
+    std::optional<MemoryKill> memory = {};
+    Role role = Role::bystander;
+    std::optional<FullDirectory> full_directory = {};
+    bool under_shell = false;  // so nothing else will be reported of the death
+
+    static auto fields(auto& m) { return std::tie(m.rank, m.memory, m.role, m.full_directory, m.under_shell); }
 };
 
 // Others are waiting for a rank that has finished, or whose agent has gone.
@@ -183,6 +215,7 @@ struct Stranded {
 struct LinkLost {
     static constexpr auto type = MessageType::link_lost;
     static constexpr auto priority = Priority::urgent;
+    using Reply = Empty;  // only if the step goes on without that peer
     NodeId peer = 0;
     std::string reason;
     bool stalls = false;  // it connects, but does not deliver
@@ -203,9 +236,24 @@ struct Unanswered {
 // A line for the user, about something that does not end the step.
 struct Notice {
     static constexpr auto type = MessageType::notice;
-    std::string message;
+    // srun prints only a few of each kind.
+    enum class Kind : uint8_t {
+        other,
+        second_client,
+        turned_away,
+        stuck_library,
+        unlike_stores,
+        missing_rank,
+        memory,
+        other_user,
+        other_release,
+        other_job
+    };
 
-    static auto fields(auto& m) { return std::tie(m.message); }
+    std::string message;
+    Kind kind = Kind::other;
+
+    static auto fields(auto& m) { return std::tie(m.message, m.kind); }
 };
 
 // The step has failed, and is ending.
@@ -233,8 +281,12 @@ struct AgentEnded {
     std::optional<int32_t> wait_status;  // nothing if the step ended there before any task had called the agent
     uint32_t peak_mib = 0;
     uint32_t limit_mib = 0;  // on its memory, or 0
+    bool killed_for_memory = false;
+    uint32_t jobs_limit_mib = 0;  // or 0
 
-    static auto fields(auto& m) { return std::tie(m.node_name, m.wait_status, m.peak_mib, m.limit_mib); }
+    static auto fields(auto& m) {
+        return std::tie(m.node_name, m.wait_status, m.peak_mib, m.limit_mib, m.killed_for_memory, m.jobs_limit_mib);
+    }
 };
 
 // A failure that the node can explain by itself, an abort included.

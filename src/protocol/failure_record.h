@@ -25,7 +25,7 @@ enum class FailureKind : uint8_t {
     link
 };
 
-// It comes from the user's own srun, so all of it is the user's word.
+// A record comes from the user's own srun, so the user could forge any of its fields.
 struct FailureRecord {
     FailureKind kind = FailureKind::other;
     RankSet ranks = {};
@@ -33,7 +33,7 @@ struct FailureRecord {
     std::optional<int32_t> code = {};
     std::string node = {};
 
-    // `step` and `uid` are root's word.
+    // `step` and `uid` come from root.
     std::string to_json(StepId step, uint32_t uid) const;
 
     static auto fields(auto& m) { return std::tie(m.kind, m.ranks, m.signal, m.code, m.node); }

@@ -19,12 +19,13 @@ inline constexpr int lifeline_fd = 4;      // one byte and its end from fini(); 
 inline constexpr int exits_fd = 5;         // a pipe of TaskExit
 inline constexpr int instructions_fd = 6;  // a file with the Instructions, which root does not read
 // The descriptors that the keeper adds for the agent.
-inline constexpr int directory_fd = 7;  // the step's directory in the spool
-inline constexpr int topology_fd = 8;   // a line to skip, and the machine as XML
-inline constexpr int tasks_fd = 9;      // the kernel's list of slurmstepd's children
-inline constexpr int lock_fd = 10;      // shows that the step is alive, as long as it is open
-inline constexpr int program_fd = 11;   // the agent's own file
-inline constexpr int first_free_fd = 12;
+inline constexpr int directory_fd = 7;    // the step's directory in the spool
+inline constexpr int topology_fd = 8;     // a line to skip, and the machine as XML
+inline constexpr int tasks_fd = 9;        // the kernel's list of slurmstepd's children
+inline constexpr int lock_fd = 10;        // shows that the step is alive, as long as it is open
+inline constexpr int program_fd = 11;     // the agent's own file
+inline constexpr int oom_events_fd = 12;  // see job_cgroup::watch_memory
+inline constexpr int first_free_fd = 13;
 
 // The keeper runs `pmix-custom-agent RELEASE ROLE ARGUMENT...` as the job's user.
 namespace role {

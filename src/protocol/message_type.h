@@ -59,6 +59,8 @@ enum class MessageType : uint16_t {
     findings = 51,
     get_crash = 52,
     watch_ranks = 56,
+    died = 60,
+    meet_survivors = 61,
 
     // Services of a coordinator, to its agents and to the job's other coordinators
     publish = 64,

@@ -5,15 +5,25 @@
 
 namespace pmix_custom::timing {
 
-// An agent collects its ranks' orderly ends for this long before it reports them. A death goes at once.
+// An agent collects its ranks' ends for this long before it reports them. The first of several deaths goes at once.
 inline constexpr Duration ends_batched = 100ms;
 // A dying process closes its sockets just before its exit status can be had, and the status makes the better message.
 inline constexpr Duration status_after_loss = 200ms;
 // The SPANK companion passes a task's status on only after the task's epilog.
 inline constexpr Duration status_from_slurm = 2s;
+// How long the report of a death waits for the file systems to say whether they are full.
+inline constexpr Duration file_system_answer = 250ms;
 // The coordinator holds a report that may be the echo of another failure for this long.
 inline constexpr Duration better_cause = 500ms;
-static_assert(ends_batched < better_cause && status_after_loss < better_cause);
+static_assert(ends_batched < better_cause && status_after_loss + file_system_answer < better_cause);
+// The period at which an agent reads the count of memory kills. A kill's victim is among the ranks that are dying at
+// the next look, and for a moment longer the kill may explain why another rank gives up.
+inline constexpr Duration look_at_memory = 250ms;
+inline constexpr Duration after_memory_kill = 750ms;
+// A rank that leaves this soon before another fails is named first.
+inline constexpr Duration left_just_before = 5s;
+// After a first death, a fault-tolerant step hears of further ones once they stop coming, or after this long.
+inline constexpr Duration deaths_gathered = 10s;
 // A death that may be the first of a cancellation is held for the others for this long at most.
 inline constexpr Duration cancellation_spreads = 2s;
 // In a step that has spawned, the better cause may be one that the child is still holding.

@@ -49,6 +49,7 @@ def test_exit_code(cluster, code, exit_codes):
 def test_code_0_still_ends_the_step(cluster):
     step = cluster.srun("-N2 pmix_script init fence 1:abort=0 hang")
     assert len(step.messages) == 1 and "rank 1 on n2" in step.messages[0].text
+    assert step.returncode == 0
 
 
 def test_first_abort_wins(cluster):

@@ -62,3 +62,31 @@ def test_full_spool_is_named(clusters):
     cluster.run(f"cat /dev/zero >{Cluster.SPOOL}/filler", host="n1", user="root")
     cluster.release()
     step.fails_with("rank 1 on n1 exited with code 1", "is full: it has 0 MiB free")
+
+
+def test_full_shared_memory_is_not_the_nodes_fault(clusters):
+    cluster = clusters(nodes=1, private=True)
+    cluster.root("mount -o remount,size=16M /dev/shm", "n1")
+    step = cluster.srun("-n2 sh -c 'cat /dev/zero >/dev/shm/filler; exec pmix_script init fence 1:raise=7 fence'")
+    step.fails_with("rank 1 on n1 was killed by signal 7", "/dev/shm is full")
+    cluster.await_log("n1", '"cause":"signal","fault":"program"')
+
+
+@pytest.mark.skipif(not Path("/dev/fuse").exists(), reason="needs FUSE, for a file system that hangs")
+def test_file_system_that_hangs_hides_no_death(clusters):
+    cluster = clusters(nodes=1, private=True)
+    step = cluster.start_srun("-n2 pmix_script init fence say=ready await=go 1:exit=3 fence")
+    step.await_output("ready", 2)
+    cluster.start("exec 3<>/dev/fuse; mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other dead "
+                  "/dev/shm; pmix_script say=mounted await=told", host="n1", user="root").await_output("mounted")
+    cluster.release()
+    step.await_output("rank 1 on n1 exited with code 3")
+    cluster.release("told")
+    assert step.wait().returncode == 3
+
+
+@needs_core_files
+def test_ranks_that_crash_together_are_not_told_to_allow_cores(cluster):
+    step = cluster.run(f"ulimit -c unlimited; {SRUN} -N2 -n4 pmix_script init fence crash")
+    assert step.returncode == 139 and "ulimit" not in told(step), step
+    assert re.search("crash_here|no whole core file|kernel wrote no core file", told(step)), step

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import SRUN
+from harness import AGENT, SRUN
 
 TORCH = {"SLURM_PMIX_EXPORT": "torch"}
 
@@ -50,6 +50,18 @@ def test_crash_of_a_torch_rank_ends_the_step(cluster, end, words, code):
     step = cluster.srun(f"-N2 sh -c 'if [ $RANK = 1 ]; then {end}; fi; exec sleep 1000'", env=TORCH)
     step.fails_with(f"rank 1 on n2 {words}")
     assert step.returncode == code
+
+
+def test_torch_rank_that_left_before_the_others_failed_is_named(cluster):
+    # Rank 1 is alone on its node, and the others fail once that node's agent has told srun and gone.
+    step = cluster.start_srun("-N3 sh -c 'echo ready; [ $RANK = 1 ] && exec pmix_script await=go; "
+                              "pmix_script await=react exit=1'", env=TORCH)
+    step.await_output("ready", 3)
+    cluster.release()
+    cluster.await_gone(AGENT, "n2")
+    cluster.release("react")
+    assert "finaliz" not in step.fails_with("rank 1 on n2 had just exited with code 0 when")
+    assert step.returncode == 1
 
 
 def test_torch_rank_that_has_finished_ends_nothing(cluster):

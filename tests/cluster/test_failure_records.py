@@ -29,7 +29,7 @@ def records(cluster):
 ])
 def test_node_that_is_named_logs_it_once(cluster, script, fields):
     step = cluster.srun(f"-N4 --ntasks-per-node=2 pmix_script init 0:system=printenv+SLURM_JOB_ID fence {script} fence")
-    step.fails_with("rank 5 on n3")
+    step.fails_with(f"step {step.out[0].text}.0: rank 5 on n3")
     assert records(cluster) == {"n3": [{"version": 1, "job": int(step.out[0].text), "step": 0, "uid": cluster.UID,
                                         "node": "n3", "fault": "program", "ranks": [[5, 5]], **fields}]}
 

@@ -24,6 +24,8 @@ public:
     virtual void abort(Rank rank, int code, Action done) = 0;
     // Its process has ended, and so its socket closes.
     virtual void vanish(Rank rank) = 0;
+
+    bool are_wrapped = false;  // so no client is its task itself; for PMIx only
 };
 
 // The real logic of the PMIx bridge, behind a model of libpmix.

@@ -151,7 +151,8 @@ private:
         }
         if (!ranks.blocked || !ranks.pending.empty()) return;
         ranks.blocked = false;
-        random_.percent(50) ? proceed(node) : think(node);
+        if (random_.percent(50)) return proceed(node);
+        think(node);
     }
 
     void inject() {

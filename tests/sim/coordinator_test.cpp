@@ -291,6 +291,56 @@ TEST(a_crashed_agents_memory_is_named_only_if_it_was_near_its_limit) {
     CHECK_CONTAINS(line_for(340, 0), "on n1 (it was killed by signal 11 (Segmentation fault)).");
 }
 
+TEST(notices_of_one_kind_do_not_silence_another) {
+    Launch launch(20, 1);
+    for (NodeId node = 0; node < 20; ++node)
+        launch.agents[node]->tell(control::Notice{std::to_string(node), control::Notice::Kind::second_client});
+    launch.scheduler.run_for(1s);
+    launch.agents[0]->tell(control::Notice{"stuck", control::Notice::Kind::stuck_library});
+    launch.scheduler.run_for(1min);
+    CHECK_EQ(launch.terminal.lines.size(), 9);
+    CHECK_EQ(launch.terminal.lines.back(), "step 7.0: stuck");
+}
+
+// Rank 0 has crashed, and its node takes 10 s to read a core file.
+struct SlowCore {
+    explicit SlowCore(int wait_status) {
+        show_stack_of_crash(launch.coordinator, launch.terminal);
+        launch.agents[0]->messenger.serve<control::GetCrash>([this](PeerId, control::GetCrash request, auto reply) {
+            StackPicture picture;
+            picture.add({RankSet::of({request.rank}), {}, {{"crash_here", "app.c:9", "app"}}});
+            launch.loop.after(10s, [reply, picture] { reply(picture); });
+        });
+        crash(0, wait_status);
+    }
+    void crash(Rank rank, int wait_status) {
+        RankState state{rank, Stage::connected, true, wait_status, 100};
+        state.may_dump_core = true;
+        launch.agents[0]->tell(control::Progress{{state}});
+        launch.scheduler.run_for(10ms);
+    }
+    std::string said_by_the_end() {
+        std::string said;
+        launch.coordinator.finish([&] { said = join(launch.terminal.lines, "\n"); });
+        launch.scheduler.run_for(1min);
+        return said;
+    }
+
+    Launch launch{1, 2};
+};
+
+TEST(srun_waits_for_a_core_file_that_is_slow_to_read) {
+    CHECK_CONTAINS(SlowCore(SIGSEGV | WCOREFLAG).said_by_the_end(), "crash_here");
+}
+
+TEST(a_rank_that_lost_the_race_for_the_core_file_is_shown_the_winners) {
+    SlowCore step(SIGSEGV);
+    step.crash(1, SIGSEGV | WCOREFLAG);
+    const std::string said = step.said_by_the_end();
+    CHECK(said.find("ulimit") == std::string::npos);
+    CHECK_CONTAINS(said, "rank 1 on n0 crashed too, and its core file shows where it was:");
+}
+
 TEST(those_who_are_late_are_named_once_and_again_on_expiry) {
     Launch launch(4, 2);
     const control::Wait wait{Activity::fence, RankSet::all(8), {}, 30'000};
@@ -353,7 +403,7 @@ TEST(each_report_is_logged_with_what_became_of_it) {
     launch.scheduler.run_for(1ms);
     CHECK_CONTAINS(logged, "report from n0: no link to n2: no route\ncause is the candidate: no route\n");
     CHECK_CONTAINS(logged, "cause supersedes the candidate: rank 2 on n2 was killed by signal 11");
-    CHECK_CONTAINS(logged, "cause taken: rank 2 on n2 was killed by signal 11");
+    CHECK_CONTAINS(logged, "cause taken: step 7.0: rank 2 on n2 was killed by signal 11");
     CHECK_CONTAINS(logged, "cause dropped, since the step is ending: a consequence");
 }
 

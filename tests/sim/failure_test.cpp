@@ -273,16 +273,12 @@ TEST(time_spent_suspended_is_not_taken_from_kill_wait) {
     CHECK_EQ(trio.scene.step.wait_status(0), 0);
 }
 
-TEST(with_no_kill_a_death_is_only_told_until_somebody_waits) {
+TEST(with_no_kill_a_death_is_only_told) {
     const auto no_kill = [](auto& plan) { plan.ending.survives_deaths = true; };
     Trio apart({work_then_exit(10min, 0), work_then_exit(0s, SIGSEGV), work_then_exit(10min, 0)}, no_kill);
     apart.scene.finish();
     CHECK_CONTAINS(apart.scene.only_line(), "rank 1 on n1 was killed by signal 11");
     CHECK(apart.scene.step.wait_status(0) == 0 && apart.scene.step.exit_code().code == 0);
-
-    Trio waiting({work_for(10min), work_then_exit(0s, SIGSEGV), work_for(10min)}, no_kill);
-    waiting.scene.finish(10min + 5s);
-    CHECK_CONTAINS(waiting.lines().back(), "while others wait for it in a fence (in MPI, MPI_Finalize)");
 }
 
 TEST(ranks_that_outlast_sigterm_get_all_of_kill_wait) {

@@ -52,7 +52,10 @@ void stage(Scene& scene, Incident incident) {
     };
     if (incident == outage) scene.add_outage(incident_at, length, scene.random.one_of({0U, 1U, WholeStep::srun_host}));
     if (incident == stopped_srun)
-        for_a_while([&](bool on) { on ? step.srun_loop().stop() : step.srun_loop().resume(); });
+        for_a_while([&](bool on) {
+            if (on) return step.srun_loop().stop();
+            step.srun_loop().resume();
+        });
     if (incident == suspension) for_a_while([&](bool on) { step.suspend(on); });
     if (incident == lost_packet)
         scene.scheduler.after(scene.random.up_to(30ms), [&] { step.network().lose_next_packet(); });

@@ -71,7 +71,9 @@ public:
             lost_.erase(rank);
             if (caches_.erase(rank) > 0) service_.short_cut().close();
             caches_[rank] = {};
-            on_loop_([=, this] { service_.connected(rank, node_.local_ranks.find(rank)->pid, false); });
+            on_loop_([=, this] {
+                service_.connected(rank, node_.local_ranks.find(rank)->pid + (are_wrapped ? 1000 : 0), false);
+            });
             done();
         });
     }
@@ -141,7 +143,11 @@ private:
             if (one->is_handed_over || !one->round->id.ranks.contains(rank)) continue;
             one->arrived.erase(rank);
             --one->counted;
-            one->arrived.empty() ? static_cast<void>(trackers_.erase(one)) : hand_over_if_full(one, false);
+            if (one->arrived.empty()) {
+                trackers_.erase(one);
+            } else {
+                hand_over_if_full(one, false);
+            }
         }
     }
 

@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "sim/collective_step.h"
+#include "sim/huge_step.h"
+#include "sim/seeds.h"
 #include "sim/world/workload.h"
 #include "support/check.h"
 
@@ -72,6 +74,21 @@ LARGE_TEST(no_node_of_10000_sends_over_2_2_times_a_large_result) {
     const double ratio = static_cast<double>(most_bytes) / static_cast<double>(large.result.size());
     fmt::print("For a result of {} bytes the busiest node sent {:.2f} times as much.\n", large.result.size(), ratio);
     CHECK_LE(ratio, 2.2);
+}
+
+// SIM_HUGE_NODES=10000 plays the full size. Vectors double and signals spread at random, which the margin allows for.
+LARGE_TEST(the_work_of_ending_a_step_is_linear_in_its_ranks) {
+    constexpr uint64_t growth = 8;
+    const auto nodes = static_cast<uint32_t>(number_from("SIM_HUGE_NODES", 256));
+    for (const auto& [ending, name] : endings) {
+        test::set_context(std::string(name));
+        const Effort small = play_huge_step(ending, nodes / growth);
+        const Effort large = play_huge_step(ending, nodes);
+        CHECK_LE(large.looks, small.looks * growth * 5 / 4);
+        CHECK_LE(large.allocated_bytes, small.allocated_bytes * growth * 3 / 2);
+        CHECK_LE(large.sent_bytes, small.sent_bytes * growth * 5 / 4);
+        CHECK_LE(large.messages, 3 * nodes);
+    }
 }
 
 TEST(a_collective_with_a_name_too_long_for_an_urgent_frame_can_break) {

@@ -34,10 +34,13 @@ public:
         std::optional<int> wait_status;
         std::optional<Duration> saves_for;
         bool saving = false;
+        bool is_doomed = false;
+        std::optional<int> program_status;  // behind a wrapper
     };
 
     Host(WholeStep& whole, NodeId node) : step(whole), id(node), keeper_loop(whole.scheduler_) {
         for (const Rank rank : step.plan_.layout.ranks_on(id)) tasks[rank] = {};
+        if (step.plan_.cgroups) cgroups.emplace(*step.plan_.cgroups, step.random_.percent(50) ? "step_0" : "step_0+1");
     }
 
     void proceed(Rank rank);
@@ -48,6 +51,7 @@ public:
             if (!tasks.at(rank).saving) proceed(rank);
         });
     }
+    void end_program(Rank rank, int wait_status);
     void end_task(Rank rank, int wait_status);
     void signal_all(int signal);
     void report_agent_ended(std::optional<int> wait_status);
@@ -58,6 +62,8 @@ public:
     WholeStep& step;
     NodeId id;
     bool started = false;
+    bool is_down = false;
+    std::optional<FakeCgroups> cgroups;
     std::map<Rank, Task> tasks;
     std::unique_ptr<Agent> agent;
     SimLoop keeper_loop;
@@ -87,6 +93,12 @@ public:
         const bool takes_short_cut = !plan.takes_short_cut.empty() && plan.takes_short_cut.at(host.id);
         clients =
             plan.speaks_pmi ? pmi_clients(node, loop_) : pmix_clients(node, loop_, whole_.random_, takes_short_cut);
+        uplink_.messenger().on<control::Died>([this](PeerId, const control::Died& dead) {
+            RankSet& heard = whole_.deaths_heard_[host_.id];
+            heard = heard.with(dead.by_signal).with(dead.otherwise);
+        });
+        clients->are_wrapped = plan.wrapper != Wrapper::none;
+        if (host.cgroups) memory_kills_ = host.cgroups->reader();
         for (const Rank rank : facts_.local_ranks()) node.local_ranks.started(rank, 100 + rank);
         node.join("4.2");
     }
@@ -112,6 +124,19 @@ public:
         loop_.after(drain + grace, [send] { send(SIGKILL); });
     }
     bool is_running(Rank rank) const override { return !host_.tasks.at(rank).wait_status; }
+    bool is_dying(Rank rank, bool or_program) const override {
+        const Host::Task& task = host_.tasks.at(rank);
+        return task.wait_status || (or_program && (task.is_doomed || task.program_status));
+    }
+    std::optional<int> status_of_program(Rank rank) const override {
+        return whole_.plan_.statuses_known ? host_.tasks.at(rank).program_status : std::nullopt;
+    }
+    std::optional<MemoryKills::Count> take_memory_kills() override {
+        return memory_kills_ ? std::optional(memory_kills_->take_new(loop_.now())) : std::nullopt;
+    }
+    control::MemoryKill describe_memory_kill(const std::vector<Rank>& survivors) const override {
+        return memory_kills_.value().describe(static_cast<uint32_t>(survivors.size()), survivors.size() << 20U);
+    }
     void observe(std::function<void(const control::Observation&)> done) override { done({}); }
     void sample_stacks(std::optional<Rank> only, PictureHandler done) override {
         if (!whole_.sample_stacks) return done({});
@@ -132,6 +157,7 @@ private:
     Uplink uplink_;
     PeerNetwork network_;
     size_t ended_ = 0;
+    std::optional<MemoryKills> memory_kills_;
     Lifetime lifetime_;
 
 public:
@@ -142,13 +168,18 @@ public:
 void WholeStep::Host::proceed(Rank rank) {
     Task& task = tasks.at(rank);
     const Script& script = step.plan_.scripts[rank];
-    if (task.wait_status) return;
-    if (task.next == script.size()) return end_task(rank, 0);
+    if (task.wait_status || task.program_status) return;
+    if (task.next == script.size()) return end_program(rank, 0);
     const Deed deed = script[task.next++];
     if (deed.kind == Deed::Kind::work) return proceed_after(deed.time, rank);
     if (deed.kind == Deed::Kind::until)
         return proceed_after(std::max(TimePoint(deed.time) - step.scheduler_.now(), Duration()), rank);
-    if (deed.kind == Deed::Kind::exit) return end_task(rank, deed.value);
+    if (deed.kind == Deed::Kind::exit) return end_program(rank, deed.value);
+    if (deed.kind == Deed::Kind::outgrow) {
+        task.is_doomed = true;
+        cgroups.value().kill_in_step(FakeCgroups::Limit::step);
+        return step.tasks_loop_.after(deed.time, [this, rank] { end_program(rank, SIGKILL); });
+    }
     // Without its agent, a call never returns.
     if (agent) call(rank, deed);
 }
@@ -181,8 +212,9 @@ void WholeStep::Host::call(Rank rank, const Deed& deed) {
                 next();
             });
         case Deed::Kind::abort:
-            return clients.abort(rank, deed.value,
-                                 [=, this] { step.tasks_loop_.defer([=, this] { end_task(rank, deed.value << 8); }); });
+            return clients.abort(rank, deed.value, [=, this] {
+                step.tasks_loop_.defer([=, this] { end_program(rank, deed.value << 8); });
+            });
         default:
             clients.vanish(rank);
             return next();
@@ -192,6 +224,17 @@ void WholeStep::Host::call(Rank rank, const Deed& deed) {
 void WholeStep::Host::check_value(const Deed& get, const std::optional<std::string>& found) {
     ++step.gets_;
     CHECK_EQ(found.value_or("nothing"), get.version == 0 ? "nothing" : value_of(get, get.owner, get.version));
+}
+
+void WholeStep::Host::end_program(Rank rank, int wait_status) {
+    const Wrapper wrapper = step.plan_.wrapper;
+    if (wrapper == Wrapper::none) return end_task(rank, wait_status);
+    if (tasks.at(rank).wait_status) return;
+    tasks.at(rank).program_status = wait_status;
+    if (agent) agent->clients->vanish(rank);
+    const int passed_on = WIFSIGNALED(wait_status) ? (128 + WTERMSIG(wait_status)) << 8 : wait_status;
+    step.tasks_loop_.after(wrapper == Wrapper::lives_on ? 60s : Duration(2ms),
+                           [=, this] { end_task(rank, wrapper == Wrapper::passes_status ? passed_on : 0); });
 }
 
 void WholeStep::Host::end_task(Rank rank, int wait_status) {
@@ -265,7 +308,11 @@ void WholeStep::kill_agent(NodeId node) {
 }
 
 void WholeStep::suspend(bool suspended) {
-    suspended ? tasks_loop_.stop() : tasks_loop_.resume();
+    if (suspended) {
+        tasks_loop_.stop();
+    } else {
+        tasks_loop_.resume();
+    }
     srun_.slurm = suspended ? SlurmState::suspended : SlurmState::running;
 }
 
@@ -277,6 +324,23 @@ void WholeStep::signal_tasks(int signal) {
             host.signal_all(signal);
         });
     }
+}
+
+void WholeStep::signal_tasks_on(NodeId node, int signal) {
+    hosts_.at(node)->signal_all(signal);
+}
+
+void WholeStep::set_down(NodeId node) {
+    hosts_.at(node)->is_down = true;
+    srun_.nodes.clear();
+    for (const auto& host : hosts_) {
+        if (!host->is_down) srun_.nodes.insert(plan_.layout.name_of(host->id));
+    }
+    signal_tasks_on(node, SIGKILL);
+}
+
+FakeCgroups& WholeStep::cgroups(NodeId node) {
+    return hosts_.at(node)->cgroups.value();
 }
 
 void WholeStep::save_on_sigterm(Rank rank, Duration time) {
@@ -291,7 +355,8 @@ std::optional<int> WholeStep::wait_status(Rank rank) const {
 void WholeStep::tell_srun_if_all_ended() {
     const auto all = [this](auto test) { return std::all_of(hosts_.begin(), hosts_.end(), test); };
     if (finishing_ || !all([](const auto& host) { return host->all_ended(); })) return;
-    if (!network_.is_plugged(srun_host) || !all([this](const auto& host) { return network_.is_plugged(host->id); })) {
+    if (!network_.is_plugged(srun_host) ||
+        !all([this](const auto& host) { return host->is_down || network_.is_plugged(host->id); })) {
         return srun_loop_.after(500ms, [this] { tell_srun_if_all_ended(); });
     }
     finishing_ = true;

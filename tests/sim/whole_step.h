@@ -9,6 +9,7 @@
 #include "coordinator/coordinator.h"
 #include "inspect/srun/stack_reports.h"
 #include "node/task_control.h"
+#include "sim/fake_cgroups.h"
 #include "sim/world/network.h"
 #include "sim/world/workload.h"
 #include "support/fake_srun.h"
@@ -18,7 +19,8 @@ namespace pmix_custom::sim {
 // One thing that a rank does. After its last, its task exits with 0.
 struct Deed {
     // In a `crash` its program dies, and its task goes on. `until` works until that long after the step began.
-    enum class Kind : uint8_t { work, until, init, put, join, get, finalize, crash, exit, abort };
+    // To `outgrow` is to be killed at the step's memory limit, and to take `time` to give the memory back.
+    enum class Kind : uint8_t { work, until, init, put, join, get, finalize, crash, exit, abort, outgrow };
 
     Kind kind = Kind::work;
     Duration time{};       // of work
@@ -33,6 +35,9 @@ class WholeStep {
 public:
     static constexpr NodeId srun_host = max_nodes;
 
+    // What a task does once its program has ended. With none, the task is the program.
+    enum class Wrapper : uint8_t { none, passes_status, exits_with_0, lives_on };
+
     struct Plan {
         Layout layout;
         Settings settings;
@@ -43,6 +48,8 @@ public:
         bool statuses_known = true;   // or else as on an old kernel, without the SPANK companion
         bool speaks_pmi = false;
         std::vector<bool> takes_short_cut = {};  // by node; if empty, none does
+        Wrapper wrapper = Wrapper::none;
+        std::optional<FakeCgroups::Version> cgroups = {};
     };
 
     WholeStep(Scheduler& scheduler, Random& random, Plan plan);
@@ -55,6 +62,9 @@ public:
     void suspend(bool suspended);
     // Slurm signals every task, whose script says what it does about that.
     void signal_tasks(int signal);
+    void signal_tasks_on(NodeId node, int signal);
+    // Slurm takes the node out of a job that goes on, kills its tasks, and no longer waits for them.
+    void set_down(NodeId node);
     // From now on, a task that gets SIGTERM works for this long and then exits with 0.
     void save_on_sigterm(Rank rank, Duration time);
 
@@ -62,6 +72,7 @@ public:
     bool run(Duration limit);
 
     const Plan& plan() const { return plan_; }
+    FakeCgroups& cgroups(NodeId node);
     Network& network() { return network_; }
     SimLoop& srun_loop() { return srun_loop_; }
     test::FakeSrun& srun() { return srun_; }
@@ -73,6 +84,7 @@ public:
     const std::vector<std::string>& node_messages() const { return node_messages_; }
     // By the node in whose log each is.
     const std::map<NodeId, FailureRecord>& records() const { return records_; }
+    RankSet deaths_heard_on(NodeId node) { return deaths_heard_[node]; }
     uint64_t signals_from_agents() const { return signals_from_agents_; }
     uint64_t rounds_checked() const { return rounds_checked_; }
     uint64_t gets() const { return gets_; }
@@ -100,6 +112,7 @@ private:
     std::vector<std::unique_ptr<Host>> hosts_;
     std::vector<std::string> node_messages_;
     std::map<NodeId, FailureRecord> records_;
+    std::map<NodeId, RankSet> deaths_heard_;
     uint64_t signals_from_agents_ = 0;
     uint64_t rounds_checked_ = 0;
     uint64_t gets_ = 0;

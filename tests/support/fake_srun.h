@@ -24,11 +24,12 @@ struct FakeSrun : Srun {
     void allocation(Callback<Allocation> done) override {
         loop.defer([done] { done(Allocation{}); });
     }
-    void state(std::function<void(SlurmState)> done) override {
+    void state(std::function<void(SlurmAnswer)> done) override {
         ++questions;
-        if (slurm) return loop.defer([done, answer = *slurm] { done(answer); });
+        if (slurm) return loop.defer([done, answer = SlurmAnswer{*slurm, nodes}] { done(answer); });
         // libslurm gives up after MessageTimeout.
-        timeout = loop.timer([this, done] { loop.defer([this, done] { done(slurm.value_or(SlurmState::unknown)); }); });
+        timeout =
+            loop.timer([this, done] { loop.defer([this, done] { done({slurm.value_or(SlurmState::unknown)}); }); });
         timeout->start(10s);
     }
     void signal_step(int signal) override {
@@ -39,6 +40,7 @@ struct FakeSrun : Srun {
 
     Loop& loop;
     std::optional<SlurmState> slurm = SlurmState::running;  // nothing if slurmctld is down
+    std::set<std::string> nodes;                            // of the job
     std::unique_ptr<Timer> timeout;
     std::optional<TimePoint> ends_at;
     unsigned questions = 0;  // to slurmctld

@@ -7,24 +7,44 @@
 #include <filesystem>
 #include <set>
 
+#include "base/process.h"
 #include "linux/process_state.h"
 #include "protocol/inspection.h"
+#include "protocol/launch.h"
 #include "protocol/timing.h"
 
 namespace pmix_custom {
+namespace {
+
+std::optional<control::FullDirectory> first_full(const Tasks::Directories& directories) {
+    // libpmix's shared store and Open MPI both take their room in pieces of 4 MiB.
+    constexpr uint64_t least_mib = 8;
+    for (const auto& [what, path, is_nodes] : directories) {
+        struct statvfs room {};
+        if (statvfs(path.c_str(), &room) != 0 || room.f_blocks == 0) continue;
+        const uint64_t free_mib = uint64_t{room.f_bavail} * room.f_frsize >> 20U;
+        if (free_mib < least_mib)
+            return {{fmt::format("{} {}", what, path), static_cast<uint32_t>(free_mib), is_nodes}};
+    }
+    return std::nullopt;
+}
+
+}  // namespace
 
 Tasks::Tasks(EventLoop& loop, bool slurm_reports, EndHandler on_end)
     : loop_(loop),
       observer_(loop),
       slurm_reports_(slurm_reports),
       on_end_(std::move(on_end)),
-      memory_kills_(Cgroup::of(getpid(), "memory")),
       core_reader_(loop),
       poll_timer_(loop.timer([this] { poll_without_pidfd(); })),
       term_timer_(loop.timer([this] { signal_all(SIGTERM); })),
       kill_timer_(loop.timer([this] { signal_all(SIGKILL); })) {}
 
 void Tasks::watch(Rank rank, pid_t pid) {
+    if (!std::exchange(has_sought_cgroup_, true)) {
+        if (const auto cgroup = Cgroup::of(pid, "memory")) memory_kills_.emplace(*cgroup, Fd(launch::oom_events_fd));
+    }
     Task& task = running_[rank] = {pid, process_state::open_pidfd(pid), nullptr, nullptr};
     if (task.pidfd) {
         task.watch = loop_.when_readable(task.pidfd.get(), [this, rank] { exited(rank); });
@@ -127,27 +147,42 @@ uint64_t Tasks::peak_memory_kib(Rank rank) const {
     return running_.contains(rank) ? process_state::peak_memory_kib(program_or_task_of(rank)) : 0;
 }
 
-std::vector<pid_t> Tasks::survivors() const {
-    std::vector<pid_t> tasks;
-    for (const auto& [rank, task] : running_) {
-        if (!process_state::has_exited(program_or_task_of(rank))) tasks.push_back(task.pid);
-    }
-    return tasks;
+bool Tasks::may_dump_core(uint32_t pid) const {
+    return process_state::may_dump_core(static_cast<pid_t>(pid));
 }
 
-control::Findings Tasks::examine() const {
-    // libpmix's shared store and Open MPI both take their room in pieces of 4 MiB.
-    constexpr uint64_t least_mib = 8;
-    control::Findings findings;
-    if (memory_kills_.has_kills()) findings.memory = memory_kills_.describe(survivors());
-    for (const auto& [what, path] : directories_) {
-        struct statvfs room {};
-        if (findings.full_directory || statvfs(path.c_str(), &room) != 0 || room.f_blocks == 0) continue;
-        const uint64_t free_mib = uint64_t{room.f_bavail} * room.f_frsize >> 20U;
-        if (free_mib < least_mib)
-            findings.full_directory = {fmt::format("{} {}", what, path), static_cast<uint32_t>(free_mib)};
+std::optional<MemoryKills::Count> Tasks::take_memory_kills() {
+    return memory_kills_ ? std::optional(memory_kills_->take_new(loop_.now())) : std::nullopt;
+}
+
+// The victim may still be giving its memory back, so the cgroup's total would say nothing of the survivors'.
+control::MemoryKill Tasks::describe_memory_kill(const std::vector<Rank>& survivors) const {
+    uint64_t kib = 0;
+    for (const Rank rank : survivors) {
+        for (const pid_t member : process_state::family_of(running_.at(rank).pid))
+            kib += process_state::anonymous_memory_kib(member);
     }
-    return findings;
+    return memory_kills_.value().describe(static_cast<uint32_t>(survivors.size()), kib << 10U);
+}
+
+bool Tasks::is_dying(Rank rank, bool or_program) const {
+    return !running_.contains(rank) || process_state::is_dying(running_.at(rank).pid) ||
+           (or_program && process_state::is_dying(program_or_task_of(rank)));
+}
+
+// A file system can hang, so a thread asks it, and only one at a time. Ranks that die together share an answer.
+std::optional<control::FullDirectory> Tasks::find_full_directory() {
+    const auto has_answer = [this](Duration wait) {
+        return full_directory_.wait_for(wait) == std::future_status::ready;
+    };
+    if (!full_directory_.valid() || (loop_.now() >= full_directory_expires_ && has_answer({}))) {
+        std::packaged_task<std::optional<control::FullDirectory>()> question(std::bind_front(first_full, directories_));
+        full_directory_ = question.get_future();
+        full_directory_expires_ = loop_.now() + timing::better_cause;
+        thread_without_signals(std::move(question)).detach();
+        has_answer(timing::file_system_answer);
+    }
+    return has_answer({}) ? full_directory_.get() : std::nullopt;
 }
 
 void Tasks::read_core(Rank rank, const PictureHandler& done) {

@@ -4,10 +4,10 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 
-#include "agent/tasks/memory_kills.h"
 #include "inspect/node/observer.h"
 #include "io/event_loop.h"
 #include "job/rank_set.h"
@@ -26,18 +26,23 @@ public:
     // Stops watching a task that has gone from its hook, so that its pid means nothing.
     void forget(Rank rank);
 
-    // Those in which the ranks need room, each after what it is to the user.
-    using Directories = std::vector<std::pair<std::string, std::string>>;
+    // The directories in which the ranks need room. Of several that are full, the first is named.
+    struct Directory {
+        std::string what;
+        std::string path;
+        bool is_nodes = false;  // only Slurm and we write there
+    };
+    using Directories = std::vector<Directory>;
     void note_directories(Directories directories) { directories_ = std::move(directories); }
 
     // slurmstepd has reaped the task.
     void reaped(Rank rank, int wait_status);
-    // It has reaped them all. Reports those whose end we have yet to notice.
+    // slurmstepd has reaped them all. Reports those whose end we have yet to notice.
     void all_reaped();
 
     // With `grace`, SIGKILL follows after it.
     void signal(const RankSet& ranks, int signal, std::optional<Duration> grace);
-    // Their children too, as far as those have stayed in the tasks' process groups.
+    // Signals the tasks' children too, as far as those have stayed in the tasks' process groups.
     void signal_all(int signal) const;
 
     void terminate(Duration drain, Duration grace, bool ask_first) override;
@@ -45,7 +50,11 @@ public:
     void watch_program(Rank rank, uint32_t pid) override;
     std::optional<int> status_of_program(Rank rank) const override;
     uint64_t peak_memory_kib(Rank rank) const override;
-    control::Findings examine() const override;
+    bool may_dump_core(uint32_t pid) const override;
+    std::optional<MemoryKills::Count> take_memory_kills() override;
+    control::MemoryKill describe_memory_kill(const std::vector<Rank>& survivors) const override;
+    bool is_dying(Rank rank, bool or_program) const override;
+    std::optional<control::FullDirectory> find_full_directory() override;
     void read_core(Rank rank, const PictureHandler& done) override;
     bool is_in_container(Rank rank) const override;
     bool all_stopped() const override;
@@ -70,7 +79,6 @@ private:
     };
 
     Observer::Pids pids() const;
-    std::vector<pid_t> survivors() const;
     pid_t program_or_task_of(Rank rank) const;
     void exited(Rank rank);
     void report(Rank rank, std::optional<int> wait_status);
@@ -82,8 +90,11 @@ private:
     EndHandler on_end_;
     std::map<Rank, Task> running_;
     std::map<Rank, Client> programs_;  // the latest of each
-    MemoryKills memory_kills_;
+    std::optional<MemoryKills> memory_kills_;
+    bool has_sought_cgroup_ = false;
     Directories directories_;
+    std::shared_future<std::optional<control::FullDirectory>> full_directory_;
+    TimePoint full_directory_expires_;
     SamplerProcess core_reader_;
     std::map<Rank, std::unique_ptr<Timer>> awaiting_status_;
     std::unique_ptr<Timer> poll_timer_;

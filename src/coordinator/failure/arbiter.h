@@ -2,13 +2,14 @@
 // doc/architecture.md has the rules.
 #pragma once
 
-#include <list>
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
 
 #include "coordinator/failure/deaths.h"
 #include "coordinator/failure/lateness.h"
+#include "coordinator/failure/survivors.h"
 
 namespace pmix_custom {
 
@@ -52,7 +53,7 @@ private:
     void on_progress(NodeId node, const control::Progress& progress);
     void on_stranded(NodeId node, const control::Stranded& stranded, const Callback<Empty>& weighed, TimePoint heard);
     void on_unanswered(NodeId node, control::Unanswered report);
-    void on_link_lost(NodeId node, const control::LinkLost& lost);
+    void on_link_lost(NodeId node, const control::LinkLost& lost, const Callback<Empty>& given_up);
     void on_overdue(NodeId node, const control::Overdue& overdue, const Callback<Empty>& told);
     void on_failed(PeerId sender, const control::Failed& failure, const Callback<Empty>& heard);
     void on_agent_ended(const control::AgentEnded& ended, const Callback<control::Terminate>& reply);
@@ -60,9 +61,11 @@ private:
     void on_findings(NodeId node, const control::Findings& findings);
     void agent_gone(NodeId node, const Error& end_reason);
     void weigh_early_reports(NodeId node);
-    void propose_agent_lost(NodeId node);
+    void on_agent_lost(NodeId node);
+    void on_cut_off(NodeId node, const std::string& reason);
+    void on_node_lost(NodeId node, const Cause& cause);
     void propose_once_in_use(Action proposal);
-    bool is_first_time(const std::string& message);
+    bool is_first_time(const control::Notice& notice);
     void log_report(NodeId node, std::string_view what) const;
 
     Loop& loop_;
@@ -76,22 +79,24 @@ private:
     Evidence evidence_;
     Deaths deaths_;
     Lateness lateness_;
+    Survivors survivors_;
     // Reports of a wait for a rank, which have overtaken those of the rank's own node.
     // Each is weighed again when that node reports, or its own time is up.
     struct EarlyReport {
-        NodeId home = 0;
         Action weigh;
         std::unique_ptr<Timer> timer = {};
     };
-    std::list<EarlyReport> early_reports_;
+    std::multimap<NodeId, EarlyReport> early_reports_;  // by the awaited rank's node
 
     std::vector<std::function<void(const RankState&)>> rank_listeners_;
     Action node_gone_;
     Action all_joined_;
     std::optional<NodeId> first_joined_;
-    Action held_;                       // until the step turns out to use us
-    std::vector<RankState> tolerated_;  // deaths, for the nodes that join later
-    std::set<std::string> told_;
+    Action held_;  // until the step turns out to use us
+    std::map<control::Notice::Kind, std::set<std::string>> told_;
+    std::set<NodeId> given_up_;
+    std::set<NodeId> agents_without_memory_;
+    std::map<std::string, NodeId> nodes_by_name_;  // made when it is first needed
     bool in_use_ = false;
     bool under_shell_ = false;  // never cleared: that task is a shell, and stays one between its programs
     bool fault_tolerant_ = false;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "coordinator/failure/diagnosis.h"
 
 namespace pmix_custom {
 namespace {
@@ -10,25 +11,30 @@ constexpr size_t max_message_bytes = 2000;
 
 }  // namespace
 
-CauseSelector::CauseSelector(Loop& loop, Srun& srun, StepTermination& termination)
+CauseSelector::CauseSelector(Loop& loop, StepId step, const Layout& layout, Srun& srun, StepTermination& termination)
     : clock_(loop),
+      layout_(layout),
       srun_(srun),
       termination_(termination),
       weighing_timer_(loop.timer([this] { ask(); })),
       patience_timer_(loop.timer([this] { on_slurm_slow(); })),
-      held_notice_timer_(loop.timer([this] { tell_held_notices(); })) {}
+      held_notice_timer_(loop.timer([this] { tell_held_notices(); })) {
+    set_subject("step " + to_string(step));
+}
 
 void CauseSelector::propose(Precedence precedence, const Cause& cause) {
     propose(precedence, cause.message, [cause] { return cause; });
 }
 
 void CauseSelector::propose(Precedence precedence, std::string_view report, Words words) {
-    const auto log_outcome = [&](const char* outcome) { log::debug("cause {}: {}", outcome, printable(report)); };
+    const auto log_outcome = [&](const char* outcome) {
+        if (log::enabled(log::Level::debug)) log::debug("cause {}: {}", outcome, printable(report));
+    };
     if (state_ == State::ending) return log_outcome("dropped, since the step is ending");
     if (state_ == State::left_to_slurm) return log_outcome("dropped, since Slurm is ending the step");
     if (precedence == Precedence::maybe_cancelled && answer_ == SlurmState::preempting)
         return log_outcome("dropped, since Slurm is preempting the job");
-    const bool is_plain = precedence == Precedence::abort || precedence == Precedence::proof;
+    const bool is_plain = precedence != Precedence::echo && precedence != Precedence::maybe_cancelled;
     if (is_plain && (!runner_up_ || precedence > runner_up_->precedence)) runner_up_ = {precedence, words};
     if (candidate_ && (precedence <= candidate_->precedence || candidate_->precedence >= Precedence::maybe_cancelled))
         return log_outcome("dropped for an earlier one");
@@ -40,7 +46,7 @@ void CauseSelector::propose(Precedence precedence, std::string_view report, Word
     if (precedence == Precedence::proof) {
         weighing_timer_->start({});
     } else if (state_ == State::watching || precedence == Precedence::maybe_cancelled) {
-        const bool may_echo_child = has_children_ && precedence != Precedence::maybe_cancelled;
+        const bool may_echo_child = has_children_ && precedence < Precedence::maybe_cancelled;
         weighing_timer_->start(may_echo_child ? timing::better_cause_from_child : timing::better_cause);
     }
     state_ = State::weighing;
@@ -67,11 +73,12 @@ void CauseSelector::ask() {
 void CauseSelector::ask_slurm(std::function<void(SlurmState)> done) {
     if (answer_ == SlurmState::ending || clock_.now() < answer_expires_) return done(answer_);
     askers_.push_back(std::move(done));
-    if (askers_.size() == 1) srun_.state([this](SlurmState answer) { hear_slurm(answer); });
+    if (askers_.size() == 1) srun_.state([this](SlurmAnswer answer) { hear_slurm(std::move(answer)); });
 }
 
-void CauseSelector::hear_slurm(SlurmState answer) {
-    answer_ = answer;
+void CauseSelector::hear_slurm(SlurmAnswer whole) {
+    const SlurmState answer = answer_ = whole.state;
+    jobs_nodes_ = std::move(whole.nodes);
     if (answer != SlurmState::unknown) answer_expires_ = clock_.now() + timing::slurm_answer_lasts;
     if (answer == SlurmState::ending && state_ != State::ending) decide(State::left_to_slurm);
     if (answer == SlurmState::preempting) weigh_for({});
@@ -101,8 +108,18 @@ void CauseSelector::on_slurm_slow() {
     if (concluded_) std::exchange(concluded_, {})();
 }
 
+Cause CauseSelector::unless_node_was_taken(Cause cause) const {
+    if (jobs_nodes_.empty() || cause.nodes.empty() || jobs_nodes_.contains(layout_.name_of(cause.nodes.front())))
+        return cause;
+    std::vector<NodeId> taken;
+    for (NodeId node = 0; node < layout_.node_count(); ++node) {
+        if (!jobs_nodes_.contains(layout_.name_of(node))) taken.push_back(node);
+    }
+    return diagnosis::nodes_taken(layout_, taken, std::move(cause));
+}
+
 void CauseSelector::take_candidate() {
-    Cause& cause = taken_.emplace(candidate_.value().words());
+    Cause& cause = taken_.emplace(unless_node_was_taken(candidate_.value().words()));
     if (!cause.message.empty()) {
         for (const std::string& notice : held_notices_) cause.message += " Also, " + notice;
         cause.message = prefix_ + printable(cause.message, max_message_bytes) + suffix_;
@@ -115,7 +132,11 @@ void CauseSelector::take_candidate() {
 void CauseSelector::decide(State outcome) {
     weighing_timer_->cancel();
     state_ = outcome;
-    outcome == State::ending ? take_candidate() : log::debug("Slurm is ending the step, so no cause is taken");
+    if (outcome == State::ending) {
+        take_candidate();
+    } else {
+        log::debug("Slurm is ending the step, so no cause is taken");
+    }
     announce_certain_end();
     for (const auto& listener : std::exchange(decision_listeners_, {})) listener(outcome == State::ending);
 }

@@ -20,15 +20,15 @@ public:
     enum class Precedence : uint8_t {
         echo,   // a broken link, or a wait for a rank that has finalized but not ended
         abort,  // Open MPI 5 aborts when a peer's socket closes, which can be before we hear of that peer's death
-        // The last two are equals. A cancelled step looks like a death by a signal at first, so that waits for the
-        // rest.
-        maybe_cancelled,
+        // The last three are equals, but two of them wait a moment for what else has happened.
+        maybe_cancelled,  // a death by a signal, which may be on its way to every rank
+        maybe_reaction,   // a failure, perhaps because of a rank whose leaving has yet to be reported
         proof,
     };
     // Called at the last moment, when the most is known.
     using Words = std::function<Cause()>;
 
-    CauseSelector(Loop& loop, Srun& srun, StepTermination& termination);
+    CauseSelector(Loop& loop, StepId step, const Layout& layout, Srun& srun, StepTermination& termination);
 
     void propose(Precedence precedence, std::string_view report, Words words);
     void propose(Precedence precedence, const Cause& cause);
@@ -55,11 +55,14 @@ public:
 
     bool has_candidate() const { return state_ != State::watching; }
     bool is_ending() const { return state_ == State::ending; }
+    bool is_left_to_slurm() const { return state_ == State::left_to_slurm; }
+    // In place of `cause`, if slurmctld's last answer shows that the node which it names is no longer the job's.
+    Cause unless_node_was_taken(Cause cause) const;
     const std::optional<Cause>& taken() const { return taken_; }
 
     // For a step that has spawned another.
     void allow_for_children() { has_children_ = true; }
-    // For a step whose messages would be taken for another's.
+    // Every message begins with its subject, which is "step 7.0" unless this is called.
     void set_subject(const std::string& subject) { prefix_ = subject + ": "; }
     // For a circumstance that may explain whatever goes wrong.
     void add_to_any_cause(const std::string& sentence) { suffix_ += " " + sentence; }
@@ -73,7 +76,7 @@ private:
     };
 
     void ask();
-    void hear_slurm(SlurmState answer);
+    void hear_slurm(SlurmAnswer whole);
     void weigh(SlurmState answer);
     void on_slurm_slow();
     void take_candidate();
@@ -82,6 +85,7 @@ private:
     void tell_held_notices();
 
     const Clock& clock_;
+    const Layout& layout_;
     Srun& srun_;
     StepTermination& termination_;
     State state_ = State::watching;
@@ -91,6 +95,7 @@ private:
 
     std::vector<std::function<void(SlurmState)>> askers_;  // of the question that is on its way
     SlurmState answer_ = SlurmState::unknown;
+    std::set<std::string> jobs_nodes_;
     TimePoint answer_expires_;
     bool in_doubt_ = false;
     std::unique_ptr<Timer> patience_timer_;

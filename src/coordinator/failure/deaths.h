@@ -18,15 +18,17 @@ public:
 
     // From now on a death is only told.
     void tolerate() { tolerated_ = true; }
-    // Its end is the abort's consequence, and no cause of its own.
+    bool are_tolerated() const { return tolerated_; }
+    // The rank's end is the abort's consequence, and no cause of its own.
     void note_abort(Rank rank) { aborters_.insert(rank); }
     bool has_aborted(Rank rank) const { return aborters_.contains(rank); }
 
     // For each report of a rank, which the step's state has taken in.
     void on_report(const RankState& rank);
     void on_stranded(Rank rank, Activity activity, MpiCall mpi_call);
-    // Adds a death that the user has not been told of, since it may be the true cause.
-    Cause with_untold_death(Cause cause, std::optional<Rank> subject) const;
+    // Adds what else is known to a cause that was reported at `failed_at`, and whose subject is `failed`: a rank that
+    // had left before, and what the nodes have found.
+    Cause in_context(Cause cause, std::optional<Rank> failed, TimePoint failed_at) const;
 
     // No more reports will come.
     void conclude();
@@ -35,9 +37,8 @@ private:
     bool may_be_cancelled(const RankState& rank) const;
     void propose_end_of(const RankState& rank, const CauseSelector::Words& words);
     void await_cancellation(const RankState& rank);
-    Cause words_for_death(Rank rank) const;
-    bool all_ended() const;
-    bool any_unfinished() const;
+    std::optional<Cause> signal_to_many(const RankState& first) const;
+    std::optional<Rank> who_left_before(Rank failed, TimePoint failed_at) const;
     void warn();
     void end_of_grace();
 
@@ -57,12 +58,14 @@ private:
 
     // The ranks whose deaths do not end the step by themselves, and when each died. One that comes back is taken out.
     std::map<Rank, TimePoint> quiet_deaths_;
-    // The first of them, or the first since that one came back.
+    // The ranks of a PyTorch step that have ended without a failure, and when.
+    std::vector<std::pair<Rank, TimePoint>> torch_ends_;
+    // The first quiet death, or the first since that rank came back.
     std::optional<Rank> first_quiet_;
     TimePoint first_quiet_at_;
     TimePoint last_end_at_;
     bool warned_ = false;
-    bool may_warn_ = false;  // slurmctld has said that it is not the cause
+    bool may_warn_ = false;  // slurmctld has said that Slurm is not the cause
     std::unique_ptr<Timer> warning_timer_;
     std::unique_ptr<Timer> grace_timer_;
 };

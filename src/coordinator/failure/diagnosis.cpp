@@ -13,12 +13,6 @@
 namespace pmix_custom::diagnosis {
 namespace {
 
-// Above the standard signals, an exit code is more likely the program's own.
-std::optional<int> signal_by_shell(int wait_status) {
-    const int signal = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) - 128 : 0;
-    return signal > 0 && signal <= SIGSYS ? std::optional(signal) : std::nullopt;
-}
-
 std::string manner_of_ending(std::optional<int> wait_status) {
     if (!wait_status) return "ended";
     if (WIFSIGNALED(*wait_status)) {
@@ -38,7 +32,7 @@ std::optional<int> exit_code_for(std::optional<int> wait_status) {
 }
 
 Cause about(const Layout& layout, const RankState& rank, std::string message) {
-    const auto signal = signal_of(rank);
+    const auto signal = rank.signal();
     FailureRecord record{signal        ? FailureKind::signal
                          : rank.died() ? FailureKind::exit
                                        : FailureKind::missing,
@@ -60,13 +54,16 @@ bool makes_core(int signal) {
     return std::ranges::count(signals, signal) > 0;
 }
 
-std::string advice_for_signal(int signal) {
-    return makes_core(signal) ? "See its output. Its stack needs ulimit -c unlimited." : "Find out who sent it.";
-}
-
 std::string advice_for_death(const RankState& rank) {
-    if (core_of(rank) == Core::written) return "See its output, and its core file.";
-    if (const auto signal = signal_of(rank)) return advice_for_signal(*signal);
+    const Core core = core_of(rank);
+    if (core == Core::written) return "See its output, and its core file.";
+    if (const auto signal = rank.signal()) {
+        if (!makes_core(*signal)) return *signal == SIGPIPE ? "See its output." : "Find out who sent it.";
+        if (!rank.may_dump_core) return "See its output. Its stack needs ulimit -c unlimited.";
+        if (core == Core::possible) return "See its output.";
+        return "See its output. The kernel wrote no core file of it, as when ranks that crash together need one name "
+               "under kernel.core_pattern, or the directory can't be written.";
+    }
     if (rank.program_end() == 0) return "Check that every rank calls MPI_Finalize.";
     return rank.wait_status ? "See its output." : "See its output, and what srun says of its task.";
 }
@@ -112,16 +109,17 @@ std::string describe_awaited(const Layout& layout, const control::Wait& wait, co
 
 }  // namespace
 
-std::optional<int> signal_of(const RankState& rank) {
-    const auto end = rank.program_end();
-    if (!end) return std::nullopt;
-    return WIFSIGNALED(*end) ? WTERMSIG(*end) : signal_by_shell(*end);
+bool may_be_sent(int signal) {
+    constexpr std::array own_faults{SIGSEGV, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPIPE, SIGXFSZ};
+    return std::ranges::count(own_faults, signal) == 0;
 }
 
 Core core_of(const RankState& rank) {
-    if (!makes_core(signal_of(rank).value_or(0))) return Core::none;
+    if (!makes_core(rank.signal().value_or(0))) return Core::none;
     const int end = rank.program_end().value_or(0);
-    return !WIFSIGNALED(end) ? Core::possible : WCOREDUMP(end) ? Core::written : Core::none;
+    if (!WIFSIGNALED(end)) return Core::possible;
+    if (WCOREDUMP(end)) return Core::written;
+    return rank.may_dump_core ? Core::failed : Core::none;
 }
 
 Cause reported(const Layout& layout, const control::Failed& failure, std::optional<NodeId> agents_node, PeerId sender) {
@@ -129,7 +127,9 @@ Cause reported(const Layout& layout, const control::Failed& failure, std::option
     FailureRecord& record = cause.record;
     const Rank hooks_rank = number_of(sender) - layout.size();
     if (failure.aborter && *failure.aborter < layout.size()) {
-        record = {FailureKind::abort, RankSet::of({*failure.aborter}), {}, failure.exit_code};
+        cause.is_abort = true;
+        cause.is_recorded = failure.exit_code != 0;
+        if (cause.is_recorded) record = {FailureKind::abort, RankSet::of({*failure.aborter}), {}, failure.exit_code};
     } else if (failure.stepd_lost) {
         record.kind = FailureKind::agent;
     } else if (!agents_node && hooks_rank < layout.size()) {
@@ -142,7 +142,7 @@ Cause reported(const Layout& layout, const control::Failed& failure, std::option
 
 std::string death_of(const Layout& layout, const RankState& rank) {
     std::string death = layout.describe(rank.rank) + " " + manner_of_ending(rank.program_end()) +
-                        (signal_of(rank) ? "" : " without finalizing");
+                        (rank.never_finalized() && !rank.signal() ? " without finalizing" : "");
     if (rank.stage != Stage::lost || rank.wait_status.value_or(0) != 0) return death;
     return "the program of " + death + (rank.wait_status ? " (the task's exit code 0 is its wrapper's)" : "");
 }
@@ -151,21 +151,47 @@ Cause died(const Layout& layout, const RankState& rank) {
     return about(layout, rank, death_of(layout, rank) + ". " + advice_for_death(rank));
 }
 
-Cause killed(const Layout& layout, const RankSet& ranks, int signal) {
-    return {fmt::format("{} were killed by signal {} ({}). {}", layout.describe(ranks), signal, strsignal(signal),
-                        advice_for_signal(signal)),
-            128 + signal,
-            layout.nodes_of(ranks),
-            {FailureKind::signal, ranks, signal}};
+Cause killed(const Layout& layout, const RankSet& ranks, int signal, bool is_steps) {
+    const bool is_all = ranks.size() == layout.size() && ranks.size() > 1;
+    const std::string who = is_all ? "every rank was" : layout.describe(ranks) + (ranks.size() == 1 ? " was" : " were");
+    const char* whence =
+        is_steps ? ", as when Slurm or srun signals the step: scancel, sbatch --signal, or a signal to srun."
+                 : ". Find out who sent it.";
+    return {.message = fmt::format("{} killed by signal {} ({}){}", who, signal, strsignal(signal), whence),
+            .exit_code = 128 + signal,
+            .nodes = layout.nodes_of(ranks),
+            .record = {FailureKind::signal, ranks, signal},
+            .is_recorded = !is_steps};
 }
 
-std::string death_warning(const Layout& layout, const RankState& rank, size_t others, std::optional<Duration> grace) {
+Cause left_first(const Layout& layout, const RankState& rank, const Cause& failure) {
+    const std::string leaving = rank.died() ? death_of(layout, rank) + ", and just after that"
+                                            : fmt::format("{} had just {} when", layout.describe(rank.rank),
+                                                          manner_of_ending(rank.wait_status));
+    Cause cause = about(layout, rank,
+                        fmt::format("{} {} If the others still needed rank {}, look at that rank first.", leaving,
+                                    failure.message, rank.rank));
+    cause.exit_code = failure.exit_code;
+    cause.is_abort = failure.is_abort;
+    cause.nodes.insert(cause.nodes.end(), failure.nodes.begin(), failure.nodes.end());
+    return cause;
+}
+
+Cause nodes_taken(const Layout& layout, const std::vector<NodeId>& nodes, Cause effect) {
+    std::vector<Rank> ranks;
+    for (const NodeId node : nodes)
+        ranks.insert(ranks.end(), layout.ranks_on(node).begin(), layout.ranks_on(node).end());
+    effect.message = fmt::format("Slurm has taken {} out of the job, with {}. `sinfo -R` says why a node is down.",
+                                 layout.describe_nodes(nodes), RankSet::of(std::move(ranks)).describe());
+    effect.is_recorded = false;
+    return effect;
+}
+
+Cause death_warning(const Layout& layout, const RankState& rank, size_t others) {
     std::string warning = death_of(layout, rank);
     if (others > 0)
         warning += fmt::format(", and {} more {} not finalize", others, others == 1 ? "rank did" : "ranks did");
-    warning += ". " + advice_for_death(rank);
-    if (grace) warning += fmt::format(" The other ranks have {} s (KillWait) to finish.", whole_seconds(*grace));
-    return warning;
+    return about(layout, rank, warning + ". " + advice_for_death(rank));
 }
 
 Cause outlived(const Layout& layout, const RankState& rank, Duration grace, bool was_told) {
@@ -226,16 +252,26 @@ Cause spawned_step_failed(const Layout& layout, Rank parent, int wait_status) {
 }
 
 // libpmix crashes when it gets no memory, so the manner alone would hide that cause.
+bool lacked_memory(const control::AgentEnded& ended) {
+    return ended.killed_for_memory || (ended.limit_mib > 0 && ended.peak_mib >= ended.limit_mib / 2);
+}
+
 std::string end_of_agent(const control::AgentEnded& ended) {
+    if (ended.killed_for_memory) {
+        const std::string limit = fmt::format(" under the job's memory limit of {} MiB", ended.jobs_limit_mib);
+        return fmt::format("it was killed for memory{}, having used {} MiB", ended.jobs_limit_mib > 0 ? limit : "",
+                           ended.peak_mib);
+    }
     std::string end = "it " + manner_of_ending(ended.wait_status.value_or(0));
-    if (ended.limit_mib == 0 || ended.peak_mib < ended.limit_mib / 2) return end;
+    if (!lacked_memory(ended)) return end;
     return fmt::format("{}, having used {} of the {} MiB of memory that it may", end, ended.peak_mib, ended.limit_mib);
 }
 
-Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason) {
-    return about_node(layout, node, FailureKind::agent,
-                      fmt::format("lost the agent of {} ({}). Check that node's slurmd log and kernel log.",
-                                  describe_node(layout, node), printable(reason)));
+Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason, bool for_memory) {
+    return about_node(layout, node, for_memory ? FailureKind::memory : FailureKind::agent,
+                      fmt::format("lost the agent of {} ({}). {}", describe_node(layout, node), printable(reason),
+                                  for_memory ? "Put less data, or ask for more with --mem."
+                                             : "Check that node's slurmd log and kernel log."));
 }
 
 Cause cut_off(const Layout& layout, NodeId node, const std::string& reason) {

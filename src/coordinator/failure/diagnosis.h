@@ -10,33 +10,38 @@
 
 namespace pmix_custom::diagnosis {
 
-// The signal that killed a rank's task, or its program if a shell has passed that on as 128 and more.
-std::optional<int> signal_of(const RankState& rank);
+// False for a signal that a process gets for a fault of its own.
+bool may_be_sent(int signal);
 
 // "rank 2 on n3 was killed by signal 11 (Segmentation fault)", for a rank that went between init and finalize.
 std::string death_of(const Layout& layout, const RankState& rank);
 Cause died(const Layout& layout, const RankState& rank);
-// A shell does not pass on whether the kernel has written one.
-enum class Core : uint8_t { none, possible, written };
+// Whether the kernel has written a core file. A shell does not pass that on, so behind one a core is only `possible`.
+enum class Core : uint8_t { none, failed, possible, written };
 Core core_of(const RankState& rank);
 // A failure that a node, or a task's hook on it, has explained and logged by itself.
 Cause reported(const Layout& layout, const control::Failed& failure, std::optional<NodeId> agents_node, PeerId sender);
-// Several ranks got one signal.
-Cause killed(const Layout& layout, const RankSet& ranks, int signal);
-// The warning about a death that does not end the step: for now, if there is a `grace`, or else at all.
-std::string death_warning(const Layout& layout, const RankState& rank, size_t others, std::optional<Duration> grace);
-// The other ranks have outlasted that grace. A death that `was_told` is not told again.
+// Ranks got one signal. It `is_steps` if it seems to have been sent to the step as a whole.
+Cause killed(const Layout& layout, const RankSet& ranks, int signal, bool is_steps);
+// `failure` came just after `rank` had left.
+Cause left_first(const Layout& layout, const RankState& rank, const Cause& failure);
+// The job has lost these nodes, and `effect` is what we saw of that.
+Cause nodes_taken(const Layout& layout, const std::vector<NodeId>& nodes, Cause effect);
+// The warning about a death that does not end the step, or not yet.
+Cause death_warning(const Layout& layout, const RankState& rank, size_t others);
+// The other ranks have outlasted their grace. A death that `was_told` is not told again.
 Cause outlived(const Layout& layout, const RankState& rank, Duration grace, bool was_told);
 // A rank ended without connecting, on a node that has turned away a client of another uid.
 Cause refused(const Layout& layout, const RankState& rank);
 // A rank has finished, and others wait for it.
 Cause stranded(const Layout& layout, const RankState& rank, Activity activity, MpiCall mpi_call);
-// Its srun ended badly, without a word of ours.
+// The spawned step's srun ended badly, without a word of ours.
 Cause spawned_step_failed(const Layout& layout, Rank parent, int wait_status);
 
 // "it was killed by signal 9 (Killed)"
 std::string end_of_agent(const control::AgentEnded& ended);
-Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason);
+bool lacked_memory(const control::AgentEnded& ended);
+Cause agent_lost(const Layout& layout, NodeId node, const std::string& reason, bool for_memory);
 // Neither srun nor a peer that needs it can reach the node.
 Cause cut_off(const Layout& layout, NodeId node, const std::string& reason);
 Cause link_lost(const Layout& layout, NodeId from, NodeId to, const std::string& reason);

@@ -9,6 +9,7 @@ namespace pmix_custom {
 namespace {
 
 using control::MemoryKill;
+using Role = control::Findings::Role;
 
 // What follows "was killed".
 std::string at_limit(const MemoryKill& kill) {
@@ -34,7 +35,10 @@ std::string use_and_advice(const MemoryKill& kill, size_t victims) {
         use += fmt::format(", and the {} others there about {} MiB each", kill.survivors,
                            (kill.survivors_mib + kill.survivors / 2) / kill.survivors);
     }
-    return use + ". Ask for more with --mem.";
+    constexpr uint64_t far_more = 4;
+    const bool stands_out = victims == 1 && kill.freed_mib > kill.limit_mib / 2 &&
+                            uint64_t{kill.freed_mib} * kill.survivors > far_more * kill.survivors_mib;
+    return use + (stands_out ? ". Look at why that rank takes so much more." : ". Ask for more with --mem.");
 }
 
 FailureKind kind_of(const MemoryKill& kill) {
@@ -43,46 +47,53 @@ FailureKind kind_of(const MemoryKill& kill) {
 
 }  // namespace
 
-void Evidence::add(NodeId node, const control::Findings& findings) {
-    control::Findings& known = nodes_[node];
-    if (findings.memory) known.memory = findings.memory;
-    if (findings.full_directory) known.full_directory = findings.full_directory;
+// A wrapped rank is examined twice, when its program goes and when its task does.
+void Evidence::add(const control::Findings& findings) {
+    if (!died_with_memory_kill(findings.rank) || findings.role == Role::victim) deaths_[findings.rank] = findings;
 }
 
-// On an old kernel we may not know how it ended, and behind a wrapper only that it has vanished.
-bool Evidence::was_killed_for_memory(const RankState& rank) const {
-    const auto node = nodes_.find(layout_.node_of(rank.rank));
-    const bool may_be_killed = rank.program_end() ? diagnosis::signal_of(rank) == SIGKILL : rank.died();
-    return node != nodes_.end() && node->second.memory && may_be_killed;
+bool Evidence::died_with_memory_kill(Rank rank) const {
+    const auto found = deaths_.find(rank);
+    if (found == deaths_.end() || !found->second.memory || found->second.role == Role::bystander) return false;
+    // A wrapper may have passed on the status since.
+    const RankState& state = state_.rank(rank);
+    return !state.program_end() || state.signal() == SIGKILL;
 }
 
-Cause Evidence::out_of_memory(NodeId node) const {
-    const MemoryKill& kill = nodes_.at(node).memory.value();
-    const RankSet victims = state_.ranks_where([this](const RankState& rank) { return was_killed_for_memory(rank); });
-    const auto there = layout_.ranks_on(node);
-    const auto victims_there = std::ranges::count_if(there, [&](Rank rank) { return victims.contains(rank); });
-    const bool one_node = static_cast<size_t>(victims_there) == victims.size();
-    const std::string message =
-        fmt::format("{} {} killed {}. {}{}", layout_.describe(victims), victims.size() == 1 ? "was" : "were",
-                    at_limit(kill), one_node ? "" : fmt::format("On {}: ", layout_.name_of(node)),
-                    use_and_advice(kill, static_cast<size_t>(victims_there)));
+Cause Evidence::out_of_memory(const control::Findings& first) const {
+    const MemoryKill& kill = first.memory.value();
+    const NodeId node = layout_.node_of(first.rank);
+    std::vector<Rank> ranks;
+    size_t victims_there = 0;
+    for (const auto& [rank, findings] : deaths_) {
+        if (!died_with_memory_kill(rank) || state_.rank(rank).signal() != SIGKILL) continue;
+        ranks.push_back(rank);
+        victims_there += layout_.node_of(rank) == node ? 1 : 0;
+    }
+    const RankSet victims = RankSet::of(std::move(ranks));
+    const std::string message = fmt::format(
+        "{} {} killed {}. {}{}", layout_.describe(victims), victims.size() == 1 ? "was" : "were", at_limit(kill),
+        victims_there == victims.size() ? "" : fmt::format("On {}: ", layout_.name_of(node)),
+        use_and_advice(kill, victims_there));
     return {message, 128 + SIGKILL, layout_.nodes_of(victims), {kind_of(kill), victims, SIGKILL}};
 }
 
 Cause Evidence::explain(Cause cause, std::optional<Rank> subject) const {
-    if (cause.message.empty() || nodes_.empty()) return cause;
-    const NodeId home = subject ? layout_.node_of(*subject) : nodes_.begin()->first;
-    if (subject && was_killed_for_memory(state_.rank(*subject))) return out_of_memory(home);
+    const auto found = subject ? deaths_.find(*subject) : deaths_.end();
+    if (cause.message.empty() || !cause.is_recorded || found == deaths_.end()) return cause;
+    const auto& [rank, findings] = *found;
+    const std::optional<int> signal = state_.rank(rank).signal();
+    if (signal && died_with_memory_kill(rank)) return out_of_memory(findings);
 
-    const auto& [node, findings] = nodes_.contains(home) ? *nodes_.find(home) : *nodes_.begin();
-    if (const auto& kill = findings.memory) {
-        cause.message += fmt::format(" Before that, a process of the step on {} was killed {}. {}",
-                                     layout_.name_of(node), at_limit(*kill), use_and_advice(*kill, 1));
+    const std::string& node = layout_.name_of(layout_.node_of(rank));
+    if (const auto& kill = findings.memory; kill && !signal) {
+        cause.message += fmt::format(" At that moment, a process of the step on {} was killed {}. {}", node,
+                                     at_limit(*kill), use_and_advice(*kill, 1));
         cause.record.kind = kind_of(*kill);
-    } else if (const auto& full = findings.full_directory) {
-        cause.message += fmt::format(" On {}, {} is full: it has {} MiB free.", layout_.name_of(node),
-                                     printable(full->what, 300), full->free_mib);
-        cause.record.kind = FailureKind::disk;
+    } else if (const auto& full = findings.full_directory; full && !(signal && diagnosis::may_be_sent(*signal))) {
+        cause.message +=
+            fmt::format(" On {}, {} is full: it has {} MiB free.", node, printable(full->what, 300), full->free_mib);
+        if (full->is_nodes) cause.record.kind = FailureKind::disk;
     }
     return cause;
 }

@@ -1,4 +1,4 @@
-// What the nodes have found out about their ranks' deaths, beyond the exit status. It makes a cause exact.
+// What the nodes have found out about their ranks' deaths, beyond the exit status. Each finding is of one death.
 #pragma once
 
 #include <map>
@@ -12,23 +12,25 @@ class Evidence {
 public:
     Evidence(const Layout& layout, const StepState& state) : layout_(layout), state_(state) {}
 
-    void add(NodeId node, const control::Findings& findings);
+    void add(const control::Findings& findings);
+    // The rank has connected again.
+    void forget(Rank rank) { deaths_.erase(rank); }
 
-    // Whether the rank's own program is what the kernel killed, as far as its end shows.
-    bool was_killed_for_memory(const RankState& rank) const;
+    // Whether the rank's own program is what the kernel killed, or may be if its status is unknown.
+    bool died_with_memory_kill(Rank rank) const;
 
-    // Says so in place of `cause` if that is true of `subject`, and else adds what may have led to it.
+    // Names the memory kill in place of `cause` if `subject` was its victim, and else adds what came with the death.
     Cause explain(Cause cause, std::optional<Rank> subject) const;
 
     // For the program of a shell, whose death does not end the step.
     std::string notice_for(Rank rank, const control::MemoryKill& kill) const;
 
 private:
-    Cause out_of_memory(NodeId node) const;
+    Cause out_of_memory(const control::Findings& first) const;
 
     const Layout& layout_;
     const StepState& state_;
-    std::map<NodeId, control::Findings> nodes_;  // the latest of each
+    std::map<Rank, control::Findings> deaths_;
 };
 
 }  // namespace pmix_custom

@@ -23,10 +23,10 @@ diagnosis::Absentees find_absentees(const Layout& layout, const StepState& state
     std::vector<Rank> missing;
     for (const NodeId node : layout.nodes_of(wait.ranks)) {
         const StepState::NodeState& known = state.node(node);
-        // Such a node is itself waiting, for the layout.
+        // A node whose agent has not joined is itself waiting, for the layout.
         if (known.has_agent() && !known.join) continue;
 
-        // Its ranks have come and gone, and what they brought is missing.
+        // The node has finished, but its data never reached a peer. The link is to blame.
         if (const auto& link = known.undelivered; link && statuses.contains(link->peer)) {
             (link->stalls ? absent.stalled_link : absent.missing_link).emplace(node, link->peer);
             continue;
@@ -58,7 +58,7 @@ Lateness::Lateness(Loop& loop, StepId step, const Layout& layout, const StepStat
       selector_(selector),
       silence_limit_(settings.silence_limit),
       has_timeout_(settings.timeout != no_deadline),
-      // Late enough that a node which ranks wait for has been named as the step's failure instead.
+      // The notice comes so late that a node which ranks wait for has been named as the step's failure first.
       contact_timer_(loop.timer([this] { check_contact(timing::first_notice); })) {}
 
 void Lateness::on_overdue(const control::Overdue& overdue) {
@@ -109,7 +109,7 @@ void Lateness::check_contact(Duration beyond_limit) {
     size_t down = 0;
     size_t running = 0;
     for (NodeId node = 0; node < layout_.node_count(); ++node) {
-        if (!state_.node(node).has_agent() || state_.unfinished_on(node).empty()) continue;
+        if (!state_.node(node).has_agent() || state_.node(node).ranks_unfinished == 0) continue;
         ++running;
         const auto outage = agents_.outage_of(node);
         down += outage ? 1 : 0;

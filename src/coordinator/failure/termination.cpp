@@ -6,12 +6,13 @@
 namespace pmix_custom {
 
 StepTermination::StepTermination(Loop& loop, const Layout& layout, const StepState& state, AgentLinks& agents,
-                                 Srun& srun, Duration kill_wait)
+                                 Srun& srun, EndingRules rules)
     : layout_(layout),
       state_(state),
       agents_(agents),
       srun_(srun),
-      kill_wait_(kill_wait),
+      kill_wait_(rules.kill_wait()),
+      goes_on_(rules.survives_deaths),
       written_off_(layout.node_count()),
       term_timer_(loop.timer([this] { srun_.signal_step(SIGTERM); })),
       kill_timer_(loop.timer([this] { kill_the_rest(); })),
@@ -26,12 +27,12 @@ bool StepTermination::lacks_agent(NodeId node) const {
 
 void StepTermination::tell(const Cause& cause) {
     cause_ = cause;
-    if (!cause.message.empty()) choose_recorder(*cause_);
+    if (!cause.message.empty() && cause.is_recorded) choose_recorder(*cause_);
     std::sort(cause_->nodes.begin(), cause_->nodes.end());
     if (!cause.message.empty()) srun_.print(cause.message);
 }
 
-// The node that is named, if its agent or that one's keeper will hear from us. Otherwise any that will.
+// Chooses the node that logs the record: the named one if we can reach its agent or keeper, or else any other.
 void StepTermination::choose_recorder(Cause& cause) {
     const auto hears = [this](NodeId node) {
         const StepState::NodeState& known = state_.node(node);
@@ -43,7 +44,10 @@ void StepTermination::choose_recorder(Cause& cause) {
     std::optional<NodeId> named = layout_.find_node(cause.record.node);
     if (!named && !cause.nodes.empty()) named = cause.nodes.front();
     if (named) cause.record.node = layout_.name_of(*named);
-    if (named && hears(*named)) return void(recorder_ = named);
+    if (named && hears(*named)) {
+        recorder_ = named;
+        return;
+    }
     for (NodeId node = 0; node < layout_.node_count(); ++node) {
         if (!hears(node)) continue;
         recorder_ = node;
@@ -52,11 +56,16 @@ void StepTermination::choose_recorder(Cause& cause) {
 }
 
 void StepTermination::keeper_waits(NodeId node, bool waits) {
-    waits ? void(waiting_keepers_.insert(node)) : void(waiting_keepers_.erase(node));
+    if (waits) {
+        waiting_keepers_.insert(node);
+    } else {
+        waiting_keepers_.erase(node);
+    }
 }
 
 void StepTermination::begin() {
-    last_look_ && !cause_.value().message.empty() ? last_look_([this] { signal_tasks(); }) : signal_tasks();
+    if (!last_look_ || cause_.value().message.empty()) return signal_tasks();
+    last_look_([this] { signal_tasks(); });
 }
 
 void StepTermination::when_signalling(Action action) {
@@ -85,19 +94,18 @@ control::Terminate StepTermination::order_for(NodeId node) const {
 
 void StepTermination::write_off(NodeId node) {
     written_off_[node] = true;
+    any_written_off_ = true;
     check_progress();
 }
 
-// With a node written off, srun ends as soon as the others have.
+// With a node written off, srun is ended as soon as the other nodes' tasks have.
 void StepTermination::check_progress() {
-    if (!signalling_ || first_running_ == layout_.node_count()) return;
+    if (!any_written_off_) return;
     while (first_running_ < layout_.node_count() &&
            (written_off_[first_running_] || state_.all_ended_on(first_running_))) {
         ++first_running_;
     }
-    if (first_running_ < layout_.node_count() || std::count(written_off_.begin(), written_off_.end(), true) == 0)
-        return;
-    kill_the_rest();
+    if (first_running_ == layout_.node_count() && (signalling_ || goes_on_)) kill_the_rest();
 }
 
 // Slurm reaches what the agents could not: a task without an agent, or its stray children.
@@ -116,7 +124,7 @@ void StepTermination::kill_the_rest() {
 
 ExitCode StepTermination::exit_code() const {
     if (!cause_) return {};
-    return {cause_->exit_code.value_or(0), !cause_->exit_code};
+    return {cause_->exit_code.value_or(0), !cause_->exit_code, cause_->is_abort};
 }
 
 }  // namespace pmix_custom

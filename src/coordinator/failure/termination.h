@@ -19,19 +19,21 @@ struct Cause {
     std::vector<NodeId> nodes = {};    // that the message names, and whose logs get it too
     FailureRecord record = {};         // its node is the first of those, unless it names one
     bool looks_cancelled = false;      // then Slurm has spoken, and its exit code stands
+    bool is_recorded = true;           // false for an end that somebody has asked for
+    bool is_abort = false;
 };
 
 // What srun is to exit with.
 struct ExitCode {
-    int code = 0;            // 0 leaves it to Slurm
-    bool must_fail = false;  // then Slurm's 0 becomes 1
+    int code = 0;             // 0 leaves it to Slurm
+    bool must_fail = false;   // then Slurm's 0 becomes 1
+    bool is_binding = false;  // the code is an abort's, and stands even if it is 0
 };
 
-// Ends a step whose cause has been chosen: says it, has the tasks signalled, and sees to it that srun ends.
 class StepTermination {
 public:
     StepTermination(Loop& loop, const Layout& layout, const StepState& state, AgentLinks& agents, Srun& srun,
-                    Duration kill_wait);
+                    EndingRules rules);
 
     void tell(const Cause& cause);
     // Ends the tasks, once the cause has been told.
@@ -44,7 +46,7 @@ public:
     // What `node` is to be told, if it joins late or asks.
     control::Terminate order_for(NodeId node) const;
 
-    // Slurm will never tell srun that this node's tasks have ended.
+    // Slurm may never tell srun that this node's tasks have ended, so srun is ended once all other tasks have.
     void write_off(NodeId node);
 
     // Whether the keeper of an agent that has died is waiting for the verdict, to log it.
@@ -65,6 +67,7 @@ private:
     AgentLinks& agents_;
     Srun& srun_;
     Duration kill_wait_;
+    bool goes_on_;  // without a node that is written off
     std::optional<Cause> cause_;
     std::set<NodeId> waiting_keepers_;
     std::optional<NodeId> recorder_;
@@ -73,7 +76,8 @@ private:
     bool signalling_ = false;
     bool slurm_signals_ = false;
     std::vector<bool> written_off_;
-    NodeId first_running_ = 0;  // all before it have ended, or are written off
+    bool any_written_off_ = false;
+    NodeId first_running_ = 0;  // the nodes before this one have ended, or are written off
     std::unique_ptr<Timer> term_timer_;
     std::unique_ptr<Timer> kill_timer_;
     std::unique_ptr<Timer> abandon_timer_;

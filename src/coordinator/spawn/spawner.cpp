@@ -123,7 +123,7 @@ void Spawner::on_report(PeerId step, const SpawnReport& report) {
         const StepId id = step_of_peer(coordinator_.plan().step.job, step);
         std::exchange(child.started, {})(child.settled ? fail("the step did not start") : Result<StepId>(id));
     } else if (child.settled) {
-        fail_step({report.untold, *report.failure_code});
+        fail_step({.message = report.untold, .exit_code = *report.failure_code, .is_abort = report.failure_code == 0});
     }
 }
 
@@ -183,8 +183,8 @@ void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnO
     selector.when_decided([&siblings, &selector, parent, number = order.number](bool) {
         const std::optional<Cause>& cause = selector.taken();
         if (!cause) return;
-        siblings.messenger().tell(parent, SpawnReport{number, std::max(cause->exit_code.value_or(1), 1),
-                                                      cause->looks_cancelled ? cause->message : ""});
+        siblings.messenger().tell(
+            parent, SpawnReport{number, cause->exit_code.value_or(1), cause->looks_cancelled ? cause->message : ""});
     });
     arbiter.on_all_joined([&siblings, parent, number = order.number] {
         siblings.messenger().tell(parent, SpawnReport{number, {}});

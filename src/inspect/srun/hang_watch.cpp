@@ -81,8 +81,8 @@ void HangWatch::conclude(const Holds& holds, Duration held_for) {
     // A debugger's visit or a suspension interrupts the watch, and the same hang is then found again.
     const std::string sentence = holds.sentence(coordinator_.plan().layout);
     if (sentence == told_ || !holds.any_waits()) return await_movement();
-    srun_.state([this, sentence, await_movement](SlurmState state) {
-        const bool is_running = state == SlurmState::running || state == SlurmState::unknown;
+    srun_.state([this, sentence, await_movement](const SlurmAnswer& slurm) {
+        const bool is_running = slurm.state == SlurmState::running || slurm.state == SlurmState::unknown;
         if (!is_running || coordinator_.arbiter().selector().has_candidate()) return start_over();
         told_ = sentence;
         told_round_ = round_;
@@ -95,8 +95,8 @@ void HangWatch::conclude(const Holds& holds, Duration held_for) {
 // Ranks also move as they are being ended.
 void HangWatch::note_movement() {
     if (std::exchange(told_, {}).empty()) return;
-    srun_.state([this](SlurmState state) {
-        if (state == SlurmState::ending || coordinator_.arbiter().selector().has_candidate()) return;
+    srun_.state([this](const SlurmAnswer& slurm) {
+        if (slurm.state == SlurmState::ending || coordinator_.arbiter().selector().has_candidate()) return;
         srun_.print(fmt::format("step {} is moving again.", to_string(coordinator_.plan().step)));
     });
 }

@@ -100,6 +100,39 @@ void StackReports::print(const std::string& heading, Action done) {
     });
 }
 
+namespace {
+
+// `whose` begins each of the two possible lines.
+void print_core(Coordinator& coordinator, Srun& srun, const RankState& rank, const std::string& whose) {
+    const Layout& layout = coordinator.plan().layout;
+    const bool is_written = diagnosis::core_of(rank) == diagnosis::Core::written;
+    const auto print = [&srun, &layout, whose, is_written,
+                        printed = coordinator.delay_finish()](const Result<StackPicture>& picture) {
+        const bool is_valid = picture && picture->valid_for(layout.size()) && picture->groups().size() == 1;
+        if (is_valid && !picture->groups().front().frames.empty()) {
+            srun.print(whose + " core file shows where it was:");
+            for (const std::string& line : picture->describe(layout, false)) srun.print(line);
+        } else if (is_written) {
+            srun.print(fmt::format("{} stack can't be shown: {}.", whose,
+                                   is_valid ? printable(picture->groups().front().note) : "its node did not answer"));
+        }
+        printed();
+    };
+    coordinator.agents().ask(layout.node_of(rank.rank), control::GetCrash{rank.rank}, timing::picture, print);
+}
+
+// Of ranks that crash together, the one that the kernel lets write the core file is the last to end.
+void print_core_of_another(Coordinator& coordinator, Srun& srun, std::optional<int> signal) {
+    const auto print_once = [&coordinator, &srun, signal, done = std::make_shared<bool>()](const RankState& rank) {
+        if (*done || rank.signal() != signal || diagnosis::core_of(rank) != diagnosis::Core::written) return false;
+        print_core(coordinator, srun, rank, coordinator.plan().layout.describe(rank.rank) + " crashed too, and its");
+        return *done = true;
+    };
+    if (coordinator.state().ranks_where(print_once).empty()) coordinator.arbiter().on_rank_gone(print_once);
+}
+
+}  // namespace
+
 void show_stack_of_crash(Coordinator& coordinator, Srun& srun) {
     CauseSelector& selector = coordinator.arbiter().selector();
     selector.when_decided([&coordinator, &srun, &selector](bool is_ours) {
@@ -107,20 +140,8 @@ void show_stack_of_crash(Coordinator& coordinator, Srun& srun) {
         if (record == nullptr || record->kind != FailureKind::signal || record->ranks.size() != 1) return;
         const RankState& rank = coordinator.state().rank(record->ranks.ranges().front().first);
         const diagnosis::Core core = diagnosis::core_of(rank);
-        if (core == diagnosis::Core::none) return;
-
-        const Layout& layout = coordinator.plan().layout;
-        const auto print = [&srun, &layout, core](const Result<StackPicture>& picture) {
-            if (!picture || !picture->valid_for(layout.size()) || picture->groups().size() != 1) return;
-            const StackGroup& group = picture->groups().front();
-            if (!group.frames.empty()) {
-                srun.print("its core file shows where it was:");
-                for (const std::string& line : picture->describe(layout, false)) srun.print(line);
-            } else if (core == diagnosis::Core::written) {
-                srun.print(fmt::format("its stack can't be shown: {}.", printable(group.note)));
-            }
-        };
-        coordinator.agents().ask(layout.node_of(rank.rank), control::GetCrash{rank.rank}, timing::picture, print);
+        if (core == diagnosis::Core::failed) return print_core_of_another(coordinator, srun, rank.signal());
+        if (core != diagnosis::Core::none) print_core(coordinator, srun, rank, "its");
     });
 }
 

@@ -2,10 +2,8 @@
 
 #include "coordinator/failure/lateness.h"
 #include "inspect/srun/stack_reports.h"
-#include "protocol/inspection.h"
 
 namespace pmix_custom {
-namespace {
 
 StepStatus status_from(const Coordinator& coordinator, const AgentLinks::Statuses& nodes) {
     // Finding who is missing takes a pass over the ranks.
@@ -30,8 +28,6 @@ StepStatus status_from(const Coordinator& coordinator, const AgentLinks::Statuse
     }
     return status;
 }
-
-}  // namespace
 
 void serve_status(Coordinator& coordinator, Siblings& siblings, std::optional<ProcessId> parent) {
     siblings.messenger().serve<GetStatus>(

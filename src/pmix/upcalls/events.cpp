@@ -49,13 +49,14 @@ void deliver(const service::Event& event) {
     notify_clients(event.code, proc_of(event.source), event.range, std::move(*details));
 }
 
-void announce_death(const RankState& rank) {
-    const pmix_proc_t dead = proc_of({own_step().id, rank.rank});
-    const bool by_signal = rank.wait_status && WIFSIGNALED(*rank.wait_status);
-    InfoList details;
-    details.add(PMIX_EVENT_AFFECTED_PROC, &dead, PMIX_PROC);
-    notify_clients(by_signal ? PMIX_ERR_PROC_ABORTED_BY_SIG : PMIX_ERR_PROC_TERM_WO_SYNC, std::nullopt,
-                   PMIX_RANGE_LOCAL, std::move(details));
+void announce_deaths(const RankSet& ranks, pmix_status_t code) {
+    if (!ranks.valid_for(own_step().layout.size())) return;
+    for (const Rank rank : ranks.expand()) {
+        const pmix_proc_t dead = proc_of({own_step().id, rank});
+        InfoList details;
+        details.add(PMIX_EVENT_AFFECTED_PROC, &dead, PMIX_PROC);
+        notify_clients(code, std::nullopt, PMIX_RANGE_LOCAL, std::move(details));
+    }
 }
 
 }  // namespace
@@ -64,8 +65,9 @@ void serve_events(pmix_server_module_t& module) {
     module.notify_event = notify;
     Messenger& coordinator = node().uplink.messenger();
     coordinator.on<service::Event>([](PeerId, const service::Event& event) { deliver(event); });
-    coordinator.on<control::Progress>([](PeerId, const control::Progress& dead) {
-        for (const RankState& rank : dead.ranks) announce_death(rank);
+    coordinator.on<control::Died>([](PeerId, const control::Died& dead) {
+        announce_deaths(dead.by_signal, PMIX_ERR_PROC_ABORTED_BY_SIG);
+        announce_deaths(dead.otherwise, PMIX_ERR_PROC_TERM_WO_SYNC);
     });
 }
 

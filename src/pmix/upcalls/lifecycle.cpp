@@ -28,10 +28,11 @@ void count_local_ranks(size_t count) {
 void tell_of_unlike_stores(Rank rank, Rank neighbour) {
     static bool has_told = false;
     if (std::exchange(has_told, true)) return;
-    node().uplink.tell(control::Notice{fmt::format(
+    const std::string message = fmt::format(
         "of {}, only one can use libpmix's shared store, so their gets may fail. That happens when a container hides "
         "the spool from some ranks. Set SLURM_PMIX_STORE=hash.",
-        own_step().layout.describe(RankSet::of({rank, neighbour})))});
+        own_step().layout.describe(RankSet::of({rank, neighbour})));
+    node().uplink.tell(control::Notice{message, control::Notice::Kind::unlike_stores});
 }
 
 // The client is still in PMIx_Init, so the loop hears of its arrival before any of its requests.

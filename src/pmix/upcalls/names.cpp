@@ -105,7 +105,8 @@ void look_up(service::Lookup request, const Callback<std::vector<service::Found>
         node().uplink.tell(control::Notice{
             fmt::format("{} has tried to connect to a port of another job, and jobs can't connect to each other. Start "
                         "both programs as steps of one job.",
-                        own_step().layout.describe(rank))});
+                        own_step().layout.describe(rank)),
+            control::Notice::Kind::other_job});
         done(found);
     });
 }

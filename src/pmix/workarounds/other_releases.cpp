@@ -33,10 +33,12 @@ void check_fetched_value(const modex::Get& wanted, const Result<Bytes>& data) {
         wanted.step == own_step().id && !shared_store().empty() && clients().latest().names_shared_store;
     if (is_read_from_store || !has_packed_text(data->view(), wanted.key)) return;
     has_told = true;
-    node().uplink.tell(control::Notice{fmt::format(
-        "{}, so a get fails unless a fence with data or a connect has brought its value. In Open MPI, leave "
-        "pmix_base_collect_data and pmix_base_async_modex unset, or build it with libpmix 4 or later.",
-        both_releases())});
+    node().uplink.tell(control::Notice{
+        fmt::format(
+            "{}, so a get fails unless a fence with data or a connect has brought its value. In Open MPI, leave "
+            "pmix_base_collect_data and pmix_base_async_modex unset, or build it with libpmix 4 or later.",
+            both_releases()),
+        control::Notice::Kind::other_release});
 }
 
 void check_group() {
@@ -50,7 +52,8 @@ void check_group() {
     node().uplink.tell(control::Notice{
         fmt::format("{}, and PMIx groups, which MPI Sessions use, do not work between those two. Build the program's "
                     "MPI with the agent's libpmix, or ask the administrator to build pmix_custom with the program's.",
-                    both_releases())});
+                    both_releases()),
+        control::Notice::Kind::other_release});
 }
 
 }  // namespace pmix_custom::pmix

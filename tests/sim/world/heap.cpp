@@ -11,11 +11,13 @@ namespace {
 // A simulation has one thread, and is spared the cost of atomics.
 thread_local size_t allocation_count = 0;
 thread_local size_t byte_count = 0;
+thread_local size_t total_bytes = 0;
 
 void* allocate(size_t size) noexcept {
     void* block = std::malloc(size > 0 ? size : 1);
     if (block == nullptr) std::abort();
     ++allocation_count;
+    total_bytes += size;
     byte_count += malloc_usable_size(block);
     return block;
 }
@@ -31,6 +33,10 @@ void release(void* block) noexcept {
 
 size_t live_allocations() {
     return allocation_count;
+}
+
+size_t allocated_bytes() {
+    return total_bytes;
 }
 
 size_t live_bytes() {
