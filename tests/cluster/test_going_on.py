@@ -14,8 +14,8 @@ THEN_WRITE = "init barrier say=ready await=go finalize say=done"
 def test_survivors_get_through_finalize(clusters, program, victim):
     cluster = clusters(nodes=3)
     cluster.write("hosts", "n1\nn2\nn3\nn3\n")
-    step = cluster.srun(f"--no-kill -n4 -m arbitrary {program} init barrier {victim}:sleep=200 {victim}:exit=3 finalize "
-                        "say=done", env={"SLURM_HOSTFILE": "hosts"})
+    step = cluster.srun(f"--no-kill -n4 -m arbitrary {program} init barrier {victim}:sleep=200 {victim}:exit=3 "
+                        "finalize say=done", env={"SLURM_HOSTFILE": "hosts"})
     assert [line for line in step.lines if "done" in line] == [f"{rank}: done" for rank in range(4) if rank != victim]
     assert step.returncode == 3, step
 

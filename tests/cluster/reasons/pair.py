@@ -69,13 +69,14 @@ class Pair:
         return f"init {incident} {meet} {self.culprit}:create=ready await=go {cause} {meet * self.others_wait} hang"
 
     def script(self, nodes: int) -> str:
-        """For bash, in an allocation of RANKS tasks. A wrapper would not survive the signal that its program catches."""
+        """For bash, in an allocation of RANKS tasks. A wrapper would not survive a signal that its program catches."""
         incident = {
             "other step killed": f"srun --mpi=none --overlap -N{nodes} -n{nodes} --mem=20M pmix_script grow=40",
             "signal caught": "" if self.wrapper else "scancel --signal=USR2 $SLURM_JOB_ID.0",
         }.get(self.earlier, "")
+        task = f"{self.wrapper} {self.program} {self._actions()}"
         return f"""
-            srun --mpi=pmix_custom --overlap --mem={LIMIT_MIB}M {self.wrapper} {self.program} {self._actions()} 2>errors &
+            srun --mpi=pmix_custom --overlap --mem={LIMIT_MIB}M {task} 2>errors &
             pmix_script await=ready
             {incident}
             pmix_script create=incident await=go
