@@ -7,6 +7,7 @@ import pytest
 
 from harness import AGENT, EXCHANGE, SRUN, check_done
 
+
 def our_leaks(report):
     """The direct leaks in a report, without those that libpmix has under stock too.
 
