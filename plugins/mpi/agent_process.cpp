@@ -145,7 +145,7 @@ Result<> AgentProcess::await_greeting() {
 }
 
 Result<> AgentProcess::introduce(const launch::KeeperOrder& order, const launch::Instructions& instructions) {
-    const auto written = write_all(std::exchange(instructions_, {}), wire::encode(instructions).flatten().view());
+    auto written = write_all(std::exchange(instructions_, {}), wire::encode(instructions).flatten().view());
     if (!written) return written;
     if (auto greeted = await_greeting(); !greeted) return greeted;
     log_thread_ = thread_without_signals([this] {

@@ -27,8 +27,7 @@ std::string take(char* text);
 
 bool in_slurmstepd();
 
-// These two are for srun. They give the commands on its command line, and the value of an option that the user has
-// given.
+// The commands on srun's command line, and the value of an option that the user has given.
 std::vector<Component> srun_components();
 std::optional<std::string> srun_option(const char* name);
 

@@ -64,7 +64,7 @@ struct Output {
     std::vector<std::string> lines;
     std::vector<std::string> error_lines;
 
-    // Its first few error lines, made printable, or else its exit code.
+    // The program's first few error lines, made printable, or else its exit code.
     std::string complaint() const;
 };
 

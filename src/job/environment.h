@@ -15,7 +15,7 @@ namespace pmix_custom {
 // The job's PMIx key for the endpoint at which the agent has proved its client gate. `pmix-custom doctor` reads it.
 inline constexpr const char* gate_key = "slurm.pmix_custom.gate";
 
-// These convert from and to NAME=VALUE strings. `entries` ends with a null, and may itself be null.
+// Conversions from and to NAME=VALUE strings. `entries` ends with a null, and may itself be null.
 Environment environment_of(const char* const* entries);
 Environment environment_of(const char* const* entries, const std::function<bool(std::string_view name)>& is_wanted);
 std::vector<std::string> entries_of(const Environment& environment);

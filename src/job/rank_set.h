@@ -36,7 +36,7 @@ public:
 
     // "rank 2", or "ranks 0-3, 8, 10 and 40 more".
     std::string describe() const;
-    // That text without "rank" or "ranks".
+    // The text of describe(), without "rank" or "ranks".
     std::string numbers() const;
 
     auto operator<=>(const RankSet&) const = default;

@@ -205,7 +205,7 @@ void keep(const AgentStarter& starter) {
     const auto order = wire::decode<launch::KeeperOrder>(datagram->content).value();
     slurmd_log::open(order.log_level, false);
 
-    // This overlaps slurmstepd's setting up of the tasks.
+    // The topology is opened while slurmstepd sets the tasks up.
     const auto topology = open_topology(order.spool_directory);
     const auto task = await_first_task();
     if (!task) return finish(starter.start(User::nobody(), {}, {launch::role::report}));

@@ -42,5 +42,5 @@ def test_2000_tasks(clusters):
 
 
 def test_too_few_descriptors_for_the_nodes(clusters):
-    step = clusters(nodes=NODES).run(f"ulimit -n 150; {SRUN} -N{NODES} true")
-    step.fails_with("170 open files", "42 nodes", "150", "ulimit")
+    step = clusters(nodes=NODES).run(f"ulimit -n 140; {SRUN} -N{NODES} true")
+    step.fails_with("148 open files", "42 nodes", "140", "ulimit")

@@ -68,12 +68,7 @@ LoneAgent::LoneAgent(const std::string& program, const Layout& layout, const Key
       directory_(std::filesystem::temp_directory_path() / "lone_agent.XXXXXX"),
       coordinator_(must(CoordinatorThread::start(
           [](EventLoop& loop) { return std::make_unique<NoSrun>(loop); },
-          {{step_, crypto::random_secret(), layout, must(resolve_settings(mpi_conf, {})), {}, {}},
-           {},
-           {},
-           {},
-           {},
-           {}}))),
+          {{step_, crypto::random_secret(), layout, must(resolve_settings(mpi_conf, {})), {}, {}}, {}, {}, {}, {}}))),
       calls_(must(socket_pair(SOCK_SEQPACKET))),
       lifeline_(must(socket_pair(SOCK_STREAM))),
       exits_(must(socket_pair(SOCK_STREAM | SOCK_NONBLOCK))) {

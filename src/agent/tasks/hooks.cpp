@@ -18,7 +18,7 @@ Result<Hook> Hook::receive(Duration timeout) {
     if (!datagram) return failure_of(datagram);
     auto call = wire::decode<launch::TaskCall>(datagram->content);
     if (!call || !datagram->sender || datagram->descriptors.size() != 2) return fail("a task's call is malformed");
-    return Hook{std::move(*call), *datagram->sender, std::move(datagram->descriptors[0])};
+    return Hook{*call, *datagram->sender, std::move(datagram->descriptors[0])};
 }
 
 Result<launch::TaskHello> Hook::read_hello() const {
