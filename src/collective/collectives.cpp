@@ -78,7 +78,7 @@ bool Collectives::is_of_world(const CollectiveId& id) const {
 }
 
 void Collectives::join(const CollectiveId& id, const Bytes& data, Callback<Rope> done) {
-    if (is_of_world(id)) ++world_rounds_joined_[id.kind];
+    if (is_of_world(id)) ++(id.kind == Activity::fence ? world_fences_joined_ : world_barriers_joined_);
     const auto joined = with_queue(id, [&](RoundQueue& queue) { queue.join(data, done); });
     if (!joined) context_.loop.defer([done = std::move(done), joined] { done(failure_of(joined)); });
 }

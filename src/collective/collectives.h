@@ -24,7 +24,9 @@ public:
 
     // Whether `id` is a fence or a PMI barrier of all the step's ranks, and how many such rounds this node has joined.
     bool is_of_world(const CollectiveId& id) const;
-    uint64_t world_rounds_joined(Activity kind) { return world_rounds_joined_[kind]; }
+    uint64_t world_rounds_joined(Activity kind) const {
+        return kind == Activity::fence ? world_fences_joined_ : world_barriers_joined_;
+    }
 
     // Told of a node that has gone while it owed us something, which is the first cause of that collective's failure.
     void on_member_gone(MemberGoneHandler handler) { context_.on_member_gone = std::move(handler); }
@@ -52,7 +54,8 @@ private:
     NodeId self_;
     RankSet world_;
     std::optional<Trees> world_trees_;
-    std::map<Activity, uint64_t> world_rounds_joined_;
+    uint64_t world_fences_joined_ = 0;
+    uint64_t world_barriers_joined_ = 0;
     std::map<CollectiveId, collective::RoundQueue> queues_;
 };
 

@@ -140,7 +140,8 @@ Sleep Sleep::of(pid_t pid, pid_t thread) {
     const auto argument = [&](size_t at) { return std::strtoull(words[at].data(), nullptr, 16); };
     const auto on_file = [&](const char* what) { return Sleep{Hold::Kind::file, what + file_of(pid, argument(1))}; };
     const auto on_path = [&](const char* what) {
-        const std::string path = Memory(pid).read(argument(2), max_path_bytes).c_str();
+        std::string path = Memory(pid).read(argument(2), max_path_bytes);
+        path.resize(std::min(path.find('\0'), path.size()));
         return Sleep{Hold::Kind::file, what + (path.empty() ? file_of(pid, argument(1)) : path)};
     };
     switch (parse_number<long>(words[0]).value_or(-1)) {
