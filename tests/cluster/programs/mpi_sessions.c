@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#if MPI_VERSION >= 4
 int main(int argc, char** argv) {
     const int one = 1;
     int rank = -1;
@@ -26,3 +27,4 @@ int main(int argc, char** argv) {
     if (rank == 0) sleep(3);
     return 0;
 }
+#endif
