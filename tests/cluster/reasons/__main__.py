@@ -19,7 +19,7 @@ def play_here(pair: Pair, user: str, log: Path) -> Optional[str]:
 
         def start(command: str) -> Callable[[], None]:
             job = subprocess.Popen(["setpriv", "--reuid", user, "--regid", user, "--init-groups", *command.split()],
-                                   cwd=directory, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                                   cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
             def wait() -> None:
                 job.wait(timeout=180)

@@ -97,7 +97,9 @@ class Pair:
                 time.sleep(0.05)
 
         (directory / "pair.sh").write_text(self.script(nodes))
-        wait = start(f"salloc -Q -N{nodes} --ntasks-per-node={RANKS // nodes} --overcommit --mem=400M bash pair.sh")
+        # The trial's one node has fewer CPUs than ranks.
+        tasks = f"--ntasks-per-node={RANKS // nodes}" if nodes > 1 else f"-n{RANKS}"
+        wait = start(f"salloc -Q -N{nodes} {tasks} --overcommit --mem=400M bash pair.sh")
         await_truth((directory / "incident").exists)
         if self.earlier == "child killed":
             await_truth(lambda: "has killed a process of the step for memory" in logs())
