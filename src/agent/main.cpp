@@ -1,4 +1,4 @@
-// pmix-custom-agent: the plugin's unprivileged half. The keeper starts one for each step. See doc/architecture.md.
+// pmix-custom-agent: the plugin's unprivileged half. The keeper starts one for each step. See doc/dev/architecture.md.
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>

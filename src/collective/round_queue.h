@@ -13,7 +13,7 @@
 
 namespace pmix_custom::collective {
 
-// doc/simulation.md has the figures behind the defaults.
+// doc/dev/simulation.md has the figures behind the defaults.
 struct Tuning {
     uint32_t width = 32;
     uint32_t max_bytes = 1U << 30U;      // of a result

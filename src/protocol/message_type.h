@@ -13,7 +13,7 @@ inline constexpr uint16_t protocol_version = 1;
 // Covers all other messages. tests/unit/dialect_test.cpp fails if one of them changes and this does not.
 inline constexpr uint32_t our_dialect = 4;
 
-// Every frame type, as doc/protocol.md lists them. A message is a wire record with a static `type`.
+// Every frame type, as doc/dev/protocol.md lists them. A message is a wire record with a static `type`.
 enum class MessageType : uint16_t {
     // Any link
     greeting = 1,

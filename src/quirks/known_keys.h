@@ -1,4 +1,4 @@
-// What the source of other libraries says of their PMIx keys. doc/architecture.md has the versions.
+// What the source of other libraries says of their PMIx keys. doc/dev/architecture.md has the versions.
 #pragma once
 
 #include <array>

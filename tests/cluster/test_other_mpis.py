@@ -1,6 +1,6 @@
 """MPIs that bring a libpmix or a PMI client of their own, as those in vendors' images do.
 
-$PMIX_CUSTOM_OTHER_MPIS names a directory with the prefixes openmpi4, openmpi5 and mpich5; see doc/contributing.md.
+$PMIX_CUSTOM_OTHER_MPIS names a directory with the prefixes openmpi4, openmpi5 and mpich5; see doc/dev/contributing.md.
 """
 
 import os
@@ -27,7 +27,7 @@ def cluster(clusters):
 def prefix_of(mpi):
     prefix = Path(os.environ.get("PMIX_CUSTOM_OTHER_MPIS", "/nonexistent"), mpi)
     if not (prefix / "include/mpi.h").exists():
-        pytest.skip(f"needs $PMIX_CUSTOM_OTHER_MPIS/{mpi}; see doc/contributing.md")
+        pytest.skip(f"needs $PMIX_CUSTOM_OTHER_MPIS/{mpi}; see doc/dev/contributing.md")
     return prefix
 
 

@@ -1,4 +1,4 @@
-// Prints the simulated times from which collective::Tuning's defaults were chosen. doc/simulation.md has the model.
+// Prints the simulated times from which collective::Tuning's defaults were chosen. doc/dev/simulation.md has the model.
 #include <algorithm>
 #include <cstdio>
 #include <stdexcept>

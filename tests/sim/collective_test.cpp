@@ -1,4 +1,4 @@
-// Each seed makes a job, a network and some faults. doc/simulation.md states the invariants.
+// Each seed makes a job, a network and some faults. doc/dev/simulation.md states the invariants.
 
 #include "sim/collective_step.h"
 #include "sim/seeds.h"

@@ -148,7 +148,7 @@ TEST(no_hang_is_told_of_a_suspended_job_or_without_a_node) {
     });
 }
 
-// SIM_WATCHED_NODES=10000 gives the figures of doc/simulation.md.
+// SIM_WATCHED_NODES=10000 gives the figures of doc/dev/simulation.md.
 TEST(only_the_node_that_works_is_asked_until_it_stops) {
     const size_t nodes = number_from("SIM_WATCHED_NODES", 50);
     Random random(1);

@@ -1,5 +1,5 @@
 // Takes the agents' reports, and decides which of them are grounds for ending the step.
-// doc/architecture.md has the rules.
+// doc/dev/architecture.md has the rules.
 #pragma once
 
 #include <map>

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """stranger.py ADDRESS PORT SECRET APPROACH...: approaches one of a step's listeners, and prints how each try ended.
 
-SECRET is the step's, in hex. With it, each approach is wrong in just one way. doc/protocol.md has the formats.
+SECRET is the step's, in hex. With it, each approach is wrong in just one way. doc/dev/protocol.md has the formats.
 """
 
 import hmac
