@@ -12,6 +12,7 @@
 #include "base/wire.h"
 #include "linux/datagram.h"
 #include "protocol/failure_record.h"
+#include "protocol/releases.h"
 #include "protocol/timing.h"
 #include "slurm_support.h"
 
@@ -133,7 +134,7 @@ Result<> AgentProcess::await_greeting() {
     const auto greeting = receive_datagram(calls_.get(), start_timeout);
     // If the starter has not quite exited yet, slurmstepd reaps it with the tasks.
     if (starter_) starter_->wait(0s);
-    if (greeting && greeting->content.view() == PACKAGE_VERSION) return {};
+    if (greeting && can_work_with(greeting->content.view())) return {};
     if (greeting) {
         return fail("the plugin is release {} and {} is release {}", PACKAGE_VERSION, KEEPER_PATH,
                     printable(greeting->content.view(), 40));

@@ -24,7 +24,7 @@ Result<> report_agent_ended(const launch::Instructions& instructions, const std:
     const auto ticket = Ticket::from_text(instructions.ticket);
     const auto loop = EventLoop::create();
     if (!loop) return failure_of(loop);
-    if (!ticket || ticket->dialect != our_dialect || ticket->ranks > max_ranks) return {};
+    if (!ticket || !ticket->details() || ticket->ranks > max_ranks) return {};
 
     TcpTransport transport(**loop, timing::report_link_timeout);
     const PeerId self = peer_for_hook(ticket->ranks + crypto::random_below(1U << 31U), ticket->ranks);

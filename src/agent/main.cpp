@@ -13,6 +13,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "pmix/workarounds/release.h"
+#include "protocol/releases.h"
 #include "protocol/slurmd_log.h"
 
 namespace pmix_custom {
@@ -82,7 +83,7 @@ Result<> serve(launch::SiteInfo site, const Arguments& arguments) {
 
 Result<> play(const std::string& release, const std::string& role, const Arguments& arguments) {
     if (auto sealed = seal_process(); !sealed) return sealed;
-    if (release != PACKAGE_VERSION)
+    if (!can_work_with(release))
         return fail("the keeper is release {} and " AGENT_PATH " is release " PACKAGE_VERSION, release);
     auto instructions = wire::decode<launch::Instructions>(Bytes(whole_file(launch::instructions_fd)));
     if (!instructions) return failure_of(instructions);

@@ -39,6 +39,7 @@ struct Error {
     Errc code = Errc::failed;
     std::string message;
 
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.code, m.message); }
 };
 

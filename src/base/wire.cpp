@@ -1,16 +1,22 @@
 #include "base/wire.h"
 
+#include <algorithm>
+#include <span>
+
 namespace pmix_custom::wire {
 namespace {
 
 // Below this size a copy is cheaper than one more part to track and gather.
 constexpr size_t share_from_bytes = 2048;
 
+// A record's length is one byte, or else this byte and 32 bits.
+constexpr uint8_t long_record = UINT8_MAX;
+
 }  // namespace
 
 void Writer::put(const std::string& text) {
     put(static_cast<uint32_t>(text.size()));
-    tail_ += text;
+    copied_ += text;
 }
 
 void Writer::put(const Bytes& bytes) {
@@ -25,20 +31,37 @@ void Writer::put(const Rope& rope) {
 
 void Writer::append(const Bytes& bytes) {
     if (bytes.size() < share_from_bytes) {
-        tail_ += bytes.view();
-        return;
+        copied_ += bytes.view();
+    } else {
+        shared_.push_back({copied_.size(), bytes});
     }
-    seal_tail();
-    sealed_.append(bytes);
 }
 
-void Writer::seal_tail() {
-    if (!tail_.empty()) sealed_.append(Bytes(std::exchange(tail_, {})));
+// The record is all that has been put after the one byte at `start`.
+void Writer::set_length_at(size_t start) {
+    const auto inside = std::span(std::ranges::upper_bound(shared_, start, {}, &Shared::place), shared_.end());
+    size_t length = copied_.size() - start - 1;
+    for (const Shared& part : inside) length += part.bytes.size();
+    store(&copied_[start], static_cast<uint8_t>(std::min<size_t>(length, long_record)));
+    if (length < long_record) return;
+
+    copied_.insert(start + 1, sizeof(uint32_t), '\0');
+    store(&copied_[start + 1], static_cast<uint32_t>(length));
+    for (Shared& part : inside) part.place += sizeof(uint32_t);
 }
 
 Rope Writer::finish() && {
-    seal_tail();
-    return std::move(sealed_);
+    if (copied_.empty()) return {};
+    const Bytes copied(std::move(copied_));
+    Rope whole;
+    size_t done = 0;
+    for (Shared& part : shared_) {
+        whole.append(copied.slice(done, part.place - done));
+        whole.append(std::move(part.bytes));
+        done = part.place;
+    }
+    whole.append(copied.slice(done));
+    return whole;
 }
 
 void Reader::get(std::string& text) {
@@ -55,10 +78,23 @@ void Reader::get(Rope& rope) {
 }
 
 std::string_view Reader::take(size_t size) {
-    good_ = good_ && size <= input_.size() - position_;
+    good_ = good_ && size <= end_ - position_;
     if (!good_) return {};
     position_ += size;
     return input_.view().substr(position_ - size, size);
+}
+
+size_t Reader::end_of_record() {
+    size_t length = read<uint8_t>();
+    if (length == long_record) length = read<uint32_t>();
+    good_ = good_ && length <= end_ - position_;
+    return position_ + (good_ ? length : 0);
+}
+
+bool Reader::make_room(size_t item_bytes) {
+    good_ = good_ && item_bytes <= room_for_items_;
+    if (good_) room_for_items_ -= item_bytes;
+    return good_;
 }
 
 }  // namespace pmix_custom::wire

@@ -3,6 +3,10 @@
 //     static auto fields(auto& m) { return std::tie(m.rank, m.text); }
 //
 // Integers are big-endian and of fixed width. Text, bytes and sequences carry a 32-bit count first.
+//
+// A record carries its length, so a later release may add fields at its end: a reader skips those that it does not
+// know, and leaves those that did not come at their defaults. A record that declares `never_grows` has no length, and
+// is read exactly. doc/dev/protocol.md says what else may change between releases.
 #pragma once
 
 #include <array>
@@ -13,6 +17,7 @@
 #include <string>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.h"
@@ -25,6 +30,12 @@ template <class T>
 concept Record = requires(T& value) {
     T::fields(value);
 };
+
+template <class T>
+concept FixedRecord = Record<T> && T::never_grows;
+
+template <class T>
+concept GrowingRecord = Record<T> && !FixedRecord<T>;
 
 template <class T>
 concept Scalar = std::integral<T> || std::is_enum_v<T>;
@@ -49,7 +60,7 @@ public:
     void put(T value) {
         std::array<char, sizeof(T)> raw{};
         store(raw.data(), value);
-        tail_.append(raw.data(), raw.size());
+        copied_.append(raw.data(), raw.size());
     }
     void put(const std::string& text);
     void put(const Bytes& bytes);
@@ -57,7 +68,7 @@ public:
 
     template <size_t N>
     void put(const std::array<uint8_t, N>& octets) {
-        tail_.append(reinterpret_cast<const char*>(octets.data()), N);
+        copied_.append(reinterpret_cast<const char*>(octets.data()), N);
     }
     template <class T>
     void put(const std::optional<T>& value) {
@@ -77,26 +88,46 @@ public:
             put(value);
         }
     }
-    template <Record T>
+    template <FixedRecord T>
     void put(const T& record) {
+        put_fields(record);
+    }
+    template <GrowingRecord T>
+    void put(const T& record) {
+        const size_t start = copied_.size();
+        put(uint8_t{});
+        put_fields(record);
+        set_length_at(start);
+    }
+    template <Record T>
+    void put_fields(const T& record) {
         std::apply([&](const auto&... field) { (this->put(field), ...); }, T::fields(record));
     }
 
     Rope finish() &&;
 
 private:
-    void append(const Bytes& bytes);
-    void seal_tail();
+    struct Shared {
+        size_t place = 0;  // in copied_
+        Bytes bytes;
+    };
 
-    Rope sealed_;
-    std::string tail_;
+    void append(const Bytes& bytes);
+    void set_length_at(size_t start);
+
+    std::string copied_;
+    std::vector<Shared> shared_;
 };
 
 // Reading past the end yields zeroes and marks the reader bad, so callers check once, at the end. A count alone
 // allocates nothing: sequences grow only as their items arrive.
 class Reader {
 public:
-    explicit Reader(Bytes input) : input_(std::move(input)) {}
+    // One byte can stand for a large record of defaults, so items may take only this much memory per byte of input.
+    static constexpr size_t max_expansion = 32;
+
+    explicit Reader(Bytes input)
+        : input_(std::move(input)), end_(input_.size()), room_for_items_(max_expansion * input_.size()) {}
 
     template <Scalar T>
     void get(T& value) {
@@ -113,22 +144,39 @@ public:
     }
     template <class T>
     void get(std::optional<T>& value) {
-        if (read<bool>()) value = read<T>();
+        value = read<bool>() ? std::optional(read<T>()) : std::nullopt;
     }
     template <class T>
     void get(std::vector<T>& items) {
-        for (auto left = read<uint32_t>(); left > 0 && good_; --left) get(items.emplace_back());
+        items.clear();
+        for (auto left = read<uint32_t>(); left > 0 && make_room(sizeof(T)); --left) get(items.emplace_back());
     }
     template <class K, class V>
     void get(std::map<K, V>& items) {
-        for (auto left = read<uint32_t>(); left > 0 && good_; --left) {
+        items.clear();
+        for (auto left = read<uint32_t>(); left > 0 && make_room(sizeof(K) + sizeof(V)); --left) {
             K key = read<K>();
             items.insert_or_assign(std::move(key), read<V>());
         }
     }
-    template <Record T>
+    template <FixedRecord T>
     void get(T& record) {
         std::apply([&](auto&... field) { (this->get(field), ...); }, T::fields(record));
+    }
+    template <GrowingRecord T>
+    void get(T& record) {
+        const size_t outer_end = std::exchange(end_, end_of_record());
+        get_fields(record);
+        end_ = outer_end;
+    }
+    // Takes all that is left as the fields of a record.
+    template <GrowingRecord T>
+    void get_fields(T& record) {
+        const auto get_if_there = [&](auto& field) {
+            if (position_ < end_) this->get(field);
+        };
+        std::apply([&](auto&... field) { (get_if_there(field), ...); }, T::fields(record));
+        position_ = end_;
     }
 
     template <class T>
@@ -139,13 +187,17 @@ public:
     }
 
     bool good() const { return good_; }
-    bool finished() const { return good_ && position_ == input_.size(); }
+    bool finished() const { return good_ && position_ == end_; }
 
 private:
     std::string_view take(size_t size);
+    size_t end_of_record();
+    bool make_room(size_t item_bytes);
 
     Bytes input_;
     size_t position_ = 0;
+    size_t end_;  // of the innermost record
+    size_t room_for_items_;
     bool good_ = true;
 };
 
@@ -161,6 +213,33 @@ Result<T> decode(const Rope& input) {
     Reader reader(input.flatten());
     T value = reader.read<T>();
     if (!reader.finished()) return Failure(Error{Errc::malformed, "malformed message"});
+    return value;
+}
+
+// The payload of a frame is a record whose length is the frame's. Any other value counts as the first field of such a
+// record, so a reply that is plain bytes today can grow too.
+template <class T>
+Rope encode_payload(const T& value) {
+    Writer writer;
+    if constexpr (Record<T>) {
+        writer.put_fields(value);
+    } else {
+        writer.put(value);
+    }
+    return std::move(writer).finish();
+}
+
+template <class T>
+Result<T> decode_payload(const Rope& input) {
+    Reader reader(input.flatten());
+    T value{};
+    if constexpr (GrowingRecord<T>) {
+        reader.get_fields(value);
+    } else {
+        reader.get(value);
+    }
+    if (FixedRecord<T> ? !reader.finished() : !reader.good())
+        return Failure(Error{Errc::malformed, "malformed message"});
     return value;
 }
 

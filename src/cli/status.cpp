@@ -13,17 +13,10 @@
 namespace pmix_custom::cli {
 namespace {
 
-constexpr std::string_view relay_marker = "pmix-custom-status-" PACKAGE_VERSION " ";
-
-struct Answer {
-    std::optional<StepStatus> status;
-    Error error;
-
-    static auto fields(auto& m) { return std::tie(m.status, m.error); }
-};
+constexpr std::string_view relay_marker = "pmix-custom-status ";
 
 // A step without a coordinator on that host has none.
-using Answers = std::map<StepId, Answer>;
+using Answers = std::map<StepId, StatusAnswer>;
 
 std::string text_of(const StepSelection& selection) {
     return selection.step ? fmt::format("{}.{}", selection.job, *selection.step) : selection.job;
@@ -106,7 +99,7 @@ Result<Answers> ask_on_node(const StepSelection& selection, const Job& job, cons
     for (const std::string_view line : output->lines) {
         if (line.starts_with(relay_marker)) return wire::from_text<Answers>(line.substr(relay_marker.size()));
     }
-    return fail("{}", output->exit_code == 0 ? "it has another release" : output->complaint());
+    return fail("{}", output->exit_code == 0 ? "it has a release before 0.4.0" : output->complaint());
 }
 
 Result<Answers> ask_elsewhere(const StepSelection& selection, const Job& job, const std::string& host) {

@@ -25,6 +25,7 @@ struct StepId {
     uint32_t step = 0;
 
     auto operator<=>(const StepId&) const = default;
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.job, m.step); }
 };
 
@@ -33,6 +34,7 @@ struct ProcessId {
     Rank rank = 0;
 
     auto operator<=>(const ProcessId&) const = default;
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.step, m.rank); }
 };
 

@@ -25,14 +25,6 @@ std::string name_in(const NameRun& run, uint32_t index) {
     return fmt::format("{}{:0{}}", run.prefix, uint64_t{run.first} + index, unsigned{run.digits});
 }
 
-struct EncodedLayout {
-    std::vector<NameRun> node_names;
-    PackedSequence node_of_rank;
-    PackedSequence app_of_rank;
-
-    static auto fields(auto& m) { return std::tie(m.node_names, m.node_of_rank, m.app_of_rank); }
-};
-
 }  // namespace
 
 std::vector<Run> runs_of(const std::vector<uint32_t>& sequence) {

@@ -24,6 +24,7 @@ struct Run {
     uint32_t each = 0;
     uint32_t rounds = 0;
 
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.first, m.values, m.each, m.rounds); }
 };
 
@@ -52,6 +53,14 @@ struct NameRun {
 
 std::vector<NameRun> pack_names(const std::vector<std::string>& names);
 std::optional<std::vector<std::string>> unpack_names(const std::vector<NameRun>& runs, size_t max_count);
+
+struct EncodedLayout {
+    std::vector<NameRun> node_names;
+    PackedSequence node_of_rank;
+    PackedSequence app_of_rank;
+
+    static auto fields(auto& m) { return std::tie(m.node_names, m.node_of_rank, m.app_of_rank); }
+};
 
 // Where each rank of a step runs, and which of the step's programs (apps) it is.
 class Layout {

@@ -16,6 +16,7 @@ public:
         Rank last = 0;
 
         auto operator<=>(const Range&) const = default;
+        static constexpr bool never_grows = true;
         static auto fields(auto& m) { return std::tie(m.first, m.last); }
     };
 
@@ -40,6 +41,7 @@ public:
     std::string numbers() const;
 
     auto operator<=>(const RankSet&) const = default;
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.ranges_); }
 
 private:

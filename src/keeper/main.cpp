@@ -73,8 +73,8 @@ void prepare_process() {
 std::optional<FirstTask> await_first_task() {
     auto call = peek_at_datagram(launch::calls_fd, no_deadline);
     if (!call || !call->sender || call->descriptors.size() != 2) return std::nullopt;
-    return FirstTask{wire::Reader(call->content).read<StepId>(), call->sender->pid, User::of(*call->sender),
-                     std::move(call->descriptors[1])};
+    return FirstTask{wire::Reader(call->content).read<launch::TaskCall>().step, call->sender->pid,
+                     User::of(*call->sender), std::move(call->descriptors[1])};
 }
 
 // The step's CPUs or NUMA nodes, as a list such as "0-3,8". Empty if no cgroup limits them.
@@ -198,7 +198,7 @@ Result<ChildProcess> run_agent(const AgentStarter& starter, const FirstTask& tas
 }
 
 void keep(const AgentStarter& starter) {
-    // The plugin checks that we are of its own release.
+    // The plugin checks that it can work with our release.
     if (!send_datagram(launch::calls_fd, Bytes(PACKAGE_VERSION), {}, {})) return;
     const auto datagram = receive_datagram(launch::calls_fd, no_deadline);
     if (!datagram || !datagram->sender) return;

@@ -14,6 +14,16 @@ namespace pmix_custom::keeper {
 
 class StepResources {
 public:
+    // The keeper of any release may come upon this file.
+    struct Record {
+        User user;
+        std::string directory;
+        std::vector<std::string> cgroups;
+
+        static constexpr bool never_grows = true;
+        static auto fields(auto& m) { return std::tie(m.user.uid, m.user.gid, m.user.groups, m.directory, m.cgroups); }
+    };
+
     static Result<StepResources> make(const std::string& spool, StepId step, pid_t task, const User& user);
 
     // Removes those of the steps whose agent and keeper have both gone.
@@ -29,14 +39,6 @@ public:
     void remove(const AgentStarter& starter, const Fd& mounts = {}) const;
 
 private:
-    struct Record {
-        User user;
-        std::string directory;
-        std::vector<std::string> cgroups;
-
-        static auto fields(auto& m) { return std::tie(m.user.uid, m.user.gid, m.user.groups, m.directory, m.cgroups); }
-    };
-
     Result<> write_record(const std::string& spool);
 
     Record record_;

@@ -1,15 +1,10 @@
 #include "modex/joins.h"
+#include "protocol/collective.h"
 
 namespace pmix_custom::modex {
 namespace {
 
-// What the root brings back from its exchange with the other steps.
-struct CrossStepResult {
-    std::optional<Error> error;
-    Bytes data;
-
-    static auto fields(auto& m) { return std::tie(m.error, m.data); }
-};
+using collective::CrossStepResult;
 
 Result<Bytes> result_in(const Bytes& encoded) {
     return wire::decode<CrossStepResult>(encoded).and_then([](const CrossStepResult& told) -> Result<Bytes> {
@@ -21,7 +16,7 @@ Result<Bytes> result_in(const Bytes& encoded) {
 void exchange_with_others(Node& node, CollectiveId id, const std::map<StepId, RankSet>& everyone, const Bytes& data,
                           Callback<Bytes> done) {
     id.label += wire::encode(everyone).flatten().view();
-    service::Exchange exchange{name_of(id.kind) + id.label, {}, {}};
+    service::Exchange exchange{static_cast<char>(id.kind) + id.label, {}, {}};
     for (const auto& [step, ranks] : everyone) exchange.steps.push_back(step);
 
     node.join_collective(id, data, [&node, id, exchange, done = std::move(done)](const Result<Bytes>& ours) mutable {

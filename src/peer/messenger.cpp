@@ -87,9 +87,11 @@ Callback<Rope> Messenger::responder(PeerId to, uint32_t tag) {
 
 void Messenger::on_frame(PeerId from, Frame frame) {
     const auto found = routes_.find(frame.type);
-    if (found == routes_.end() && frame.tag != 0) {
-        responder(from, frame.tag)(fail(Errc::unsupported, "request {} is not served here", frame.type));
-    } else if (found == routes_.end() || !found->second(from, frame)) {
+    if (found == routes_.end()) {
+        // The sender may be of a later release. Its request is refused, and its notice is dropped.
+        responder(from, frame.tag)(
+            fail(Errc::unsupported, "pmix_custom " PACKAGE_VERSION " does not serve request {} there", frame.type));
+    } else if (!found->second(from, frame)) {
         router_.drop(from, {Errc::malformed, fmt::format("it sent a bad message of type {}", frame.type)});
     }
 }

@@ -102,14 +102,14 @@ public:
     void ask(PeerId to, const Request& request, Duration timeout, Callback<typename Request::Reply> done) {
         send_request(to, frame_of(request), priority_of<Request>(), timeout,
                      [done = std::move(done)](const Result<Rope>& reply) {
-                         done(reply.and_then(wire::decode<typename Request::Reply>));
+                         done(reply.and_then(wire::decode_payload<typename Request::Reply>));
                      });
     }
 
     template <class Notice>
     void on(std::function<void(PeerId from, Notice)> handler) {
         route(Notice::type, [handler = std::move(handler)](PeerId from, const Frame& frame) {
-            auto notice = wire::decode<Notice>(frame.payload);
+            auto notice = wire::decode_payload<Notice>(frame.payload);
             if (notice) handler(from, std::move(*notice));
             return notice.has_value();
         });
@@ -119,10 +119,10 @@ public:
     template <class Request>
     void serve(std::function<void(PeerId from, Request, Callback<typename Request::Reply>)> handler) {
         route(Request::type, [this, handler = std::move(handler)](PeerId from, const Frame& frame) {
-            auto request = wire::decode<Request>(frame.payload);
+            auto request = wire::decode_payload<Request>(frame.payload);
             if (!request) return false;
             handler(from, std::move(*request), [respond = responder(from, frame.tag)](const auto& reply) {
-                respond(reply.map(wire::encode<typename Request::Reply>));
+                respond(reply.map(wire::encode_payload<typename Request::Reply>));
             });
             return true;
         });

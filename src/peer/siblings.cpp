@@ -3,15 +3,16 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "protocol/control.h"
+#include "protocol/releases.h"
 
 namespace pmix_custom {
 namespace {
 
 constexpr uint32_t first_visitor = 1U << 31U;
 
-// With the dialect in the name, sruns of different releases don't see each other.
+// The number hides sruns of releases before 0.4.0 from ours, and ours from them.
 std::string name_prefix(uint32_t job) {
-    return fmt::format("pmix_custom/{}/{}.", our_dialect, job);
+    return fmt::format("pmix_custom/{}/{}.", encoding_number, job);
 }
 
 Address socket_name(StepId step) {

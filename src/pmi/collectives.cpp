@@ -4,19 +4,12 @@
 #include <utility>
 
 #include "base/wire.h"
+#include "protocol/collective.h"
 
 namespace pmix_custom::pmi {
 namespace {
 
-// One node's stretch of the ring, and what it shows at either end.
-struct Arc {
-    NodeId node = 0;
-    uint32_t ranks = 0;
-    std::string left;
-    std::string right;
-
-    static auto fields(auto& m) { return std::tie(m.node, m.ranks, m.left, m.right); }
-};
+using Arc = collective::RingArc;
 
 }  // namespace
 

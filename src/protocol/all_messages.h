@@ -1,6 +1,8 @@
-// Everything that one of our processes says to another. The dialect's test and the fuzzer go through these lists.
+// Everything that one of our processes says to another. The test of the encodings and the fuzzer go through
+// this list.
 #pragma once
 
+#include "job/layout.h"
 #include "protocol/collective.h"
 #include "protocol/control.h"
 #include "protocol/fence.h"
@@ -18,14 +20,12 @@ struct MessageList {
     static void for_each(auto visit) { (visit(Messages{}), ...); }
 };
 
-// The stable messages keep their form in every release, so that two releases can tell the user that they differ.
-using StableMessages = MessageList<handshake::Greeting, handshake::Hello, handshake::Answer, linking::Goodbye, Error,
-                                   control::Failed, Ticket>;
-
-using DialectMessages =
-    MessageList<linking::Received, linking::Resume, linking::Echo, collective::Offer, collective::Ready,
+using AllMessages =
+    MessageList<handshake::Greeting, handshake::Hello, handshake::Answer, linking::Goodbye, Error, control::Failed,
+                Ticket, linking::Received, linking::Resume, linking::Echo, collective::Offer, collective::Ready,
                 collective::Contribution, collective::Outcome, collective::Piece, collective::Probe, collective::Broken,
-                fence::Part, fence::PackedValue, control::GetLayout, control::Join, control::Locate, control::InUse,
+                collective::RingArc, collective::GroupShare, collective::CrossStepResult, fence::Part,
+                fence::PackedValue, control::GetLayout, control::Join, control::Locate, control::InUse,
                 control::Progress, control::Stranded, control::LinkLost, control::Notice, control::Unanswered,
                 control::Findings, control::Died, control::MeetSurvivors, control::GetCrash, control::AgentEnded,
                 control::GetVerdict, control::GetRendezvous, control::Overdue, control::Inspect, control::GetStacks,
@@ -33,7 +33,7 @@ using DialectMessages =
                 service::Lookup, service::Unpublish, service::Fetch, service::Spawn, service::DescribeStep,
                 service::GetNeighbours, service::Exchange, service::Event, service::Signal, service::Say,
                 service::Survey, service::ListProcesses, SpawnOrder, Invocation, SpawnReport, ParentEnding, GetStatus,
-                Ticket::Details, launch::KeeperOrder, launch::Instructions, launch::TaskCall, launch::TaskHello,
-                launch::TaskReply, launch::TaskExit>;
+                StatusAnswer, EncodedLayout, Stillness, Ticket::Details, launch::KeeperOrder, launch::Instructions,
+                launch::TaskCall, launch::TaskHello, launch::TaskReply, launch::TaskExit>;
 
 }  // namespace pmix_custom

@@ -71,4 +71,33 @@ struct Broken {
     static auto fields(auto& m) { return std::tie(m.id, m.reason); }
 };
 
+// The rest are the data of some collectives, which arrive end to end. Those of a fence are in fence.h.
+
+// One node's stretch of PMI's ring, and what it shows at either end.
+struct RingArc {
+    NodeId node = 0;
+    uint32_t ranks = 0;
+    std::string left;
+    std::string right;
+
+    static auto fields(auto& m) { return std::tie(m.node, m.ranks, m.left, m.right); }
+};
+
+// One node's part of a PMIx group.
+struct GroupShare {
+    uint64_t context_id = 0;  // its proposal
+    Bytes endpoints;          // libpmix 4 and 5
+    Bytes member_info;        // libpmix 6 and later
+
+    static auto fields(auto& m) { return std::tie(m.context_id, m.endpoints, m.member_info); }
+};
+
+// What the root brings back from its exchange with other steps.
+struct CrossStepResult {
+    std::optional<Error> error;
+    Bytes data;
+
+    static auto fields(auto& m) { return std::tie(m.error, m.data); }
+};
+
 }  // namespace pmix_custom::collective

@@ -289,7 +289,7 @@ struct AgentEnded {
     }
 };
 
-// A failure that the node can explain by itself, an abort included.
+// A failure that the node can explain by itself, an abort included. Releases before 0.4.0 can read this one too.
 struct Failed {
     static constexpr auto type = MessageType::failed;
     static constexpr auto priority = Priority::urgent;
@@ -299,6 +299,7 @@ struct Failed {
     bool stepd_lost = false;  // so Slurm will never hear that this node's tasks have ended
     std::optional<Rank> aborter = {};
 
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.message, m.exit_code, m.stepd_lost, m.aborter); }
 };
 

@@ -17,6 +17,7 @@ struct PackedValue {
 
     std::string_view key() const { return bytes.view().substr(std::min<size_t>(key_at, bytes.size()), key_bytes); }
 
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.bytes, m.key_at, m.key_bytes); }
 };
 using PackedValues = std::vector<PackedValue>;

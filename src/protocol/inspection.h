@@ -27,7 +27,7 @@ inline constexpr std::string_view of_core = "--core";
 
 // Exit codes
 inline constexpr int out_of_memory = 3;
-inline constexpr int other_release = 4;  // than that of the agent, which started before an upgrade
+inline constexpr int other_release = 4;  // which can't work with that of the agent
 
 }  // namespace pmix_custom::sampling
 
@@ -50,6 +50,14 @@ struct StepStatus {
     std::optional<StackPicture> stacks;
 
     static auto fields(auto& m) { return std::tie(m.layout, m.nodes, m.finished_nodes, m.waits, m.parent, m.stacks); }
+};
+
+// What the tool on srun's host passes on to the one that the user has called.
+struct StatusAnswer {
+    std::optional<StepStatus> status;
+    Error error;
+
+    static auto fields(auto& m) { return std::tie(m.status, m.error); }
 };
 
 struct GetStatus {

@@ -80,7 +80,7 @@ struct Instructions {
 };
 
 // From a task hook, with a reply socket and its mount namespace. The call holds only what slurmstepd has decided. The
-// keeper reads the `step` of the first one, so that field stays first.
+// keeper reads the first one as root, so no field may be the user's.
 struct TaskCall {
     StepId step;
     Rank rank = 0;
@@ -106,6 +106,7 @@ struct TaskExit {
     uint32_t local_rank = 0;
     int32_t wait_status = 0;
 
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.local_rank, m.wait_status); }
 };
 

@@ -73,6 +73,7 @@ struct Greeting {
     PeerId peer{};
     crypto::Nonce nonce{};
 
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.version, m.step, m.peer, m.nonce); }
 };
 
@@ -84,6 +85,7 @@ struct Hello {
     crypto::Nonce nonce{};
     crypto::Proof proof{};
 
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.version, m.step, m.peer, m.nonce, m.proof); }
 };
 
@@ -92,6 +94,7 @@ struct Answer {
     Decision decision = Decision::welcome;
     crypto::Proof proof{};
 
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) { return std::tie(m.decision, m.proof); }
 };
 

@@ -8,10 +8,8 @@
 
 namespace pmix_custom {
 
-// Covers the handshake and the `failed` request, with which a node of another release can still say what is wrong.
+// The handshake's first field. All releases so far have the same.
 inline constexpr uint16_t protocol_version = 1;
-// Covers all other messages. tests/unit/dialect_test.cpp fails if one of them changes and this does not.
-inline constexpr uint32_t our_dialect = 4;
 
 // Every frame type, as doc/dev/protocol.md lists them. A message is a wire record with a static `type`.
 enum class MessageType : uint16_t {
@@ -82,7 +80,7 @@ enum class MessageType : uint16_t {
 
 template <class Message>
 Frame frame_of(const Message& message, uint32_t tag = 0) {
-    return {static_cast<uint16_t>(Message::type), tag, wire::encode(message)};
+    return {static_cast<uint16_t>(Message::type), tag, wire::encode_payload(message)};
 }
 
 template <class Message>
@@ -90,7 +88,7 @@ Result<Message> message_in(const Frame& frame) {
     if (frame.type != static_cast<uint16_t>(Message::type)) {
         return Failure(Error{Errc::malformed, "unexpected message"});
     }
-    return wire::decode<Message>(frame.payload);
+    return wire::decode_payload<Message>(frame.payload);
 }
 
 // The body of a message or reply that has nothing to say.

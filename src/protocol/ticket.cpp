@@ -11,13 +11,10 @@ void Ticket::set_details(Details details) {
 }
 
 Result<Ticket::Details> Ticket::details() const {
-    if (dialect != our_dialect) {
-        return fail(
-            Errc::unsupported,
-            "srun has pmix_custom {} (dialect {}) and this node has {} (dialect {}). Install one release on both",
-            printable(release, 40), dialect, PACKAGE_VERSION, our_dialect);
-    }
-    return wire::decode<Details>(encoded_details);
+    if (encoding == encoding_number) return wire::decode<Details>(encoded_details);
+    return fail(Errc::unsupported,
+                "srun has pmix_custom {} and this node has {}, which can't work together. Upgrade the older one",
+                printable(release, 40), PACKAGE_VERSION);
 }
 
 std::string Ticket::to_text() const {

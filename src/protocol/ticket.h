@@ -12,6 +12,7 @@
 #include "job/spawn.h"
 #include "job/task_command.h"
 #include "protocol/message_type.h"
+#include "protocol/releases.h"
 
 namespace pmix_custom {
 
@@ -21,8 +22,8 @@ struct Ticket {
     // Linux and Slurm limit a variable to 128 KiB. A larger layout is fetched from the coordinator.
     static constexpr size_t max_layout_bytes = size_t{32} << 10U;
 
-    // The first fields keep their form in every release. They are enough to report that the rest is unreadable.
-    uint32_t dialect = our_dialect;
+    // Every release can read these fields, which are enough to report that the details are unreadable.
+    uint32_t encoding = encoding_number;
     std::string release = PACKAGE_VERSION;
     StepId step;
     uint16_t port = 0;
@@ -54,8 +55,9 @@ struct Ticket {
     std::string to_text() const;
     static Result<Ticket> from_text(std::string_view text);
 
+    static constexpr bool never_grows = true;
     static auto fields(auto& m) {
-        return std::tie(m.dialect, m.release, m.step, m.port, m.secret, m.ranks, m.encoded_details);
+        return std::tie(m.encoding, m.release, m.step, m.port, m.secret, m.ranks, m.encoded_details);
     }
 };
 

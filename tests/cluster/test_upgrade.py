@@ -78,28 +78,26 @@ def test_files_removed_under_a_running_step(clusters):
     cluster.await_idle()
 
 
-def test_keeper_or_agent_of_another_release(clusters):
+def test_keeper_of_a_release_before_0_4_0(clusters):
     cluster = clusters(private=True, nodes=2)
     running = start_paused(cluster, "-N2", 2)
     # Every release greets the plugin in this way, and waits for the end of its lifeline.
-    newer = cluster.write("newer-keeper", "#!/bin/sh\nprintf 99.0.0 >&3\n(exec cat <&4 >/dev/null) &\n")
-    cluster.root(f"mount --bind {newer} {cluster.KEEPER_PATH}", "n2")
-    cluster.srun(STEP).fails_with("n2", cluster.KEEPER_PATH, "99.0.0", release(cluster))
-    told_newer = cluster.write("told-newer", f'#!/bin/sh\nshift\nexec {cluster.SHARED}/agent 99.0.0 "$@"\n')
-    cluster.root(f"umount {cluster.KEEPER_PATH}; cp {AGENT_PATH} agent; mount --bind {told_newer} {AGENT_PATH}", "n2")
-    cluster.srun(STEP).fails_with("n2", AGENT_PATH, "99.0.0", release(cluster))
+    older = cluster.write("older-keeper", "#!/bin/sh\nprintf 0.3.0 >&3\n(exec cat <&4 >/dev/null) &\n")
+    cluster.root(f"mount --bind {older} {cluster.KEEPER_PATH}", "n2")
+    cluster.srun(STEP).fails_with("n2", cluster.KEEPER_PATH, "0.3.0", release(cluster))
+    told_older = cluster.write("told-older", f'#!/bin/sh\nshift\nexec {cluster.SHARED}/agent 0.3.0 "$@"\n')
+    cluster.root(f"umount {cluster.KEEPER_PATH}; cp {AGENT_PATH} agent; mount --bind {told_older} {AGENT_PATH}", "n2")
+    cluster.srun(STEP).fails_with("n2", AGENT_PATH, "0.3.0", release(cluster))
     cluster.release()
     check_done(running, 2)
     cluster.root(f"umount {AGENT_PATH}", "n2")
     check_usable(cluster)
 
 
-def test_srun_of_another_dialect(clusters):
+def test_srun_of_a_release_before_0_4_0(clusters):
     cluster = clusters(nodes=2)
-    step = cluster.srun(STEP, env={"LD_PRELOAD": cluster.install_library("other_dialect")})
-    message = step.fails_with("srun", release(cluster), "Install one release")
-    theirs, ours = map(int, re.findall(r"dialect (\d+)", message))
-    assert theirs == ours + 256
+    step = cluster.srun(STEP, env={"LD_PRELOAD": cluster.install_library("earlier_encoding")})
+    step.fails_with(f"srun has pmix_custom {release(cluster)}", f"this node has {release(cluster)}", "Upgrade")
     assert "done" not in step.stdout
 
 

@@ -10,9 +10,9 @@ namespace {
 // A few bytes can rightly stand for millions of ranks, which would only slow the search.
 bool stays_small(const Bytes& encoded) {
     constexpr size_t small = 500;
-    wire::Reader reader(encoded);
-    return unpack_names(reader.read<std::vector<NameRun>>(), small) && unpack(reader.read<PackedSequence>(), small) &&
-           unpack(reader.read<PackedSequence>(), small);
+    const auto packed = wire::decode<EncodedLayout>(encoded);
+    return packed && unpack_names(packed->node_names, small) && unpack(packed->node_of_rank, small) &&
+           unpack(packed->app_of_rank, small);
 }
 
 void check_layout(const Layout& layout) {

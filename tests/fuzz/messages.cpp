@@ -1,4 +1,4 @@
-// Every message that a peer, a task or srun can send. What decodes has a stable encoding no longer than its input.
+// Every message that a peer, a task or srun can send. What decodes has a stable encoding.
 #include "fuzz.h"
 #include "protocol/all_messages.h"
 
@@ -7,10 +7,9 @@ namespace {
 
 template <class Message>
 void decode_as(const Bytes& input) {
-    const auto message = wire::decode<Message>(input);
+    const auto message = wire::decode_payload<Message>(input);
     if (!message) return;
     const Bytes again = wire::encode(*message).flatten();
-    REQUIRE(again.size() <= input.size());
     REQUIRE(wire::encode(wire::decode<Message>(again).value()).flatten() == again);
 }
 
@@ -20,8 +19,7 @@ std::vector<void (*)(const Bytes&)> all_decoders() {
         decoders.push_back(decode_as<Message>);
         if constexpr (requires { typename Message::Reply; }) decoders.push_back(decode_as<typename Message::Reply>);
     };
-    StableMessages::for_each(add);
-    DialectMessages::for_each(add);
+    AllMessages::for_each(add);
     return decoders;
 }
 

@@ -80,7 +80,7 @@ Duration first_fence(uint32_t nodes, uint64_t result_bytes, collective::Tuning t
     const Layout layout = block_layout(nodes, 1);
     const CollectiveId id{Activity::fence, RankSet::all(layout.size()), ""};
     Scheduler scheduler;
-    Model model(scheduler, nodes, scale, wire::encode(collective::Contribution{id, {}}).size());
+    Model model(scheduler, nodes, scale, wire::encode_payload(collective::Contribution{id, {}}).size());
     FrameNetwork network(scheduler, model, layout, tuning);
     for (NodeId node = 0; node < nodes; ++node) network.collectives(node).warm_up();
     scheduler.run_for(connecting);

@@ -34,7 +34,7 @@ Bytes encoded_sample() {
 
 TEST(the_wire_format_is_big_endian_with_counts_first) {
     CHECK_EQ(encoded_sample().view(),
-             "\x01\xff\xff\xff\xfe\x01\x02\x03\x04\x05\x06\x07\x08"
+             "\x31\x01\xff\xff\xff\xfe\x01\x02\x03\x04\x05\x06\x07\x08"
              "\0\0\0\3a\0b\1\1\2\0\0\0\1\3\0\0\0\1x\0\0\0\1\0\0\0\1k\1\0\0\0\2zz"s);
 }
 
@@ -52,6 +52,63 @@ TEST(a_message_cut_short_or_overlong_is_malformed) {
         CHECK_EQ(ERROR_OF(wire::decode<Sample>(whole.slice(0, size))).code, Errc::malformed);
     }
     CHECK(!wire::decode<Sample>(Bytes(std::string(whole.view()) + '\0')));
+}
+
+struct Early {
+    uint8_t number = 0;
+    Bytes blob;
+
+    static auto fields(auto& m) { return std::tie(m.number, m.blob); }
+};
+
+struct Late {
+    uint8_t number = 0;
+    Bytes blob;
+    std::vector<uint16_t> list = {7};
+    std::optional<Early> inner = Early{8, {}};
+
+    static auto fields(auto& m) { return std::tie(m.number, m.blob, m.list, m.inner); }
+};
+
+// The sizes lie on both sides of those from which a length is long, and a payload is shared.
+TEST(unknown_fields_are_skipped_and_missing_ones_take_their_defaults) {
+    for (const size_t size : {0, 230, 249, 250, 251, 2047, 2048, 70'000}) {
+        test::set_context(std::to_string(size));
+        const Bytes blob(std::string(size, 'x'));
+        const Rope grown = wire::encode(std::vector<Late>{{1, blob, {5, 6}, Early{9, blob}}, {2, blob, {}, {}}});
+        const auto early = MUST(wire::decode<std::vector<Early>>(grown));
+        CHECK(early.size() == 2 && early[0].blob == blob && early[1].number == 2 && early[1].blob == blob);
+
+        const auto same = MUST(wire::decode<std::vector<Late>>(grown));
+        CHECK(same.at(0).list == std::vector<uint16_t>{5, 6} && same[0].inner && same[0].inner->blob == blob);
+        CHECK(same.at(1).list.empty() && !same[1].inner);
+
+        const Late late = MUST(wire::decode<std::vector<Late>>(wire::encode(early))).at(1);
+        CHECK(late.number == 2 && late.blob == blob && late.list.at(0) == 7 && late.inner && late.inner->number == 8);
+    }
+}
+
+TEST(a_field_must_end_within_its_record) {
+    CHECK(wire::decode<std::vector<Early>>(Bytes("\0\0\0\2\6\1\0\0\0\1x\0"s)));
+    CHECK(!wire::decode<std::vector<Early>>(Bytes("\0\0\0\2\6\1\0\0\0\2x\0"s)));
+    CHECK(!wire::decode<Early>(Bytes("\3\1\0\0"s)));
+    CHECK(!wire::decode<Early>(Bytes("\xff\xff\xff\xff\xff\1"s)));
+}
+
+TEST(a_payload_can_grow_unless_it_is_a_fixed_record) {
+    const Rope grown = wire::encode_payload(Early{5, Bytes("x")});
+    CHECK_EQ(grown.flatten().view(), "\5\0\0\0\1x"s);
+    CHECK_EQ(MUST(wire::decode_payload<uint8_t>(grown)), 5);
+    CHECK_EQ(MUST(wire::decode_payload<Early>(wire::encode_payload(uint8_t{5}))).number, 5);
+    CHECK_EQ(MUST(wire::decode_payload<Error>(grown)).message, "x");
+    CHECK(!wire::decode_payload<Error>(wire::encode_payload(Late{5, Bytes("x")})));
+    CHECK(!wire::decode_payload<Error>(Bytes("\5"s)));
+}
+
+TEST(empty_records_do_not_stand_for_much_memory) {
+    wire::Reader reader(Bytes("\0\1\0\0"s + std::string(65536, '\0')));
+    CHECK_LE(reader.read<std::vector<Sample>>().size() * sizeof(Sample), wire::Reader::max_expansion * 65540);
+    CHECK(!reader.good());
 }
 
 TEST(nothing_is_allocated_on_the_word_of_a_count) {

@@ -124,13 +124,18 @@ TEST(a_ticket_survives_the_environment) {
     }
 }
 
-TEST(a_ticket_of_another_dialect_names_both_releases) {
+TEST(a_ticket_of_another_encoding_names_both_releases) {
     Ticket ticket;
-    ticket.dialect = 999;
-    ticket.release = "9.9\n";
+    ticket.encoding = 3;
+    ticket.release = "0.3\n";
     const Error error = ERROR_OF(MUST(Ticket::from_text(ticket.to_text())).details());
-    CHECK_CONTAINS(error.message, "9.9\\n (dialect 999)");
+    CHECK_CONTAINS(error.message, "srun has pmix_custom 0.3\\n and");
     CHECK_CONTAINS(error.message, PACKAGE_VERSION);
+}
+
+TEST(releases_work_together_from_0_4_0_on) {
+    for (const char* release : {PACKAGE_VERSION, "0.4.0", "0.10.2", "1.0.0"}) CHECK(can_work_with(release));
+    for (const char* release : {"0.3.0", "0.1.0", "", "serve", "4"}) CHECK(!can_work_with(release));
 }
 
 TEST(odd_node_names_survive_encoding) {

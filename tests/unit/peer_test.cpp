@@ -138,6 +138,10 @@ TEST(a_hello_that_proves_nothing_is_refused) {
     check_refused(world, always(recorded), "secret");
     check_refused(world, always(frame_of(Note{})), "unexpected message");
     check_refused(world, always({recorded.type, 0, recorded.payload.flatten().slice(0, 20)}), "malformed");
+    // The handshake can't grow, so no field of it is ever skipped or taken by default.
+    const Bytes whole = recorded.payload.flatten();
+    check_refused(world, always({recorded.type, 0, whole.slice(0, whole.size() - sizeof(crypto::Proof))}), "malformed");
+    check_refused(world, always({recorded.type, 0, Bytes(std::string(whole.view()) + 'x')}), "malformed");
     check_refused(world, always({recorded.type, 0, Bytes(std::string(257, 'x'))}), "257 bytes is over the limit");
 }
 
@@ -462,6 +466,21 @@ TEST(a_malformed_message_costs_the_link) {
     world.scheduler.run();
     CHECK_CONTAINS(b.gone.at(0).message, "bad message of type");
     CHECK(b.notes.empty() && a.gone.contains(1));
+}
+
+TEST(the_messages_of_a_later_release_cost_no_link) {
+    World world;
+    Party a(world, 0);
+    const Party b(world, 1);
+    a.table.send(PeerId{1}, {2000, 0, Bytes("an unknown notice")}, Priority::normal, {});
+    std::optional<Result<uint32_t>> answer;
+    a.messenger.ask(PeerId{1}, Question{1}, 1s, [&](const Result<uint32_t>& reply) { answer = reply; });
+    Frame grown = frame_of(Note{5});
+    grown.payload.append(Bytes("a further field"));
+    a.table.send(PeerId{1}, grown, Priority::normal, {});
+    world.scheduler.run();
+    CHECK(answer && ERROR_OF(*answer).code == Errc::unsupported);
+    CHECK(b.notes.size() == 1 && a.gone.empty() && b.gone.empty());
 }
 
 TEST(each_request_ends_once_by_reply_refusal_deadline_or_loss) {

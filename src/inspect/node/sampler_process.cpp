@@ -19,7 +19,7 @@ std::string excuse_for(int wait_status, size_t allowance_bytes) {
         return "the sampler was killed, as it is first when the job runs out of memory";
     }
     const int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 1;
-    if (code == sampling::other_release) return "pmix_custom has been upgraded on its node since the step began";
+    if (code == sampling::other_release) return "pmix_custom has been replaced on its node since the step began";
     if (code != sampling::out_of_memory) return "the sampler failed on its node";
     return fmt::format("the sampler lacked memory: it may take only {} MiB", allowance_bytes / mebibyte);
 }

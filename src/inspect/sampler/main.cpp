@@ -16,6 +16,7 @@
 #include "inspect/sampler/watch.h"
 #include "linux/datagram.h"
 #include "protocol/inspection.h"
+#include "protocol/releases.h"
 #include "protocol/timing.h"
 
 namespace pmix_custom::sampler {
@@ -54,7 +55,7 @@ void send_report(const Report& report) {
 int run(std::span<const std::string> arguments) {
     if (!machine::is_known) throw std::runtime_error("it does not know this kind of processor");
     if (arguments.size() < 3) return try_perf_events();
-    if (arguments[0] != PACKAGE_VERSION) return sampling::other_release;
+    if (!can_work_with(arguments[0])) return sampling::other_release;
     const auto memory_bytes = number_in<size_t>(arguments[1]);
     limit_appetite(memory_bytes);
     // The sampler is outside the step's limits on CPUs and devices, so the user must not be able to take it over.

@@ -4,18 +4,12 @@
 #include "pmix/upcalls/collectives.h"
 #include "pmix/workarounds/other_releases.h"
 #include "pmix/workarounds/release.h"
+#include "protocol/collective.h"
 
 namespace pmix_custom::pmix {
 namespace {
 
-// One node's part of a group. The parts arrive end to end.
-struct Share {
-    uint64_t context_id = 0;  // its proposal
-    Bytes endpoints;          // libpmix 4 and 5
-    Bytes member_info;        // libpmix 6 and later
-
-    static auto fields(auto& m) { return std::tie(m.context_id, m.endpoints, m.member_info); }
-};
+using Share = collective::GroupShare;
 
 // No two proposals in a job are alike, so whichever one a group takes is unique without asking anybody.
 uint64_t propose_context_id() {

@@ -20,5 +20,5 @@ def ticket_of(srun: Process) -> str:
 
 def secret_in(ticket: str) -> bytes:
     raw = base64.urlsafe_b64decode(ticket + "==")
-    _dialect, release_length = struct.unpack_from(">II", raw)
+    _encoding, release_length = struct.unpack_from(">II", raw)
     return raw[struct.calcsize(f">II{release_length}sIIH"):][:32]

@@ -1,4 +1,4 @@
-// Preloaded into srun, makes it look like a release that speaks another dialect: the ticket starts with that number.
+// Preloaded into srun, makes it look like a release before 0.4.0: the ticket starts with the encoding's number.
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,8 +7,8 @@ int slurm_env_array_overwrite(char*** environment, const char* name, const char*
     int (*real)(char***, const char*, const char*) = dlsym(RTLD_NEXT, "slurm_env_array_overwrite");
     char* copy = strdup(value);
     if (!real || !copy) abort();
-    // The fourth character of base64 ends the third byte, so this adds 256.
-    if (strcmp(name, "SLURM_PMIX_CUSTOM_TICKET") == 0) copy[3] = 'B';
+    // The fifth character of base64 has the fourth byte's six high bits, so this makes the number 0.
+    if (strcmp(name, "SLURM_PMIX_CUSTOM_TICKET") == 0) copy[4] = 'A';
     const int result = real(environment, name, copy);
     free(copy);
     return result;
