@@ -1,9 +1,9 @@
 #include "cli/doctor.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/text.h"
+#include "cli/config_files.h"
 #include "cli/held_nodes.h"
 #include "cli/installation.h"
 #include "cli/slurm_commands.h"
@@ -46,7 +46,7 @@ Finding check_settings(const KeyValues& config) {
     if (!settings->ignored.empty()) return {"settings", Outcome::warning, join(settings->ignored, " "), remedy};
     if (!config.contains("PMIxTransport")) {
         return {"settings", Outcome::warning, "slurmctld has not loaded the plugin, so it can't show the settings",
-                "Install pmix_custom on the controller, and restart slurmctld."};
+                "Install pmix_custom on the controller, and run: scontrol reconfigure"};
     }
     std::string timeout =
         settings->timeout == no_deadline ? "no timeout" : fmt::format("timeout {} s", settings->timeout.count());
@@ -66,39 +66,6 @@ void check_backlog(std::vector<Finding>& findings) {
                         fmt::format("Set it to {} or more wherever srun runs.", enough)});
 }
 
-// The keys of a line of mpi.conf.
-std::vector<std::string_view> keys_in(std::string_view line) {
-    std::vector<std::string_view> keys;
-    line = line.substr(0, line.find('#'));
-    for (size_t equals = line.find('='); equals != std::string_view::npos; equals = line.find('=')) {
-        keys.push_back(trim(line.substr(0, equals)));
-        line = trim(line.substr(equals + 1));
-        const size_t end = line.starts_with('"') ? line.find('"', 1) : line.find_first_of(" \t");
-        line.remove_prefix(end == std::string_view::npos ? line.size() : end + 1);
-    }
-    return keys;
-}
-
-// Slurm drops an unknown key in silence. A login node of a configless site has no mpi.conf to check.
-void check_spelling(const KeyValues& config, std::vector<Finding>& findings) {
-    std::string slurm_conf = value_of(own_environment(), "SLURM_CONF");
-    if (slurm_conf.empty()) slurm_conf = value_of(config, "SLURM_CONF");
-    const std::string path = std::filesystem::path(slurm_conf).replace_filename("mpi.conf");
-    const std::string content = read_file(path, size_t{1} << 20U).value_or("");
-    std::vector<std::string> unknown;
-    for (const std::string_view line : split(content, "\n")) {
-        for (const std::string_view key : keys_in(line)) {
-            const auto matches = [&](const SettingDefinition& setting) {
-                return equal_ignoring_case(key, setting.key);
-            };
-            if (std::ranges::none_of(setting_definitions(), matches)) unknown.emplace_back(key);
-        }
-    }
-    if (unknown.empty()) return;
-    findings.push_back({"mpi.conf", Outcome::warning, printable(path + " has unknown keys: " + join(unknown, ", ")),
-                        "Slurm ignores each, and the rest of its line. See mpi_pmix_custom(8)."});
-}
-
 // Gives Slurm's configuration, if it can be had.
 std::optional<KeyValues> check_site(std::vector<Finding>& findings) {
     const auto version = slurm_version();
@@ -111,9 +78,20 @@ std::optional<KeyValues> check_site(std::vector<Finding>& findings) {
     const std::string plugin_path = value_of(*config, "PluginDir");
     findings = {check_slurm(*version),   check_plugin(plugin_path),    check_srun(*config),
                 check_settings(*config), check_name_pmix(plugin_path), check_companion()};
-    check_spelling(*config, findings);
+    const std::string slurm_conf = find_slurm_conf().value_or(value_of(*config, "SLURM_CONF"));
+    if (auto on_disk = check_mpi_conf(slurm_conf, has_stock(plugin_path)).finding) findings.push_back(*on_disk);
     check_backlog(findings);
     return *config;
+}
+
+// Asks no daemon, so that every node can run it at once, and also while slurmctld is down.
+std::vector<Finding> check_own_node() {
+    const std::string plugin_path = value_of(read_slurm_conf(find_slurm_conf().value_or("")), "PluginDir");
+    std::vector<Finding> findings = check_node(plugin_path.empty() ? PLUGIN_DIRECTORY : plugin_path);
+    // A health checker's PATH may lack Slurm's commands, which is no fault of the node.
+    if (const auto version = slurm_version(); version || version.error().code != Errc::not_found)
+        findings.push_back(check_srun({}));
+    return findings;
 }
 
 Arguments with_default_size(const Arguments& options) {
@@ -136,7 +114,7 @@ void merge(std::vector<Finding>& findings, Finding finding) {
 
 Finding judge_step(const Result<Output>& output, const HeldNodes& held, size_t finished_nodes) {
     const std::string remedy =
-        "If pmix_custom is newly installed, restart every slurmd. Otherwise see the slurmd logs.";
+        "If pmix_custom is newly installed, run scontrol reconfigure. Otherwise see the slurmd logs.";
     if (!output) return {"step", Outcome::failed, output.error().message, remedy};
     if (output->exit_code != 0 || finished_nodes < held.names().size()) {
         // A slurmd that has not loaded the plugin refuses the launch. All else follows from that.
@@ -154,7 +132,24 @@ Finding judge_step(const Result<Output>& output, const HeldNodes& held, size_t f
     return {"step", Outcome::ok, fmt::format("{} ranks on {} nodes", held.ranks(), held.names().size())};
 }
 
+// A node that has failed its own checks would take the whole step down, and hide whether the others work.
+void leave_out_broken(HeldNodes& held, Checkup& checkup) {
+    std::vector<std::string> broken;
+    for (const std::string& name : held.names()) {
+        const std::vector<Finding> findings = held.findings_of(name);
+        if (std::ranges::count(findings, Outcome::failed, &Finding::outcome) == 0) continue;
+        broken.push_back(name);
+        checkup.nodes.push_back({printable(name), findings});
+    }
+    if (broken.empty()) return;
+    held.leave_out(broken);
+    checkup.step.push_back({"nodes", Outcome::failed,
+                            printable(some_of(broken)) + (broken.size() == 1 ? " is broken" : " are broken"),
+                            "See above for why. Steps that use pmix_custom fail there."});
+}
+
 void check_step(const HeldNodes& held, uint32_t timeout_seconds, Checkup& checkup) {
+    if (held.names().empty()) return checkup.step.push_back({"step", Outcome::skipped, "no node is left to try"});
     // The plugin gives up first, since it can say who was missing.
     Environment environment = own_environment();
     environment["SLURM_PMIX_TIMEOUT"] = std::to_string(timeout_seconds);
@@ -192,6 +187,10 @@ size_t Checkup::count(Outcome outcome) const {
 
 Checkup run_doctor(const DoctorOptions& options) {
     Checkup checkup;
+    if (options.is_local) {
+        checkup.site = check_own_node();
+        return checkup;
+    }
     const auto config = check_site(checkup.site);
     if (!config || checkup.count(Outcome::failed) > 0) {
         checkup.step.push_back({"step", Outcome::skipped, "not tried until this host's checks pass"});
@@ -200,7 +199,12 @@ Checkup run_doctor(const DoctorOptions& options) {
     const auto held = HeldNodes::hold(with_default_size(options.srun), value_of(*config, "PluginDir"),
                                       std::chrono::seconds(options.timeout_seconds));
     if (held) {
+        leave_out_broken(**held, checkup);
         check_step(**held, options.timeout_seconds, checkup);
+    } else if (held.error().code == Errc::refused) {
+        checkup.step.push_back({"nodes", Outcome::failed, held.error().message,
+                                "See the slurmd log there, and check that every folder of PluginDir exists."});
+        checkup.step.push_back({"step", Outcome::skipped, "not tried", "Give --exclude to check the other nodes."});
     } else {
         checkup.step.push_back({"step", Outcome::failed, held.error().message,
                                 "Give the srun options that your jobs need, such as --partition and --account, and "

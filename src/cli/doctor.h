@@ -9,6 +9,7 @@ namespace pmix_custom::cli {
 struct DoctorOptions {
     Arguments srun;
     uint32_t timeout_seconds = 60;
+    bool is_local = false;  // only this host's files, as a node's
 };
 
 struct Checkup {

@@ -28,6 +28,15 @@ std::vector<std::string> nodes_that_failed(std::string_view line) {
     return expand_hostlist(std::string(line.substr(prefix.size(), end - prefix.size()))).value_or(Arguments{});
 }
 
+// The node in "srun: error: Task launch for StepId=7.0 failed on node n2: Unspecified error", or nothing.
+std::string node_that_refused(std::string_view line) {
+    constexpr std::string_view before = " failed on node ";
+    const size_t start = line.find(before);
+    if (!line.starts_with("srun: error: Task launch for ") || start == std::string_view::npos) return {};
+    line.remove_prefix(start + before.size());
+    return printable(line.substr(0, line.find(':')));
+}
+
 }  // namespace
 
 bool sets_size(const Arguments& srun_options) {
@@ -36,6 +45,13 @@ bool sets_size(const Arguments& srun_options) {
         return option == "--ntasks" || option.starts_with("--ntasks=") ||
                std::ranges::any_of(prefixes, [&](auto prefix) { return option.starts_with(prefix); });
     });
+}
+
+std::string some_of(std::vector<std::string> names) {
+    constexpr size_t most_names = 8;
+    const size_t total = names.size();
+    names.resize(std::min(total, most_names));
+    return list_some(names, total);
 }
 
 void hold_this_node(const std::string& plugin_path) {
@@ -78,6 +94,7 @@ Result<> HeldNodes::await_reports(Duration timeout) {
     constexpr size_t most_kept = 20;
     TimePoint deadline = from_now(longest_queue);
     std::set<std::string> heard_of;
+    std::set<std::string> refusers;
     Output said;
     while (names_.empty() || heard_of.size() < names_.size()) {
         const auto line = holder_->read_line(deadline);
@@ -87,6 +104,7 @@ Result<> HeldNodes::await_reports(Duration timeout) {
             if (line->text.ends_with("waiting for resources")) fmt::print(stderr, "{}\n", printable(line->text));
             if (said.error_lines.size() < most_kept) said.error_lines.push_back(line->text);
             for (std::string& node : nodes_that_failed(line->text)) heard_of.insert(std::move(node));
+            if (std::string node = node_that_refused(line->text); !node.empty()) refusers.insert(std::move(node));
         } else if (auto finding = finding_in(*record)) {
             if (findings_[record->node].size() < most_kept) findings_[record->node].push_back(std::move(*finding));
         } else if (record->kind == "ready") {
@@ -95,6 +113,9 @@ Result<> HeldNodes::await_reports(Duration timeout) {
             heard_of.insert(record->node);
         }
     }
+    // srun has cancelled the step on the other nodes too, so their silence means nothing.
+    if (!refusers.empty())
+        return fail(Errc::refused, "Slurm can't start any step on {}", some_of({refusers.begin(), refusers.end()}));
     if (!names_.empty()) return {};
     said.exit_code = holder_->finish(from_now(10s)).value_or(1);
     return fail("srun could not run " TOOL_PATH " on any node: {}", said.complaint());
@@ -105,7 +126,7 @@ Result<> HeldNodes::learn_step(const Record& ready) {
     if (const std::string& release = ready.values[3]; release != PACKAGE_VERSION) {
         findings_[ready.node].push_back({"release", Outcome::warning,
                                          fmt::format("{} there, and " PACKAGE_VERSION " on this host", release),
-                                         "Install one release everywhere."});
+                                         "Releases from 0.4.0 on work together. Finish the upgrade when you can."});
     }
     if (!names_.empty()) return {};
     job_ = ready.values[0];
@@ -121,6 +142,13 @@ std::vector<Finding> HeldNodes::findings_of(const std::string& node) const {
     if (const auto found = findings_.find(node); found != findings_.end()) return found->second;
     return {{"install", Outcome::failed, TOOL_PATH " did not run there",
              "Install pmix_custom on every node, under the same prefix."}};
+}
+
+void HeldNodes::leave_out(const std::vector<std::string>& nodes) {
+    const std::set<std::string> unwanted(nodes.begin(), nodes.end());
+    std::erase_if(names_, [&](const std::string& name) { return unwanted.contains(name); });
+    hostlist_ = join(names_, ",");
+    ranks_ = static_cast<uint32_t>(names_.size());
 }
 
 Arguments HeldNodes::srun(const std::string& mpi_type) const {

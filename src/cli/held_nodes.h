@@ -13,12 +13,16 @@ namespace pmix_custom::cli {
 // Whether these srun options say how many nodes or tasks there are to be.
 bool sets_size(const Arguments& srun_options);
 
+// "n1, n2 and 7 more"
+std::string some_of(std::vector<std::string> names);
+
 // The idle step's task: reports on its node, and waits for the end of its input.
 void hold_this_node(const std::string& plugin_path);
 
 class HeldNodes {
 public:
-    // `timeout` runs from the first node's report, so it doesn't include the queue.
+    // `timeout` runs from the first node's report, so it doesn't include the queue. The error is `refused` if some
+    // nodes' slurmd could not launch the step, and names them.
     static Result<std::unique_ptr<HeldNodes>> hold(const Arguments& srun_options, const std::string& plugin_path,
                                                    Duration timeout);
     ~HeldNodes();
@@ -28,6 +32,9 @@ public:
 
     // What a node has said of its installation, or that it has said nothing.
     std::vector<Finding> findings_of(const std::string& node) const;
+
+    // Later steps run on the other nodes, with one task each.
+    void leave_out(const std::vector<std::string>& nodes);
 
     // An srun command for these nodes, to which to add a program.
     Arguments srun(const std::string& mpi_type) const;

@@ -1,6 +1,7 @@
 #include "cli/installation.h"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -8,8 +9,10 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/child.h"
+#include "cli/config_files.h"
 #include "cli/slurm_commands.h"
 #include "inspect/rights.h"
+#include "job/environment.h"
 #include "protocol/inspection.h"
 
 namespace pmix_custom::cli {
@@ -95,12 +98,37 @@ Finding check_agent() {
                                             : "Build pmix_custom with a plain build of libpmix 4.2 to 6.1."};
 }
 
-Finding list_transports() {
+Finding check_transports(const Settings& settings) {
     std::vector<std::string> names{"tcp", "relay"};
     for (const char* name : {"ucx", "ofi"}) {
         if (access(fmt::format(MODULE_DIRECTORY "/transport_{}.so", name).c_str(), R_OK) == 0) names.emplace_back(name);
     }
+    const std::string chosen(to_string(settings.transport));
+    if (!settings.ucx_is_optional && std::ranges::find(names, chosen) == names.end()) {
+        return {"transports", Outcome::failed, fmt::format("mpi.conf chooses {}, which is not installed", chosen),
+                "Install pmix_custom whole on this node, built with that transport's library."};
+    }
     return {"transports", Outcome::ok, join(names, ", ") + " are installed"};
+}
+
+// Every step makes a directory in each of the two. One whose name has Slurm's %n or %h is left to a real step.
+Finding check_directories(const KeyValues& slurm_conf, const Settings& settings) {
+    const std::string tmp = settings.tmp_base.empty() ? value_of(slurm_conf, "TmpFS") : settings.tmp_base;
+    std::vector<std::string> usable;
+    for (const std::string& path : {value_of(slurm_conf, "SlurmdSpoolDir"), tmp.empty() ? "/tmp" : tmp}) {
+        struct statvfs status {};
+        // A missing directory may be one that only a job's own mounts have.
+        if (statvfs(path.c_str(), &status) != 0) continue;
+        const bool is_full =
+            (status.f_blocks > 0 && status.f_bavail == 0) || (status.f_files > 0 && status.f_favail == 0);
+        if (is_full || (status.f_flag & ST_RDONLY) != 0) {
+            return {"directories", Outcome::failed, printable(path) + (is_full ? " is full" : " is read-only"),
+                    "Every step makes a directory there."};
+        }
+        usable.push_back(printable(path));
+    }
+    if (usable.empty()) return {"directories", Outcome::skipped, "the spool and the temporary directory are not found"};
+    return {"directories", Outcome::ok, "there is room in " + join(usable, " and ")};
 }
 
 Finding check_stacks() {
@@ -150,8 +178,18 @@ Finding check_plugin(const std::string& plugin_path) {
     }
     const bool elsewhere = access(PLUGIN_DIRECTORY "/mpi_pmix_custom.so", F_OK) == 0;
     return {"plugin", Outcome::failed, "there is no mpi_pmix_custom.so in PluginDir=" + printable(plugin_path),
-            elsewhere ? "Add " PLUGIN_DIRECTORY " to PluginDir in slurm.conf, and restart slurmctld and every slurmd."
+            elsewhere ? "Configure with --with-slurm-plugindir=auto. Or, once every host has " PLUGIN_DIRECTORY
+                        ", add it to PluginDir: Slurm stops on a host that lacks it."
                       : "Install pmix_custom on this host."};
+}
+
+bool has_stock(const std::string& plugin_path) {
+    for (const std::string_view directory : split(plugin_path, ":")) {
+        for (const std::filesystem::path& file : entries_of(directory)) {
+            if (file.filename().native().starts_with("mpi_pmix_v")) return true;
+        }
+    }
+    return false;
 }
 
 bool we_answer_to_pmix(const std::string& plugin_path) {
@@ -171,8 +209,19 @@ Finding check_name_pmix(const std::string& plugin_path) {
 
 std::vector<Finding> check_node(const std::string& plugin_path) {
     const auto version = slurm_version();
-    return {check_plugin(plugin_path), check_agent(), list_transports(), check_stacks(),
-            version ? check_slurm(*version) : Finding{"slurm", Outcome::skipped, version.error().message}};
+    const std::string slurm_conf = find_slurm_conf().value_or("");
+    const MpiConf mpi_conf = check_mpi_conf(slurm_conf, has_stock(plugin_path));
+    std::vector<Finding> findings{
+        check_plugin(plugin_path),
+        check_agent(),
+        check_transports(mpi_conf.settings),
+        check_stacks(),
+        version ? check_slurm(*version) : Finding{"slurm", Outcome::skipped, version.error().message},
+        check_directories(read_slurm_conf(slurm_conf), mpi_conf.settings)};
+    if (mpi_conf.finding) findings.push_back(*mpi_conf.finding);
+    if (slurm_conf.empty())
+        findings.push_back({"mpi.conf", Outcome::skipped, "no slurm.conf is found", "Set SLURM_CONF."});
+    return findings;
 }
 
 }  // namespace pmix_custom::cli

@@ -1,4 +1,4 @@
-// pmix-custom: checks an installation, shows what a step is waiting for, and times wire-up. See doc/tool.md.
+// pmix-custom: checks an installation, shows what a step is waiting for, and times wire-up. See pmix-custom(1).
 #include <CLI/CLI.hpp>
 #include <csignal>
 
@@ -96,8 +96,11 @@ private:
     void add_doctor() {
         CLI::App* command = add_command("doctor", "Check the installation, and run a real step on two nodes");
         add_number(command, "--timeout", doctor_.timeout_seconds, max_timeout_seconds, "Seconds to wait for a node");
+        command->add_flag("--local", doctor_.is_local, "Check only this node, at once and with no job");
         command->allow_extras()->footer(srun_footer)->callback([this, command] {
             doctor_.srun = srun_options(command);
+            if (doctor_.is_local && !doctor_.srun.empty())
+                throw CLI::ValidationError("--local takes no option of srun");
             action_ = [this] {
                 const Checkup checkup = run_doctor(doctor_);
                 return finish(json_ ? as_json(checkup) : as_text(checkup), checkup.count(Outcome::failed) == 0);

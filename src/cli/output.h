@@ -1,4 +1,4 @@
-// Each command's result, for people (text.cpp) and for programs (json.cpp). doc/tool.md describes both.
+// Each command's result, for people (text.cpp) and for programs (json.cpp). pmix-custom(1) describes both.
 #pragma once
 
 #include "cli/bench.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cli/held_nodes.h"
 #include "cli/output.h"
 
 namespace pmix_custom::cli {
@@ -27,13 +28,6 @@ std::string table(const std::vector<Row>& rows) {
 
 std::string counted(size_t count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string some_of(Row names) {
-    constexpr size_t most_names = 8;
-    const size_t total = names.size();
-    names.resize(std::min(total, most_names));
-    return list_some(names, total);
 }
 
 std::string section(const std::string& title, const std::vector<Finding>& findings) {
@@ -185,7 +179,7 @@ std::string as_text(const Checkup& checkup) {
     for (const auto& [findings, names] : groups) {
         text += section((names.size() == 1 ? "Node " : "Nodes ") + some_of(names), *findings);
     }
-    text += section("Result", checkup.step);
+    if (!checkup.step.empty()) text += section("Result", checkup.step);
     const size_t failures = checkup.count(Outcome::failed);
     const size_t warnings = checkup.count(Outcome::warning);
     if (failures + warnings == 0) return text + "Everything works.\n";

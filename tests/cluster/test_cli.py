@@ -1,6 +1,5 @@
 """pmix-custom: its command line, doctor and bench, and the manual pages. test_status.py has status."""
 
-import contextlib
 import json
 import re
 import signal
@@ -9,23 +8,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import COMPANION, REAL_SRUN, Cluster, wait_until
+from harness import COMPANION, REAL_SRUN, Cluster, mounted, wait_until
 from harness.needs import needs_breakpoints
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LIBEXEC = f"{Cluster.PREFIX}/libexec/pmix_custom"
 PLUGINS = f"{Cluster.PREFIX}/lib/slurm"
-NODE_CHECKS = ["plugin", "agent", "transports", "stacks", "slurm", "init", "gate", "job", "tmpdir", "get", "fence",
-               "finalize"]
+FILE_CHECKS = ["plugin", "agent", "transports", "stacks", "slurm", "directories"]
+NODE_CHECKS = FILE_CHECKS + ["init", "gate", "job", "tmpdir", "get", "fence", "finalize"]
 MEASURES = ["launch", "init", "first_fence", "dmodex", "first_collect", "all_peers", "barrier", "collect", "round"]
 BENCH = "pmix-custom bench --timeout 20"  # Stock hangs now and then.
 
 
-@contextlib.contextmanager
 def hidden(cluster, host, directory):
-    cluster.root(f"mount -t tmpfs -o mode=755 tmpfs {directory}", host)
-    yield
-    cluster.root(f"umount --lazy {directory}", host)
+    return mounted(cluster, host, f"-t tmpfs -o mode=755 tmpfs {directory}")
 
 
 def doctor(cluster, options="", exit_code=0, **where):
@@ -63,7 +59,7 @@ def test_help_and_version(cluster):
 def test_bad_usage(cluster):
     for arguments in ("", "cure", "--json", "status --stacks", "status 1_x", "status 1.x", "status 0",
                       "status 99999999999", "status 1 2", "status $'\\e[2J'", "doctor hostname", "doctor -N1 : -N1",
-                      "doctor --timeout 0", "bench --runs=0", "bench --bytes lots"):
+                      "doctor --timeout 0", "doctor --local -N1", "bench --runs=0", "bench --bytes lots"):
         command = cluster.run(f"pmix-custom {arguments}")
         assert (command.returncode, command.stdout) == (2, ""), command
         assert re.fullmatch(r"pmix-custom: [ -~]+ Try --help\.\n", command.stderr), command
@@ -174,7 +170,7 @@ def test_doctor_finds_bad_settings(clusters):
 def test_doctor_finds_a_missing_plugin_directory(clusters):
     slurms = clusters().plugin_directories()[-1]
     found = trouble(doctor(clusters(private=True, nodes=1, slurm_conf=f"PluginDir={slurms}"), exit_code=1)["host"])
-    assert f"Add {PLUGINS} to PluginDir" in found["plugin"] and "srun" in found
+    assert f"once every host has {PLUGINS}, add it to PluginDir" in found["plugin"] and "srun" in found
 
 
 def test_doctor_without_slurm(cluster):
@@ -204,11 +200,66 @@ def test_doctor_opens_a_perf_event_whatever_the_setting_says(clusters):
 
 @pytest.mark.parametrize("directory, checks", [(LIBEXEC, ["agent", "stacks"]), (f"{Cluster.PREFIX}/bin", ["install"])])
 def test_doctor_finds_the_node_that_lacks_files(cluster, directory, checks):
-    with hidden(cluster, "n3", directory):
-        report = doctor(cluster, "-N3", 1)
+    with hidden(cluster, "n2", directory):
+        report = doctor(cluster, "-N3 -n6", 1)
     assert {name: list(trouble(findings)) for name, findings in report["nodes"].items()} == {
-        "n1": [], "n2": [], "n3": checks}
-    assert all("Install pmix_custom" in words for words in trouble(report["nodes"]["n3"]).values())
+        "n1": [], "n2": checks, "n3": []}
+    assert all("Install pmix_custom" in words for words in trouble(report["nodes"]["n2"]).values())
+    assert [each["check"] for each in report["nodes"]["n3"]] == NODE_CHECKS
+    assert [(each["outcome"], each["detail"]) for each in report["result"]] == [
+        ("failed", "n2 is broken"), ("ok", "2 ranks on 2 nodes")]
+
+
+def test_doctor_names_only_the_node_that_lacks_a_folder_of_plugin_dir(clusters):
+    cluster = clusters(private=True, nodes=3)
+    with hidden(cluster, "n2", Cluster.PREFIX):
+        report = doctor(cluster, "-N3", 1)
+    # Some releases of slurmstepd die without the folder, and others run a task that is missing.
+    blamed = [name for name, findings in report["nodes"].items() if trouble(findings)]
+    assert blamed in ([], ["n2"]) and list(trouble(report["result"])) == ["nodes"]
+    assert re.findall(r"\bn\d\b", trouble(report["result"])["nodes"]) == ["n2"]
+
+
+@pytest.mark.any_system
+def test_doctor_judges_mpi_conf_before_it_is_loaded(clusters):
+    cluster = clusters(private=True, nodes=2, mpi_conf="PMIxTreeWidth=4\n")
+    cluster.path("/run/cluster/more.conf").write_text("PMIxAuth=trust\n")
+
+    def finding(text, exit_code):
+        cluster.path("/run/cluster/mpi.conf").write_text(text)
+        return trouble(doctor(cluster, "--local", exit_code)["host"]).get("mpi.conf", "")
+
+    assert finding('PMIxEnv="A=b c" pmixtreewidth = \\\n 8 # PMIxAuth=trust\r\n', 0) == ""
+    assert "PMIxAuth=trust" in finding("PMIxAuth=munge\nInclude more.conf\n", 1)
+    assert finding("Include more.conf\nPMIxAuth=munge\n", 0) == ""
+    assert "absent.conf, which is missing" in finding("include absent.conf\n", 1)
+    assert "includes itself" in finding("Include mpi.conf\n", 1)
+    assert "unknown keys: PMIxTimeout 9" in finding("PMIxTimeout 9\n", 0)
+    for pair in ("PMIxTimeout=10m", "PMIxDebug=yes", "PMIxDirectConn=off") if cluster.stock_plugin() else ():
+        assert f"{pair}, and would stop the daemons" in finding(f"{pair}\n", 1)
+    assert "PMIxSilenceTimeout=10m" in finding("PMIxTreeWidth=4 PMIxSilenceTimeout=10m\n", 1)
+    assert list(trouble(doctor(cluster, exit_code=1)["host"])) == ["companion", "mpi.conf"]
+
+    # Only n2's copy is at fault.
+    cluster.root("cp /run/cluster/mpi.conf bad.conf; echo >/run/cluster/mpi.conf")
+    with mounted(cluster, "n2", "--bind bad.conf /run/cluster/mpi.conf"):
+        report = doctor(cluster, exit_code=1)
+    assert ["mpi.conf" in trouble(report["nodes"][name]) for name in cluster.hosts] == [False, True]
+
+
+def test_doctor_checks_its_own_node_without_the_daemons(clusters):
+    cluster = clusters(private=True, nodes=1)
+    cluster.process("slurmctld", "head").signal(signal.SIGSTOP)  # A question to it would fail a check.
+    report = doctor(cluster, "--local", host="n1")
+    assert [each["check"] for each in report["host"]] == FILE_CHECKS + ["srun"]
+    assert (set(trouble(report["host"])) - {"stacks"}, report["nodes"], report["result"]) == (set(), {}, [])
+    cluster.run(f"env -i {Cluster.PREFIX}/bin/pmix-custom doctor --local", host="n1").ok()
+    for damage, check, words in ((f"--bind /dev/null {cluster.agents_libpmix()}", "agent", "libpmix"),
+                                 (f"-t tmpfs tmpfs {PLUGINS}", "plugin", "no mpi_pmix_custom.so"),
+                                 ("-t tmpfs -o ro tmpfs /tmp", "directories", "/tmp is read-only"),
+                                 (f"-t tmpfs -o nr_inodes=1 tmpfs {Cluster.SPOOL}", "directories", "spool is full")):
+        with mounted(cluster, "n1", damage):
+            assert words in trouble(doctor(cluster, "--local", 1, host="n1")["host"])[check]
 
 
 @pytest.mark.slow  # slurmd takes 20 s to give up
@@ -220,7 +271,7 @@ def test_doctor_finds_a_slurmd_older_than_the_installation(clusters):
         cluster.root("slurmd >/dev/null 2>&1", "n2")
         wait_until(lambda: "slurmd started" in cluster.log("n2"), "slurmd")
     found = trouble(doctor(cluster, exit_code=1)["result"])["step"]
-    assert "n2" in found and "restart every slurmd" in found
+    assert "n2" in found and "scontrol reconfigure" in found
 
 
 def test_doctor_warns_of_an_agent_that_users_can_replace(clusters):

@@ -1,6 +1,7 @@
 """Checks that tests of several topics make."""
 
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 from .cluster import Cluster, Environment
 from .command import Command
@@ -42,3 +43,11 @@ def check_hello(step: Command, hosts: list[str], shared_memory: bool = True) -> 
 def block(nodes: int, ranks_per_node: int = 1) -> list[str]:
     """Each rank's host under an even block distribution."""
     return [f"n{node}" for node in range(1, nodes + 1) for _ in range(ranks_per_node)]
+
+
+@contextmanager
+def mounted(cluster: Cluster, host: str, arguments: str) -> Iterator[None]:
+    """Damages one host for a while. The last of mount's arguments is the target."""
+    cluster.root(f"mount {arguments}", host)
+    yield
+    cluster.root(f"umount --lazy {arguments.split()[-1]}", host)
