@@ -47,7 +47,7 @@ private:
     size_t other_bytes_ = 0;
 };
 
-// The one record of a failed step. Every other line of ours begins "pmix_custom: ", so none can pass for it.
+// The one record of a failed step that an agent may have written.
 class Recorder {
 public:
     // False if the step has been named before.
@@ -63,7 +63,7 @@ public:
     void write(std::string_view base64) {
         const auto record = wire::decode<FailureRecord>(Bytes(crypto::from_base64(base64).value_or("")));
         if (!record || !owner_ || std::exchange(written_, true)) return;
-        slurm_info("pmix_custom_failure %s", record->to_json(step, *owner_).c_str());
+        slurm::write_record(record->to_json(step, *owner_));
     }
 
     StepId step;

@@ -93,6 +93,10 @@ void write_to_log(log::Level level, std::string_view line) {
     }
 }
 
+void write_record(const std::string& json) {
+    slurm_info("pmix_custom_failure %s", json.c_str());
+}
+
 void tell_user(std::string_view message) {
     // The line is written in one call and without stdio, since it must not mix with the tasks' output, and may be
     // written between fork and exec.

@@ -41,6 +41,9 @@ log::Level log_level();
 // logs an error as a plain line that starts with "error:".
 void write_to_log(log::Level level, std::string_view line);
 
+// The record of a failed step. Every other line of ours begins "pmix_custom: ", so none can pass for one.
+void write_record(const std::string& json);
+
 // One line on standard error, with the product's prefix.
 void tell_user(std::string_view message);
 

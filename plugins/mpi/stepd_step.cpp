@@ -15,6 +15,7 @@
 #include "linux/datagram.h"
 #include "linux/process_state.h"
 #include "node/links.h"
+#include "protocol/failure_record.h"
 #include "quirks/open_mpi.h"
 #include "quirks/pmi_clients.h"
 #include "slurm_support.h"
@@ -141,6 +142,9 @@ bool StepdStep::prepare_task(const slurm::TaskInfo& task, char*** environment) c
     remove_inherited(*environment);
     const Result<> prepared = introduced_ ? call_agent(task, environment) : broken_agent(introduced_.error());
     if (!prepared && (task.ltaskid == 0 || prepared.error().code != Errc::lost)) {
+        // The node keeps this record itself, since no agent may be running that srun could ask to.
+        const FailureRecord record{FailureKind::start, RankSet::of({task.gtaskid}), {}, {}, site_.node_name};
+        slurm::write_record(record.to_json({task.step_id.job_id, task.step_id.step_id}, getuid()));
         report(task, fmt::format("can't start on {}: {}.", site_.node_name, prepared.error().message));
     }
     return prepared.has_value();

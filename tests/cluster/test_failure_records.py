@@ -3,15 +3,13 @@
 import json
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
-from harness import AGENT, start_paused
+from harness import AGENT, Cluster, manual, mounted, start_paused
 
 pytestmark = pytest.mark.any_system
 
-MANUAL = Path(__file__).resolve().parents[2] / "doc/troubleshooting.md"
 RECORD = re.compile(r"^(?:\[[^]]*\] )+pmix_custom_failure (.*)", re.MULTILINE)
 
 
@@ -55,11 +53,28 @@ def test_user_cannot_forge_one(cluster):
     assert [record["uid"] for record in records(cluster)["n1"]] == [cluster.UID]
 
 
-def test_manuals_recipe_finds_the_node(cluster):
-    for user, rank in (("mpiuser", 1), ("otheruser", 1), ("mpiuser", 0), ("mpiuser", 0), ("mpiuser", 0)):
-        cluster.srun(f"-N2 -w n1,n2 pmix_script init fence {rank}:raise=7 fence", user=user).fails_with("signal 7")
-    cluster.await_idle()
-    for host in ("n1", "n2"):
+@pytest.mark.parametrize("damage", [
+    f"--bind /dev/null {Cluster.AGENT_PATH}", f"-t tmpfs tmpfs {Cluster.PREFIX}/libexec", "-t tmpfs -o ro tmpfs /tmp",
+], ids=["no agent", "no keeper", "agent that refuses"])
+@pytest.mark.parametrize("options, rank", [("-w n3 -n2", 0), ("-N4 --ntasks-per-node=2", 4)])
+def test_node_that_cannot_start_logs_it_itself(cluster, damage, options, rank):
+    with mounted(cluster, "n3", damage):
+        message = cluster.srun(f"{options} pmix_script init fence").fails_with("can't start on n3")
+        found = records(cluster)
+    assert found == {"n3": [{"version": 1, "job": int(re.search(r"step (\d+)\.0", message)[1]), "step": 0,
+                             "uid": cluster.UID, "node": "n3", "cause": "start", "fault": "unknown",
+                             "ranks": [[rank, rank]], "signal": None, "code": None}]}
+
+
+def test_manuals_commands_drain_the_node_that_fails_many_users(clusters):
+    cluster = clusters(private=True, nodes=2)
+    for user in ("mpiuser", "otheruser", "root"):
+        cluster.srun("-w n1 -n2 pmix_script init fence 0:raise=7 hang", user=user).fails_with("rank 0")
+        cluster.srun("-w n1 true", env={"SLURM_PMIX_TMPDIR": "/absent"}).fails_with("can't start on n1")
+        with mounted(cluster, "n2", f"--bind /dev/null {cluster.AGENT_PATH}"):
+            cluster.srun("-w n2 true", user=user).fails_with("can't start on n2")
+    assert {host: len(found) for host, found in records(cluster).items()} == {"n1": 6, "n2": 3}
+    for host in cluster.hosts:
         cluster.write(f"slurmd-{host}.log", cluster.log(host))
-    (recipe,) = (line for line in MANUAL.read_text().splitlines() if "pmix_custom_failure" in line and "| sort" in line)
-    assert [line.text.split() for line in cluster.run(recipe).ok().out] == [["2", '"n2"'], ["1", '"n1"']]
+    cluster.root(*manual.commands("runbook.md", "Drain a node from its records"))
+    assert cluster.root("sinfo --noheader --list-reasons --format='%N: %E'") == "n2: steps of 3 users failed\n"

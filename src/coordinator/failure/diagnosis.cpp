@@ -133,8 +133,7 @@ Cause reported(const Layout& layout, const control::Failed& failure, std::option
     } else if (failure.stepd_lost) {
         record.kind = FailureKind::agent;
     } else if (!agents_node && hooks_rank < layout.size()) {
-        record = {FailureKind::start, RankSet::of({hooks_rank})};
-        agents_node = layout.node_of(hooks_rank);
+        cause.is_recorded = false;
     }
     if (agents_node) record.node = layout.name_of(*agents_node);
     return cause;

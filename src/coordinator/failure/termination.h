@@ -19,7 +19,7 @@ struct Cause {
     std::vector<NodeId> nodes = {};    // that the message names, and whose logs get it too
     FailureRecord record = {};         // its node is the first of those, unless it names one
     bool looks_cancelled = false;      // then Slurm has spoken, and its exit code stands
-    bool is_recorded = true;           // false for an end that somebody has asked for
+    bool is_recorded = true;           // false for an end that was asked for, or that its node has recorded
     bool is_abort = false;
 };
 
