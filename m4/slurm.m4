@@ -2,7 +2,8 @@ dnl Finds Slurm's headers, and refuses a series that plugins/mpi/slurm_private.h
 AC_DEFUN([PMIX_CUSTOM_SLURM], [
 AC_ARG_WITH([slurm], [AS_HELP_STRING([--with-slurm=PREFIX], [where Slurm is installed])], [], [with_slurm=yes])
 AC_ARG_WITH([slurm-plugindir],
-            [AS_HELP_STRING([--with-slurm-plugindir=DIR], [where to put the plugin (default: LIBDIR/slurm)])],
+            [AS_HELP_STRING([--with-slurm-plugindir=DIR],
+                            [where to put the plugins, or auto for Slurm's own folder (default: LIBDIR/slurm)])],
             [slurmplugindir=$withval], [slurmplugindir='${libdir}/slurm'])
 AC_ARG_ENABLE([unknown-slurm], [AS_HELP_STRING([--enable-unknown-slurm], [build for an unchecked series of Slurm])])
 AC_SUBST([slurmplugindir])
@@ -11,6 +12,13 @@ AS_CASE([$with_slurm], [yes|no|/usr], [], [
           [AC_MSG_ERROR([--with-slurm: there is no $with_slurm/include/slurm/slurm.h])])
     SLURM_CFLAGS="-isystem $with_slurm/include"])
 AC_SUBST([SLURM_CFLAGS])
+
+dnl Slurm keeps its private library beside its plugins, and srun is linked with that.
+AS_CASE([$slurmplugindir], [auto|yes], [
+    AS_CASE([$with_slurm], [yes|no], [srun=$(command -v srun)], [srun=$with_slurm/bin/srun])
+    slurmplugindir=$(ldd "$srun" 2>/dev/null | sed -n 's|.* => \(/.*\)/libslurmfull\.so .*|\1|p')
+    AS_IF([test -z "$slurmplugindir"], [AC_MSG_ERROR([Slurm's own folder of plugins is not found. Put srun in PATH, or name
+the folder with --with-slurm-plugindir=DIR. This shows it: scontrol show config | grep PluginDir])])])
 
 saved_CPPFLAGS=$CPPFLAGS
 CPPFLAGS="$CPPFLAGS $SLURM_CFLAGS"

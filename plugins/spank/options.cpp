@@ -11,6 +11,7 @@ extern "C" {
 #include <exception>
 
 #include "base/text.h"
+#include "default_type.h"
 #include "job/settings.h"
 #include "outer_step.h"
 
@@ -70,8 +71,15 @@ extern const char plugin_type[] = "spank";
 extern const unsigned plugin_version = SLURM_VERSION_NUMBER;
 extern const unsigned spank_plugin_version = 1;
 
-[[gnu::visibility("default")]] int slurm_spank_init(spank_t spank, int /*argc*/, char** /*argv*/) {
+[[gnu::visibility("default")]] int slurm_spank_init(spank_t spank, int argc, char** argv) {
     if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR) pmix_custom::clear_outer_step();
+    for (int i = 0; i < argc && spank_context() == S_CTX_LOCAL; ++i) {
+        if (std::string_view(argv[i]) == "default") {
+            pmix_custom::become_default(spank);
+        } else {
+            slurm_info("pmix_custom: plugstack.conf gives us '%s', and the only argument is 'default'.", argv[i]);
+        }
+    }
     if (spank_context() == S_CTX_SLURMD || spank_context() == S_CTX_JOB_SCRIPT) return 0;
     int index = 0;
     for (const pmix_custom::SrunOption& ours : pmix_custom::srun_options) {
