@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .alone import check_alone, groups
 from .layers import check_layers
+from .manual import check_length, check_links
 from .tidy import QUICK_ANALYSIS, Tidy, batches, preprocessor_flags
 from .tools import CHECKOUT, Verdict, run, shell
 
@@ -75,7 +76,7 @@ def perform(check: Check) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="contrib/lint", description=(
         "Runs clang-format and clang-tidy on C and C++, shellcheck on shell, and flake8 and mypy on Python. Checks the "
-        "order of the layers, and that each of the product's files compiles alone. "
+        "order of the layers, that each of the product's files compiles alone, and the manual's links and length. "
         "Missing Debian packages are installed first, which needs root. $JOBS limits the parallelism."))
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files or folders (default: all that git would add)")
     parser.add_argument("--quick", action="store_true", help="leave out clang-tidy and the compiler")
@@ -98,6 +99,8 @@ def main() -> int:
             flags = preprocessor_flags()
             checks += [*tidy_checks(c_files, flags, options.deep), *alone_checks(c_files, flags)]
         checks += quick_checks(c_files, scripts, python_files)
+        if files:
+            checks += [("links", partial(check_links, files)), ("the manual's length", check_length)]
     except subprocess.CalledProcessError:
         return 1  # it has said why
     if not checks:

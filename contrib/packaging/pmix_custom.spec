@@ -80,6 +80,6 @@ host that has Slurm, and rebuild it whenever Slurm is upgraded.
 find %{buildroot} -name '*.la' -delete
 # The star matches manual pages once rpmbuild has compressed them.
 find %{buildroot} ! -type d -printf '/%%P\n' | sed '\|^%{_mandir}/|s/$/*/' >installed-files
-find %{buildroot} -type d '(' -name %{name} -o -name as-pmix ')' -printf '%%%%dir /%%P\n' >>installed-files
+find %{buildroot} -type d -printf '%%%%dir /%%P\n' | grep -E '/(%{name}|as-pmix)(/|$)' >>installed-files
 
 %files -f installed-files

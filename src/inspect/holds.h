@@ -1,4 +1,4 @@
-// What holds the ranks that don't move. doc/tool.md says what counts as proof.
+// What holds the ranks that don't move. pmix-custom(1) says what counts as proof.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// What administrators' scripts read of a failed step: one line of JSON in a slurmd log. doc/troubleshooting.md has the
+// What administrators' scripts read of a failed step: one line of JSON in a slurmd log. mpi_pmix_custom(8) has the
 // format, which is a promise.
 #pragma once
 

@@ -1,12 +1,10 @@
 """What a task's environment gains, and what we say of the variables that a job brings along."""
 
-from pathlib import Path
+import re
 
 import pytest
 
-from harness import COMPANION, SRUN, check_done
-
-MANUAL = Path(__file__).resolve().parents[2] / "doc" / "configuration.md"
+from harness import COMPANION, SRUN, check_done, manual
 
 
 def names(step):
@@ -21,7 +19,8 @@ def test_every_variable_that_a_task_gains_is_listed_and_in_the_manual(cluster):
     (listed,) = {line.partition("=")[2] for line in step.lines if line.startswith("SLURM_PMIX_CUSTOM_VARIABLES=")}
     assert gained == set(listed.split(","))
     assert "OMPI_UNIVERSE_SIZE" not in gained and not any(name.startswith("PMIX_MCA_") for name in gained)
-    assert [name for name in gained if not name.startswith("PMIX_") and f"`{name}`" not in MANUAL.read_text()] == []
+    described = re.findall(r"\w+", manual.page("man/pmix_custom.7").partition(".SH ENVIRONMENT")[2].partition(".SH")[0])
+    assert [name for name in gained if not name.startswith("PMIX_") and name not in described] == []
 
 
 @pytest.mark.parametrize("job, step, universe", [

@@ -118,7 +118,7 @@ def test_fabric_that_comes_back(cluster_for, transport):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("transport", ["tcp", "ofi"])  # UCX aborts on this; see doc/transports.md.
+@pytest.mark.parametrize("transport", ["tcp", "ofi"])  # UCX aborts on this; see mpi_pmix_custom(8).
 def test_resets_while_the_links_are_being_made(cluster_for, transport):
     cluster, generator = cluster_for("ofi"), random.Random(1)
     # Not the connections of slurmd, of srun, or of the ranks. It prints those that it has reset.

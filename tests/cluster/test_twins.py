@@ -1,17 +1,14 @@
 """Ordinary habits give the same results under us as under Slurm's own plugins.
 
 Each habit is a script. It runs twice, with SLURM_MPI_TYPE standing for the site's default, and both runs must give the
-lines and the exit code that are written here. Where we differ on purpose, doc/migrate.md has to say so.
+lines and the exit code that are written here. Where we differ on purpose, doc/runbook.md has to say so.
 """
 
-from pathlib import Path
 from typing import NamedTuple, Optional
 
 import pytest
 
-from harness import COMPANION
-
-MIGRATE = Path(__file__).resolve().parents[2] / "doc" / "migrate.md"
+from harness import COMPANION, manual
 
 PRELUDE = """
     in_job() { salloc --quiet $1 bash -c "$2"; }
@@ -40,7 +37,7 @@ class Habit(NamedTuple):
     code: int = 0
     stock: str = "pmix"
     companion: bool = False
-    ours: Optional[tuple[list[str], int, str]] = None  # our lines and code, and the words of doc/migrate.md on it
+    ours: Optional[tuple[list[str], int, str]] = None  # our lines and code, and the words of doc/runbook.md on it
 
 
 HABITS = {
@@ -134,7 +131,7 @@ HABITS = {
         "srun -N1 -n2 pmi2_script init fence 1:exit=3 sleep=4000 say=done finalize", ["0: done"], 3, stock="pmi2",
         companion=True, ours=([], 3, "A rank dies after init, by a signal or a non-zero exit.")),
     "MPICH across ranks with the default": Habit(
-        f"srun -N1 -n2 {MPICH}", ranks(1, 2), ours=(ranks(2), 0, "PMI-1 and PMI-2 clients")),
+        f"srun -N1 -n2 {MPICH}", ranks(1, 2), ours=(ranks(2), 0, "MPICH programs form one job")),
 }
 
 
@@ -151,4 +148,4 @@ def test_habit(clusters, habit):
     assert outcome(cluster, habit, habit.stock) == (sorted(habit.lines), habit.code), "under stock"
     lines, code, reason = habit.ours or (habit.lines, habit.code, "")
     assert outcome(cluster, habit, "pmix_custom") == (sorted(lines), code)
-    assert reason in MIGRATE.read_text()
+    assert reason in manual.page("runbook.md")

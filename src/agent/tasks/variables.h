@@ -1,4 +1,4 @@
-// The variables that a task gets beside those of the two servers. doc/configuration.md lists them all.
+// The variables that a task gets beside those of the two servers. pmix_custom(7) lists them all.
 //
 // A task's environment reaches shells, inner launchers and submitted jobs, so each has to be harmless there.
 #pragma once

@@ -1,4 +1,4 @@
-// Watches a node's ranks for as long as none of them moves. doc/tool.md has the rules, under "Hangs".
+// Watches a node's ranks for as long as none of them moves. pmix-custom(1) has the rules, under HANGS.
 #pragma once
 
 #include "inspect/holds.h"

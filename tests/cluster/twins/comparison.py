@@ -12,7 +12,7 @@ CLUSTER = Config(nodes=NODES, cpus=CPUS, slurm_conf="KillWait=2\nTreeWidth=2")
 ORACLES_PATIENCE = 10
 SCRIPT_ERROR = 99  # as in programs/script.h
 
-# Those of doc/migrate.md.
+# Those of doc/runbook.md.
 RECIPES = {
     "pmix": "SLURM_PMIX_PMI=no",
     "pmi2": "SLURM_PMIX_PMI=fd",
@@ -66,8 +66,6 @@ def judge(scenario: Scenario, oracle: Outcome, ours: Outcome, line_excuses: bool
         return Verdict("the same")
     if scenario.has_fault and ours.code and ours.messages:
         return Verdict("a step that we end")
-    if any("put a key anew" in message and "an srun of its own" in message for message in ours.messages):
-        return Verdict("a second program that puts a key anew, with our line")  # doc/migrate.md has this exception.
     if line_excuses and any("SLURM_PMIX_" in message for message in ours.messages):
         return Verdict("different, with our line")
     return Verdict("different", (oracle, ours))
