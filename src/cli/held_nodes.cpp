@@ -8,6 +8,7 @@
 #include "cli/installation.h"
 #include "cli/slurm_commands.h"
 #include "job/environment.h"
+#include "protocol/releases.h"
 
 namespace pmix_custom::cli {
 namespace {
@@ -124,9 +125,9 @@ Result<> HeldNodes::await_reports(Duration timeout) {
 Result<> HeldNodes::learn_step(const Record& ready) {
     if (ready.values.size() < 4) return fail("{} sent a malformed report", ready.node);
     if (const std::string& release = ready.values[3]; release != PACKAGE_VERSION) {
-        findings_[ready.node].push_back({"release", Outcome::warning,
+        findings_[ready.node].push_back({"release", can_work_with(release) ? Outcome::warning : Outcome::failed,
                                          fmt::format("{} there, and " PACKAGE_VERSION " on this host", release),
-                                         "Releases from 0.4.0 on work together. Finish the upgrade when you can."});
+                                         "Finish the upgrade. Only releases from 0.4.0 on work together."});
     }
     if (!names_.empty()) return {};
     job_ = ready.values[0];

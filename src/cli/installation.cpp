@@ -14,6 +14,7 @@
 #include "inspect/rights.h"
 #include "job/environment.h"
 #include "protocol/inspection.h"
+#include "protocol/releases.h"
 
 namespace pmix_custom::cli {
 namespace {
@@ -58,7 +59,8 @@ std::optional<std::string> writable_by_users(const std::string& file) {
 
 Finding judge_file(const std::string& check, const std::string& path, const std::string& release) {
     if (release != PACKAGE_VERSION) {
-        return {check, Outcome::failed,
+        // A health check may come in the middle of an upgrade.
+        return {check, can_work_with(release) ? Outcome::warning : Outcome::failed,
                 fmt::format("{} is release {}, and pmix-custom is " PACKAGE_VERSION, path, release),
                 "Install one release whole, and remove the other's files."};
     }
@@ -89,9 +91,8 @@ Finding check_agent() {
                 "Install the library where it was at build time: the agent gets no LD_LIBRARY_PATH."};
     }
     Finding finding = judge_file("agent", AGENT_PATH, release_after(said, greeting));
-    if (finding.outcome != Outcome::ok) return finding;
-    if (Finding of_keeper = check_keeper(); of_keeper.outcome != Outcome::ok) return of_keeper;
-    if (output->error_lines.size() < 2) return finding;
+    if (Finding of_keeper = check_keeper(); of_keeper.outcome > finding.outcome) return of_keeper;
+    if (finding.outcome != Outcome::ok || output->error_lines.size() < 2) return finding;
     const std::string& limit = output->error_lines[1];
     return {"agent", Outcome::warning, printable(limit),
             limit.ends_with("are not seen") ? "Rebuild pmix_custom with this libpmix and its internal headers."

@@ -274,6 +274,22 @@ def test_doctor_finds_a_slurmd_older_than_the_installation(clusters):
     assert "n2" in found and "scontrol reconfigure" in found
 
 
+@pytest.mark.any_system
+@pytest.mark.parametrize("other, outcome, exit_code", [("9.9.9", "warning", 0), ("0.3.0", "failed", 1)])
+def test_doctor_fails_only_a_release_that_cannot_take_part(cluster, other, outcome, exit_code):
+    ours = cluster.run("pmix-custom --version").ok().stdout.split()[1]
+    tool = f"{Cluster.PREFIX}/bin/pmix-custom"
+    cluster.root(f"cp {tool} tool; sed 's/r {ours}/r {other}/' {cluster.KEEPER_PATH} >keeper; chmod +x keeper")
+    with mounted(cluster, "n2", f"--bind keeper {cluster.KEEPER_PATH}"):
+        found = trouble(doctor(cluster, "--local", exit_code, host="n2")["host"])
+    assert found["agent"].startswith(f"{outcome}: {cluster.KEEPER_PATH} is release {other}")
+
+    cluster.write("other", f"#!/bin/sh\n{Cluster.SHARED}/tool \"$@\" | sed -u 's/={ours}$/={other}/'\n")
+    with mounted(cluster, "n2", f"--bind other {tool}"):
+        found = trouble(doctor(cluster, "-w n1,n2", exit_code)["nodes"]["n2"])
+    assert found["release"].startswith(f"{outcome}: {other} there")
+
+
 def test_doctor_warns_of_an_agent_that_users_can_replace(clusters):
     cluster = clusters(private=True, nodes=1)
     cluster.root(f"chown mpiuser {LIBEXEC}")
