@@ -234,10 +234,10 @@ def test_the_gdb_command_reaches_the_odd_rank_of_the_only_job(doomed):
                                     "mpirun.openmpi --oversubscribe -n 4 mpi_script"])
 def test_no_false_rank_under_an_mpis_own_launcher(clusters, launch):
     cluster = clusters(nodes=2, slurm_conf="MpiDefault=pmix_custom")
-    cluster.run(f"sbatch -N2 --ntasks-per-node=2 -o out --wrap '{launch} init say=ready hang'").ok()
+    cluster.run(f"sbatch -N2 --ntasks-per-node=2 -o out --wrap '{launch} init say=ready await=go finalize'").ok()
     wait_until(lambda: cluster.run("grep -c ready out").stdout == "4\n", "the ranks")
     answer = cluster.run("pmix-custom status --stacks")
-    cluster.run("scancel --me").ok()
+    cluster.release()  # A launcher that is cancelled may leave its files in /tmp.
     assert "mpirun or Hydra" in answer.stdout + answer.stderr and "(null)" not in answer.stderr
     assert not re.search(r"ranks? \d", answer.stdout)
     if "mpich" in launch:
