@@ -71,7 +71,7 @@ noinst_LTLIBRARIES += libagent.la
 libagent_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
 libagent_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
 libagent_la_SOURCES = src/pmix/workarounds/get_hook.c src/pmix/workarounds/internals.c \
-	src/pmix/workarounds/collect_leak.c src/pmix/workarounds/store_repairs.c
+	src/pmix/workarounds/collect_leak.c src/pmix/workarounds/lost_clients.c src/pmix/workarounds/store_repairs.c
 nodist_libagent_la_SOURCES = \
 	units/src/agent.cpp \
 	units/src/agent/tasks.cpp \

@@ -74,8 +74,12 @@ Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Optio
     });
     node.uplink.messenger().serve<service::GetNeighbours>(
         [self = server.get()](PeerId, auto, const auto& reply) { reply(self->as_neighbours()); });
-    const auto [series, minor_release, patch] = library_release();
-    if (sees_inside_libpmix()) pmix_custom_stop_collect_leak((series * 256 + minor_release) * 256 + patch);
+    if (sees_inside_libpmix()) {
+        const auto [series, minor_release, patch] = library_release();
+        // The short cut looks for qualified values in the blob of every fence.
+        pmix_custom_stop_collect_leak((series * 256 + minor_release) * 256 + patch, !short_cut().is_open());
+        on_progress_thread(pmix_custom_take_over_losses);
+    }
     watch_lost_clients();
     watch_local_waits();
     return server;

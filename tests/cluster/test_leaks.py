@@ -30,10 +30,7 @@ def test_agent_loses_no_memory(clusters, store):
     sanitizer = subprocess.check_output(["cc", "-print-file-name=liblsan.so.0"], text=True).strip()
     preload = f"{sanitizer}:{cluster.install_library('leak_check')}"
     options = f"log_path={cluster.SHARED}/leaks:fast_unwind_on_malloc=0:malloc_context_size=20"
-    cluster.root(f"cp {cluster.AGENT_PATH} {cluster.SHARED}/agent")
-    wrapper = cluster.write("wrapper", f"#!/bin/sh\nLD_PRELOAD={preload} LSAN_OPTIONS={options} "
-                                       f"exec {cluster.SHARED}/agent \"$@\"\n")
-    cluster.root(f"mount --bind {wrapper} {cluster.AGENT_PATH}", "n1")
+    cluster.set_agents_variables("n1", f"LD_PRELOAD={preload} LSAN_OPTIONS={options}")
 
     rounds = "repeat=3 put=BOOTSTRAP-/100 collect expect=BOOTSTRAP-/100 end"
     cluster.write("child", "#!/bin/sh\nexec pmix_script init fence finalize\n")

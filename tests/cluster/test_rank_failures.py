@@ -9,7 +9,8 @@ import signal
 
 import pytest
 
-from harness import check_usable
+from harness import AGENT, check_usable, wait_until
+from harness.looking import await_status, missing
 
 ALONE, SHARED = (1, "rank 2 on n3"), (2, "rank 2 on n2")
 
@@ -104,3 +105,36 @@ def test_every_rank_crashes(cluster_on_each_kernel):
 def test_rank_that_skips_pmix_while_nobody_waits_for_it(cluster):
     step = cluster.srun("-N4 pmix_script 3:exit=0 init fence=0-2 finalize say=done").ok()
     assert step.lines == ["0: done", "1: done", "2: done"]
+
+
+def start_with_ranks_in_a_local_fence(cluster, then):
+    """Ranks 1 to 3 are in a fence that lacks rank 0, by the agent's own account. Returns the step and their tasks."""
+    step = cluster.start_srun(f"-N1 -n4 pmix_script init fence say=ready 0:await=go 0:{then} fence say=released")
+    step.await_output("ready", 4)
+    await_status(cluster, lambda found: missing(found) == [[[0, 0]]])
+    return step, sorted(cluster.processes("pmix_script", "n1"), key=lambda task: task.environ()["SLURM_PROCID"])
+
+
+def test_neighbours_in_a_fence_of_one_node_are_held_after_a_crash(cluster):
+    """libpmix would fail their fence at once, and one of them might be seen to exit before the rank that crashed."""
+    step, _ = start_with_ranks_in_a_local_fence(cluster, "raise=11")
+    cluster.release()
+    step.fails_with("rank 0 on n1 was killed by signal 11")
+    assert "fence" not in step.stderr and "released" not in step.stdout
+
+
+def test_ranks_that_die_together_in_a_fence_of_one_node(clusters):
+    """The agent finds all their sockets closed at once, and libpmix would then end the fence once for each."""
+    cluster = clusters(private=True, nodes=1)
+    cluster.set_agents_variables("n1", "MALLOC_PERTURB_=165")  # so that freed memory is of no use
+    step, tasks = start_with_ranks_in_a_local_fence(cluster, "hang")
+    agent = cluster.process(AGENT, "n1")
+    agent.signal(signal.SIGSTOP)
+    wait_until(lambda: all(thread["State"].startswith("T") for thread in agent.threads()), "the agent to stop")
+    for left, task in zip((3, 2, 1), tasks):
+        task.signal(signal.SIGKILL)
+        wait_until(lambda: len(cluster.processes("pmix_script", "n1")) == left, "the rank's end")
+    agent.signal(signal.SIGCONT)
+    assert "agent" not in step.fails_with("n1")
+    cluster.await_idle()
+    assert "the agent was killed" not in cluster.log("n1")

@@ -1,6 +1,8 @@
 // For each fence that collects data, libpmix 4.2 to 5.0 copies the local ranks' values twice, and loses the first copy.
 // So we keep a reference to the values of each such copy. libpmix is done with one copy before it makes the next, and
 // a value that it still refers to by then has been lost.
+//
+// Release 4.2.2 also loses a buffer for each rank that has values. A fence within the node needs none, so it gets none.
 #include <pmix_version.h>
 
 #include "pmix/workarounds/store_repairs.h"
@@ -11,6 +13,7 @@
 
 #include <src/include/pmix_globals.h>
 #include <src/mca/gds/gds.h>
+#include <src/server/pmix_server_ops.h>
 
 #define FIRST_TO_NAME_A_PEER 0x00050007
 #if PMIX_NUMERIC_VERSION >= FIRST_TO_NAME_A_PEER
@@ -23,6 +26,19 @@
 static pmix_gds_base_module_fetch_fn_t fetch_as_libpmix;
 static pmix_kval_t** last_copy;
 static size_t last_count;
+static bool empties_fences;
+
+// libpmix collects a fence's values after its last rank has arrived, and before it calls the host.
+static bool is_collecting_local_fence(void) {
+    pmix_server_trkr_t* fence = NULL;
+    PMIX_LIST_FOREACH(fence, &pmix_server_globals.collectives, pmix_server_trkr_t) {
+        if (fence->type == PMIX_FENCENB_CMD && fence->local && !fence->host_called &&
+            pmix_list_get_size(&fence->local_cbs) == fence->nlocal) {
+            return true;
+        }
+    }
+    return false;
+}
 
 static void release_last_copy(void) {
     for (size_t i = 0; i < last_count; i++) {
@@ -38,6 +54,7 @@ static void release_last_copy(void) {
 static pmix_status_t fetch(AND_PEER(struct pmix_peer_t* peer) const pmix_proc_t* proc, pmix_scope_t scope, bool copy,
                            const char* key, pmix_info_t* qualifiers, size_t count, pmix_list_t* found) {
     const bool is_whole_copy = scope == PMIX_REMOTE && copy && key == NULL && pmix_list_is_empty(found);
+    if (is_whole_copy && empties_fences && is_collecting_local_fence()) return PMIX_ERR_NOT_FOUND;
     const pmix_status_t status = fetch_as_libpmix(AND_PEER(peer) proc, scope, copy, key, qualifiers, count, found);
     if (!is_whole_copy || status != PMIX_SUCCESS) return status;
 
@@ -53,19 +70,21 @@ static pmix_status_t fetch(AND_PEER(struct pmix_peer_t* peer) const pmix_proc_t*
     return status;
 }
 
-void pmix_custom_stop_collect_leak(int loaded_release) {
+void pmix_custom_stop_collect_leak(int loaded_release, bool empties_local_fences) {
     // A debugging build asserts that a value which is freed is on no list.
     if (PMIX_ENABLE_DEBUG || (loaded_release >= FIRST_TO_NAME_A_PEER) != (PMIX_NUMERIC_VERSION >= FIRST_TO_NAME_A_PEER))
         return;
     pmix_gds_base_module_t* table = pmix_globals.mypeer->nptr->compat.gds;
+    empties_fences = empties_local_fences;
     fetch_as_libpmix = table->fetch;
     table->fetch = fetch;
 }
 
 #else
 
-void pmix_custom_stop_collect_leak(int loaded_release) {
+void pmix_custom_stop_collect_leak(int loaded_release, bool empties_local_fences) {
     (void)loaded_release;
+    (void)empties_local_fences;
 }
 
 #endif

@@ -1,4 +1,4 @@
-// The calls between the rest of the agent and the repairs in collect_leak.c and store_repairs.c.
+// The calls between the rest of the agent and the repairs in collect_leak.c, lost_clients.c and store_repairs.c.
 #pragma once
 
 #ifdef __cplusplus
@@ -9,7 +9,10 @@ extern "C" {
 
 // Call this once, before any client exists, and only if internals.h may be used. The release is a number such as
 // 0x050007. The other calls are for libpmix's thread.
-void pmix_custom_stop_collect_leak(int loaded_release);
+void pmix_custom_stop_collect_leak(int loaded_release, bool empties_local_fences);
+
+// From now on a collective that loses a client comes to the host. Only if internals.h may be used.
+void pmix_custom_take_over_losses(void);
 
 // False if libpmix has called its own functions instead of ours, as one that is linked with -Bsymbolic does.
 bool pmix_custom_store_is_repaired(void);

@@ -183,6 +183,12 @@ class Cluster:
         shutil.copy(programs.build_library(name), self.path(path))
         return path
 
+    def set_agents_variables(self, host: str, assignments: str) -> None:
+        """Puts a script in the agent's place, so the cluster must be private."""
+        self.root(f"cp {self.AGENT_PATH} {self.SHARED}/agent")
+        wrapper = self.write("wrapper", f'#!/bin/sh\n{assignments} exec {self.SHARED}/agent "$@"\n')
+        self.root(f"mount --bind {wrapper} {self.AGENT_PATH}", host)
+
     def add_spank_plugin(self, name: str, arguments: str = "") -> None:
         """Slurm reads the stack anew for each step, so a cluster with ADDED_SPANK_PLUGINS takes one at any time."""
         plugin = self.install_library(name)
