@@ -31,9 +31,17 @@ def test_client_that_sweeps_is_sent_further_ranks_with_all_their_keys(cluster, e
                               "0:cached=b/70000/4-7,13-14", env=env), 16)
 
 
-@pytest.mark.parametrize("key", ["btl.tcp", "BOOTSTRAP-0001"], ids=["Open MPI", "NVSHMEM"])
+@pytest.mark.parametrize("key", ["btl.tcp", "BOOTSTRAP-0001", "-allgather-shm-1-0", "LCI_BOOTSTRAP_0_1", "GNE1a-0"],
+                         ids=["Open MPI", "NVSHMEM", "MPICH", "LCI", "GASNet"])
 def test_keys_that_are_known_to_be_put_once_go_ahead_unasked(cluster, key):
     check_done(start(cluster, f"put={key}/30 collect 0:fetch={key}/30/1-3,8-12 0:cached={key}/30/4-7,13-14"), 16)
+
+
+@pytest.mark.parametrize("key", ["-BC-0", "-allgather-group-0", "GNAT-0"])
+def test_key_that_only_resembles_a_numbered_one_may_be_put_twice(cluster, key):
+    check_done(start(cluster, f"put={key}/30 collect 0:fetch={key}/30/1-3,8-12 fence put={key}/40 collect "
+                              f"0:expect={key}/40/4-7,13-14"), 16)
+    assert CLOSED in cluster.log("n1")
 
 
 @pytest.mark.parametrize("swept", ["a", "btl.tcp"])

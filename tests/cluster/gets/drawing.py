@@ -10,9 +10,9 @@ from .standard import settled
 
 NODES, CPUS = 3, 16
 
-# Open MPI's and NVSHMEM's keys, which src/modex/known_keys.h knows to be put once. No program puts one twice.
+# Libraries' keys, which src/quirks/known_keys.h knows to be put once. No program puts one twice.
 KNOWN_KEYS = ("btl.tcp", "pml.x", "mtl.ofi", "btl.sm", "BOOTSTRAP-1", "BOOTSTRAP-2", "BOOTSTRAP-3", "BOOTSTRAP-4",
-              "BOOTSTRAP-%-5", "BOOTSTRAP-%-6", "BOOTSTRAP-%-7", "BOOTSTRAP-%-8")
+              "-allgather-5-%", "-allgather-shm-6-%", "LCI_BOOTSTRAP_7_%", "GNE8-%")
 OTHER_KEYS = ("a", "b", "c", "r%")
 ABSENT_KEYS = ("nobody", "nobody", "btl.nobody", "BOOTSTRAP-0")
 
