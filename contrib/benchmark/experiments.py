@@ -3,6 +3,7 @@ import dataclasses
 import json
 import os
 import pwd
+import resource
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from . import servers
-from .plan import MEASURES, BenchmarkError, Experiment, Findings, Plan, Role
+from .plan import MEASURES, RIVALS, BenchmarkError, Experiment, Findings, Plan, Role
 
 USER = "mpiuser"
 RIVAL_ATTEMPTS = 4
@@ -93,10 +94,10 @@ class Launcher:
             raise BenchmarkError(f"wireup should have had {self.plan.ranks} ranks, but printed {output[:200]!r}")
         return {name: float(microseconds) / 1000 for name, microseconds in (pair.split("=") for pair in times)}
 
-    def hello(self) -> float:
-        milliseconds, output = self.run("hello")
+    def hello(self, program: str) -> float:
+        milliseconds, output = self.run(program)
         if output.count(f" of {self.plan.ranks} on ") != self.plan.ranks:
-            raise BenchmarkError(f"hello should have had {self.plan.ranks} ranks, but printed {output[:200]!r}")
+            raise BenchmarkError(f"{program} should have had {self.plan.ranks} ranks, but printed {output[:200]!r}")
         return milliseconds
 
     def alltoall(self) -> float:
@@ -106,14 +107,18 @@ class Launcher:
         return milliseconds
 
     def servers_cpu(self, *program: str, expected: str = "") -> float:
-        """Milliseconds per node, from before the step until its last helper has gone."""
+        """Milliseconds per node, from before the step until its last helper has gone. pmi2 works in srun too."""
+        def used_ms() -> float:
+            of_srun = resource.getrusage(resource.RUSAGE_CHILDREN)
+            return servers.cpu_ms(self.plan.servers_cgroup) + (of_srun.ru_utime + of_srun.ru_stime) * 1000
+
         await_quiet()
-        before = servers.cpu_ms(self.plan.servers_cgroup)
+        before = used_ms()
         output = self.run(servers.AS_RANK, *program)[1]
         await_quiet()
         if expected not in output:
             raise BenchmarkError(f"{program[0]} should have printed {expected!r}, but printed {output[:200]!r}")
-        return (servers.cpu_ms(self.plan.servers_cgroup) - before) / self.plan.nodes
+        return (used_ms() - before) / self.plan.nodes
 
     def kib_per_node(self, *program: str) -> tuple[float, float]:
         """Of the servers, and of the ranks."""
@@ -132,8 +137,8 @@ def memory(launcher: Launcher, bare: Launcher) -> dict[str, float]:
     return {"memory": of_servers - bare.kib_per_node("sh", "-c", "echo ready; cat")[0], "rank_memory": of_ranks}
 
 
-def cpu_of_hello(launcher: Launcher, bare: Launcher) -> float:
-    return launcher.servers_cpu("hello", expected=f" of {launcher.plan.ranks} on ") - bare.servers_cpu("echo")
+def cpu_of_hello(launcher: Launcher, bare: Launcher, program: str) -> float:
+    return launcher.servers_cpu(program, expected=f" of {launcher.plan.ranks} on ") - bare.servers_cpu("echo")
 
 
 def cpu_of_rounds(launcher: Launcher, bare: Launcher, *rounds_and_key: str, **variables: str) -> float:
@@ -147,10 +152,14 @@ EXPERIMENTS: dict[Experiment, Callable[[Launcher, Launcher], dict[str, float]]] 
     "launch": lambda it, bare: {"launch": it.run("true")[0] - bare.run("true")[0]},
     "wireup": lambda it, _: it.wireup(256, 21),
     "wireup_64k": lambda it, _: {"collect_64k": it.wireup(64 * 1024, 5)["collect"]},
-    "hello": lambda it, _: {"hello": it.hello()},
+    "hello": lambda it, _: {"hello": it.hello("hello")},
+    "mpich_hello": lambda it, _: {"mpich_hello": it.hello("mpich-hello")},
     "alltoall": lambda it, _: {"alltoall": it.alltoall()},
     "memory": memory,
-    "cpu_mpi_init": lambda it, bare: {"cpu_mpi_init": cpu_of_hello(it, bare)},
+    "cpu_mpi_init": lambda it, bare: {"cpu_mpi_init": cpu_of_hello(it, bare, "hello")},
+    "cpu_mpich_init": lambda it, bare: {"cpu_mpich_init": cpu_of_hello(it, bare, "mpich-hello")},
+    "cpu_known_key": lambda it, bare: {"cpu_known_key": cpu_of_rounds(it, bare, "1")},
+    "cpu_numbered_keys": lambda it, bare: {"cpu_numbered_keys": cpu_of_rounds(it, bare, "1", "-allgather-shm")},
     "cpu_all_peers": lambda it, bare: {"cpu_all_peers": cpu_of_rounds(it, bare, "1", "own")},
     "cpu_all_peers_large": lambda it, bare: {
         "cpu_all_peers_large": cpu_of_rounds(it, bare, "1", "own", SLURM_PMIX_MAX_DESCRIBED_RANKS="0")},
@@ -184,6 +193,8 @@ def take_samples(plan: Plan, job: dict[str, str]) -> Findings:
         "stock": srun(plan.stock, {}),
         "ours": srun(plan.ours, plan.our_environment),
         "mpirun": Launcher(plan, mpirun, job),
+        "pmi2": srun("pmi2", {}),
+        "hydra": Launcher(plan, ["mpiexec.mpich", "-n", str(plan.ranks)], job),
     }
     if plan.servers_cgroup:
         contenders["ours"].run("true")
@@ -205,7 +216,7 @@ def take_samples(plan: Plan, job: dict[str, str]) -> Findings:
         print(f"bench: {plan.nodes}x{plan.ranks_per_node}:", f"run {run} of {plan.runs}" if run else "warm-up",
               file=sys.stderr)
         for experiment in dict.fromkeys(MEASURES[name].experiment for name in plan.measures):
-            roles = [role for role in contenders if role != "mpirun" or experiment == "hello"]
+            roles: list[Role] = ["ours", *RIVALS.get(experiment, ["stock"])]
             first = run % len(roles)
             for role in roles[first:] + roles[:first]:
                 for name, value in sample(experiment, role).items():

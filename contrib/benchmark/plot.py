@@ -43,7 +43,7 @@ def draw(all_results: list[Results], path: Path) -> None:
         panel.axvline(1, color="grey", linestyle="--", linewidth=1)
         panel.margins(x=0.15, y=0.02)
         panel.set_title(layout[column][0], fontsize="medium")
-        panel.set_xlabel("ours ÷ stock, with its 95% interval; lower is better")
+        panel.set_xlabel("ours ÷ the peer, with its 95% interval; lower is better")
     panels[0].set_yticks(range(len(labels)), labels)
     panels[0].invert_yaxis()
     legend = figure.legend(*panels[0].get_legend_handles_labels(), loc="upper center", bbox_to_anchor=(0.5, 0),

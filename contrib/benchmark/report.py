@@ -50,7 +50,8 @@ def ratio_of_medians(ours: list[float], theirs: list[float]) -> float:
 
 
 def comparisons(shape: Shape) -> list[Comparison]:
-    rivals: dict[Role, str] = {"stock": "", "mpirun": " against mpirun"}
+    rivals: dict[Role, str] = {"stock": "", "mpirun": " against mpirun", "pmi2": " against pmi2",
+                               "hydra": " against Hydra"}
     return [
         Comparison(name + suffix, MEASURES[name].unit, values[rival], values["ours"])
         for name, values in shape["samples"].items()
@@ -73,7 +74,7 @@ def median_and_quartiles(values: list[float]) -> str:
 
 def table(shape: Shape) -> str:
     """In Markdown, aligned so that it also reads well in a terminal."""
-    rows = [["measure", "stock: median (quartiles)", "ours: median (quartiles)", "ours / stock (95% interval)"]]
+    rows = [["measure", "peer: median (quartiles)", "ours: median (quartiles)", "ours / peer (95% interval)"]]
     for each in comparisons(shape):
         low, high = each.interval()
         rows.append([f"{each.label}, {each.unit}", median_and_quartiles(each.theirs), median_and_quartiles(each.ours),
