@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "job/layout.h"
@@ -17,6 +18,12 @@ std::optional<std::string> process_mapping(const std::vector<NodeId>& node_of_ra
 // The variables that a task gets unless its job has set them, in a step that serves PMI and in one that does not.
 Environment defaults_with_pmi(const Layout& layout, bool has_process_mapping);
 Environment defaults_without_pmi();
+
+// Whether only Hydra has this key. MPICH 4.2.0 and 4.2.1 on PMIx ask any rank for it, and within one node libpmix waits
+// 2 s for each such key.
+inline bool is_hydras_key(std::string_view key) {
+    return key == "PMI_hwloc_xmlfile" || key == "PMI_mpi_memory_alloc_kinds";
+}
 
 // The variables that Hydra gives a rank.
 Environment hydra_variables(const Layout& layout, Rank rank);

@@ -122,6 +122,14 @@ def test_keys_that_the_standard_requires(cluster):
     assert own == f"/tmp/spmix_appdir_{cluster.UID}_{name}/1"
 
 
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_hydras_keys_are_not_waited_for(cluster, nodes):
+    """MPICH 4.2.1 asks in this way. Under stock, each get times out on one node, and hangs on two."""
+    gets = "probe=PMI_hwloc_xmlfile/undefined probe=PMI_mpi_memory_alloc_kinds/undefined"
+    step = cluster.srun(f"-N{nodes} -n2 pmix_script init {gets} finalize").ok()
+    assert step.lines == ["0: not found"] * 2 + ["1: not found"] * 2
+
+
 def test_oversubscribed_ranks_are_told_so(cluster):
     script = "sh -c 'pmix_script init 0:show=pmix.ndosub/job finalize; echo ${OMPI_MCA_mpi_oversubscribe-unset} >&2'"
     for ranks, answer, variable in ((1, None, "unset"), (os.cpu_count() + 1, True, "1")):
