@@ -159,7 +159,7 @@ RealSrun::RealSrun(EventLoop& loop, StepId id, std::vector<std::string> command,
     // The step began a little before this object.
     constexpr Duration margin = 20s;
     const int minutes = slurm::slurm_time_str2mins(slurm::srun_option("time").value_or("0").c_str());
-    if (minutes > 0) earliest_end_ = std::chrono::steady_clock::now() + std::chrono::minutes(minutes) - margin;
+    if (minutes > 0) earliest_end_ = from_now(std::chrono::minutes(minutes) - margin);
 }
 
 void RealSrun::print(const std::string& message) {
@@ -191,7 +191,7 @@ void RealSrun::allocation(Callback<Allocation> done) {
 }
 
 void RealSrun::state(std::function<void(SlurmAnswer)> done) {
-    const bool may_have_struck = earliest_end_ && std::chrono::steady_clock::now() >= *earliest_end_;
+    const bool may_have_struck = earliest_end_ && from_now(0s) >= *earliest_end_;
     const auto timed_step = may_have_struck ? std::optional(components_().front()) : std::nullopt;
     ask_slurm(std::bind_front(state_of_step, id_.job, timed_step), std::move(done));
 }

@@ -68,6 +68,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     return fields;
 }
 
+bool is_listed(std::string_view word, std::string_view list, std::string_view separators) {
+    return std::ranges::count(split(list, separators), word) > 0;
+}
+
 std::string join(const std::vector<std::string>& items, std::string_view separator) {
     std::string joined;
     for (const std::string& item : items) {

@@ -22,6 +22,7 @@ std::string json_string(std::string_view text);
 
 // Empty fields are dropped.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+bool is_listed(std::string_view word, std::string_view list, std::string_view separators = " ");
 std::string join(const std::vector<std::string>& items, std::string_view separator);
 std::string_view trim(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);

@@ -29,10 +29,12 @@ std::vector<std::string> entries_of(const Environment& environment) {
     return entries;
 }
 
-Environment environment_of_process(pid_t pid) {
+Environment environment_of_process(pid_t pid, std::string_view prefix) {
     const std::string all = read_file(fmt::format("/proc/{}/environ", pid), size_t{64} << 20U).value_or("");
-    const auto entries = split(all, std::string_view("\0", 1));
-    return environment_of(CStrings({entries.begin(), entries.end()}).get());
+    std::vector<const char*> entries;
+    for (const std::string_view entry : split(all, std::string_view("\0", 1))) entries.push_back(entry.data());
+    entries.push_back(nullptr);
+    return environment_of(entries.data(), [&](std::string_view name) { return name.starts_with(prefix); });
 }
 
 std::string value_of(const Environment& environment, const std::string& name) {

@@ -20,8 +20,9 @@ Environment environment_of(const char* const* entries);
 Environment environment_of(const char* const* entries, const std::function<bool(std::string_view name)>& is_wanted);
 std::vector<std::string> entries_of(const Environment& environment);
 
-// What a process was started with, which its own setenv() does not change. Empty if we may not read it.
-Environment environment_of_process(pid_t pid);
+// What a process was started with, which its own setenv() does not change. Empty if we may not read it. Only the
+// names that begin with `prefix` are taken.
+Environment environment_of_process(pid_t pid, std::string_view prefix = "");
 
 // The variable's value, which is empty if it is not set.
 std::string value_of(const Environment& environment, const std::string& name);

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "linux/process_state.h"
 #include "protocol/launch.h"
 #include "protocol/timing.h"
 
@@ -43,7 +44,7 @@ Result<> become(const User& user, const Fd& mounts) {
 
 User User::of(const ucred& process) {
     User user{process.uid, process.gid, {}};
-    const std::string status = read_file(fmt::format("/proc/{}/status", process.pid), size_t{1} << 20U).value_or("");
+    const std::string status = process_state::status_of(process.pid);
     // The pid may have become another user's.
     if (status.find(fmt::format("\nUid:\t{}\t", process.uid)) == std::string::npos) return user;
     for (const std::string_view line : split(status, "\n")) {

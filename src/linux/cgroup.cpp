@@ -16,17 +16,14 @@ std::optional<uint64_t> number_in(const std::filesystem::path& file) {
     return parse_number<uint64_t>(trim(text_in(file)));
 }
 
-bool lists(std::string_view with_commas, std::string_view item) {
-    return std::ranges::count(split(with_commas, ","), item) > 0;
-}
-
 // The lines are "ID:CONTROLLERS:PATH". The line of v2 has no controllers.
 std::optional<std::string_view> path_in(std::string_view memberships, std::string_view controller) {
     for (std::string_view line : split(memberships, "\n")) {
         line.remove_prefix(line.find(':') + 1);
         const std::string_view controllers = line.substr(0, line.find(':'));
         if (controllers.size() == line.size()) continue;
-        if (controllers == controller || lists(controllers, controller)) return line.substr(controllers.size() + 1);
+        if (controllers == controller || is_listed(controller, controllers, ","))
+            return line.substr(controllers.size() + 1);
     }
     return std::nullopt;
 }
@@ -34,7 +31,9 @@ std::optional<std::string_view> path_in(std::string_view memberships, std::strin
 }  // namespace
 
 std::optional<Cgroup> Cgroup::of(pid_t pid, std::string_view controller) {
-    return find(text_in(fmt::format("/proc/{}/cgroup", pid)), text_in("/proc/self/mountinfo"), controller);
+    // The list is long on a node with containers, and the cgroups were mounted before Slurm started the step.
+    static const std::string mounts = text_in("/proc/self/mountinfo");
+    return find(text_in(fmt::format("/proc/{}/cgroup", pid)), mounts, controller);
 }
 
 std::optional<Cgroup> Cgroup::find(std::string_view memberships, std::string_view mounts, std::string_view controller) {
@@ -46,7 +45,7 @@ std::optional<Cgroup> Cgroup::find(std::string_view memberships, std::string_vie
     for (const std::string_view line : split(mounts, "\n")) {
         const auto words = split(line, " ");
         if (words.size() < 10 || words[words.size() - 3] != (v1_path ? "cgroup" : "cgroup2")) continue;
-        if (v1_path && !lists(words.back(), controller)) continue;
+        if (v1_path && !is_listed(controller, words.back(), ",")) continue;
         // A container may have only a subtree mounted.
         const std::filesystem::path below = std::filesystem::path(*path).lexically_relative(words[3]);
         if (below.empty() || *below.begin() == "..") continue;

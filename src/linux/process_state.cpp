@@ -47,10 +47,6 @@ std::optional<int> status_of_reaped(const Fd& pidfd) {
     return info.exit_code;
 }
 
-std::string status_of(pid_t pid) {
-    return read_file(fmt::format("/proc/{}/status", pid), max_proc_bytes).value_or("");
-}
-
 // For a process with other credentials, /proc shows the exit status 0 whatever the true one is.
 bool has_our_credentials(pid_t pid) {
     const std::string status = status_of(pid);
@@ -70,6 +66,11 @@ uint64_t number_in_status(pid_t pid, std::string_view name) {
 }
 
 }  // namespace
+
+// A process may be in 65,536 groups, which are all listed.
+std::string status_of(pid_t pid) {
+    return read_file(fmt::format("/proc/{}/status", pid), size_t{1} << 20U).value_or("");
+}
 
 // The call goes by its number, since a build with RHEL 8's headers, which lack its name, may run on a newer kernel.
 Fd open_pidfd(pid_t pid) {

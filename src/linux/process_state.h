@@ -11,6 +11,9 @@
 
 namespace pmix_custom::process_state {
 
+// The text of /proc/PID/status, which is empty if the process has gone.
+std::string status_of(pid_t pid);
+
 // Invalid on a kernel before 5.3, or if the process has gone.
 Fd open_pidfd(pid_t pid);
 

@@ -8,15 +8,13 @@
 #include "quirks/pmi_clients.h"
 
 namespace pmix_custom::pmi {
-namespace {
-
-std::string status_of(pid_t process) {
-    return read_file(fmt::format("/proc/{}/status", process), size_t{1} << 20U).value_or("");
-}
-
-}  // namespace
 
 std::optional<Caller> Callers::find(uint64_t socket, const RankState& likeliest, const std::vector<RankState>& tasks) {
+    // Mostly the task itself has dialled, and the socket is its newest descriptor.
+    const auto task_pid = static_cast<pid_t>(likeliest.pid);
+    if (!likeliest.ended && process_state::has_socket(task_pid, [&](uint64_t held) { return held == socket; }))
+        return Caller{likeliest.rank, task_pid};
+
     constexpr size_t most_remembered = 65536;
     if (holders_.size() > most_remembered) holders_.clear();
     if (!holders_.contains(socket)) note_sockets_of(likeliest);
@@ -34,7 +32,7 @@ void Callers::note_sockets_of(const RankState& task) {
 }
 
 bool Callers::misreads_rank(const Caller& caller) {
-    const Environment given = environment_of_process(caller.pid);
+    const Environment given = environment_of_process(caller.pid, "PMI_");
     const auto believed = given.contains("PMI_ID") ? 0 : parse_number<Rank>(value_of(given, "PMI_RANK")).value_or(0);
     if (believed == caller.rank) return false;
 
@@ -52,15 +50,16 @@ bool Callers::misreads_rank(const Caller& caller) {
 
 // A container that was handed only the port has none of our other variables either.
 bool is_stripped_of_its_rank(pid_t caller) {
-    const Environment given = environment_of_process(caller);
-    return !given.contains("PMI_RANK") && !given.contains("PMI_SIZE") &&
-           (given.contains("PMI_JOBID") || given.contains("PMI_SPAWNED") || given.contains(list_of_ours));
+    const Environment given = environment_of_process(caller, "PMI_");
+    if (given.contains("PMI_RANK") || given.contains("PMI_SIZE")) return false;
+    return given.contains("PMI_JOBID") || given.contains("PMI_SPAWNED") ||
+           environment_of_process(caller, list_of_ours).contains(list_of_ours);
 }
 
 bool descends_from(pid_t process, pid_t ancestor) {
     constexpr int most_generations = 1024;
     for (int generation = 0; generation < most_generations && process > 1; ++generation) {
-        process = static_cast<pid_t>(counter_in(status_of(process), "PPid:"));
+        process = static_cast<pid_t>(counter_in(process_state::status_of(process), "PPid:"));
         if (process == ancestor) return true;
     }
     return false;
@@ -69,7 +68,7 @@ bool descends_from(pid_t process, pid_t ancestor) {
 bool has_process_of_user(const RankState& task, uid_t user) {
     if (task.pid == 0 || task.ended) return false;
     return std::ranges::any_of(process_state::family_of(static_cast<pid_t>(task.pid)), [&](pid_t member) {
-        const std::string status = status_of(member);
+        const std::string status = process_state::status_of(member);
         // The real uid comes first, and then the effective one.
         const auto ids = split(std::string_view(status).substr(std::min(status.find("\nUid:"), status.size())), "\t");
         return ids.size() > 2 && parse_number<uid_t>(ids[2]) == user;

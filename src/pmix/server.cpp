@@ -104,11 +104,9 @@ Result<> Server::initialise() {
     // errors.
     const bool shares = step_.settings.store == StoreKind::shared;
     if (!shares || is_libpmix_4()) setenv("PMIX_MCA_gds", shares ? "^ds12" : "hash", 1);
-    if (short_cut().is_open()) {
-        answer_gets_first();
-        // libpmix 6 would compress a blob, and so hide its qualified values from us.
-        setenv("PMIX_MCA_pcompress_base_limit", "4000000000", 1);
-    }
+    if (!why_gets_are_unseen()) answer_gets_first();
+    // libpmix 6 would compress a blob, and so hide its qualified values from us.
+    if (short_cut().is_open()) setenv("PMIX_MCA_pcompress_base_limit", "4000000000", 1);
 
     InfoList info;
     info.add_text(PMIX_SERVER_NSPACE, server_namespace(step_.id))
@@ -154,7 +152,7 @@ Result<std::string> Server::own_uri() const {
 }
 
 Result<> Server::register_step(const std::string& gated_endpoint) {
-    const auto xml = options_.topology.to_xml();
+    const auto xml = options_.topology.take_xml();
     if (!xml) return failure_of(xml);
     for (const auto& [rank, cpus] : options_.cpus) {
         if (auto binding = options_.topology.binding_of(cpus)) bindings_.emplace(rank, std::move(*binding));

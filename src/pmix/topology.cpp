@@ -57,10 +57,15 @@ Result<Topology> Topology::load(std::string machine, const std::string& cpus, co
         hwloc_topology_load(raw) != 0) {
         return fail_errno("hwloc can't load the node's topology");
     }
+    if (hwloc_bitmap_isequal(hwloc_topology_get_allowed_cpuset(raw), hwloc_topology_get_complete_cpuset(raw)) != 0 &&
+        hwloc_bitmap_isequal(hwloc_topology_get_allowed_nodeset(raw), hwloc_topology_get_complete_nodeset(raw)) != 0) {
+        topology.xml_of_whole_node_ = std::move(machine);
+    }
     return topology;
 }
 
-Result<std::string> Topology::to_xml() const {
+Result<std::string> Topology::take_xml() {
+    if (!xml_of_whole_node_.empty()) return std::exchange(xml_of_whole_node_, {});
     char* buffer = nullptr;
     int size = 0;
     if (hwloc_topology_export_xmlbuffer(get(), &buffer, &size, 0) != 0) return fail_errno("hwloc can't write XML");

@@ -20,7 +20,7 @@ public:
     static Result<Topology> load(std::string machine, const std::string& cpus, const std::string& numa_nodes);
 
     hwloc_topology* get() const { return topology_.get(); }
-    Result<std::string> to_xml() const;
+    Result<std::string> take_xml();
 
     // Counts hardware threads.
     size_t cpu_count() const;
@@ -40,6 +40,7 @@ private:
     };
 
     std::unique_ptr<hwloc_topology, Destroy> topology_;
+    std::string xml_of_whole_node_;  // for a step that has all of it, which so needs no export
 };
 
 }  // namespace pmix_custom::pmix

@@ -43,10 +43,6 @@ constexpr auto wrappers = std::to_array<Wrapper>({
      2},
 });
 
-bool is_listed(std::string_view word, std::string_view list, std::string_view separators = " ") {
-    return std::ranges::count(split(list, separators), word) > 0;
-}
-
 std::string_view name_in(std::string_view path) {
     return path.substr(path.rfind('/') + 1);
 }
@@ -148,6 +144,7 @@ private:
         const std::string head = file ? head_of(*file) : "";
         if (is_shell_script(head)) return follow_script(head, command);
         needs_.descriptor = (ranks_ > 1 && names_job_get_rank(head)) || (file && is_setuid_client(*file, head));
+        if (command.size() == 1) return;
         // A program that is not here may be in a container.
         if (!is_binary(head) || names_any(head, {"execv", "execl", "posix_spawn"})) doubt(command.subspan(1));
     }

@@ -61,7 +61,7 @@ public:
         std::vector<pid_t> ids = process_state::threads_of(pid);
         ids.resize(std::min(ids.size(), most_threads));
         for (const pid_t id : ids) {
-            const Duration patience = std::max<Duration>((due - std::chrono::steady_clock::now()) / 2, least_patience);
+            const Duration patience = std::max<Duration>((due - from_now(0s)) / 2, least_patience);
             auto snapshot = take_snapshot(pid, id, memory, patience);
             if (!snapshot && snapshot.error().code == Errc::not_found && id != pid) continue;
             SampledThread& thread = threads.emplace_back(SampledThread{id, 0, {{}, false, id == pid}});
@@ -122,12 +122,12 @@ void sample_all(std::vector<Target> targets, size_t memory_bytes,
                 const std::function<void(const StackGroup&)>& report) {
     // A process that is stuck in the kernel can hold up whoever reads its memory, so those come last.
     std::stable_partition(targets.begin(), targets.end(), [](const Target& one) { return state_of(one.pid) != 'D'; });
-    const TimePoint soon = std::chrono::steady_clock::now() + timing::sampling / 3 * 2;
+    const TimePoint soon = from_now(timing::sampling / 3 * 2);
     StackReader reader(memory_bytes);
     auto left = static_cast<long>(targets.size());
     for (const auto& [rank, pid] : targets) {
         // Waits for running threads get an equal share of the time.
-        const TimePoint now = std::chrono::steady_clock::now();
+        const TimePoint now = from_now(0s);
         const std::string command = process_state::name_of(pid);
         const std::string state = unusual_state_of(pid);
         std::vector<SampledThread> threads =

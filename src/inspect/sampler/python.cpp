@@ -106,12 +106,11 @@ Result<std::string> run_confined(const std::vector<std::string>& command, pid_t 
     if (child == 0) become_confined(CStrings(command), rank, its);
     its.reset();
 
-    const TimePoint due = std::chrono::steady_clock::now() + timing::py_spy;
+    const TimePoint due = from_now(timing::py_spy);
     std::string output;
     std::array<char, 4096> block{};
     ssize_t size = 1;
-    while (size > 0 && output.size() < max_output_bytes &&
-           await(ours.get(), POLLIN, due - std::chrono::steady_clock::now())) {
+    while (size > 0 && output.size() < max_output_bytes && await(ours.get(), POLLIN, due - from_now(0s))) {
         size = read(ours.get(), block.data(), block.size());
         output.append(block.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
     }

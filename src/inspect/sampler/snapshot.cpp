@@ -115,7 +115,7 @@ std::string why_not(pid_t pid, const std::optional<std::string>& kernels_setting
 
 Result<Snapshot> take_snapshot(pid_t pid, pid_t thread, const Memory& memory, Duration patience) {
     const std::string syscall_file = fmt::format("/proc/{}/task/{}/syscall", pid, thread);
-    const TimePoint due = std::chrono::steady_clock::now() + patience;
+    const TimePoint due = from_now(patience);
     Result<std::unique_ptr<PerfSample>> sample;
     for (Duration pause = 200us;; std::this_thread::sleep_for(pause)) {
         auto asleep = snapshot_if_asleep(syscall_file, memory);
@@ -129,7 +129,7 @@ Result<Snapshot> take_snapshot(pid_t pid, pid_t thread, const Memory& memory, Du
         // The kernel takes the sample whenever the thread gets a CPU, so we need not look often.
         if (sample) pause = std::min<Duration>(2 * pause, 20ms);
         // Without perf events we wait all the same, since a thread that polls may take short naps.
-        if (std::chrono::steady_clock::now() < due) continue;
+        if (from_now(0s) < due) continue;
         if (!sample) return fail("running, and {}", why_not(pid, sample.error().message, sample.error()));
         return fail("running in the kernel, or waiting for a CPU");
     }

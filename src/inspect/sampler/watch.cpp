@@ -20,10 +20,6 @@ using Verdict = Stillness::Verdict;
 // Why the watch ends. Nothing if it goes on.
 using Ending = std::optional<Stillness>;
 
-TimePoint present() {
-    return std::chrono::steady_clock::now();
-}
-
 std::string link_of(const std::string& path) {
     std::error_code hidden;
     return std::filesystem::read_symlink(path, hidden);
@@ -69,7 +65,7 @@ public:
           thread_ids_(process_state::threads_of(target.pid)),
           is_stopped_(process_state::is_stopped(target.pid)),
           io_(read_io()),
-          checked_at_(present()) {
+          checked_at_(from_now(0s)) {
         for (const pid_t id : thread_ids_) threads_.push_back({id, ThreadCounters::of(pid(), id)});
         if (threads_.empty() || is_stopped_ || is_traced()) return;
         sleep_ = Sleep::of(pid(), pid());
@@ -84,7 +80,7 @@ public:
     // A debugger, a signal that stops or continues, and the end of a process all change the counters, so they come
     // first.
     Ending check() {
-        const Duration span = present() - std::exchange(checked_at_, present());
+        const Duration span = from_now(0s) - std::exchange(checked_at_, from_now(0s));
         std::vector<ThreadCounters> earlier;
         for (WatchedThread& thread : threads_)
             earlier.push_back(std::exchange(thread.counters, ThreadCounters::of(pid(), thread.id)));
@@ -190,12 +186,12 @@ public:
         }
         tcp_bytes_ = tcp_bytes(sockets_);
         rdma_bytes_ = rdma_bytes();
-        began_ = present();
+        began_ = from_now(0s);
         return std::nullopt;
     }
 
     Stillness check() {
-        const Duration held_for = present() - began_;
+        const Duration held_for = from_now(0s) - began_;
         // One rank's proof of movement says more than another's lack of proof.
         Ending unknown;
         for (WatchedProcess& process : processes_) {

@@ -23,10 +23,6 @@ constexpr size_t max_backlog = 1024;
 // A block that nobody receives would hold its sender's buffer for good, so one that may be on its way is waited for.
 constexpr Duration forgotten_block_grace = 2s;
 
-TimePoint now() {
-    return std::chrono::steady_clock::now();
-}
-
 // The highest bit that is set gives the width of a tag; no bit means all of them.
 uint64_t tag_mask_of(const fi_info& provider) {
     const uint64_t format = provider.ep_attr->mem_tag_format;
@@ -88,8 +84,8 @@ OfiFabric::OfiFabric(std::unique_ptr<Endpoint> endpoint, Quotas quotas, Duration
 // it is closing.
 OfiFabric::~OfiFabric() {
     constexpr int quiet_looks = 10;
-    const TimePoint deadline = now() + farewell;
-    for (int quiet = 0; quiet < quiet_looks && now() < deadline;) {
+    const TimePoint deadline = from_now(farewell);
+    for (int quiet = 0; quiet < quiet_looks && from_now(0s) < deadline;) {
         const bool is_busy = !OfiFabric::poll().empty() || posted_sends_ > 0 || !stalled_.empty();
         quiet = is_busy ? 0 : quiet + 1;
         std::this_thread::sleep_for(100us);
@@ -148,7 +144,7 @@ void OfiFabric::expect_block(BlockTag tag, fabric::Landing landing, Callback<> d
 }
 
 void OfiFabric::forget_block(BlockTag tag) {
-    forgotten_.emplace_back(now() + forgotten_block_grace, tag);
+    forgotten_.emplace_back(from_now(forgotten_block_grace), tag);
 }
 
 fabric::Events OfiFabric::poll() {
@@ -243,7 +239,7 @@ void OfiFabric::post_sends(RouteId id, Route& route) {
     if (route.backlog.empty()) return;
 
     // Providers that connect behind our back answer -FI_EAGAIN until they have, and for ever if the peer is dead.
-    const TimePoint time = now();
+    const TimePoint time = from_now(0s);
     if (stalled_.insert(id).second) route.stalled_since = time;
     const Duration stalled_for = time - route.stalled_since;
     route.next_try = time + std::min<Duration>(stalled_for / 4, 500ms);
@@ -254,7 +250,7 @@ void OfiFabric::post_sends(RouteId id, Route& route) {
 }
 
 void OfiFabric::retry_sends(bool room_was_made) {
-    const TimePoint time = now();
+    const TimePoint time = from_now(0s);
     for (const RouteId id : std::vector(stalled_.begin(), stalled_.end())) {
         Route& route = routes_.at(id);
         if (room_was_made || time >= route.next_try) post_sends(id, route);
@@ -289,7 +285,7 @@ void OfiFabric::end_block_receive(Operation& operation, Result<> outcome) {
 }
 
 void OfiFabric::cancel_forgotten() {
-    for (; !forgotten_.empty() && forgotten_.front().first <= now(); forgotten_.pop_front()) {
+    for (; !forgotten_.empty() && forgotten_.front().first <= from_now(0s); forgotten_.pop_front()) {
         const auto found = expected_.find(forgotten_.front().second);
         if (found == expected_.end()) continue;
         Operation& operation = *found->second;

@@ -43,14 +43,14 @@ UcxFabric::~UcxFabric() {
     Operation& flush = begin(0);
     const ucp_request_param_t parameters = parameters_for(flush);
     track(flush, ucp_worker_flush_nbx(worker_.handle.get(), &parameters));
-    settle(std::chrono::steady_clock::now() + farewell);
+    settle(from_now(farewell));
 
     while (!routes_.empty()) UcxFabric::disconnect(routes_.begin()->first);
-    settle(std::chrono::steady_clock::now() + farewell);
+    settle(from_now(farewell));
 }
 
 void UcxFabric::settle(TimePoint deadline) {
-    while (!operations_.empty() && std::chrono::steady_clock::now() < deadline) {
+    while (!operations_.empty() && from_now(0s) < deadline) {
         if (ucp_worker_progress(worker_.handle.get()) == 0) std::this_thread::sleep_for(100us);
         events_ = {};
     }
