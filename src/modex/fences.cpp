@@ -30,12 +30,16 @@ void Fences::join(const CollectiveId& id, const std::optional<Collected>& collec
     if (!collected) return meet(id, {}, {}, std::move(done));
     // libpmix has this node's values already, so a blob is only for the others.
     const bool is_alone = step_.layout.node_count() == 1;
-    const Bytes blob = is_alone ? Bytes() : collected->blob;
+    const bool is_of_all = id.ranks.size() == step_.layout.size();
+    Rope blobs(is_of_all ? std::exchange(left_out_, {}) : Bytes());
+    blobs.append(is_alone ? Bytes() : collected->blob);
+    const Bytes blob = blobs.flatten();
+    const Bytes to_keep = collected->is_partial ? blob : Bytes();
     const bool is_large = step_.settings.is_large(step_.layout.size());
     // A key may have many values, each with its own qualifiers, and only libpmix can tell them apart.
     if (short_cut_.is_open() && ((is_large && collected->needs_blobs) || library_.has_qualified(collected->blob)))
         short_cut_.close();
-    if (id.ranks.size() < step_.layout.size()) return meet(id, Part{step_.self, blob, {}}, blob, std::move(done));
+    if (!is_of_all) return meet(id, Part{step_.self, blob, {}}, blob, std::move(done));
 
     read_new_values(Readers::this_node, [=, this](const ByLocalRank& for_neighbours) {
         short_cut_.add_own_node(for_neighbours);
@@ -43,7 +47,10 @@ void Fences::join(const CollectiveId& id, const std::optional<Collected>& collec
             Part own{step_.self, blob, {}};
             if (short_cut_.is_open())
                 own.new_values = for_others.empty() ? Bytes() : wire::encode(for_others).flatten();
-            if (own.new_values && is_large) own.blob.reset();
+            if (own.new_values && is_large) {
+                own.blob.reset();
+                left_out_ = to_keep;
+            }
             meet(id, own, blob, done);
         });
     });

@@ -19,6 +19,7 @@ namespace pmix_custom::modex {
 struct Collected {
     Bytes blob;
     bool needs_blobs = false;  // some client's gets go to libpmix without our seeing them
+    bool is_partial = false;   // from libpmix 7 on, a blob has only what the last one of the same ranks did not
 };
 
 class Fences {
@@ -46,6 +47,7 @@ private:
     Library& library_;
     ShortCut& short_cut_;
     std::map<Readers, Keys> seen_;
+    Bytes left_out_;  // the partial blobs that the other nodes' libpmix has not been given, end to end
     std::chrono::seconds patience_for_keys_ = 1s;
 };
 

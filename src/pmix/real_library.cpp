@@ -39,7 +39,7 @@ void RealLibrary::read_values(modex::Readers readers, std::function<void(std::ve
             question->answered();
             return PMIX_SUCCESS;
         });
-        // The Standard has libpmix release the value after this call, but 4.2 to 6.1 don't.
+        // The Standard has libpmix release the value after this call, but 4.2 to 7.0 don't.
         if (all != nullptr && has_known_bytes()) PMIX_VALUE_RELEASE(all);
     };
     on_progress_thread([readers, found, done = std::move(done)] {

@@ -59,3 +59,11 @@ def test_libpmix_whose_linker_has_bound_its_own_calls(cluster):
     assert len(cluster.run(agent).lines) == 1
     bound = cluster.run(f"LD_PRELOAD={cluster.install_library('bound_get')} {agent}").stdout
     assert "-Bsymbolic-functions" in bound and "no faster than under stock" in bound
+
+
+def test_agent_needs_no_private_symbol_to_load(cluster):
+    """A package binds all symbols at the start. libpmix 5.0.8 lacks one of 4.2's, and changes the size of others."""
+    symbols = [line.split() for line in cluster.root(f"readelf -W --dyn-syms {cluster.AGENT_PATH}").splitlines()]
+    private = {(row[4], row[6]) for row in symbols
+               if len(row) > 7 and re.match(r"pmix_(?!custom)", row[7]) and (row[6] == "UND" or row[3] == "OBJECT")}
+    assert private == {("WEAK", "UND")}

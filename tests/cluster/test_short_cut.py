@@ -58,6 +58,13 @@ def test_other_key_may_be_put_anew_after_known_ones_went_ahead(cluster, env):
                               "collect expect=a/40 expect=btl.tcp/30", env=env), 16)
 
 
+def test_libpmix_gets_the_values_of_all_earlier_fences_when_the_short_cut_closes(cluster):
+    """In a large step it has had none of them, and libpmix 7 collects each value only once."""
+    check_done(start(cluster, "put=btl.tcp/30 collect put=BOOTSTRAP-1/40 collect put=a/50 collect "
+                              "expect=btl.tcp/30 expect=BOOTSTRAP-1/40 expect=a/50", env=LARGE), 16)
+    assert not any("get from rank" in cluster.log(host) for host in cluster.hosts)
+
+
 def test_only_what_a_fence_has_completed_is_sent_ahead(cluster):
     step = start(cluster, "put=a/30 collect fetch=a/30 put=b/30 fence 0:fetch=b/30/1-6 0:cached=b/30/7", env=AHEAD)
     assert "0: b.0 of rank 7: not found" in step.stderr

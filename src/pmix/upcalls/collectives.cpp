@@ -6,6 +6,7 @@
 
 #include "pmix/workarounds/get_hook.h"
 #include "pmix/workarounds/internals.h"
+#include "pmix/workarounds/release.h"
 
 namespace pmix_custom::pmix {
 namespace {
@@ -26,7 +27,8 @@ pmix_status_t fence(const pmix_proc_t* procs, size_t count, const pmix_info_t* i
             request = fail(Errc::unsupported, "directive");
         // A blob numbers ranks by the namespaces on its own node, so across steps gets must fetch for themselves.
         if (request && directives.flag(PMIX_COLLECT_DATA) && request->participants.others.empty()) {
-            request->collected = {blob, sees_inside_libpmix() && pmix_custom_has_foreign_client()};
+            request->collected = {blob, sees_inside_libpmix() && pmix_custom_has_foreign_client(),
+                                  library_major() >= 7};
         }
         return on_loop([=, request = std::move(request)] {
             join_collective(request, [=](const Result<Bytes>& result) { complete(callback, context, result); });

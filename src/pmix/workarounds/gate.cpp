@@ -98,12 +98,13 @@ bool has_hung_up(int connection) {
 }
 
 // False if the client is to be dropped, which then happens before libpmix has touched the rank's record.
-bool may_read(int connection, std::span<char> message) {
+bool may_read(int connection, std::span<char> message, bool is_surely_libpmix) {
     const std::string_view module = module_in(message);
     if (module.empty()) return true;
     const std::lock_guard lock(gate.mutex);
     const auto admitted = gate.ungreeted.extract(connection);
-    if (admitted.empty() || admitted.mapped() != inode_of(connection) || has_hung_up(connection)) return false;
+    if (admitted.empty() || admitted.mapped() != inode_of(connection)) return !is_surely_libpmix;
+    if (has_hung_up(connection)) return false;
     gate.latest = greeting_in({message.data(), message.size()}, module);
     if (gate.requires_munge) return module == "munge\0"sv;
     waive_credential(message, module);
@@ -173,12 +174,13 @@ extern "C" __attribute__((visibility("default"))) int accept(int fd, sockaddr* a
     return accept4(fd, addr, addr_len, SOCK_CLOEXEC);
 }
 
-// Within the agent, only libpmix's handshake reads with MSG_WAITALL. A release that reads its greeting in another way
-// checks the credential itself, after the gate.
+// Within the agent, only libpmix's handshake reads with MSG_WAITALL. libpmix 7 reads it without flags, as others read
+// their sockets too. If a greeting is read in any other way, libpmix checks the credential itself, after the gate.
 extern "C" __attribute__((visibility("default"))) ssize_t recv(int fd, void* buf, size_t n, int flags) {
     const ssize_t size = recvfrom(fd, buf, n, flags, nullptr, nullptr);
-    if (size <= 0 || flags != MSG_WAITALL) return size;
-    if (pmix_custom::pmix::may_read(fd, {static_cast<char*>(buf), static_cast<size_t>(size)})) return size;
+    if (size <= 0 || (flags != MSG_WAITALL && flags != 0)) return size;
+    if (pmix_custom::pmix::may_read(fd, {static_cast<char*>(buf), static_cast<size_t>(size)}, flags == MSG_WAITALL))
+        return size;
     errno = ECONNRESET;
     return -1;
 }

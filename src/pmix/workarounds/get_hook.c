@@ -1,6 +1,7 @@
 #define _GNU_SOURCE 1 /* for RTLD_NEXT and dladdr1 */
 #ifdef HAVE_PMIX_INTERNALS
 #undef PACKAGE_VERSION
+#pragma weak pmix_server_globals
 #include <src/include/pmix_config.h>
 
 #include <src/server/pmix_server_ops.h>
@@ -20,7 +21,7 @@ static pmix_custom_answerer our_answerer;
 /* The request and the reply are the same in these releases. A debugging build's have a type before every item. */
 static bool is_known(const pmix_peer_t* client) {
     const int series = 100 * client->proc_type.major + client->proc_type.minor;
-    return series >= 402 && series <= 601 && client->nptr->compat.type == PMIX_BFROP_BUFFER_NON_DESC;
+    return series >= 402 && series <= 700 && client->nptr->compat.type == PMIX_BFROP_BUFFER_NON_DESC;
 }
 
 __attribute__((visibility("default"))) pmix_status_t pmix_server_get(pmix_buffer_t* buf, pmix_modex_cbfunc_t cbfunc,

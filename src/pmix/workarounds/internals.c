@@ -1,5 +1,8 @@
 #ifdef HAVE_PMIX_INTERNALS
 #undef PACKAGE_VERSION
+/* Private symbols are weak, so that the agent still loads with a libpmix that lacks them. It then uses none. */
+#pragma weak pmix_list_item_t_class
+#pragma weak pmix_server_globals
 #include <src/include/pmix_config.h>
 
 #include <src/server/pmix_server_ops.h>

@@ -1,5 +1,5 @@
 // What we know of the bytes that libpmix sends, which no API promises. They are made and read with its public
-// PMIx_Data_pack and _unpack, and are known from 4.2.0 to 6.1.0.
+// PMIx_Data_pack and _unpack, and are known from 4.2.0 to 7.0.0rc1.
 #pragma once
 
 #include <pmix.h>

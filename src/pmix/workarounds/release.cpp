@@ -33,7 +33,9 @@ std::string library_series() {
 
 bool has_known_bytes() {
     static const Release loaded = library_release();
-    return loaded >= Release{4, 2, 0} && loaded < Release{6, 2, 0};
+    // The server of release 7 is still changing much, so only the candidate that has been checked counts.
+    static const bool is_checked_candidate = loaded_version() == "7.0.0rc1";
+    return (loaded >= Release{4, 2, 0} && loaded < Release{6, 2, 0}) || is_checked_candidate;
 }
 
 std::optional<std::string> why_waits_are_unseen() {

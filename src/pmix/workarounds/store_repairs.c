@@ -16,6 +16,16 @@
 
 #if defined HAVE_PMIX_INTERNALS && PMIX_VERSION_MAJOR == 4
 #undef PACKAGE_VERSION
+// Later releases lack some of these, and call no function that uses them.
+#pragma weak pmix_bfrops_base_output
+#pragma weak pmix_buffer_t_class
+#pragma weak pmix_class_init_epoch
+#pragma weak pmix_class_initialize
+#pragma weak pmix_gds_base_output
+#pragma weak pmix_globals
+#pragma weak pmix_kval_t_class
+#pragma weak pmix_output
+#pragma weak pmix_output_check_verbosity
 #include <src/include/pmix_config.h>
 
 #include <src/include/pmix_globals.h>
