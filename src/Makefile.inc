@@ -112,6 +112,7 @@ pmix_custom_sampler_SOURCES = src/inspect/sampler/main.cpp
 
 agent_PROGRAMS += pmix-custom-stand-in
 pmix_custom_stand_in_CPPFLAGS = $(PMIX_CFLAGS)
+pmix_custom_stand_in_LDFLAGS = $(AM_LDFLAGS) -Wl,--export-dynamic
 pmix_custom_stand_in_LDADD = $(PMIX_LIBS)
 pmix_custom_stand_in_SOURCES = src/clients/stand_in.c
 

@@ -10,6 +10,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+// libpmix 7's client asks this before it sends a connect. Where the participants are listed by rank, as after a spawn
+// from MPI_COMM_SELF, the stand-in is not among them.
+__attribute__((visibility("default"))) bool pmix_client_proc_is_included(const pmix_proc_t* procs, size_t count) {
+    (void)procs;
+    (void)count;
+    return true;
+}
+
 static void connected(pmix_status_t status, void* done) {
     (void)status;
     sem_post(done);

@@ -107,7 +107,7 @@ void replace_interpreter(const Result<Frames>& python, StackGroup& group) {
 }  // namespace
 
 bool is_in_mpi(const StackFrame& frame) {
-    constexpr auto libraries = std::to_array<std::string_view>({"libmpi", "liboshmem", "libsma"});
+    constexpr auto libraries = std::to_array<std::string_view>({"libmpi", "libopen_mpi", "liboshmem", "libsma"});
     return starts_with_any(frame.module, libraries) || frame.function.starts_with("PMPI_");
 }
 

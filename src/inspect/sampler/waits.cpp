@@ -18,8 +18,8 @@ namespace {
 // The names are exact, because a user's own libmpi_solver.so may compute.
 bool only_waits(const StackFrame& frame) {
     constexpr auto libraries = std::to_array<std::string_view>(
-        {"libmpi.so", "libmpich.so", "liboshmem.so", "libsma.so", "libpmix.so", "libpmi.so", "libpmi2.so", "libgloo.so",
-         "libnccl.so", "librccl.so", "libcuda.so", "libamdhip64.so"});
+        {"libmpi.so", "libopen_mpi.so", "libmpich.so", "liboshmem.so", "libsma.so", "libpmix.so", "libpmi.so",
+         "libpmi2.so", "libgloo.so", "libnccl.so", "librccl.so", "libcuda.so", "libamdhip64.so"});
     return starts_with_any(frame.module, libraries) || frame.function.starts_with("PMPI_") ||
            (is_in_mpi(frame) && frame.function.starts_with("MPI_"));
 }
