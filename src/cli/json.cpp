@@ -108,9 +108,11 @@ Json json_of(const StepReport& step) {
                          {"missing", json_of(open.missing)}});
     }
     Json crowded = Json::array();
-    for (const auto& [ranks, threads, cpus, idle] : step.crowdings) {
-        crowded.push_back(
-            {{"ranks", json_of(ranks)}, {"threads", threads}, {"cpus", json_of(cpus)}, {"idle_cpus", json_of(idle)}});
+    for (const Crowding& crowding : step.crowdings) {
+        crowded.push_back({{"ranks", json_of(crowding.ranks)},
+                           {"threads", crowding.threads},
+                           {"cpus", json_of(crowding.cpus)},
+                           {"idle_cpus", json_of(crowding.idle)}});
     }
     Json held = Json::array();
     for (const Hold& hold : step.holds.all()) {

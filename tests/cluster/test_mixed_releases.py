@@ -116,7 +116,7 @@ def test_tool_and_sampler_meet_a_step_that_began_before_the_upgrade(cluster):
             check_stacks(cluster)
         cluster.release()
         job.ok()
-        assert cluster.run("grep -c done out; rm go out").stdout == "4\n"
+        assert cluster.root("grep -c done out && rm go out") == "4\n"
 
 
 @pytest.mark.parametrize("file", ["mpi_pmix_custom.so", "spank_pmix_custom.so", "pmix-custom-keeper",
