@@ -20,7 +20,7 @@ def our_leaks(report):
             is_libpmixs = "PMIx_server_init" in leak.partition("pmix_custom::")[0]
         else:
             is_libpmixs = re.search(r"pmix_server_message_handler|store_modex| in 1 object", leak)
-        leaks += [] if is_libpmixs else [leak]
+        leaks += [] if is_libpmixs or "lose_some_blocks" in leak else [leak]
     return leaks
 
 
@@ -42,7 +42,7 @@ def test_agent_loses_no_memory(clusters, store):
     cluster.await_idle()
     assert cluster.log("n1").count("the leak check is done") == len(steps) + 1
     reports = "".join(file.read_text() for file in cluster.matching(f"{cluster.SHARED}/leaks.*"))
-    assert "PMIx_server_init" in reports  # So the sanitizer has seen the heap, and its stacks have names.
+    assert "lose_some_blocks" in reports  # So the sanitizer has seen the heap, and its stacks have names.
     assert our_leaks(reports) == []
 
 

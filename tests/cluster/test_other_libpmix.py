@@ -22,6 +22,10 @@ def relabel_libpmix(cluster, relabel):
     return built, loaded
 
 
+def ninth_patch(version):
+    return f"{version[:4]}9{version[5:]}"
+
+
 def doctor_on_the_agent(cluster):
     report = json.loads(cluster.run("pmix-custom doctor --json -N1").stdout)
     return next(finding for finding in report["nodes"]["n1"] if finding["check"] == "agent")
@@ -48,7 +52,8 @@ def test_unknown_release_gets_no_verdict_and_doctor_says_to_rebuild(clusters):
 def test_nodes_of_which_only_one_sees_gets(clusters):
     cluster = clusters(private=True, nodes=2, mpi_conf="PMIxDebug=1\nPMIxStore=ahead\nPMIxMaxDescribedRanks=2\n")
     # A release of the same series, with other internals.
-    _, loaded = relabel_libpmix(cluster, lambda version: re.sub(r"^5\.0\.\d", "5.0.0", version).replace("2rc", "222"))
+    others = {"4": lambda version: version.replace("2rc", "222"), "5": lambda version: f"5.0.0{version[5:]}"}
+    _, loaded = relabel_libpmix(cluster, lambda version: others.get(version[0], ninth_patch)(version))
     script = "init repeat=2 put=k/300 collect expect=k/300 end fence finalize say=done"
     check_done(cluster.srun(f"-N2 --ntasks-per-node=8 pmix_script {script}"), 16)
     assert [loaded in cluster.log(host) for host in cluster.hosts] == [True, False]

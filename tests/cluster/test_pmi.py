@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import SRUN, block, check_done, check_hello, check_usable
+from harness.needs import needs_mpich_to_run_alone
 
 # Each client's program, and its word for a barrier that needs the launcher or all other ranks.
 CLIENTS = {"mpich": ("mpich_script", "barrier"), "libpmi2": ("pmi2_script", "fence")}
@@ -60,6 +61,7 @@ def test_environment(cluster):
     assert cluster.srun(f"-N1 {show}", env={"MPIR_CVAR_PMI_VERSION": 2, "PMI_SPAWNED": 1}).ok().lines == ["0 1 0 2"]
 
 
+@needs_mpich_to_run_alone
 def test_pmi_can_be_turned_off(clusters):
     cluster = clusters(mpi_conf="PMIxPMI=no\n")
     assert cluster.srun("-N1 -n2 mpich_script hello").ok().lines == ["rank 0 of 1"] * 2

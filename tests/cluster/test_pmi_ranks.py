@@ -6,6 +6,7 @@ import pytest
 
 from harness import COMPANION, SRUN
 from harness.cluster import ADDED_SPANK_PLUGINS
+from harness.needs import needs_mpich_to_run_alone
 
 # Bash functions that speak PMI-1 on a descriptor.
 PMI_IN_BASH = """#!/bin/bash
@@ -125,6 +126,7 @@ def test_spank_plugin_that_takes_tasks_off_the_network(clusters):
     assert cluster.srun(f"-n2 {script}").ok().lines == ranks
 
 
+@needs_mpich_to_run_alone
 def test_farm_of_serial_programs(cluster):
     farm = "-N1 -n2 sh -c 'for _ in $(seq 0 $SLURM_PROCID); do mpich_script hello; done'"
     cluster.srun(farm).fails_with("SLURM_PMIX_PMI=no")

@@ -10,9 +10,10 @@ import pytest
 
 from harness import AGENT, SRUN, check_done, start_paused, wait_until
 from harness.looking import functions, line_of, look
-from harness.needs import needs_cgroups, needs_perf_events
+from harness.needs import OPEN_MPI_MAJOR, needs_cgroups, needs_perf_events
 
 PY_SPY = shutil.which("py-spy", path="/usr/local/bin:/usr/bin")
+PYTHONS_RECEIVE = "MPI_Recv_c" if OPEN_MPI_MAJOR >= 6 else "MPI_Recv"  # mpi4py takes large counts where it can
 STACKS = {"SLURM_PMIX_STACKS": "yes"}
 RECEIVE, REDUCTION = line_of("mpi_deadlock.c", "// the receive"), line_of("mpi_deadlock.c", "// the reduction")
 
@@ -140,7 +141,7 @@ def test_odd_worker_stands_out(doomed):
 @pytest.mark.skipif(bool(PY_SPY), reason="the system has py-spy")
 def test_python_without_py_spy_gets_one_hint(doomed):
     found = deadlock(doomed, "mpi4py_deadlock.py")
-    assert [functions(group) for group in found] == [["MPI_Recv"], ["MPI_Barrier"]]
+    assert [functions(group) for group in found] == [[PYTHONS_RECEIVE], ["MPI_Barrier"]]
     assert all("install py-spy" in group["note"] for group in found)
 
 
@@ -156,7 +157,7 @@ print(f"    fork={ctypes.CDLL(None).fork()} (a.py:3)")
 print(f"    oom={open('/proc/self/oom_score_adj').read().strip()} (a.py:4)")
 """)
     culprit, _ = deadlock(doomed, f"sh -c 'PATH={doomed.SHARED}:$PATH exec mpi4py_deadlock.py'")
-    assert functions(culprit) == ["MPI_Recv", "--nonblocking", "ptrace=-1", "fork=-1", "oom=1000"]
+    assert functions(culprit) == [PYTHONS_RECEIVE, "--nonblocking", "ptrace=-1", "fork=-1", "oom=1000"]
 
 
 @needs_cgroups

@@ -8,6 +8,8 @@ from harness.needs import LIBPMIX_MAJOR
 LAYOUT = "-N2 --ntasks-per-node=4"
 SHARED = {"SLURM_PMIX_STORE": "shared"}
 
+SHARED_STORE = {4: "ds21", 5: "shmem2", 6: "shmem2"}.get(LIBPMIX_MAJOR, "shmem3")
+
 needs_locks = pytest.mark.skipif(LIBPMIX_MAJOR > 4, reason="only libpmix 4's shared store has locks")
 
 
@@ -20,7 +22,7 @@ needs_locks = pytest.mark.skipif(LIBPMIX_MAJOR > 4, reason="only libpmix 4's sha
 ])
 def test_choice(cluster, ranks, env, shared):
     (offered,) = set(cluster.srun(f"-N1 -n{ranks} --overcommit printenv PMIX_GDS_MODULE", env=env).ok().lines)
-    assert offered == ("hash" if not shared else "ds21,hash" if LIBPMIX_MAJOR == 4 else "shmem2,hash")
+    assert offered == (f"{SHARED_STORE},hash" if shared else "hash")
 
 
 @pytest.mark.parametrize("meet, get", [("collect", "expect"), ("fence", "fetch")])

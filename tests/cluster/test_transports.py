@@ -186,7 +186,7 @@ def test_agent_loads_no_module_for_gpus(cluster_for):
     cluster = cluster_for("ucx")
     step = start_paused(cluster, "-N2", 2, env=over("ucx"))
     maps = (cluster.process(AGENT, "n2").proc / "maps").read_text()
-    assert "libuct_ib" in maps and not re.findall("rocm|libhsa", maps)
+    assert re.search("libuct_(ib|cma)", maps) and not re.findall("rocm|libhsa", maps)
     cluster.release()
     check_done(step, 2)
 

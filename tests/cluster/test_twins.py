@@ -47,7 +47,8 @@ HABITS = {
     "standard input": Habit("echo a | srun -N2 cat", ["a", "a"]),
     "closed descriptors": Habit("srun -N2 " + python('os.closerange(3, 999); print("done")'), ["done"] * 2),
     "no such program": Habit("srun -N2 /no/such/program", [], 2),
-    "few variables exported": Habit("srun -N2 --export=HOME $(command -v mpi_script) hello", ranks(2)),
+    "few variables exported": Habit(
+        "srun -N2 --export=HOME,OMPI_MCA_btl_tcp_if_include $(command -v mpi_script) hello", ranks(2)),
     "one task fails": Habit("srun -N2 sh -c '[ $SLURM_PROCID = 1 ] && exit 5; sleep 1; echo done'", ["done"], 5),
     "one task crashes": Habit("srun -N2 sh -c '[ $SLURM_PROCID = 1 ] && kill -11 $$; sleep 1; echo done'",
                               ["done"], 139),
@@ -145,7 +146,12 @@ def outcome(cluster, habit, mpi_type):
 @pytest.mark.parametrize("habit", HABITS.values(), ids=HABITS)
 def test_habit(clusters, habit):
     cluster = clusters(files=COMPANION if habit.companion else ())
-    assert outcome(cluster, habit, habit.stock) == (sorted(habit.lines), habit.code), "under stock"
+    # Debian's Slurm has no plugin for libpmix 7. There we are only held to what stock gives on other systems.
+    has_stock = cluster.stock_plugin() is not None
+    if "--mpi=pmix " in habit.script and not has_stock:
+        pytest.skip("Slurm's own PMIx plugin is not installed")
+    if has_stock or habit.stock != "pmix":
+        assert outcome(cluster, habit, habit.stock) == (sorted(habit.lines), habit.code), "under stock"
     lines, code, reason = habit.ours or (habit.lines, habit.code, "")
     assert outcome(cluster, habit, "pmix_custom") == (sorted(lines), code)
     assert reason in manual.page("runbook.md")

@@ -56,6 +56,7 @@ class Allocation:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._job_id = ""
+        self._has_stock = cluster.stock_plugin() is not None
 
     def close(self) -> None:
         if self._job_id:
@@ -76,6 +77,12 @@ class Allocation:
             failure = "\n      ".join([f"the step {ending}", *(line.text for line in (ran.messages or ran.err)[:3])])
             self.close()
         return Outcome(answers_in(line.text for line in ran.out), failure)
+
+    def run_under_stock(self, job: Job, **variables: str) -> Outcome:
+        """Where Slurm has no plugin for this libpmix, ours stands in, with libpmix answering every get by itself."""
+        if self._has_stock:
+            return self.run(job, "pmix", STOCKS_PATIENCE, **variables)
+        return self.run(job, "pmix_custom", OUR_PATIENCE, SLURM_PMIX_STORE="hash")
 
 
 def entries_in(answer: str) -> Optional[set[str]]:
@@ -194,11 +201,11 @@ def nearer(ours: Outcome, usual: Outcome, with_hash: Outcome) -> Outcome:
 
 def compare(allocation: Allocation, job: Job) -> Verdict:
     part = stocks_part(job)
-    stock = allocation.run(part, "pmix", STOCKS_PATIENCE) if any(part.programs) else Outcome({}, "")
+    stock = allocation.run_under_stock(part) if any(part.programs) else Outcome({}, "")
     ours = allocation.run(job, "pmix_custom", OUR_PATIENCE)
     verdict = judge_job(job, stock, ours)
     if verdict.faults and LIBPMIX_MAJOR > 4 and any(part.programs):
-        stock = nearer(ours, stock, allocation.run(part, "pmix", STOCKS_PATIENCE, PMIX_MCA_gds="hash"))
+        stock = nearer(ours, stock, allocation.run_under_stock(part, PMIX_MCA_gds="hash"))
         verdict = judge_job(job, stock, ours)
     if verdict.faults and len(verdict.faults) == verdict.counts[SLOW]:  # A busy machine does not delay it twice.
         verdict = judge_job(job, stock, allocation.run(job, "pmix_custom", OUR_PATIENCE))

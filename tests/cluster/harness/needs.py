@@ -50,3 +50,5 @@ needs_cgroups = pytest.mark.skipif(not os.path.exists("/sys/fs/cgroup/freezer/cg
 needs_perf_events = pytest.mark.skipif(_PARANOIA > 2,
                                        reason="needs kernel.perf_event_paranoid=2, to sample ranks that spin")
 needs_breakpoints = pytest.mark.skipif(not _has_breakpoints(), reason="needs perf's hardware breakpoints, for users")
+needs_mpich_to_run_alone = pytest.mark.skipif(
+    MPICH_RELEASE >= (5, 0), reason="MPICH 5 aborts where it finds PMIx and no PMI, so only --mpi=none runs it alone")
