@@ -96,7 +96,7 @@ Finding check_agent() {
     const std::string& limit = output->error_lines[1];
     return {"agent", Outcome::warning, printable(limit),
             limit.ends_with("are not seen") ? "Rebuild pmix_custom with this libpmix and its internal headers."
-                                            : "Build pmix_custom with a plain build of libpmix 4.2 to 6.1."};
+                                            : "Build pmix_custom with a plain build of libpmix 4.2 to 7.0.0rc1."};
 }
 
 Finding check_transports(const Settings& settings) {
