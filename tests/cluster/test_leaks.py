@@ -2,10 +2,11 @@
 
 import re
 import subprocess
+import sys
 
 import pytest
 
-from harness import AGENT, EXCHANGE, SRUN, check_done
+from harness import AGENT, EXCHANGE, SRUN, check_done, wait_until
 
 
 def our_leaks(report):
@@ -57,6 +58,30 @@ def test_fences_of_one_node_stay_within_the_jobs_memory(clusters):
     cluster.run(f"prlimit --pid {agent.inner_pid} --data={limit}", host="n1").ok()
     cluster.release()
     check_done(step, 8)
+
+
+def test_programs_in_a_row_add_only_what_libpmix_keeps(clusters):
+    """The agent's own memory is what it has from `new`. The gate remembers 8 bytes of each of the latest clients."""
+    cluster = clusters(private=True, nodes=2)
+    cluster.set_agents_variables("n1", f"LD_PRELOAD={cluster.install_library('count_new')} "
+                                       f"NEW_BYTES={cluster.SHARED}/held")
+    loop = "for i in $(seq %d); do pmix_script init put=k/300 collect expect=k/300 fence finalize meet; done"
+    step = cluster.start_srun(f"-N2 -n4 sh -ec '{loop % 3}; pmix_script say=first await=go; {loop % 50}; "
+                              "pmix_script say=second await=end'")
+    step.await_output("first", 4)
+    count = cluster.path(f"{cluster.SHARED}/held.{cluster.process(AGENT, 'n1').inner_pid}")
+
+    def held():
+        return int.from_bytes(count.read_bytes(), sys.byteorder, signed=True)
+
+    before = held()
+    assert before > 0
+    cluster.release()
+    step.await_output("second", 4)
+    # A link keeps its frames for a moment, until they are confirmed.
+    wait_until(lambda: held() - before < 40 * 100, "the agent to hold under 40 bytes for each of 100 clients")
+    cluster.release("end")
+    step.ok()
 
 
 def growth_kib(cluster, mpi, server, layout, rounds):
