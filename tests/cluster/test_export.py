@@ -6,6 +6,8 @@ import pytest
 
 from harness import AGENT, SRUN
 
+pytestmark = pytest.mark.any_system
+
 TORCH = {"SLURM_PMIX_EXPORT": "torch"}
 
 

@@ -9,6 +9,8 @@ from harness import SRUN, wait_until
 from harness.looking import functions, look
 from harness.needs import needs_breakpoints, needs_cgroups
 
+pytestmark = pytest.mark.any_system
+
 WAITERS = {"writer", "in_recv", "in_epoll_wait", "in_io_getevents", "in_semtimedop", "in_sigtimedwait"}
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from harness import EXCHANGE, Cluster, Config, check_done, start_paused, wait_until
 
-pytestmark = pytest.mark.waits
+pytestmark = [pytest.mark.waits, pytest.mark.any_system]
 
 NOTICE_AFTER = 30
 

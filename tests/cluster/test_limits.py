@@ -7,6 +7,8 @@ import pytest
 from harness import AGENT, SRUN, check_done, check_usable, start_paused
 from harness.needs import needs_cgroups
 
+pytestmark = pytest.mark.any_system
+
 KIB = 1024
 MIB = KIB * KIB
 COUNTS_MEMORY = "SelectTypeParameters=CR_CPU_Memory"

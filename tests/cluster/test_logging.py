@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.any_system
+
 STEP = "-N4 pmix_script init put=key/50000 collect fence finalize say=done"
 
 

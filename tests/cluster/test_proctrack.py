@@ -8,6 +8,8 @@ import pytest
 from harness import AGENT, KEEPER, Cluster, block, check_done, check_hello, check_usable, start_paused
 from harness.needs import needs_cgroups
 
+pytestmark = pytest.mark.any_system
+
 CGROUP = {"flags": "-g"}
 TMPFS = {"flags": "-g", "slurm_conf": "JobContainerType=job_container/tmpfs\nPrologFlags=Contain"}
 NAMESPACES = {"flags": "-g", "slurm_conf": "NamespaceType=namespace/linux\nPrologFlags=Contain", "files": (

@@ -5,7 +5,7 @@ import pytest
 from harness import SRUN, check_done, start_paused, wait_until
 from harness.looking import status
 
-pytestmark = pytest.mark.waits
+pytestmark = [pytest.mark.waits, pytest.mark.any_system]
 
 LARGE_FENCE = "put=key/100000 collect expect=key/100000 fence finalize say=done"
 SHORT = {"SLURM_PMIX_SILENCE_TIMEOUT": 10}
@@ -21,7 +21,6 @@ def links(cluster):
     return [link["state"] for node in step["nodes"] for link in node["links"]]
 
 
-@pytest.mark.any_system
 @pytest.mark.parametrize("sender, receiver", [("n2", "n1"), ("n1", "n2")])
 def test_wrong_mtu(cluster, sender, receiver):
     step = start_paused(cluster, "-N2", 2, LARGE_FENCE, SHORT)

@@ -9,6 +9,8 @@ import pytest
 from harness import AGENT, SRUN, check_done, start_paused, wait_until
 from harness.looking import await_status, missing, status
 
+pytestmark = pytest.mark.any_system
+
 
 def states(step):
     ranks = sorted((rank["rank"], rank["state"]) for node in step["nodes"] for rank in node["ranks"])

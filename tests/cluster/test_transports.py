@@ -10,6 +10,8 @@ import pytest
 from harness import AGENT, EXCHANGE, block, check_done, check_hello, check_usable, start_paused, wait_until
 from harness.cluster import ADDED_SPANK_PLUGINS
 
+pytestmark = pytest.mark.any_system
+
 MIB = 1 << 20
 LIBRARIES = {"ucx": "libucp", "ofi": "libfabric"}
 ON_TCP = {"UCX_TLS": "tcp", "FI_PROVIDER": "tcp"}
