@@ -204,9 +204,8 @@ Result<Environment> Server::environment(Rank rank) const {
 }
 
 Environment Server::defaults() const {
-    const bool gives_node_ids = !is_libpmix_4() && !step_.settings.is_large(step_.layout.size());
     return open_mpi::defaults({.is_oversubscribed = is_oversubscribed(),
-                               .lacks_node_ids = !gives_node_ids && step_.layout.node_count() > 1,
+                               .spans_nodes = step_.layout.node_count() > 1,
                                .is_fault_tolerant = step_.settings.fault_tolerant});
 }
 

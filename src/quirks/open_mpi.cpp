@@ -33,8 +33,9 @@ Environment defaults(const Circumstances& step) {
     Environment defaults;
     // Release 4 does not ask for PMIX_NODE_OVERSUBSCRIBED.
     if (step.is_oversubscribed) defaults["OMPI_MCA_mpi_oversubscribe"] = "1";
-    // The other component reorders ranks by their nodes' ids, and hangs or exits if it can't get them all.
-    if (step.lacks_node_ids) defaults["OMPI_MCA_topo"] = "basic";
+    // The other component reorders ranks by their nodes' ids, and hangs or exits if it can't get them all. No client
+    // can in a large step, and one with libpmix 4 never can, whichever release the agent has.
+    if (step.spans_nodes) defaults["OMPI_MCA_topo"] = "basic";
     // Release 5's two-level collectives leave a rank waiting in a communicator that has been revoked.
     if (step.is_fault_tolerant) defaults["OMPI_MCA_coll_han_priority"] = "0";
     return defaults;

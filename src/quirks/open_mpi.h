@@ -31,7 +31,7 @@ Environment variables(const crypto::Secret& secret);
 
 struct Circumstances {
     bool is_oversubscribed = false;
-    bool lacks_node_ids = false;  // of ranks on other nodes
+    bool spans_nodes = false;
     bool is_fault_tolerant = false;
 };
 
