@@ -9,6 +9,7 @@
 
 #if defined HAVE_PMIX_INTERNALS && PMIX_VERSION_MAJOR < 7
 #undef PACKAGE_VERSION
+#pragma weak pmix_server_globals
 #include <src/include/pmix_config.h>
 
 #include <src/server/pmix_server_ops.h>
