@@ -3,7 +3,9 @@
 from collections import defaultdict
 
 from harness import SRUN, check_done
-from harness.needs import LIBPMIX_MAJOR, needs_open_mpi_5
+from harness.needs import LIBPMIX_MAJOR, needs_open_mpi_5, unless_clients_are_older
+
+needs_groups = unless_clients_are_older("the groups of libpmix 6 do not work")
 
 
 def context_ids(step):
@@ -20,6 +22,7 @@ def check_agreed_and_unique(groups):
     assert len(set.union(*ids)) == len(groups)
 
 
+@needs_groups
 def test_overlapping_groups_get_agreed_and_unique_context_ids(cluster):
     members = {"all": range(8), "low": range(4), "odd": range(1, 8, 2), "local": (6, 7), "twin": range(8)}
     lists = {name: ",".join(map(str, ranks)) for name, ranks in members.items()}
@@ -32,6 +35,7 @@ def test_overlapping_groups_get_agreed_and_unique_context_ids(cluster):
     check_agreed_and_unique(groups)
 
 
+@needs_groups
 def test_context_ids_differ_between_steps_of_a_job(cluster):
     steps = [f"{SRUN} pmix_script init group={name}/0-1 ungroup={name} finalize" for name in ("a", "b")]
     groups = context_ids(cluster.salloc("-N2", "; ".join(steps)))
@@ -39,6 +43,7 @@ def test_context_ids_differ_between_steps_of_a_job(cluster):
     check_agreed_and_unique(groups)
 
 
+@needs_groups
 def test_member_that_never_comes_is_named(cluster):
     step = cluster.srun("-N4 pmix_script init 2:hang group=all/0-3", env={"SLURM_PMIX_TIMEOUT": 3})
     step.fails_with("rank 2", "n3", "PMIxTimeout")
@@ -49,12 +54,14 @@ def test_wait_for_a_member_on_the_same_node_is_seen(cluster):
     step.fails_with("rank 2" if LIBPMIX_MAJOR < 6 else "a member that libpmix does not name", "PMIxTimeout")
 
 
+@needs_groups
 def test_finished_groups_are_no_wait(cluster):
     script = "pmix_script init group=kept/0-3 0-1:group=gone/0-1 0-1:ungroup=gone sleep=4000 finalize say=done"
     check_done(cluster.srun(f"-N2 -n4 {script}", env={"SLURM_PMIX_TIMEOUT": 2}), 4)
 
 
 @needs_open_mpi_5
+@needs_groups
 def test_sessions(cluster):
     for rank, record in enumerate(records := cluster.srun("-N3 --ntasks-per-node=2 mpi4py_sessions.py").ok().records()):
         assert record["psets"]["mpi://WORLD"] == list(range(6))

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from harness.needs import unless_clients_are_older
+
 pytestmark = pytest.mark.any_system
 
 STEP = "-N4 pmix_script init put=key/50000 collect fence finalize say=done"
@@ -34,6 +36,7 @@ def test_debug_lines(clusters, config, env):
         assert not any("error" in line for line in lines)
 
 
+@unless_clients_are_older("libpmix 6 logs an error for each greeting")
 @pytest.mark.parametrize("step", ["-N4 hostname", "-N4 -n8 mpi_hello", STEP], ids=["no PMIx", "MPI", "libpmix"])
 def test_healthy_step_logs_nothing(cluster, step):
     cluster.srun(step).ok()

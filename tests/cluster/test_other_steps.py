@@ -3,11 +3,15 @@
 import pytest
 
 from harness import SRUN
-from harness.needs import LIBPMIX_MAJOR
+from harness.needs import LIBPMIX_MAJOR, unless_clients_are_older
 
 
-@pytest.mark.parametrize("env", [{}, {"SLURM_PMIX_STORE": "shared"}, {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 0}],
-                         ids=["default", "shared store", "as if large"])
+@pytest.mark.parametrize("env", [
+    {},
+    pytest.param({"SLURM_PMIX_STORE": "shared"},
+                 marks=unless_clients_are_older("a spawn fails in the shared store of libpmix 6")),
+    {"SLURM_PMIX_MAX_DESCRIBED_RANKS": 0},
+], ids=["default", "shared store", "as if large"])
 def test_parents_and_children_agree_on_who_shares_a_node(cluster, env):
     job = cluster.salloc("-N2 --ntasks-per-node=3", f"{SRUN} -N1 -n2 mpi_merge spawn 3", env=env)
     assert [(record["node"], record["sum"]) for record in job.ok().records()] == [

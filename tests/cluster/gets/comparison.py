@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Callable, Iterable, NamedTuple, Optional
 
 from harness import Cluster, Config
-from harness.needs import LIBPMIX_MAJOR
+from harness.needs import LIBPMIX_MAJOR, SYSTEM_LIBPMIX_MAJOR
 
 from .drawing import CPUS, NODES, draw
 from .program import HUGE, Job, Program
@@ -56,7 +56,7 @@ class Allocation:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._job_id = ""
-        self._has_stock = cluster.stock_plugin() is not None
+        self.has_stock = LIBPMIX_MAJOR == SYSTEM_LIBPMIX_MAJOR and cluster.stock_plugin() is not None
 
     def close(self) -> None:
         if self._job_id:
@@ -80,7 +80,7 @@ class Allocation:
 
     def run_under_stock(self, job: Job, **variables: str) -> Outcome:
         """Where Slurm has no plugin for this libpmix, ours stands in, with libpmix answering every get by itself."""
-        if self._has_stock:
+        if self.has_stock:
             return self.run(job, "pmix", STOCKS_PATIENCE, **variables)
         return self.run(job, "pmix_custom", OUR_PATIENCE, SLURM_PMIX_STORE="hash")
 
@@ -200,7 +200,7 @@ def nearer(ours: Outcome, usual: Outcome, with_hash: Outcome) -> Outcome:
 
 
 def compare(allocation: Allocation, job: Job) -> Verdict:
-    part = stocks_part(job)
+    part = stocks_part(job) if allocation.has_stock else job
     stock = allocation.run_under_stock(part) if any(part.programs) else Outcome({}, "")
     ours = allocation.run(job, "pmix_custom", OUR_PATIENCE)
     verdict = judge_job(job, stock, ours)

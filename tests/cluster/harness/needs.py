@@ -22,7 +22,7 @@ def _agents_libpmix_major() -> int:
     libraries = subprocess.run(["ldd", agent], capture_output=True, text=True, check=False).stdout
     if found := re.search(r"libpmix\S* => (\S+)", libraries):
         return int(re.findall(rb"OpenPMIx (\d+)\.", Path(found[1]).read_bytes())[0])
-    return int(subprocess.check_output(["pkg-config", "--modversion", "pmix"]).split(b".")[0])
+    return SYSTEM_LIBPMIX_MAJOR
 
 
 def _mpich_release() -> tuple[int, ...]:
@@ -43,6 +43,7 @@ def _has_breakpoints() -> bool:
 _PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 MPICH_RELEASE = _mpich_release()
 OPEN_MPI_MAJOR = _open_mpi_major()
+SYSTEM_LIBPMIX_MAJOR = int(subprocess.check_output(["pkg-config", "--modversion", "pmix"]).split(b".")[0])
 LIBPMIX_MAJOR = _agents_libpmix_major()
 
 needs_open_mpi_5 = pytest.mark.skipif(OPEN_MPI_MAJOR < 5, reason="needs Open MPI 5: contrib/test --debian 13")
@@ -52,3 +53,10 @@ needs_perf_events = pytest.mark.skipif(_PARANOIA > 2,
 needs_breakpoints = pytest.mark.skipif(not _has_breakpoints(), reason="needs perf's hardware breakpoints, for users")
 needs_mpich_to_run_alone = pytest.mark.skipif(
     MPICH_RELEASE >= (5, 0), reason="MPICH 5 aborts where it finds PMIx and no PMI, so only --mpi=none runs it alone")
+
+
+def unless_clients_are_older(reason: str) -> pytest.MarkDecorator:
+    """The tests' clients have the system's libpmix, unless PMIX_CUSTOM_VARIABLES gives them an LD_LIBRARY_PATH."""
+    are_the_systems = "LD_LIBRARY_PATH" not in os.environ.get("PMIX_CUSTOM_VARIABLES", "")
+    return pytest.mark.skipif(are_the_systems and SYSTEM_LIBPMIX_MAJOR < 6 <= LIBPMIX_MAJOR,
+                              reason=f"with clients of libpmix {SYSTEM_LIBPMIX_MAJOR}, {reason}")
