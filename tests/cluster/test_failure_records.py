@@ -69,7 +69,7 @@ def test_node_that_cannot_start_logs_it_itself(cluster, damage, options, rank):
 def test_manuals_commands_drain_the_node_that_fails_many_users(clusters):
     cluster = clusters(private=True, nodes=2)
     for user in ("mpiuser", "otheruser", "root"):
-        cluster.srun("-w n1 -n2 pmix_script init fence 0:raise=7 hang", user=user).fails_with("rank 0")
+        cluster.srun("-w n1 -n2 pmix_script init fence 0:abort=3 hang", user=user).fails_with("aborted")
         cluster.srun("-w n1 true", env={"SLURM_PMIX_TMPDIR": "/absent"}).fails_with("can't start on n1")
         with mounted(cluster, "n2", f"--bind /dev/null {cluster.AGENT_PATH}"):
             cluster.srun("-w n2 true", user=user).fails_with("can't start on n2")
