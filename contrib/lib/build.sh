@@ -58,7 +58,8 @@ make_programs() {
     for file in hello alltoall; do
         "$(command -v mpicc.openmpi || echo mpicc)" -O2 "$source/$file.c" -o "$builds/programs/$file"
     done
-    mpicc.mpich -O2 "$source/hello.c" "$checkout/tests/cluster/programs/ucx_no_close.c" -o "$builds/programs/mpich-hello"
+    mpicc.mpich -O2 "$source/hello.c" "$checkout/tests/cluster/programs/ucx_no_close.c" \
+        -o "$builds/programs/mpich-hello"
     read -ra pmix < <(pkg-config --cflags --libs pmix)
     for file in "$checkout/src/clients/wireup.c" "$source/hold.c"; do
         cc -O2 "$file" -o "$builds/programs/$(basename "$file" .c)" "${pmix[@]}"

@@ -54,7 +54,8 @@ def test_misspelt_variable(cluster):
                                       "gds=hash",
                                       "gds=^ds12,ds21"])
 def test_choice_of_the_job_that_works(cluster, variable):
-    if variable == "psec=^native" and LIBPMIX_MAJOR >= 7 and "libmunge" not in cluster.root(f"ldd {cluster.AGENT_PATH}"):
+    needs_munge = variable == "psec=^native" and LIBPMIX_MAJOR >= 7
+    if needs_munge and "libmunge" not in cluster.root(f"ldd {cluster.AGENT_PATH}"):
         pytest.skip("this leaves a client of libpmix 7 no module but munge's, which this one is built without")
     check_done(cluster.run(f"PMIX_MCA_{variable} {SRUN} -N2 pmix_script init fence finalize say=done"), 2)
 
