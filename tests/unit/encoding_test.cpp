@@ -151,7 +151,7 @@ private:
         } else if constexpr (std::integral<T>) {
             return fmt::format("{}{}", std::is_signed_v<T> ? 'i' : 'u', 8 * sizeof(T));
         } else if constexpr (std::is_enum_v<T>) {
-            const std::string name = qualified_name<T>();
+            std::string name = qualified_name<T>();
             Words& line = lines["enum " + name] = sources.enumerators.at(name + "::");
             line.insert(line.begin(), type_of<std::underlying_type_t<T>>());
             return name;
