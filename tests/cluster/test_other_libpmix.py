@@ -66,6 +66,7 @@ def test_libpmix_whose_linker_has_bound_its_own_calls(cluster):
     assert "-Bsymbolic-functions" in bound and "no faster than under stock" in bound
 
 
+@pytest.mark.any_system
 def test_agent_needs_no_private_symbol_to_load(cluster):
     """A package binds all symbols at the start. libpmix 5.0.8 lacks one of 4.2's, and changes the size of others."""
     symbols = [line.split() for line in cluster.root(f"readelf -W --dyn-syms {cluster.AGENT_PATH}").splitlines()]

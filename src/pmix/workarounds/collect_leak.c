@@ -10,6 +10,7 @@
 #if defined HAVE_PMIX_INTERNALS && PMIX_VERSION_MAJOR < 6
 #undef PACKAGE_VERSION
 #pragma weak pmix_globals
+#pragma weak pmix_server_globals
 #include <src/include/pmix_config.h>
 
 #include <src/include/pmix_globals.h>
