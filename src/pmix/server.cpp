@@ -76,8 +76,7 @@ Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Optio
         [self = server.get()](PeerId, auto, const auto& reply) { reply(self->as_neighbours()); });
     if (sees_inside_libpmix()) {
         const auto [series, minor_release, patch] = library_release();
-        // The short cut looks for qualified values in the blob of every fence.
-        pmix_custom_stop_collect_leak((series * 256 + minor_release) * 256 + patch, !short_cut().is_open());
+        pmix_custom_stop_collect_leak((series * 256 + minor_release) * 256 + patch);
         on_progress_thread(pmix_custom_take_over_losses);
     }
     watch_lost_clients();

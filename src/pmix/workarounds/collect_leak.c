@@ -2,7 +2,8 @@
 // So we keep a reference to the values of each such copy. libpmix is done with one copy before it makes the next, and
 // a value that it still refers to by then has been lost.
 //
-// Release 4.2.2 also loses a buffer for each rank that has values. A fence within the node needs none, so it gets none.
+// libpmix also loses a buffer for each rank that has values. So in a fence within the node, whose blob nobody stores,
+// a rank has none but its qualified ones, which the short cut must see.
 #include <pmix_version.h>
 
 #include "pmix/workarounds/store_repairs.h"
@@ -28,7 +29,6 @@
 static pmix_gds_base_module_fetch_fn_t fetch_as_libpmix;
 static pmix_kval_t** last_copy;
 static size_t last_count;
-static bool empties_fences;
 
 // libpmix collects a fence's values after its last rank has arrived, and before it calls the host.
 static bool is_collecting_local_fence(void) {
@@ -40,6 +40,16 @@ static bool is_collecting_local_fence(void) {
         }
     }
     return false;
+}
+
+static void keep_qualified(pmix_list_t* values) {
+    pmix_kval_t* value = NULL;
+    pmix_kval_t* next = NULL;
+    PMIX_LIST_FOREACH_SAFE(value, next, values, pmix_kval_t) {
+        if (strcmp(value->key, "pmix.qual.val") == 0) continue;
+        pmix_list_remove_item(values, &value->super);
+        PMIX_RELEASE(value);
+    }
 }
 
 static void release_last_copy(void) {
@@ -56,9 +66,12 @@ static void release_last_copy(void) {
 static pmix_status_t fetch(AND_PEER(struct pmix_peer_t* peer) const pmix_proc_t* proc, pmix_scope_t scope, bool copy,
                            const char* key, pmix_info_t* qualifiers, size_t count, pmix_list_t* found) {
     const bool is_whole_copy = scope == PMIX_REMOTE && copy && key == NULL && pmix_list_is_empty(found);
-    if (is_whole_copy && empties_fences && is_collecting_local_fence()) return PMIX_ERR_NOT_FOUND;
     const pmix_status_t status = fetch_as_libpmix(AND_PEER(peer) proc, scope, copy, key, qualifiers, count, found);
     if (!is_whole_copy || status != PMIX_SUCCESS) return status;
+    if (is_collecting_local_fence()) {
+        keep_qualified(found);
+        if (pmix_list_is_empty(found)) return PMIX_ERR_NOT_FOUND;
+    }
 
     release_last_copy();
     last_copy = calloc(pmix_list_get_size(found) + 1, sizeof(pmix_kval_t*));
@@ -72,21 +85,19 @@ static pmix_status_t fetch(AND_PEER(struct pmix_peer_t* peer) const pmix_proc_t*
     return status;
 }
 
-void pmix_custom_stop_collect_leak(int loaded_release, bool empties_local_fences) {
+void pmix_custom_stop_collect_leak(int loaded_release) {
     // A debugging build asserts that a value which is freed is on no list.
     if (PMIX_ENABLE_DEBUG || (loaded_release >= FIRST_TO_NAME_A_PEER) != (PMIX_NUMERIC_VERSION >= FIRST_TO_NAME_A_PEER))
         return;
     pmix_gds_base_module_t* table = pmix_globals.mypeer->nptr->compat.gds;
-    empties_fences = empties_local_fences;
     fetch_as_libpmix = table->fetch;
     table->fetch = fetch;
 }
 
 #else
 
-void pmix_custom_stop_collect_leak(int loaded_release, bool empties_local_fences) {
+void pmix_custom_stop_collect_leak(int loaded_release) {
     (void)loaded_release;
-    (void)empties_local_fences;
 }
 
 #endif

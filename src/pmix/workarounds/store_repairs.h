@@ -9,7 +9,7 @@ extern "C" {
 
 // Call this once, before any client exists, and only if internals.h may be used. The release is a number such as
 // 0x050007. The other calls are for libpmix's thread.
-void pmix_custom_stop_collect_leak(int loaded_release, bool empties_local_fences);
+void pmix_custom_stop_collect_leak(int loaded_release);
 
 // From now on a collective that loses a client comes to the host. Only if internals.h may be used.
 void pmix_custom_take_over_losses(void);
