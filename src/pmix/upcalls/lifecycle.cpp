@@ -127,3 +127,7 @@ bool pmix_custom_is_own_step(const char* nspace) {
     static const std::string own = pmix_custom::namespace_of(pmix_custom::pmix::own_step().id);
     return nspace == own;
 }
+
+bool pmix_custom_short_cut_is_open() {
+    return pmix_custom::pmix::short_cut().is_open();
+}

@@ -66,9 +66,11 @@ static void release_last_copy(void) {
 static pmix_status_t fetch(AND_PEER(struct pmix_peer_t* peer) const pmix_proc_t* proc, pmix_scope_t scope, bool copy,
                            const char* key, pmix_info_t* qualifiers, size_t count, pmix_list_t* found) {
     const bool is_whole_copy = scope == PMIX_REMOTE && copy && key == NULL && pmix_list_is_empty(found);
+    const bool is_for_local_fence = is_whole_copy && is_collecting_local_fence();
+    if (is_for_local_fence && !pmix_custom_short_cut_is_open()) return PMIX_ERR_NOT_FOUND;
     const pmix_status_t status = fetch_as_libpmix(AND_PEER(peer) proc, scope, copy, key, qualifiers, count, found);
     if (!is_whole_copy || status != PMIX_SUCCESS) return status;
-    if (is_collecting_local_fence()) {
+    if (is_for_local_fence) {
         keep_qualified(found);
         if (pmix_list_is_empty(found)) return PMIX_ERR_NOT_FOUND;
     }

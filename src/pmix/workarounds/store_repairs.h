@@ -20,7 +20,9 @@ bool pmix_custom_store_is_repaired(void);
 // Clients no longer find the values that have come from this step's other nodes, and so ask for them anew.
 void pmix_custom_outdate_other_nodes(void);
 
-// The agent defines this one. Another step's entries are left alone, since they go when that step is forgotten.
+// The agent defines these two.
+bool pmix_custom_short_cut_is_open(void);
+// Another step's entries are left alone, since they go when that step is forgotten.
 bool pmix_custom_is_own_step(const char* nspace);
 
 #ifdef __cplusplus
