@@ -5,6 +5,7 @@ import os
 import pwd
 import resource
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -137,14 +138,13 @@ def memory(launcher: Launcher, bare: Launcher) -> dict[str, float]:
     return {"memory": of_servers - bare.kib_per_node("sh", "-c", "echo ready; cat")[0], "rank_memory": of_ranks}
 
 
-def cpu_of_hello(launcher: Launcher, bare: Launcher, program: str) -> float:
-    return launcher.servers_cpu(program, expected=f" of {launcher.plan.ranks} on ") - bare.servers_cpu("echo")
+def cpu_of_hello(launcher: Launcher, program: str) -> float:
+    return launcher.servers_cpu(program, expected=f" of {launcher.plan.ranks} on ")
 
 
-def cpu_of_rounds(launcher: Launcher, bare: Launcher, *rounds_and_key: str, **variables: str) -> float:
+def cpu_of_rounds(launcher: Launcher, *rounds_and_key: str, **variables: str) -> float:
     launcher = dataclasses.replace(launcher, environment=launcher.environment | variables)
-    used = launcher.servers_cpu("wireup", "256", "0", *rounds_and_key, expected=f"ranks={launcher.plan.ranks} ")
-    return used - bare.servers_cpu("true")
+    return launcher.servers_cpu("wireup", "256", "0", *rounds_and_key, expected=f"ranks={launcher.plan.ranks} ")
 
 
 # Each takes a contender and `srun --mpi=none`, and gives values by measure.
@@ -156,14 +156,14 @@ EXPERIMENTS: dict[Experiment, Callable[[Launcher, Launcher], dict[str, float]]] 
     "mpich_hello": lambda it, _: {"mpich_hello": it.hello("mpich-hello")},
     "alltoall": lambda it, _: {"alltoall": it.alltoall()},
     "memory": memory,
-    "cpu_mpi_init": lambda it, bare: {"cpu_mpi_init": cpu_of_hello(it, bare, "hello")},
-    "cpu_mpich_init": lambda it, bare: {"cpu_mpich_init": cpu_of_hello(it, bare, "mpich-hello")},
-    "cpu_known_key": lambda it, bare: {"cpu_known_key": cpu_of_rounds(it, bare, "1")},
-    "cpu_numbered_keys": lambda it, bare: {"cpu_numbered_keys": cpu_of_rounds(it, bare, "1", "-allgather-shm")},
-    "cpu_all_peers": lambda it, bare: {"cpu_all_peers": cpu_of_rounds(it, bare, "1", "own")},
-    "cpu_all_peers_large": lambda it, bare: {
-        "cpu_all_peers_large": cpu_of_rounds(it, bare, "1", "own", SLURM_PMIX_MAX_DESCRIBED_RANKS="0")},
-    "cpu_rounds": lambda it, bare: {"cpu_rounds": cpu_of_rounds(it, bare, "25")},
+    "cpu_mpi_init": lambda it, _: {"cpu_mpi_init": cpu_of_hello(it, "hello")},
+    "cpu_mpich_init": lambda it, _: {"cpu_mpich_init": cpu_of_hello(it, "mpich-hello")},
+    "cpu_known_key": lambda it, _: {"cpu_known_key": cpu_of_rounds(it, "1")},
+    "cpu_numbered_keys": lambda it, _: {"cpu_numbered_keys": cpu_of_rounds(it, "1", "-allgather-shm")},
+    "cpu_all_peers": lambda it, _: {"cpu_all_peers": cpu_of_rounds(it, "1", "own")},
+    "cpu_all_peers_large": lambda it, _: {
+        "cpu_all_peers_large": cpu_of_rounds(it, "1", "own", SLURM_PMIX_MAX_DESCRIBED_RANKS="0")},
+    "cpu_rounds": lambda it, _: {"cpu_rounds": cpu_of_rounds(it, "25")},
 }
 
 
@@ -200,6 +200,7 @@ def take_samples(plan: Plan, job: dict[str, str]) -> Findings:
         contenders["ours"].run("true")
         servers.replace_cached_topologies(plan.nodes)
     found = Findings(samples={name: {} for name in plan.measures}, repeated={})
+    bare_cpu = []
 
     def sample(experiment: Experiment, role: Role) -> dict[str, float]:
         """A rival gets further attempts, which are counted. A failure of ours ends the benchmark."""
@@ -222,6 +223,12 @@ def take_samples(plan: Plan, job: dict[str, str]) -> Findings:
                 for name, value in sample(experiment, role).items():
                     if run > 0 and name in plan.measures:
                         found["samples"][name].setdefault(role, []).append(value)
+            if plan.servers_cgroup:
+                bare_cpu += [bare.servers_cpu("true") for _ in range(2)]
+    # One step with --mpi=none varies by as much as some of the measures come to, so all share one median.
+    for by_role in found["samples"].values() if bare_cpu else ():
+        for values in by_role.values():
+            values[:] = [value - statistics.median(bare_cpu) for value in values]
     return found
 
 

@@ -58,7 +58,7 @@ MEASURES = {
     "cpu_rounds": Measure("cpu_rounds", "ms", "the same for 25 rounds of a new key of NVSHMEM's, a fence and all gets"),
 }
 
-# What --servers measures, by nodes and ranks per node. Each is per node, less the same step with --mpi=none.
+# What --servers measures, by nodes and ranks per node. Each is per node, less `srun --mpi=none true`.
 SERVER_MEASURES = {
     (2, 64): ["cpu_mpi_init"],
     (2, 128): ["cpu_known_key", "cpu_numbered_keys", "cpu_all_peers", "cpu_all_peers_large"],
