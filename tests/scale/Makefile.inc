@@ -1,4 +1,4 @@
-# Benchmarks; see doc/performance.md. `make check` builds them, so that they can't rot.
+# Benchmarks; see doc/performance.md and doc/dev/measurements.md. `make check` builds them, so that they can't rot.
 check_LTLIBRARIES += liblone_agent.la
 liblone_agent_la_SOURCES = tests/scale/lone_agent.cpp
 liblone_agent_la_LIBADD = libcoordinator.la libcore.la $(PMIX_LIBS)
