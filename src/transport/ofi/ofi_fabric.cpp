@@ -149,7 +149,7 @@ void OfiFabric::forget_block(BlockTag tag) {
 
 fabric::Events OfiFabric::poll() {
     const size_t sends_before = posted_sends_;
-    std::array<fi_cq_msg_entry, 32> entries;  // NOLINT(*-member-init): only what is read is used
+    std::array<fi_cq_msg_entry, 32> entries{};
     const ssize_t count = fi_cq_read(endpoint_->completions(), entries.data(), entries.size());
     for (ssize_t i = 0; i < count; ++i) complete(entries[i].op_context, entries[i].len, {});
     if (count == -FI_EAVAIL) {
