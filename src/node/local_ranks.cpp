@@ -54,9 +54,10 @@ void LocalRanks::finalized(Rank rank) {
 void LocalRanks::client_lost(Rank rank) {
     Entry* entry = running(rank);
     if (entry == nullptr || entry->clients == 0 || --entry->clients > 0) return;
-    if (entry->under_shell) return change(*entry, [](RankState& state) { state.stage = Stage::launched; });
-    entry->loss_timer = loop_.timer([this, entry, rank] {
-        if (tasks_.is_running(rank)) change(*entry, [&](RankState& state) { mark_lost(*entry, state); });
+    const auto note_loss = [this, entry] { change(*entry, [&](RankState& state) { mark_lost(*entry, state); }); };
+    if (entry->under_shell && entry->is_wrapped) return note_loss();
+    entry->loss_timer = loop_.timer([this, note_loss, rank] {
+        if (tasks_.is_running(rank)) note_loss();
     });
     entry->loss_timer->start(timing::status_after_loss);
 }
@@ -65,18 +66,22 @@ void LocalRanks::ended(Rank rank, std::optional<int32_t> wait_status, std::optio
     Entry* entry = running(rank);
     if (entry == nullptr) return;
     entry->loss_timer.reset();
+    // The kernel does not name a client that is root's or may not be traced. If the task fails with it, no shell has
+    // gone on.
+    if (entry->program == 0 && entry->state.stage == Stage::connected && wait_status.value_or(0) != 0)
+        entry->under_shell = false;
     change(*entry, [&](RankState& state) {
         state.ended = true;
         state.wait_status = wait_status;
         if (state.stage == Stage::launched) state.refused_uid = refused_uid;
-        if (state.stage == Stage::connected && entry->under_shell) state.stage = Stage::launched;
-        if (state.never_finalized() && entry->is_wrapped) mark_lost(*entry, state);
+        if (state.never_finalized() && (entry->is_wrapped || entry->under_shell)) mark_lost(*entry, state);
     });
 }
 
 void LocalRanks::mark_lost(const Entry& entry, RankState& state) const {
-    state.stage = Stage::lost;
-    if (entry.is_wrapped && !state.program_status) state.program_status = tasks_.status_of_program(state.rank);
+    state.stage = entry.under_shell ? Stage::launched : Stage::lost;
+    if (state.stage == Stage::lost && entry.is_wrapped && !state.program_status)
+        state.program_status = tasks_.status_of_program(state.rank);
 }
 
 void LocalRanks::change(Entry& entry, const std::function<void(RankState&)>& edit) {

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import AGENT, SRUN, check_done, start_paused, wait_until
+from harness import AGENT, COMPANION, SRUN, check_done, start_paused, wait_until
 
 pytestmark = pytest.mark.waits
 
@@ -84,6 +84,20 @@ def test_but_the_task_itself_still_ends_it(cluster):
     step = cluster.srun("-n1 pmix_script init abort=3/enough hang")
     step.fails_with("rank 0 on n1 aborted the step with code 3: enough")
     assert step.returncode == 3
+
+
+@pytest.mark.parametrize("program", ["pmix_script", "pmi2_script"])
+@pytest.mark.parametrize("user", ["root", "mpiuser"])
+def test_so_does_a_task_whose_descriptors_the_kernel_hides(clusters, program, user):
+    """A user may not trace a program that they can't read. The companion tells how such a task has ended."""
+    cluster = clusters(files=COMPANION)
+    cluster.root(f"install -m 711 $(which {program}) hidden")
+    step = cluster.srun("-n1 ./hidden init raise=11", user=user)
+    step.fails_with("rank 0 on n1 was killed by signal 11")
+    cluster.await_log("n1", '"signal":11')
+    step = cluster.srun("-n1 sh -c './hidden init raise=11; ./hidden init finalize say=done; exit 7'", user=user)
+    step.says()
+    assert (step.returncode, step.lines) == (7, ["0: done"])
 
 
 def test_with_fault_tolerance_a_task_runs_a_second_program_after_its_first_was_killed(cluster):
