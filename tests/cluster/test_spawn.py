@@ -136,6 +136,9 @@ def test_children_fill_the_free_slots_with_the_jobs_cpus_and_gpus(clusters):
     assert record["universe"] == 4
     assert [(child["host"], child["cpus"], child["gpus"]) for child in record["children"]] == [
         ("n1", "4", "1"), ("n2", "4", "0"), ("n2", "4", "1")]
+    uneven = cluster.salloc("-N2 -n3 --gpus-per-task=1", f"""{SRUN} -N1 -n1 mpi4py_spawn.py '[{{"count": 2}}]'""")
+    uneven.says("spawned ranks may get the GPUs of other ranks")
+    assert uneven.returncode == 0
 
 
 def test_children_inherit_the_parents_export_label_output_and_overcommit(cluster):

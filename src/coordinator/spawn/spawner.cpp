@@ -16,6 +16,10 @@ constexpr Duration late_child_start = 2s;
 constexpr const char* container_advice =
     "The parent is in a container, but a spawned program is started from the node's own files. Spawn a command that "
     "starts the container, such as apptainer exec.";
+// A step that overlaps others can ask only for one count of GPUs on all its nodes, and gets the first ones.
+constexpr const char* uneven_gpus =
+    "spawned ranks may get the GPUs of other ranks, since the job has different numbers of tasks on their nodes. "
+    "Allocate with --ntasks-per-node.";
 
 // A node needs to know where to look, and does not have srun's directory or PATH until the task runs.
 Result<> complete(std::vector<Program>& programs, const SrunContext& srun) {
@@ -105,7 +109,9 @@ Result<Spawner::Child> Spawner::start(const SpawnOrder& order, const std::vector
     const Occupancy job{allocation, order.shape, std::move(busy), context_.options.contains("overcommit")};
     auto hosts = place(order.programs, job);
     if (!hosts) return failure_of(hosts);
-    const auto srun = start_srun(context_, order, {*hosts, gpus_on_each(*hosts, job)});
+    const uint32_t gpus = gpus_on_each(*hosts, job);
+    if (gpus == 0 && order.shape.gpus_per_task > 0) coordinator_.arbiter().selector().tell(uneven_gpus);
+    const auto srun = start_srun(context_, order, {*hosts, gpus});
     if (!srun) return failure_of(srun);
     return Child{*srun, order.parent.rank, order.from_container, std::move(*hosts), {}, {}};
 }
