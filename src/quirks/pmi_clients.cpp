@@ -25,6 +25,7 @@ struct Wrapper {
 };
 
 constexpr auto wrappers = std::to_array<Wrapper>({
+    {"if then elif else while until do"},
     {"exec", "-a"},
     {"command nohup setsid prlimit valgrind catchsegv"},
     {"env", "-u -C --unset --chdir"},
@@ -84,6 +85,12 @@ bool is_such_a_launcher(Words command, uint32_t ranks) {
     if (name == "bwrap") return has("--unshare-net") || (has("--unshare-all") && !has("--share-net"));
     if (name == "apptainer" || name == "singularity") return has("--net -n");
     return name == "podman" && has("--preserve-fds");
+}
+
+bool starts_flux(Words command, uint32_t ranks) {
+    while (const Wrapper* wrapper = command.empty() ? nullptr : wrapper_of(command))
+        command = command.subspan(start_of_inner(command, *wrapper));
+    return !command.empty() && name_in(command[0]) == "flux" && is_such_a_launcher(command, ranks);
 }
 
 // The names that a file imports come early in it.
@@ -168,6 +175,10 @@ private:
     void follow_script(std::string_view script, Words parameters) {
         const shell::Ending ending = shell::ending_of(script, parameters);
         for (const std::vector<std::string>& command : ending.commands) follow(command);
+        // Flux counts on any line. Given the port it would run alone in silence, where the other launchers' programs
+        // fail.
+        for (const std::vector<std::string>& command : ending.earlier)
+            needs_.descriptor |= starts_flux(command, ranks_);
         if (ending.hides_parameters) doubt(parameters);
     }
 

@@ -102,9 +102,9 @@ Ending ending_of(std::string_view script, std::span<const std::string> parameter
     for (const Command& command : lines.back())
         ending.commands.push_back(shifted ? expanded(command, parameters, *shifted) : command);
     if (shifted) lines.pop_back();
-    for (const Line& line : lines) {
-        for (const Command& command : line) ending.hides_parameters |= std::ranges::any_of(command, is_all_parameters);
-    }
+    for (const Line& line : lines) ending.earlier.insert(ending.earlier.end(), line.begin(), line.end());
+    for (const Command& command : ending.earlier)
+        ending.hides_parameters |= std::ranges::any_of(command, is_all_parameters);
     return ending;
 }
 

@@ -11,6 +11,8 @@ namespace pmix_custom::shell {
 struct Ending {
     // The commands of the last line that does more than report, each as its words. A wrapper runs its program there.
     std::vector<std::vector<std::string>> commands;
+    // The commands of the lines before, which may or may not run.
+    std::vector<std::vector<std::string>> earlier;
     // Whether the script may run its parameters in a way that `commands` do not show.
     bool hides_parameters = false;
 };

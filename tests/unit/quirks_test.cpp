@@ -72,6 +72,8 @@ TEST(a_program_that_is_about_to_run_decides_on_the_pmi_descriptor) {
                              "passes passes asks",
                              "bash ~/passes flux start",
                              "shifts data asks",
+                             "sh -c cd+run;timeout+9+flux+start+./work;cp+out+..",
+                             "sh -c if+true;then+flux+start;fi",
                              "sh -c $HOME/bin/flux+start"}) {
         CHECK(programs.needs(line).descriptor);
     }
@@ -103,6 +105,7 @@ TEST(an_argument_decides_nothing_and_is_not_opened) {
                              "apptainer exec a plain --net",
                              "podman run a",
                              "flux version",
+                             "sh -c echo+flux+start;flux+jobs;unshare+-n+plain;asks;plain",
                              "itself",
                              "env",
                              "sh -c",
