@@ -126,7 +126,7 @@ void run_epilog(std::vector<std::string> arguments) {
 EndingRules ending_rules(uint32_t ranks, bool spawned) {
     return {slurm::slurm_conf.kill_wait,
             slurm::srun_option("no-kill") == "set" || slurm::srun_option("kill-on-bad-exit") == "0",
-            !spawned && (ranks == 1 || slurm::srun_was_given("pty"))};
+            !spawned && (ranks == 1 || slurm::srun_was_given("pty")), slurm::srun_was_given("wait-for-children")};
 }
 
 // Slurm does not show a plugin srun's code, takes the plugin's 0 to mean no opinion, and exits with 1 after any memory

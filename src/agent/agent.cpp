@@ -1,7 +1,6 @@
 #include "agent/agent.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -191,8 +190,6 @@ void Agent::start_if_ready() {
     on_exits();
     exits_watch_->enable(true);
     if (no_more_hooks_) runtime_->no_more_hooks();
-    // The memory that described the step to libpmix is not needed again.
-    malloc_trim(0);
     log::debug("wire-up of step {}: node {} of {}, with {} of {} ranks, over {}, ready in {:.1f} ms",
                to_string(step_->id), step_->self, step_->layout.node_count(), step_->local_ranks().size(),
                step_->layout.size(), to_string(settings_.transport), milliseconds(loop_.now() - began_));

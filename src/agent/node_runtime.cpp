@@ -78,7 +78,7 @@ void NodeRuntime::admit(Hook hook) {
     // The pid can't have been reused yet if the hook is still there to be answered, which answer() checks.
     node_.local_ranks.started(rank, static_cast<uint32_t>(hook.task.pid));
     pmix_->task_started(rank, hook.task.pid);
-    tasks_.watch(rank, hook.task.pid);
+    tasks_.watch(rank, hook.task.pid, parts_.step.ending.waits_for_children);
     if (parts_.step.settings.exports_torch && !rendezvous_) return awaiting_rendezvous_.add(std::move(hook));
     answer(hook);
 }
@@ -98,10 +98,8 @@ void NodeRuntime::answer(const Hook& hook) {
 }
 
 Result<launch::TaskReply> NodeRuntime::variables_for(Rank rank) const {
-    auto for_pmix = pmix_->environment(rank);
-    if (!for_pmix) return failure_of(for_pmix);
     if (rendezvous_ && !*rendezvous_) return failure_of(*rendezvous_);
-    launch::TaskReply reply{std::move(*for_pmix), pmix_->defaults(), {}, {}};
+    launch::TaskReply reply{pmix_->environment(rank), pmix_->defaults(), {}, {}};
     const Step& step = parts_.step;
     if (step.settings.exports_mpirun) {
         reply.set_if_unset.merge(open_mpi::mpirun_variables(step.layout, rank, node_rank_of(rank)));

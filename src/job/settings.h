@@ -20,13 +20,16 @@ namespace pmix_custom {
 
 // What slurm.conf and srun's options say about how a step may be ended.
 struct EndingRules {
-    uint32_t kill_wait_s = 30;     // Slurm's KillWait
-    bool survives_deaths = false;  // --no-kill, or --kill-on-bad-exit=0
-    bool shell_decides = false;    // a step of one rank, or with --pty: a task's children can't end it
+    uint32_t kill_wait_s = 30;        // Slurm's KillWait
+    bool survives_deaths = false;     // --no-kill, or --kill-on-bad-exit=0
+    bool shell_decides = false;       // a step of one rank, or with --pty: a task's children can't end it
+    bool waits_for_children = false;  // --wait-for-children: a task lasts until its cgroup is empty
 
     Duration kill_wait() const { return std::chrono::seconds(kill_wait_s); }
 
-    static auto fields(auto& m) { return std::tie(m.kill_wait_s, m.survives_deaths, m.shell_decides); }
+    static auto fields(auto& m) {
+        return std::tie(m.kill_wait_s, m.survives_deaths, m.shell_decides, m.waits_for_children);
+    }
 };
 
 // What a site sets in mpi.conf and a job in its environment. Slurm reads the file; we judge the values.

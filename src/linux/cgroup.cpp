@@ -60,6 +60,10 @@ bool Cgroup::is_frozen() const {
                  : counter_in(text_in(directory / "cgroup.events"), "frozen") == 1;
 }
 
+bool Cgroup::is_populated() const {
+    return counter_in(text_in(directory / "cgroup.events"), "populated") == 1;
+}
+
 std::optional<Cgroup> Cgroup::parent() const {
     if (directory == mount || !directory.has_relative_path()) return std::nullopt;
     return Cgroup{mount, directory.parent_path(), is_v1};

@@ -23,6 +23,8 @@ struct Cgroup {
                                       std::string_view controller);
 
     bool is_frozen() const;
+    // Whether a process runs here or below. Only v2 says.
+    bool is_populated() const;
 
     // How many more bytes its processes can have before some limit, here or above, makes the kernel kill or
     // throttle one.

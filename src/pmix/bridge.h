@@ -36,6 +36,7 @@ struct Bridge {
     modex::Service service;
     OtherSteps other_steps;
     std::list<std::unique_ptr<StandIn>> stand_ins;  // for the connects that are about to end
+    InfoList description;                           // of the step, until libpmix has registered it
     Clients clients;
     OpenGets open_gets;
     const bool sees_inside_libpmix;  // see internals.h

@@ -1,6 +1,7 @@
 #include "pmix/server.h"
 
 #include <hwloc.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -10,12 +11,14 @@
 #include "pmix/registration.h"
 #include "pmix/workarounds/gate.h"
 #include "pmix/workarounds/release.h"
+#include "pmix/workarounds/repairs.h"
 #include "pmix/workarounds/shared_store.h"
-#include "pmix/workarounds/store_repairs.h"
 #include "quirks/open_mpi.h"
 
 namespace pmix_custom::pmix {
 namespace {
+
+constexpr std::string_view registering = "registering the step with libpmix";
 
 // libpmix copies as much of the table as it knows of, which may be more than we were built with.
 struct UpcallTable {
@@ -75,9 +78,11 @@ Result<std::unique_ptr<Server>> Server::start(EventLoop& loop, Node& node, Optio
     node.uplink.messenger().serve<service::GetNeighbours>(
         [self = server.get()](PeerId, auto, const auto& reply) { reply(self->as_neighbours()); });
     if (sees_inside_libpmix()) {
-        const auto [series, minor_release, patch] = library_release();
-        pmix_custom_stop_collect_leak((series * 256 + minor_release) * 256 + patch);
-        on_progress_thread(pmix_custom_take_over_losses);
+        on_progress_thread([] {
+            const auto [series, minor_release, patch] = library_release();
+            pmix_custom_stop_collect_leak((series * 256 + minor_release) * 256 + patch);
+            pmix_custom_take_over_losses();
+        });
     }
     watch_lost_clients();
     watch_local_waits();
@@ -159,24 +164,52 @@ Result<> Server::register_step(const std::string& gated_endpoint) {
     const LocalFacts local{options_.tmp_directory, options_.working_directory, *xml, bindings_,
                            options_.node_ranks,    is_oversubscribed()};
 
-    InfoList info = describe_own_step(step_, local);
-    info.add_text(gate_key, gated_endpoint);
-    const pmix_proc_t all = proc_of({step_.id, PMIX_RANK_WILDCARD});
-    const auto count = static_cast<int>(step_.local_ranks().size());
-    auto registered = check(PMIx_server_register_nspace(all.nspace, count, info.data(), info.size(), nullptr, nullptr),
-                            "registering the step with libpmix");
-    if (const auto environment = environment_of_client(proc_of({step_.id, step_.local_ranks().front()})))
-        bridge_->shared_store = directory_of_shared_store(*environment);
+    bridge_->description = describe_own_step(step_, local);
+    bridge_->description.add_text(gate_key, gated_endpoint);
+
+    // libpmix works through the registrations before it reads a client's greeting, so the tasks start meanwhile. Only a
+    // shared store must exist first, since their variables name it.
+    const bool waits = step_.settings.store == StoreKind::shared;
+    if (auto learned = waits ? Result<>() : learn_environment(); !learned) return learned;
+    const pmix_op_cbfunc_t finished = [](pmix_status_t status, void* self) {
+        upcall([&] { return on_loop([=] { static_cast<Server*>(self)->on_registered(status); }); });
+    };
+    const pmix_status_t status = PMIx_server_register_nspace(
+        proc_of({step_.id, 0}).nspace, static_cast<int>(step_.local_ranks().size()), bridge_->description.data(),
+        bridge_->description.size(), waits ? nullptr : finished, this);
+    auto registered = check(status, registering);
+    if (registered && waits) {
+        on_registered(status);
+        registered = learn_environment();
+    }
     for (const Rank rank : step_.local_ranks()) {
         if (!registered) break;
-        // libpmix works through these in order, so waiting for the last is waiting for all.
         const pmix_op_cbfunc_t ignore = [](pmix_status_t, void*) {};
         const pmix_proc_t proc = proc_of({step_.id, rank});
-        registered = check(PMIx_server_register_client(&proc, geteuid(), getegid(), nullptr,
-                                                       rank == step_.local_ranks().back() ? nullptr : ignore, nullptr),
+        registered = check(PMIx_server_register_client(&proc, geteuid(), getegid(), nullptr, ignore, nullptr),
                            "registering a rank with libpmix");
     }
     return registered;
+}
+
+void Server::on_registered(int status) {
+    // The memory that described the step is not needed again.
+    bridge_->description = {};
+    malloc_trim(0);
+    if (const auto registered = check(status, registering); !registered)
+        node().uplink.report({fmt::format("can't start on {}: {}.", step_.node_name(), registered.error().message)});
+}
+
+// The tasks' variables differ only in the rank.
+Result<> Server::learn_environment() {
+    auto environment = environment_of_client(proc_of({step_.id, step_.local_ranks().front()}));
+    if (!environment) return failure_of(environment);
+    environment_ = std::move(*environment);
+    bridge_->shared_store = directory_of_shared_store(environment_);
+    // Where the gate reads greetings it takes any security module, so the client may choose. enroot would make our list
+    // an inner mpirun's too.
+    if (!step_.settings.munge_clients && has_known_bytes()) environment_.erase("PMIX_SECURITY_MODE");
+    return {};
 }
 
 std::vector<service::Neighbour> Server::as_neighbours() const {
@@ -194,11 +227,9 @@ bool Server::is_oversubscribed() const {
     return ranks > options_.topology.cpu_count();
 }
 
-Result<Environment> Server::environment(Rank rank) const {
-    auto environment = environment_of_client(proc_of({step_.id, rank}));
-    // Where the gate reads greetings it takes any security module, so the client may choose. enroot would make our list
-    // an inner mpirun's too.
-    if (environment && !step_.settings.munge_clients && has_known_bytes()) environment->erase("PMIX_SECURITY_MODE");
+Environment Server::environment(Rank rank) const {
+    Environment environment = environment_;
+    environment["PMIX_RANK"] = std::to_string(rank);
     return environment;
 }
 

@@ -34,7 +34,7 @@ public:
     ~Server();
 
     // What a task needs to find the server.
-    Result<Environment> environment(Rank rank) const;
+    Environment environment(Rank rank) const;
     // What a task gets unless the job has a value of its own.
     Environment defaults() const;
 
@@ -48,6 +48,8 @@ private:
     Result<> initialise();
     Result<std::string> own_uri() const;
     Result<> register_step(const std::string& gated_endpoint);
+    void on_registered(int status);
+    Result<> learn_environment();
     bool is_oversubscribed() const;
     std::vector<service::Neighbour> as_neighbours() const;
 
@@ -55,6 +57,7 @@ private:
     Options options_;
     std::unique_ptr<Bridge> bridge_;
     std::map<Rank, Topology::Binding> bindings_;  // of the ranks that are bound
+    Environment environment_;
     std::unique_ptr<Timer> clean_up_timer_;
 };
 

@@ -19,10 +19,18 @@ std::optional<std::string> process_mapping(const std::vector<NodeId>& node_of_ra
 Environment defaults_with_pmi(const Layout& layout, bool has_process_mapping);
 Environment defaults_without_pmi();
 
+// What makes each MPICH program run alone. MPICH 5 aborts where it finds PMIx and no PMI.
+inline constexpr const char* how_to_run_alone = "set SLURM_PMIX_PMI=no, or with MPICH 5 use --mpi=none";
+
 // Whether only Hydra has this key. MPICH 4.2.0 and 4.2.1 on PMIx ask any rank for it, and within one node libpmix waits
 // 2 s for each such key.
 inline bool is_hydras_key(std::string_view key) {
     return key == "PMI_hwloc_xmlfile" || key == "PMI_mpi_memory_alloc_kinds";
+}
+
+// A quick test of a packed request, which is true of every one for such a key.
+inline bool may_name_hydras_key(std::string_view request) {
+    return request.find("PMI_") != std::string_view::npos;
 }
 
 // The variables that Hydra gives a rank.

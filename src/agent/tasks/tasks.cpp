@@ -16,6 +16,8 @@
 namespace pmix_custom {
 namespace {
 
+constexpr Duration poll_period = 100ms;
+
 std::optional<control::FullDirectory> first_full(const Tasks::Directories& directories) {
     // libpmix's shared store and Open MPI both take their room in pieces of 4 MiB.
     constexpr uint64_t least_mib = 8;
@@ -37,15 +39,16 @@ Tasks::Tasks(EventLoop& loop, bool slurm_reports, EndHandler on_end)
       slurm_reports_(slurm_reports),
       on_end_(std::move(on_end)),
       core_reader_(loop),
-      poll_timer_(loop.timer([this] { poll_without_pidfd(); })),
+      poll_timer_(loop.timer([this] { poll_for_ends(); })),
       term_timer_(loop.timer([this] { signal_all(SIGTERM); })),
       kill_timer_(loop.timer([this] { signal_all(SIGKILL); })) {}
 
-void Tasks::watch(Rank rank, pid_t pid) {
+void Tasks::watch(Rank rank, pid_t pid, bool waits_for_children) {
     if (!std::exchange(has_sought_cgroup_, true)) {
         if (const auto cgroup = Cgroup::of(pid, "memory")) memory_kills_.emplace(*cgroup, Fd(launch::oom_events_fd));
     }
-    Task& task = running_[rank] = {pid, process_state::open_pidfd(pid), nullptr, nullptr};
+    Task& task = running_[rank] = {pid, process_state::open_pidfd(pid), nullptr, nullptr,
+                                   waits_for_children ? Cgroup::of(pid, "") : std::nullopt};
     if (task.pidfd) {
         task.watch = loop_.when_readable(task.pidfd.get(), [this, rank] { exited(rank); });
     } else {
@@ -63,19 +66,32 @@ void Tasks::forget(Rank rank) {
     running_.erase(rank);
 }
 
-void Tasks::poll_without_pidfd() {
+void Tasks::poll_for_ends() {
     std::vector<Rank> gone;
     for (const auto& [rank, task] : running_) {
         if (!task.pidfd && process_state::has_exited(task.pid)) gone.push_back(rank);
     }
     for (const Rank rank : gone) exited(rank);
-    if (!running_.empty()) poll_timer_->start(100ms);
+    std::erase_if(lingering_, [this](const auto& task) {
+        const bool is_over = !task.second.cgroup.is_populated();
+        if (is_over) ended(task.first, task.second.wait_status);
+        return is_over;
+    });
+    const auto lacks_pidfd = [](const auto& task) { return !task.second.pidfd; };
+    if (!lingering_.empty() || std::ranges::any_of(running_, lacks_pidfd)) poll_timer_->start(poll_period);
 }
 
 void Tasks::exited(Rank rank) {
     const auto task = running_.extract(rank);
     const auto status = process_state::wait_status(task.mapped().pid, task.mapped().pidfd);
-    if (status || !slurm_reports_) return report(rank, status);
+    const std::optional<Cgroup>& cgroup = task.mapped().cgroup;
+    if (!cgroup || !cgroup->is_populated()) return ended(rank, status);
+    lingering_[rank] = {*cgroup, status};
+    poll_timer_->start(poll_period);
+}
+
+void Tasks::ended(Rank rank, std::optional<int> wait_status) {
+    if (wait_status || !slurm_reports_) return report(rank, wait_status);
     auto& timer = awaiting_status_[rank] = loop_.timer([this, rank] { report(rank, std::nullopt); });
     timer->start(timing::status_from_slurm);
 }
@@ -87,11 +103,12 @@ void Tasks::report(Rank rank, std::optional<int> wait_status) {
 }
 
 void Tasks::reaped(Rank rank, int wait_status) {
-    if (running_.erase(rank) > 0 || awaiting_status_.contains(rank)) report(rank, wait_status);
+    if (running_.erase(rank) + lingering_.erase(rank) > 0 || awaiting_status_.contains(rank)) report(rank, wait_status);
 }
 
 void Tasks::all_reaped() {
     while (!running_.empty()) exited(running_.begin()->first);
+    for (const auto& [rank, task] : std::exchange(lingering_, {})) report(rank, task.wait_status);
     while (!awaiting_status_.empty()) report(awaiting_status_.begin()->first, std::nullopt);
 }
 
@@ -122,7 +139,7 @@ void Tasks::terminate(Duration drain, Duration grace, bool ask_first) {
 
 bool Tasks::is_running(Rank rank) const {
     const auto task = running_.find(rank);
-    return task != running_.end() && !process_state::has_exited(task->second.pid);
+    return lingering_.contains(rank) || (task != running_.end() && !process_state::has_exited(task->second.pid));
 }
 
 void Tasks::watch_program(Rank rank, uint32_t pid) {

@@ -11,6 +11,7 @@
 #include "inspect/node/observer.h"
 #include "io/event_loop.h"
 #include "job/rank_set.h"
+#include "linux/cgroup.h"
 #include "node/task_control.h"
 
 namespace pmix_custom {
@@ -22,7 +23,8 @@ public:
     // With `slurm_reports`, an end whose status the kernel won't tell us waits a moment for reaped().
     Tasks(EventLoop& loop, bool slurm_reports, EndHandler on_end);
 
-    void watch(Rank rank, pid_t pid);
+    // With `waits_for_children`, the task lasts until its cgroup is empty.
+    void watch(Rank rank, pid_t pid, bool waits_for_children);
     // Stops watching a task that has gone from its hook, so that its pid means nothing.
     void forget(Rank rank);
 
@@ -70,6 +72,13 @@ private:
         Fd pidfd;
         std::unique_ptr<Watch> watch;
         std::unique_ptr<Timer> kill_timer;
+        std::optional<Cgroup> cgroup;  // only if the task's children count
+    };
+
+    // A task whose own process has exited, and whose children go on.
+    struct Lingering {
+        Cgroup cgroup;
+        std::optional<int> wait_status;
     };
 
     struct Client {
@@ -81,14 +90,16 @@ private:
     Observer::Pids pids() const;
     pid_t program_or_task_of(Rank rank) const;
     void exited(Rank rank);
+    void ended(Rank rank, std::optional<int> wait_status);
     void report(Rank rank, std::optional<int> wait_status);
-    void poll_without_pidfd();
+    void poll_for_ends();
 
     EventLoop& loop_;
     Observer observer_;
     bool slurm_reports_;
     EndHandler on_end_;
     std::map<Rank, Task> running_;
+    std::map<Rank, Lingering> lingering_;
     std::map<Rank, Client> programs_;  // the latest of each
     std::optional<MemoryKills> memory_kills_;
     bool has_sought_cgroup_ = false;

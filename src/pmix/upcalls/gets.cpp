@@ -3,6 +3,7 @@
 #include "pmix/workarounds/get_hook.h"
 #include "pmix/workarounds/other_releases.h"
 #include "pmix/workarounds/packing.h"
+#include "pmix/workarounds/repairs.h"
 #include "quirks/mpich.h"
 
 namespace pmix_custom::pmix {
@@ -32,7 +33,6 @@ pmix_status_t direct_modex(const pmix_proc_t* proc, const pmix_info_t* info, siz
 // The answer that libpmix would give if it had the short cut's values, or nothing if it is to answer by itself. Of the
 // directives only the scope bears on that. The client applies the others when it looks into the reply.
 std::optional<Result<Bytes>> answer_from_short_cut(Rank client, const GetRequest& get) {
-    if (get.rank == PMIX_RANK_UNDEF && mpich::is_hydras_key(get.key)) return fail(Errc::not_found, "there is no Hydra");
     const int64_t scope = get.directives.view().number(PMIX_DATA_SCOPE).value_or(PMIX_SCOPE_UNDEF);
     const auto rank = get.rank == PMIX_RANK_UNDEF && !get.key.empty() ? short_cut().owner_of(get.key) : get.rank;
     if (!rank || *rank >= own_step().layout.size() || scope == PMIX_INTERNAL) return std::nullopt;
@@ -47,14 +47,21 @@ std::optional<Result<Bytes>> answer_from_short_cut(Rank client, const GetRequest
     return pack_reply(get.nspace, ranks);
 }
 
+// Nothing if libpmix is to answer. Most requests are not unpacked while the short cut has no values.
+std::optional<Result<Bytes>> answer_to(Rank client, std::string_view request) {
+    if (!short_cut().has_values() && !mpich::may_name_hydras_key(request)) return std::nullopt;
+    const auto get = unpack_get(request);
+    if (!get || !pmix_custom_is_own_step(get->nspace.c_str())) return std::nullopt;
+    if (get->rank == PMIX_RANK_UNDEF && mpich::is_hydras_key(get->key))
+        return fail(Errc::not_found, "there is no Hydra");
+    return answer_from_short_cut(client, *get);
+}
+
 bool answer_get(const char* clients_nspace, pmix_rank_t client, const char* request, size_t bytes,
                 pmix_modex_cbfunc_t reply, void* context) {
     const pmix_status_t status = upcall([&] {
-        static const std::string own = namespace_of(own_step().id);
-        const std::string_view packed(request, bytes);
-        const bool may_know = short_cut().has_values() || packed.find("PMI_") != std::string_view::npos;
-        const auto get = clients_nspace == own && may_know ? unpack_get(packed) : std::nullopt;
-        const auto answer = get && get->nspace == own ? answer_from_short_cut(client, *get) : std::nullopt;
+        const auto answer =
+            pmix_custom_is_own_step(clients_nspace) ? answer_to(client, {request, bytes}) : std::nullopt;
         if (answer) complete(reply, context, *answer);
         return answer ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND;
     });

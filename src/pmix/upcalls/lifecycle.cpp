@@ -5,8 +5,8 @@
 #include "pmix/bridge.h"
 #include "pmix/registration.h"
 #include "pmix/workarounds/gate.h"
+#include "pmix/workarounds/repairs.h"
 #include "pmix/workarounds/shared_store.h"
-#include "pmix/workarounds/store_repairs.h"
 
 namespace pmix_custom::pmix {
 namespace {

@@ -6,7 +6,7 @@
 // a rank has none but its qualified ones, which the short cut must see.
 #include <pmix_version.h>
 
-#include "pmix/workarounds/store_repairs.h"
+#include "pmix/workarounds/repairs.h"
 
 #if defined HAVE_PMIX_INTERNALS && PMIX_VERSION_MAJOR < 6
 #undef PACKAGE_VERSION

@@ -5,7 +5,7 @@
 #define _GNU_SOURCE 1  // for syscall
 #include <pmix_version.h>
 
-#include "pmix/workarounds/store_repairs.h"
+#include "pmix/workarounds/repairs.h"
 
 #if defined HAVE_PMIX_INTERNALS && PMIX_VERSION_MAJOR < 7
 #undef PACKAGE_VERSION

@@ -7,8 +7,10 @@ extern "C" {
 #include <stdbool.h>
 #endif
 
+// All of these calls are for libpmix's thread.
+
 // Call this once, before any client exists, and only if internals.h may be used. The release is a number such as
-// 0x050007. The other calls are for libpmix's thread.
+// 0x050007.
 void pmix_custom_stop_collect_leak(int loaded_release);
 
 // From now on a collective that loses a client comes to the host. Only if internals.h may be used.

@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "job/environment.h"
-#include "pmix/workarounds/store_repairs.h"
+#include "pmix/workarounds/repairs.h"
 
 namespace pmix_custom::pmix {
 

@@ -12,7 +12,7 @@
 #include <dlfcn.h>
 #include <pmix_version.h>
 
-#include "pmix/workarounds/store_repairs.h"
+#include "pmix/workarounds/repairs.h"
 
 #if defined HAVE_PMIX_INTERNALS && PMIX_VERSION_MAJOR == 4
 #undef PACKAGE_VERSION
