@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "quirks/mpich.h"
 #include "quirks/open_mpi.h"
 
 namespace pmix_custom {
@@ -149,15 +150,14 @@ void Reporter::client_failed(Rank rank, const std::string& message, Callback<> h
 
 void Reporter::second_client(Rank rank, bool speaks_pmi) {
     if (step_.layout.size() == 1 || std::exchange(told_second_client_, true)) return;
-    uplink_.tell(control::Notice{
-        fmt::format(
-            "{} has a second client while its first is still connected, as when {}. Both take part as that rank, so "
-            "the "
-            "step may hang. {}.",
-            step_.layout.describe(rank),
-            speaks_pmi ? "a pool of workers runs MPICH programs" : "an MPI program runs another with system()",
-            speaks_pmi ? "If each program is to run alone, set SLURM_PMIX_PMI=no" : "Start the second with srun"),
-        control::Notice::Kind::second_client});
+    const char* example =
+        speaks_pmi ? "a pool of workers runs MPICH programs" : "an MPI program runs another with system()";
+    const std::string advice = speaks_pmi ? fmt::format("If each program is to run alone, {}", mpich::how_to_run_alone)
+                                          : "Start the second with srun";
+    uplink_.tell(control::Notice{fmt::format("{} has a second client while its first is still connected, as when {}. "
+                                             "Both take part as that rank, so the step may hang. {}.",
+                                             step_.layout.describe(rank), example, advice),
+                                 control::Notice::Kind::second_client});
 }
 
 void Reporter::clients_turned_away() {

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "quirks/mpich.h"
 
 namespace pmix_custom::diagnosis {
 namespace {
@@ -84,9 +85,9 @@ std::string describe_node(const Layout& layout, NodeId node) {
 }
 
 // Without PMI, as under stock, each MPICH program would have run alone.
-const char* advice_for_farm(Activity activity) {
-    return activity == Activity::pmi_barrier ? " If each task is to run programs of its own, set SLURM_PMIX_PMI=no."
-                                             : "";
+std::string advice_for_farm(Activity activity) {
+    if (activity != Activity::pmi_barrier) return "";
+    return fmt::format(" If each task is to run programs of its own, {}.", mpich::how_to_run_alone);
 }
 
 std::string describe_awaited(const Layout& layout, const control::Wait& wait, const Absentees& absent) {
@@ -221,7 +222,7 @@ Cause stranded(const Layout& layout, const RankState& rank, Activity activity, M
     if (rank.died()) {
         return about(layout, rank, fmt::format("{}, {}. {}", death_of(layout, rank), others, advice_for_death(rank)));
     }
-    const char* or_farm = advice_for_farm(activity);
+    const std::string or_farm = advice_for_farm(activity);
     if (rank.stage == Stage::finalized) {
         Cause cause = about(layout, rank,
                             fmt::format("{} has finalized, {}. Check that all ranks make the same collective calls.{}",
