@@ -9,16 +9,13 @@
 
 namespace pmix_custom {
 
-Environment environment_of(const char* const* entries) {
-    return environment_of(entries, [](std::string_view) { return true; });
-}
-
-Environment environment_of(const char* const* entries, const std::function<bool(std::string_view name)>& is_wanted) {
+Environment environment_of(const char* const* entries, const NameFilter& is_wanted) {
     Environment environment;
     for (; entries != nullptr && *entries != nullptr; ++entries) {
         const std::string_view entry = *entries;
         const std::string_view name = entry.substr(0, entry.find('='));
-        if (name.size() < entry.size() && is_wanted(name)) environment.emplace(name, entry.substr(name.size() + 1));
+        if (name.size() < entry.size() && (!is_wanted || is_wanted(name)))
+            environment.emplace(name, entry.substr(name.size() + 1));
     }
     return environment;
 }
@@ -29,12 +26,12 @@ std::vector<std::string> entries_of(const Environment& environment) {
     return entries;
 }
 
-Environment environment_of_process(pid_t pid, std::string_view prefix) {
+Environment environment_of_process(pid_t pid, const NameFilter& is_wanted) {
     const std::string all = read_file(fmt::format("/proc/{}/environ", pid), size_t{64} << 20U).value_or("");
     std::vector<const char*> entries;
     for (const std::string_view entry : split(all, std::string_view("\0", 1))) entries.push_back(entry.data());
     entries.push_back(nullptr);
-    return environment_of(entries.data(), [&](std::string_view name) { return name.starts_with(prefix); });
+    return environment_of(entries.data(), is_wanted);
 }
 
 std::string value_of(const Environment& environment, const std::string& name) {

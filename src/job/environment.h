@@ -15,14 +15,15 @@ namespace pmix_custom {
 // The job's PMIx key for the endpoint at which the agent has proved its client gate. `pmix-custom doctor` reads it.
 inline constexpr const char* gate_key = "slurm.pmix_custom.gate";
 
+// An empty filter takes every variable.
+using NameFilter = std::function<bool(std::string_view name)>;
+
 // Conversions from and to NAME=VALUE strings. `entries` ends with a null, and may itself be null.
-Environment environment_of(const char* const* entries);
-Environment environment_of(const char* const* entries, const std::function<bool(std::string_view name)>& is_wanted);
+Environment environment_of(const char* const* entries, const NameFilter& is_wanted = {});
 std::vector<std::string> entries_of(const Environment& environment);
 
-// What a process was started with, which its own setenv() does not change. Empty if we may not read it. Only the
-// names that begin with `prefix` are taken.
-Environment environment_of_process(pid_t pid, std::string_view prefix = "");
+// What a process was started with, which its own setenv() does not change. Empty if we may not read it.
+Environment environment_of_process(pid_t pid, const NameFilter& is_wanted = {});
 
 // The variable's value, which is empty if it is not set.
 std::string value_of(const Environment& environment, const std::string& name);

@@ -34,7 +34,6 @@ void Fences::join(const CollectiveId& id, const std::optional<Collected>& collec
     Rope blobs(is_of_all ? std::exchange(left_out_, {}) : Bytes());
     blobs.append(is_alone ? Bytes() : collected->blob);
     const Bytes blob = blobs.flatten();
-    const Bytes to_keep = collected->is_partial ? blob : Bytes();
     const bool is_large = step_.settings.is_large(step_.layout.size());
     // A key may have many values, each with its own qualifiers, and only libpmix can tell them apart.
     if (short_cut_.is_open() && ((is_large && collected->needs_blobs) || library_.has_qualified(collected->blob)))
@@ -49,7 +48,7 @@ void Fences::join(const CollectiveId& id, const std::optional<Collected>& collec
                 own.new_values = for_others.empty() ? Bytes() : wire::encode(for_others).flatten();
             if (own.new_values && is_large) {
                 own.blob.reset();
-                left_out_ = to_keep;
+                if (collected->is_partial) left_out_ = blob;
             }
             meet(id, own, blob, done);
         });

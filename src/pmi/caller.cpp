@@ -8,6 +8,14 @@
 #include "quirks/pmi_clients.h"
 
 namespace pmix_custom::pmi {
+namespace {
+
+Environment our_variables_of(pid_t pid) {
+    return environment_of_process(
+        pid, [](std::string_view name) { return name.starts_with("PMI_") || name == list_of_ours; });
+}
+
+}  // namespace
 
 std::optional<Caller> Callers::find(uint64_t socket, const RankState& likeliest, const std::vector<RankState>& tasks) {
     // Mostly the task itself has dialled, and the socket is its newest descriptor.
@@ -32,7 +40,7 @@ void Callers::note_sockets_of(const RankState& task) {
 }
 
 bool Callers::misreads_rank(const Caller& caller) {
-    const Environment given = environment_of_process(caller.pid, "PMI_");
+    const Environment given = our_variables_of(caller.pid);
     const auto believed = given.contains("PMI_ID") ? 0 : parse_number<Rank>(value_of(given, "PMI_RANK")).value_or(0);
     if (believed == caller.rank) return false;
 
@@ -50,10 +58,9 @@ bool Callers::misreads_rank(const Caller& caller) {
 
 // A container that was handed only the port has none of our other variables either.
 bool is_stripped_of_its_rank(pid_t caller) {
-    const Environment given = environment_of_process(caller, "PMI_");
+    const Environment given = our_variables_of(caller);
     if (given.contains("PMI_RANK") || given.contains("PMI_SIZE")) return false;
-    return given.contains("PMI_JOBID") || given.contains("PMI_SPAWNED") ||
-           environment_of_process(caller, list_of_ours).contains(list_of_ours);
+    return given.contains("PMI_JOBID") || given.contains("PMI_SPAWNED") || given.contains(list_of_ours);
 }
 
 bool descends_from(pid_t process, pid_t ancestor) {
