@@ -125,7 +125,8 @@ def measure(options: argparse.Namespace, command: str) -> Results:
             plan = Plan(nodes, per_node, options.runs, names, options.stock, options.ours, environment, setup.cgroup)
             found = sample_on_cluster(plan, builds / "programs", stage, tree_width, setup.cluster_options)
         results["shapes"].append(Shape(nodes=nodes, ranks_per_node=per_node, tree_width=tree_width,
-                                       samples=found["samples"], repeated=found["repeated"]))
+                                       samples=found["samples"], repeated=found["repeated"],
+                                       bare_cpu=found["bare_cpu"]))
         if options.json:  # after each shape, so that a later failure doesn't lose it
             options.json.write_text(json.dumps(results) + "\n")
     return results

@@ -199,8 +199,7 @@ def take_samples(plan: Plan, job: dict[str, str]) -> Findings:
     if plan.servers_cgroup:
         contenders["ours"].run("true")
         servers.replace_cached_topologies(plan.nodes)
-    found = Findings(samples={name: {} for name in plan.measures}, repeated={})
-    bare_cpu = []
+    found = Findings(samples={name: {} for name in plan.measures}, repeated={}, bare_cpu=[])
 
     def sample(experiment: Experiment, role: Role) -> dict[str, float]:
         """A rival gets further attempts, which are counted. A failure of ours ends the benchmark."""
@@ -224,11 +223,12 @@ def take_samples(plan: Plan, job: dict[str, str]) -> Findings:
                     if run > 0 and name in plan.measures:
                         found["samples"][name].setdefault(role, []).append(value)
             if plan.servers_cgroup:
-                bare_cpu += [bare.servers_cpu("true") for _ in range(2)]
+                found["bare_cpu"] += [bare.servers_cpu("true") for _ in range(2)]
     # One step with --mpi=none varies by as much as some of the measures come to, so all share one median.
-    for by_role in found["samples"].values() if bare_cpu else ():
+    baseline = statistics.median(found["bare_cpu"] or [0])
+    for by_role in found["samples"].values():
         for values in by_role.values():
-            values[:] = [value - statistics.median(bare_cpu) for value in values]
+            values[:] = [value - baseline for value in values]
     return found
 
 

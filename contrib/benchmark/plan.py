@@ -21,6 +21,7 @@ Samples = dict[str, dict[Role, list[float]]]
 class Findings(TypedDict):
     samples: Samples
     repeated: dict[Role, int]  # steps of a rival that failed or hung, and were run again
+    bare_cpu: list[float]  # of the steps with --mpi=none, whose median has been taken off each CPU time
 
 
 class BenchmarkError(Exception):

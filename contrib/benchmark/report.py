@@ -2,6 +2,7 @@
 import math
 import random
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -30,6 +31,7 @@ class Comparison:
     unit: str
     theirs: list[float]
     ours: list[float]
+    bare: Sequence[float] = (0,)  # the samples whose median has been taken off both
 
     def ratio(self) -> float:
         return ratio_of_medians(self.ours, self.theirs)
@@ -37,9 +39,14 @@ class Comparison:
     def interval(self) -> tuple[float, float]:
         """The bootstrap's 95% interval for the ratio. The same samples always give the same interval."""
         draw = random.Random(0).choices
-        ratios = sorted(
-            ratio_of_medians(draw(self.ours, k=len(self.ours)), draw(self.theirs, k=len(self.theirs)))
-            for _ in range(RESAMPLES))
+
+        def resampled_ratio() -> float:
+            error = statistics.median(draw(self.bare, k=len(self.bare))) - statistics.median(self.bare)
+            ours, theirs = ([value - error for value in draw(all_runs, k=len(all_runs))]
+                            for all_runs in (self.ours, self.theirs))
+            return ratio_of_medians(ours, theirs)
+
+        ratios = sorted(resampled_ratio() for _ in range(RESAMPLES))
         return ratios[RESAMPLES // 40], ratios[-1 - RESAMPLES // 40]
 
 
@@ -53,7 +60,7 @@ def comparisons(shape: Shape) -> list[Comparison]:
     rivals: dict[Role, str] = {"stock": "", "mpirun": " against mpirun", "pmi2": " against pmi2",
                                "hydra": " against Hydra"}
     return [
-        Comparison(name + suffix, MEASURES[name].unit, values[rival], values["ours"])
+        Comparison(name + suffix, MEASURES[name].unit, values[rival], values["ours"], shape.get("bare_cpu") or [0])
         for name, values in shape["samples"].items()
         for rival, suffix in rivals.items() if rival in values
     ]
