@@ -12,9 +12,13 @@ include tests/transport/Makefile.inc
 include tests/sim/Makefile.inc
 endif
 
-# What check-TESTS runs. Unlike `make check`, that target leaves out the benchmarks.
+# What check-TESTS runs.
 .PHONY: test-programs
 test-programs: $(TESTS)
+
+# The benchmarks. `make check` builds them, so that they can't rot, and check-TESTS does not.
+check-local: $(EXTRA_PROGRAMS)
+CLEANFILES += $(EXTRA_PROGRAMS)
 
 include tests/fuzz/Makefile.inc
 include tests/scale/Makefile.inc

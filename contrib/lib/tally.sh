@@ -44,11 +44,13 @@ count_automake() {
         }' "${1%.trs}.log" "$1"
 }
 
-# run_make_check MAKE_ARGUMENT...: runs and tallies the tests of $build.
+# run_make_check PROGRAMS_TARGET MAKE_ARGUMENT...: builds, runs and tallies the tests of $build.
 run_make_check() {
     local status=0 failed_before=$failed result
     find "$build" -name '*.trs' -delete
-    make -C "$build" -j"$jobs" --silent --no-print-directory V=0 VERBOSE=1 "$@" || status=$?
+    local make=(make -C "$build" --silent --no-print-directory V=0 VERBOSE=1)
+    # The transports' tests mostly wait, so all the programs run at once.
+    "${make[@]}" -j"$jobs" "$1" && "${make[@]}" -j "${@:2}" || status=$?
     while read -r result; do
         tally 0 "$(count_automake "$result")"
     done < <(find "$build" -name '*.trs')

@@ -1,5 +1,5 @@
-# contrib/bench-p2p's program. `make check` builds it, so that it can't rot.
-check_PROGRAMS += contrib/p2p/p2p
+# contrib/bench-p2p's program.
+EXTRA_PROGRAMS += contrib/p2p/p2p
 contrib_p2p_p2p_LDADD = libcore.la
 contrib_p2p_p2p_SOURCES = \
 	contrib/p2p/over_link.cpp \

@@ -1,9 +1,10 @@
-# Benchmarks; see doc/performance.md and doc/dev/measurements.md. `make check` builds them, so that they can't rot.
-check_LTLIBRARIES += liblone_agent.la
+# Benchmarks; see doc/performance.md and doc/dev/measurements.md.
+EXTRA_LTLIBRARIES = liblone_agent.la
+CLEANFILES += liblone_agent.la
 liblone_agent_la_SOURCES = tests/scale/lone_agent.cpp
 liblone_agent_la_LIBADD = libcoordinator.la libcore.la $(PMIX_LIBS)
 
-check_PROGRAMS += tests/scale/registration tests/scale/huge_step
+EXTRA_PROGRAMS += tests/scale/registration tests/scale/huge_step
 tests_scale_registration_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS)
 tests_scale_registration_LDADD = liblone_agent.la
 tests_scale_registration_SOURCES = tests/scale/registration.cpp

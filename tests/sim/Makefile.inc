@@ -6,10 +6,10 @@ TESTS += tests/sim/sim
 tests_sim_sim_LDADD = libsim.la libcheckmain.la libbridges.la libcoordinator.la libcore.la
 nodist_tests_sim_sim_SOURCES = units/tests/sim.cpp
 
-check_PROGRAMS += tests/sim/figures
+EXTRA_PROGRAMS += tests/sim/figures
 tests_sim_figures_LDADD = libsim.la libcore.la
 tests_sim_figures_SOURCES = tests/scale/figures.cpp
 
-check_PROGRAMS += tests/scale/huge_failure
+EXTRA_PROGRAMS += tests/scale/huge_failure
 tests_scale_huge_failure_LDADD = libsim.la libcoordinator.la libcore.la
 tests_scale_huge_failure_SOURCES = tests/scale/huge_failure.cpp tests/sim/huge_step.cpp

@@ -77,7 +77,7 @@ class Socket(NamedTuple):
 
 
 def _launches(text: str) -> bool:
-    return any(program in text for program in ("srun", "salloc", "sbatch", "pmix-custom "))
+    return "--local" not in text and any(name in text for name in ("srun", "salloc", "sbatch", "pmix-custom "))
 
 
 class Cluster:
@@ -94,20 +94,22 @@ class Cluster:
         self.config = config
         self.hosts = [f"n{number}" for number in range(1, config.nodes + 1)]
         self.commands: list[Command] = []
+        # hwloc's plugins take each rank and slurmstepd longer to load than most tests' own work, so only the clusters
+        # that are about this machine's hardware keep them.
+        hwloc = {} if config.cpus == "real" else {"HWLOC_PLUGINS_PATH": "/nonexistent"}
         with tempfile.TemporaryDirectory() as scratch:
             options = config.arguments(Path(scratch)) + (["-i", stage] if stage else [])
             # The cluster lives until `cat` sees the end of its input, so it also ends if we are killed.
             holder = 'echo "$(readlink /proc/self/ns/pid) $$ $PATH"; exec cat'
             self._script = subprocess.Popen([SCRIPT, *options, "--", "sh", "-c", holder], text=True, cwd="/",
-                                            env={"PATH": PATH},
-                                            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                                            env={"PATH": PATH} | hwloc, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             assert self._script.stdout
             greeting = self._script.stdout.readline()
         assert greeting, f"the cluster did not start: {config}"
         self._pid_namespace, holder_pid, path = greeting.split()
         self._env = {"PATH": path, "CLUSTER": "/run/cluster", "SLURM_CONF": "/run/cluster/slurm.conf",
                      "OMPI_MCA_mpi_yield_when_idle": "1"}  # There are more ranks than cores.
-        self._env |= VARIABLES
+        self._env |= hwloc | VARIABLES
         if OPEN_MPI_MAJOR >= 6:  # It finds no route between our nodes by itself, under mpirun too.
             self._env["OMPI_MCA_btl_tcp_if_include"] = "eth0"
 
@@ -136,10 +138,13 @@ class Cluster:
         if _launches(text) and any(_launches(command.label) and not command.running for command in self.commands):
             self._let_jobs_complete()
         enter = ["nsenter", f"--target={self._anchors[host].pid}", "--pid", "--net", "--uts", "--mount", "--ipc",
-                 "--cgroup", "env", f"--chdir={self.SHARED}"]
-        become = {"mpiuser": "as-user", "otheruser": "as-other", "root": "env"}[user]
-        variables = [f"{name}={value}" for name, value in (env or {}).items()]
-        command = Command(text, [*enter, become, "env", *variables, "bash", "-c", text], self._env, self._stacks)
+                 "--cgroup", f"--wdns={self.SHARED}"]
+        # Each program on the way to the command costs the suite seconds, so this does without as-user.
+        uid = {"mpiuser": self.UID, "otheruser": self.UID + 1, "root": 0}[user]
+        become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--init-groups"] if uid else []
+        identity = {"HOME": self.SHARED, "USER": user, "LOGNAME": user} if uid else {}
+        variables = ["env", *(f"{name}={value}" for name, value in env.items())] if env else []
+        command = Command(text, [*enter, *become, *variables, "bash", "-c", text], self._env | identity, self._stacks)
         self.commands.append(command)
         return command
 
