@@ -47,12 +47,10 @@ std::optional<int> status_of_reaped(const Fd& pidfd) {
     return info.exit_code;
 }
 
-// For a process with other credentials, /proc shows the exit status 0 whatever the true one is.
-bool has_our_credentials(pid_t pid) {
-    const std::string status = status_of(pid);
-    const auto says = [&](const std::string& line) { return status.find(line) != std::string::npos; };
-    return says(fmt::format("\nUid:\t{0}\t{0}\t{0}\t", geteuid())) &&
-           says(fmt::format("\nGid:\t{0}\t{0}\t{0}\t", getegid())) && says("\nCapPrm:\t0000000000000000\n");
+// For a process that we may not trace, /proc shows the exit status 0 whatever the true one is.
+bool may_trace(pid_t pid) {
+    char target = 0;
+    return readlink(fmt::format("/proc/{}/exe", pid).c_str(), &target, 1) >= 0 || errno == ENOENT;
 }
 
 // A main thread that has called pthread_exit shows as a zombie with no memory or files, while the others run.
@@ -99,8 +97,7 @@ bool may_dump_core(pid_t pid) {
 }
 
 std::optional<int> wait_status(pid_t pid, const Fd& pidfd) {
-    auto of_zombie = parse_number<int>(stat_fields(pid)[52]);
-    if (of_zombie == 0 && !has_our_credentials(pid)) of_zombie.reset();
+    const auto of_zombie = may_trace(pid) ? parse_number<int>(stat_fields(pid)[52]) : std::nullopt;
     const auto of_reaped = status_of_reaped(pidfd);
     return of_reaped ? of_reaped : of_zombie;
 }
