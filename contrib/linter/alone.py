@@ -59,7 +59,8 @@ def check_alone(flags: list[str], shared: Path | None, files: list[Path]) -> Ver
             # Through a stub, because `#pragma once` has no effect in the file that is named to the compiler.
             stub, precompiled = f"{scratch}/shared.h", f"{scratch}/shared.pch"
             Path(stub).write_text(f'#include "{CHECKOUT / shared}"\n')
-            if not (made := run(*compiler, "-x", "c++-header", stub, "-o", precompiled)).ok:
+            made = run(*compiler, "-fpch-instantiate-templates", "-x", "c++-header", stub, "-o", precompiled)
+            if not made.ok:
                 return made
             compiler += ["-include-pch", precompiled]
         return run(*compiler, "-fsyntax-only", "-x", "c++", *files)

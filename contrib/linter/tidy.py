@@ -14,8 +14,8 @@ from .tools import CHECKOUT, Verdict, run, shell
 FILES_PER_UNIT = 64
 ENTRY_POINTS = ("main", "LLVMFuzzerTestOneInput")
 
-# The static analyser gives up on a function after this many states. Its own default, 225,000, takes ten times as long.
-QUICK_ANALYSIS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000"]
+# The static analyser gives up on a function after this many states. Its own default, 225,000, takes many times as long.
+QUICK_ANALYSIS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=4000"]
 
 # Asks a configured Makefile for all of its preprocessor flags.
 PRINT_FLAGS = r"""

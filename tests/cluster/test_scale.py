@@ -4,30 +4,37 @@ import pytest
 
 from harness import EXCHANGE, HANG_GUARD, SRUN, block, check_done, check_hello
 
-pytestmark = [pytest.mark.crowded, pytest.mark.any_system]
+pytestmark = pytest.mark.any_system
 
-# With over 33 nodes, the tree has a second level.
-NODES = 42
-SIZES = [NODES, pytest.param(128, marks=pytest.mark.slow)]
-
-
-@pytest.mark.parametrize("nodes", SIZES)
-def test_open_mpi(clusters, nodes):
-    check_hello(clusters(nodes=nodes).srun(f"-N{nodes} mpi_hello", timeout=4 * HANG_GUARD), block(nodes))
+# Each size has a tree of two levels: the default width needs over 33 nodes for that.
+NODES = 11
+SIZES = pytest.mark.parametrize("nodes, env", [
+    pytest.param(NODES, {"SLURM_PMIX_TREE_WIDTH": 3}, id="11"),
+    pytest.param(128, {}, id="128", marks=[pytest.mark.slow, pytest.mark.crowded]),
+])
 
 
-@pytest.mark.parametrize("nodes", SIZES)
-def test_every_rank_gets_every_value(clusters, nodes):
-    check_done(clusters(nodes=nodes).srun(f"-N{nodes} pmix_script init {EXCHANGE}", timeout=4 * HANG_GUARD), nodes)
+@SIZES
+def test_open_mpi(clusters, nodes, env):
+    check_hello(clusters(nodes=nodes).srun(f"-N{nodes} mpi_hello", env=env, timeout=4 * HANG_GUARD), block(nodes))
 
 
-@pytest.mark.parametrize("nodes", SIZES)
-def test_one_message_however_many_nodes(clusters, nodes):
-    step = clusters(nodes=nodes).srun(f"-N{nodes} pmix_script init fence 40:say=crashing 40:raise=11 fence")
-    step.fails_with("rank 40 on n41")
+@SIZES
+def test_every_rank_gets_every_value(clusters, nodes, env):
+    step = clusters(nodes=nodes).srun(f"-N{nodes} pmix_script init {EXCHANGE}", env=env, timeout=4 * HANG_GUARD)
+    check_done(step, nodes)
+
+
+@SIZES
+def test_one_message_however_many_nodes(clusters, nodes, env):
+    leaf = nodes - 2
+    script = f"init fence {leaf}:say=crashing {leaf}:raise=11 fence"
+    step = clusters(nodes=nodes).srun(f"-N{nodes} pmix_script {script}", env=env)
+    step.fails_with(f"rank {leaf} on n{leaf + 1}")
     assert "crashing" in step.stdout
 
 
+@pytest.mark.crowded
 @pytest.mark.slow
 def test_2000_tasks(clusters):
     """Takes about 10 GB of memory."""
@@ -42,5 +49,5 @@ def test_2000_tasks(clusters):
 
 
 def test_too_few_descriptors_for_the_nodes(clusters):
-    step = clusters(nodes=NODES).run(f"ulimit -n 140; {SRUN} -N{NODES} true")
-    step.fails_with("148 open files", "42 nodes", "140", "ulimit")
+    step = clusters(nodes=NODES).run(f"ulimit -n 80; {SRUN} -N{NODES} true")
+    step.fails_with("86 open files", "11 nodes", "80", "ulimit")
