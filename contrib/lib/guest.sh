@@ -1,14 +1,14 @@
 # shellcheck shell=bash
-# A QEMU guest with Debian 13's kernel and root, for trials that need a kernel of their own. It is emulated in software
+# A QEMU guest with a Debian root and its kernel, for trials that need a kernel of their own. It is emulated in software
 # and has no network device, so it works anywhere. Source lib/common.sh and lib/build.sh first.
 # shellcheck disable=SC2154  # $checkout, $builds
 
-# in_throw_away_root ARGUMENT...: builds, and runs this script again in a root that can become the guest's disk.
+# in_throw_away_root RELEASE ARGUMENT...: builds, and runs this script again in a root that can become the guest's disk.
 in_throw_away_root() {
     [[ ${IN_DEBIAN_THROW_AWAY:-} != true ]] || return 0
-    "$checkout/contrib/in-debian" 13 "$checkout/contrib/install-packages" guest
-    "$checkout/contrib/in-debian" 13 "$checkout/contrib/test" --only build
-    exec "$checkout/contrib/in-debian" --throw-away 13 "$(realpath "$0")" "$@"
+    "$checkout/contrib/in-debian" "$1" "$checkout/contrib/install-packages" guest
+    "$checkout/contrib/in-debian" "$1" "$checkout/contrib/test" --only build
+    exec "$checkout/contrib/in-debian" --throw-away "$1" "$(realpath "$0")" "${@:2}"
 }
 
 # install_trial NAME: contrib/guest/NAME has its checks, and NAME.conf is its slurm.conf.

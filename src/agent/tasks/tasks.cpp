@@ -48,7 +48,7 @@ void Tasks::watch(Rank rank, pid_t pid, bool waits_for_children) {
         if (const auto cgroup = Cgroup::of(pid, "memory")) memory_kills_.emplace(*cgroup, Fd(launch::oom_events_fd));
     }
     Task& task = running_[rank] = {pid, process_state::open_pidfd(pid), nullptr, nullptr,
-                                   waits_for_children ? Cgroup::of(pid, "") : std::nullopt};
+                                   waits_for_children ? Cgroup::of(pid, "memory") : std::nullopt};
     if (task.pidfd) {
         task.watch = loop_.when_readable(task.pidfd.get(), [this, rank] { exited(rank); });
     } else {
