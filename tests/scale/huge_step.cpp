@@ -10,7 +10,7 @@
 namespace pmix_custom::scale {
 namespace {
 
-enum class Way : uint8_t { kept, eager, pmi };
+enum class Way : uint8_t { kept, eager, pmi, shared };
 
 std::vector<PlayedNodes::Round> rounds_of(Way way, uint32_t ranks) {
     const RankSet all = RankSet::all(ranks);
@@ -34,9 +34,10 @@ RankTimes run_ranks(const Fd& link) {
 
 // Prints a row, and returns its time for the fence and gets.
 double measure(const std::string& agent_path, const std::string& pmix_series, const Layout& layout, Way way) {
-    const KeyValues mpi_conf{{"PMIxStore", way == Way::eager ? "hash" : "ahead"}};
+    const KeyValues mpi_conf{{"PMIxStore", way == Way::shared ? "shared" : way == Way::eager ? "hash" : "ahead"}};
     const Settings settings = must(resolve_settings(mpi_conf, {}));
-    if (!settings.is_large(layout.size())) throw std::runtime_error("that is too few nodes for a large step");
+    if (layout.size() <= settings.max_described_ranks)
+        throw std::runtime_error("that is too few nodes for a large step");
     const control::Join join{{}, settings.transport, settings.tree_width, pmix_series, false};
 
     std::optional<PlayedNodes> others;  // until the agent has said goodbye to them
@@ -51,7 +52,7 @@ double measure(const std::string& agent_path, const std::string& pmix_series, co
     const TimePoint began = std::chrono::steady_clock::now();
     const RankTimes last = run_ranks(ours);
     const double fence_ms = milliseconds(last.done - last.fence_began);
-    constexpr auto names = std::to_array({"kept", "eager", "PMI-1"});
+    constexpr auto names = std::to_array({"kept", "eager", "PMI-1", "shared"});
     fmt::print("{:>6} {:>6} {:>11.0f} {:>10.0f} {:>18.0f} {:>10.0f}\n", layout.node_count(),
                names.at(static_cast<size_t>(way)), static_cast<double>(others->bytes()) / (1 << 20),
                milliseconds(last.done - began), fence_ms, agent.peak_mib());
@@ -75,6 +76,8 @@ int run(const std::vector<std::string>& arguments) {
         const double kept = measure(arguments[1], series, layout, Way::kept);
         const double eager = measure(arguments[1], series, layout, Way::eager);
         measure(arguments[1], series, layout, Way::pmi);
+        // The shared store is libpmix 4's default.
+        if (series.starts_with("4.")) measure(arguments[1], series, layout, Way::shared);
         fmt::print("{:>6}  fence and gets, kept / eager: {:.2f}\n", layout.node_count(), kept / eager);
     }
     return 0;
