@@ -40,7 +40,8 @@ configure_sanitized_build() {
     mkdir -p "$builds"
     [[ -f $ignored ]] || printf '%s\n' fun:_Z{,N,NK}{St,Sa,9__gnu_cxx,2tl,3fmt}\* >"$ignored"
     configure_build sanitized --enable-precompiled-header CXX=clang++ CXXFLAGS="${CXXFLAGS:-} -gline-tables-only \
--fno-sanitize-recover=all -fsanitize=fuzzer-no-link,address,undefined -fsanitize-coverage-ignorelist=$ignored"
+-fpch-instantiate-templates -fno-sanitize-recover=all -fsanitize=fuzzer-no-link,address,undefined \
+-fsanitize-coverage-ignorelist=$ignored"
 }
 
 # Builds in $build, and installs into $build/stage for contrib/cluster -i.
