@@ -74,16 +74,18 @@ bool is_all_parameters(std::string_view word) {
 }
 
 Command expanded(const Command& command, std::span<const std::string> parameters, size_t shifted) {
+    constexpr size_t no_parameter = SIZE_MAX;
     const auto unshifted = parameters.subspan(std::min(1 + shifted, parameters.size()));
     Command words;
     for (const std::string& word : command) {
-        const auto number = word.starts_with('$') ? parse_number<uint8_t>(word.substr(1)) : std::nullopt;
+        const size_t number =
+            word.starts_with('$') ? parse_number<size_t>(word.substr(1)).value_or(no_parameter) : no_parameter;
         if (is_all_parameters(word)) {
             words.insert(words.end(), unshifted.begin(), unshifted.end());
         } else if (number == 0 && !parameters.empty()) {
             words.push_back(parameters.front());
-        } else if (number > 0 && *number <= unshifted.size()) {
-            words.push_back(unshifted[*number - 1]);
+        } else if (number > 0 && number <= unshifted.size()) {
+            words.push_back(unshifted[number - 1]);
         } else {
             words.push_back(word);
         }
