@@ -132,8 +132,8 @@ void AgentProcess::task_reaped(const launch::TaskExit& exit) const {
 
 Result<> AgentProcess::await_greeting() {
     const auto greeting = receive_datagram(calls_.get(), start_timeout);
-    // If the starter has not quite exited yet, slurmstepd reaps it with the tasks.
-    if (starter_) starter_->wait(0s);
+    // The keeper descends from slurmstepd until the starter has exited, and would be killed with the tasks.
+    if (starter_) starter_->wait(greeting ? start_timeout : 0s);
     if (greeting && can_work_with(greeting->content.view())) return {};
     if (greeting) {
         return fail("the plugin is release {} and {} is release {}", PACKAGE_VERSION, KEEPER_PATH,

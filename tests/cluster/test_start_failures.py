@@ -57,6 +57,17 @@ def test_unusable_temporary_directory_of_the_job(cluster, directory, cause):
     check_refused(cluster, directory, cause, "SLURM_PMIX_TMPDIR", env={"SLURM_PMIX_TMPDIR": directory})
 
 
+@pytest.mark.any_system
+def test_step_that_fails_at_once_does_not_take_its_keeper_along(clusters):
+    cluster = clusters(private=True, nodes=1)
+    cluster.root(f"cp {cluster.KEEPER_PATH} keeper")
+    slow = f"LD_PRELOAD={cluster.install_library('slow_exit')}"
+    wrapper = cluster.write("wrapper", f'#!/bin/sh\n{slow} exec {cluster.SHARED}/keeper "$@"\n')
+    cluster.root(f"mount --bind {wrapper} {cluster.KEEPER_PATH}", "n1")
+    cluster.srun("true", env={"SLURM_PMIX_TMPDIR": "/usr"}).fails_with("Permission denied")
+    cluster.await_idle()
+
+
 @pytest.mark.parametrize("host, named", [("n3", "n3"), ("head", "srun")])
 def test_no_free_port(clusters, host, named):
     cluster = clusters(mpi_conf="PMIxPortRange=21000-21001\n")
