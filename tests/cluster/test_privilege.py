@@ -44,11 +44,9 @@ def test_roots_program_has_no_library_of_the_agents_and_replaces_no_symbol(clust
 
 def test_user_cannot_trace_the_agent_before_its_first_instruction(clusters):
     cluster = clusters(private=True, nodes=1)
-    # With -p the shell keeps the ids that it was started with, as the loader does.
-    cluster.root(f"cp {cluster.AGENT_PATH} agent")
     wait = f"echo $$ >{cluster.SHARED}/pid; until [ -e {cluster.SHARED}/go ]; do sleep 0.05; done"
-    wrapper = cluster.write("wrapper", f'#!/bin/sh -p\numask 022; {wait}\nexec {cluster.SHARED}/agent "$@"\n')
-    cluster.root(f"mount --bind {wrapper} {cluster.AGENT_PATH}", "n1")
+    # With -p the shell keeps the ids that it was started with, as the loader does.
+    cluster.wrap(cluster.AGENT_PATH, "n1", f"umask 022; {wait};", shell="/bin/sh -p")
     step = cluster.start_srun(f"pmix_script init {EXCHANGE}")
     look = cluster.run("until [ -s pid ]; do sleep 0.05; done; "
                        "grep ^Uid /proc/$(cat pid)/status; cat /proc/$(cat pid)/fd/6", host="n1")

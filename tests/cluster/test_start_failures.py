@@ -60,10 +60,7 @@ def test_unusable_temporary_directory_of_the_job(cluster, directory, cause):
 @pytest.mark.any_system
 def test_step_that_fails_at_once_does_not_take_its_keeper_along(clusters):
     cluster = clusters(private=True, nodes=1)
-    cluster.root(f"cp {cluster.KEEPER_PATH} keeper")
-    slow = f"LD_PRELOAD={cluster.install_library('slow_exit')}"
-    wrapper = cluster.write("wrapper", f'#!/bin/sh\n{slow} exec {cluster.SHARED}/keeper "$@"\n')
-    cluster.root(f"mount --bind {wrapper} {cluster.KEEPER_PATH}", "n1")
+    cluster.wrap(cluster.KEEPER_PATH, "n1", f"LD_PRELOAD={cluster.install_library('slow_exit')}")
     cluster.srun("true", env={"SLURM_PMIX_TMPDIR": "/usr"}).fails_with("Permission denied")
     cluster.await_idle()
 

@@ -169,8 +169,7 @@ def test_steps_that_race_for_ports_all_start(cluster_for, transport):
 def test_port_that_is_taken_between_bind_and_listen(cluster_for):
     cluster = cluster_for("ofi", private=True, nodes=2, mpi_conf="PMIxPortRange=21000-21003\n")
     preload = cluster.install_library("lose_first_port")
-    wrapper = cluster.write("wrapper", f"#!/bin/sh\nLD_PRELOAD={preload} exec {cluster.SHARED}/agent \"$@\"\n")
-    cluster.root(f"cp {cluster.AGENT_PATH} agent && mount --bind {wrapper} {cluster.AGENT_PATH}", "n2")
+    cluster.set_agents_variables("n2", f"LD_PRELOAD={preload}")
     check_done(cluster.srun(f"-N2 pmix_script init {EXCHANGE}", env=over("ofi")), 2)
     assert "lost a port" in cluster.log("n2")
 

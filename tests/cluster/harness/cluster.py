@@ -188,11 +188,15 @@ class Cluster:
         shutil.copy(programs.build_library(name), self.path(path))
         return path
 
+    def wrap(self, program: str, host: str, preface: str, shell: str = "/bin/sh") -> None:
+        """Puts a script in a program's place, so the cluster must be private. `preface` comes before its exec."""
+        original = f"{self.SHARED}/{program.rpartition('-')[2]}"
+        self.root(f"cp {program} {original}")
+        wrapper = self.write("wrapper", f'#!{shell}\n{preface} exec {original} "$@"\n')
+        self.root(f"mount --bind {wrapper} {program}", host)
+
     def set_agents_variables(self, host: str, assignments: str) -> None:
-        """Puts a script in the agent's place, so the cluster must be private."""
-        self.root(f"cp {self.AGENT_PATH} {self.SHARED}/agent")
-        wrapper = self.write("wrapper", f'#!/bin/sh\n{assignments} exec {self.SHARED}/agent "$@"\n')
-        self.root(f"mount --bind {wrapper} {self.AGENT_PATH}", host)
+        self.wrap(self.AGENT_PATH, host, assignments)
 
     def add_spank_plugin(self, name: str, arguments: str = "") -> None:
         """Slurm reads the stack anew for each step, so a cluster with ADDED_SPANK_PLUGINS takes one at any time."""
