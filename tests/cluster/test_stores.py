@@ -1,8 +1,10 @@
 """PMIxStore: when libpmix's shared store is used, and that it survives its clients."""
 
+import signal
+
 import pytest
 
-from harness import EXCHANGE, SRUN, block, check_done, check_hello, check_usable
+from harness import AGENT, EXCHANGE, SRUN, block, check_done, check_hello, check_usable, start_paused, wait_until
 from harness.needs import LIBPMIX_MAJOR
 
 LAYOUT = "-N2 --ntasks-per-node=4"
@@ -54,6 +56,28 @@ def test_ranks_that_see_the_spool_unequally_get_a_line_whose_remedy_works(cluste
     cluster.run("scancel --signal=KILL --user=mpiuser")
     step.wait()
     check_done(cluster.srun(arguments, env={"SLURM_PMIX_STORE": "hash"}), 2)
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+@pytest.mark.parametrize("order", [("commit", "get"), ("get", "commit")], ids=" then ".join)
+def test_get_that_crosses_a_neighbours_commit_has_the_value(cluster, nodes, order):
+    """The getter has missed the value in the store, and the server has both requests before it reads either."""
+    step = start_paused(cluster, f"-N{nodes} --ntasks-per-node=2", 2 * nodes,
+                        then="0:await=commit 0:put=k/10 1:await=get 1:fetch=k/10/0 fence finalize say=done")
+    agent = cluster.process(AGENT, "n1")
+
+    def unread_requests():
+        return sum(int(line.split()[0]) > 0 for line in cluster.root("ss -Htn state established src 127.0.0.1",
+                                                                     "n1").splitlines())
+
+    agent.signal(signal.SIGSTOP)
+    wait_until(lambda: all(thread["State"].startswith("T") for thread in agent.threads()), "the agent to stop")
+    cluster.release()
+    for count, request in enumerate(order, 1):
+        cluster.release(request)
+        wait_until(lambda count=count: unread_requests() == count, f"the {request} to arrive")
+    agent.signal(signal.SIGCONT)
+    assert step.ok().stdout.count(": done") == 2 * nodes, step
 
 
 def test_one_program_after_another(cluster):

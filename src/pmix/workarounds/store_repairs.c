@@ -8,6 +8,9 @@
 //   it forgets to write a new marker, and the rank's entries run on into another's. So no marker is taken back.
 // - A task's later program would read what an earlier one has got from other nodes, where stock asks those anew. So
 //   such entries are marked as outdated until they are written again.
+// - A get may miss a neighbour's value in the store, and reach the server just after that neighbour's commit. The
+//   server finds the copy for other nodes in its own table, and refuses the get as out of scope. So the table denies
+//   having a value that is in the store, and the server then looks there.
 #define _GNU_SOURCE 1  // for RTLD_NEXT
 #include <dlfcn.h>
 #include <pmix_version.h>
@@ -24,6 +27,7 @@
 #pragma weak pmix_gds_base_output
 #pragma weak pmix_globals
 #pragma weak pmix_kval_t_class
+#pragma weak pmix_list_t_class
 #pragma weak pmix_output
 #pragma weak pmix_output_check_verbosity
 #include <src/include/pmix_config.h>
@@ -48,6 +52,8 @@ static const size_t largest_bytes = (4U << 20U) - 4096;
 
 // Only libpmix's thread uses these.
 static pmix_common_dstore_file_cbs_t usual_entries;
+static pmix_common_dstore_ctx_t* shared_store;
+static pmix_gds_base_module_fetch_fn_t usual_fetch_from_table;
 static bool hides_new_entries;
 static rank_storer store_rank_as_libpmix;
 static bool stores_other_nodes;
@@ -139,11 +145,36 @@ static pmix_status_t store_in_table(const pmix_proc_t* proc, pmix_scope_t scope,
     return status;
 }
 
+static bool is_in_store(const pmix_proc_t* proc, const char* key) {
+    pmix_list_t found;
+    PMIX_CONSTRUCT(&found, pmix_list_t);
+    const pmix_status_t status =
+        LIBPMIXS(pmix_common_dstor_fetch)(shared_store, proc, PMIX_LOCAL, false, key, NULL, 0, &found);
+    PMIX_LIST_DESTRUCT(&found);
+    return status == PMIX_SUCCESS;
+}
+
+static pmix_status_t fetch_from_table(const pmix_proc_t* proc, pmix_scope_t scope, bool copy, const char* key,
+                                      pmix_info_t* qualifiers, size_t count, pmix_list_t* found) {
+    const pmix_status_t status = usual_fetch_from_table(proc, scope, copy, key, qualifiers, count, found);
+    const bool refuses_neighbour = status == PMIX_ERR_EXISTS_OUTSIDE_SCOPE && scope == PMIX_LOCAL && key != NULL;
+    return refuses_neighbour && is_in_store(proc, key) ? PMIX_ERR_NOT_FOUND : status;
+}
+
+// The server has no table yet when it opens the store, so this waits for the first value.
+static void put_store_behind_table(pmix_common_dstore_ctx_t* store) {
+    shared_store = store;
+    pmix_gds_base_module_t* table = pmix_globals.mypeer->nptr->compat.gds;
+    usual_fetch_from_table = table->fetch;
+    table->fetch = fetch_from_table;
+}
+
 // Stores a value of a commit, or of another node's reply.
 EXPORTED pmix_status_t pmix_common_dstor_store(pmix_common_dstore_ctx_t* ds_ctx, const pmix_proc_t* proc,
                                                pmix_scope_t scope, pmix_kval_t* kv) {
     static __typeof__(&pmix_common_dstor_store) libpmixs;
     if (libpmixs == NULL) libpmixs = LIBPMIXS(pmix_common_dstor_store);
+    if (shared_store == NULL) put_store_behind_table(ds_ctx);
     const bool large = is_large(kv);
     pmix_kval_t empty = {.key = kv->key, .value = &no_value};
     hides_new_entries = large;
