@@ -1,9 +1,21 @@
-# Each folder is compiled as one unit, which includes all its .cpp files but main.cpp. Most of a compilation goes into
-# the standard library's templates, and this pays for them once a folder. So a name in an unnamed namespace must be
-# unique in its folder.
+# A folder's unit includes all its .cpp files but main.cpp. Most of a compilation goes into templates, and this pays for
+# them once a unit. So a name in an unnamed namespace must be unique in its unit.
 units/%.cpp: $(srcdir)/%
 	$(AM_V_at)$(MKDIR_P) $(@D) && for file in $(sort $(filter-out %/main.cpp,$(wildcard $</*.cpp))); do \
 		echo "#include \"$${file#$(srcdir)/}\""; done >$@.new && { cmp -s $@.new $@ && rm $@.new || mv $@.new $@; }
+
+# The folders of one layer share a unit. Root's program takes only from the first, which needs no event loop.
+in_src = $(patsubst %,units/src/%.cpp,$(1))
+units/foundation.cpp: $(call in_src,base linux job quirks inspect protocol)
+units/network.cpp: $(call in_src,io transport transport/local transport/relay transport/tcp peer collective node)
+units/coordinator.cpp: $(call in_src,coordinator coordinator/failure coordinator/steps coordinator/spawn \
+	inspect/srun srun)
+units/bridges.cpp: $(call in_src,pmi modex)
+units/agent.cpp: $(call in_src,agent agent/tasks inspect/node pmix pmix/upcalls pmix/workarounds)
+# These are made before all else, so that make starts on the longest compilations first.
+BUILT_SOURCES = units/foundation.cpp units/network.cpp units/coordinator.cpp units/bridges.cpp units/agent.cpp
+$(BUILT_SOURCES):
+	$(AM_V_at)cat $^ >$@
 
 clean-local:
 	rm -rf units
@@ -13,30 +25,10 @@ EXTRA_DIST += src
 # The layers that need neither Slurm nor libpmix.
 noinst_LTLIBRARIES += libcore.la
 libcore_la_LIBADD = $(FMT_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) -ldl
-nodist_libcore_la_SOURCES = \
-	units/src/base.cpp \
-	units/src/linux.cpp \
-	units/src/job.cpp \
-	units/src/quirks.cpp \
-	units/src/inspect.cpp \
-	units/src/io.cpp \
-	units/src/protocol.cpp \
-	units/src/transport.cpp \
-	units/src/transport/local.cpp \
-	units/src/transport/relay.cpp \
-	units/src/transport/tcp.cpp \
-	units/src/peer.cpp \
-	units/src/collective.cpp \
-	units/src/node.cpp
+nodist_libcore_la_SOURCES = units/foundation.cpp units/network.cpp
 
 noinst_LTLIBRARIES += libcoordinator.la
-nodist_libcoordinator_la_SOURCES = \
-	units/src/coordinator.cpp \
-	units/src/coordinator/failure.cpp \
-	units/src/coordinator/steps.cpp \
-	units/src/coordinator/spawn.cpp \
-	units/src/inspect/srun.cpp \
-	units/src/srun.cpp
+nodist_libcoordinator_la_SOURCES = units/coordinator.cpp
 
 # Links over packets and blocks: what the two transport modules share.
 noinst_LTLIBRARIES += libfabriclinks.la
@@ -65,20 +57,14 @@ endif
 
 # The PMI server and the logic of the PMIx bridge, which the simulator runs too.
 noinst_LTLIBRARIES += libbridges.la
-nodist_libbridges_la_SOURCES = units/src/pmi.cpp units/src/modex.cpp
+nodist_libbridges_la_SOURCES = units/bridges.cpp
 
 noinst_LTLIBRARIES += libagent.la
 libagent_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS) $(HWLOC_CFLAGS)
 libagent_la_LIBADD = $(PMIX_LIBS) $(HWLOC_LIBS)
 libagent_la_SOURCES = src/pmix/workarounds/get_hook.c src/pmix/workarounds/internals.c \
 	src/pmix/workarounds/collect_leak.c src/pmix/workarounds/lost_clients.c src/pmix/workarounds/store_repairs.c
-nodist_libagent_la_SOURCES = \
-	units/src/agent.cpp \
-	units/src/agent/tasks.cpp \
-	units/src/inspect/node.cpp \
-	units/src/pmix.cpp \
-	units/src/pmix/upcalls.cpp \
-	units/src/pmix/workarounds.cpp
+nodist_libagent_la_SOURCES = units/agent.cpp
 # libpmix is to find our accept(), accept4(), recv() and pmix_server_get() before any other.
 LINK_AS_AGENT = $(AM_LDFLAGS) -Wl,--undefined=accept -Wl,--export-dynamic $(call run_paths,$(PMIX_LIBS) $(HWLOC_LIBS))
 
