@@ -1,4 +1,5 @@
 # Only `run` builds these, with clang. Each is one source file, the simulated clock and the product's libraries.
-# The precompiled header is left out, since it was made without -fsanitize=fuzzer.
-tests/fuzz/%: tests/fuzz/%.cpp tests/sim/world/scheduler.cpp libcoordinator.la libbridges.la libcore.la
-	$(AM_V_CXXLD)$(MKDIR_P) $(@D) && $(filter-out $(PRECOMPILED),$(CXXLINK)) $(DEFS) $(AM_CPPFLAGS) -fsanitize=fuzzer $^
+tests/fuzz/%.o: tests/fuzz/%.cpp libcoordinator.la libbridges.la libcore.la
+	$(AM_V_CXX)$(MKDIR_P) $(@D) && $(CXXCOMPILE) -c $< -o $@
+tests/fuzz/%: tests/fuzz/%.o libsim.la libcoordinator.la libbridges.la libcore.la
+	$(AM_V_CXXLD)$(CXXLINK) -fsanitize=fuzzer $^
