@@ -1,7 +1,7 @@
 """Runs clang-tidy on many files at the price of few.
 
-Most checks spend nearly all their time on the standard library's headers, once for each translation unit. So many C++
-files are included into one unit. Files whose private names clash with another's wait for the next unit.
+Most of its time goes into the standard library's headers, once for each translation unit. So many C++ files are
+included into one unit. Files whose private names clash with another's wait for the next unit.
 """
 import re
 import tempfile
@@ -35,15 +35,18 @@ def preprocessor_flags() -> list[str]:
     return [flag for flag in dict.fromkeys(flags) if flag != "-isystem/usr/include"]
 
 
-def configuration_folder(file: Path) -> Path:
-    return next(folder for folder in file.parents if (CHECKOUT / folder / ".clang-tidy").exists())
+def family(file: Path) -> Path:
+    """Files of one family may share a unit. Every plugin defines the same names."""
+    if file.suffix == ".c":
+        return file
+    return file.parent if file.parts[0] == "plugins" else Path()
 
 
 def batches(files: Iterable[Path]) -> list[list[Path]]:
     """The largest first, so that the last one doesn't run alone."""
     groups: dict[Path, list[Path]] = {}
     for file in files:
-        groups.setdefault(file if file.suffix == ".c" else configuration_folder(file), []).append(file)
+        groups.setdefault(family(file), []).append(file)
     pieces = (group[at:at + FILES_PER_UNIT] for group in groups.values() for at in range(0, len(group), FILES_PER_UNIT))
     return sorted(pieces, key=len, reverse=True)
 
@@ -71,26 +74,19 @@ class Tidy:
     def _check_some(self, files: list[Path]) -> tuple[list[Path], Verdict]:
         """Checks as many files as compile together, and returns the others."""
         together = list(files)
-        # Beside the files, so that their .clang-tidy applies.
-        with tempfile.TemporaryDirectory(prefix=".lint-", dir=CHECKOUT / files[0].parent) as directory:
+        with tempfile.TemporaryDirectory() as directory:
             # With this name, clang's static analyser treats the included files as it would the main one.
             unit = Path(directory) / "UnifiedSource.cpp"
             while True:
                 unit.write_text(unit_text(together))
-                if len(together) == 1 or not (clashing := self._clashing(unit, together)):
-                    break
-                together = [file for file in together if file not in clashing] or together[:1]
-            verdict = self._tidy(unit, ["-std=c++20", "-Wno-return-type"])
-        return [file for file in files if file not in together], verdict
-
-    def _clashing(self, unit: Path, files: list[Path]) -> list[Path]:
-        verdict = run("clang++", "-fsyntax-only", "-w", "-ferror-limit=0", "-std=c++20", *self.flags, unit)
-        if verdict.ok:
-            return []
-        blamed = set(re.findall(r"^(\S+):\d+:\d+: (?:fatal )?error", verdict.output, re.MULTILINE))
-        return [file for file in files if str(CHECKOUT / file) in blamed] or files[len(files) // 2:]
+                verdict = self._tidy(unit, ["-std=c++20", "-Wno-return-type", "-ferror-limit=0"])
+                blamed = re.findall(r"^(\S+):\d+:\d+: error: .*\[clang-diagnostic-error", verdict.output, re.MULTILINE)
+                if not blamed or len(together) == 1:
+                    return [file for file in files if file not in together], verdict
+                innocent = [file for file in together if str(CHECKOUT / file) not in blamed]
+                together = innocent if 0 < len(innocent) < len(together) else together[:len(together) // 2]
 
     def _tidy(self, unit: Path, language: list[str]) -> Verdict:
         ours = f"^{re.escape(str(CHECKOUT))}/(src|plugins|tests|contrib)/"
-        return run("clang-tidy", "--quiet", "--warnings-as-errors=*", f"--header-filter={ours}", unit,
+        return run("clang-tidy", "--quiet", "--config-file=.clang-tidy", f"--header-filter={ours}", unit,
                    "--", *language, *self.flags)

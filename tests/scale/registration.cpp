@@ -32,7 +32,7 @@ void measure(const std::string& agent_path, uint32_t ranks) {
                milliseconds_since(began), 1024 * agent.peak_mib());
 }
 
-int run(const std::vector<std::string>& arguments) {
+int time_registration(const std::vector<std::string>& arguments) {
     if (arguments.size() < 3) throw std::runtime_error("usage: registration AGENT RANKS...");
     if (arguments[1] == "--as-rank") return be_a_rank(arguments[2]);
     fmt::print("{:>9} {:>12} {:>9} {:>9} {:>15}\n", "ranks", "ticket bytes", "agent ms", "rank ms", "peak memory KiB");
