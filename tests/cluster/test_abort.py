@@ -19,6 +19,7 @@ def test_mpi_abort(cluster):
     check_usable(cluster)
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("program", ["mpi_hang", "mpich_hang"])
 @pytest.mark.parametrize("way, call, remark", [("abort", "MPI_Abort", "// the abort"),
                                                ("thread stranger", "MPI_Send", "// the send")])
@@ -85,6 +86,7 @@ def test_others_get_sigterm_and_then_sigkill(cluster):
     assert step.ended >= released + 5, "they get all of KillWait"
 
 
+@pytest.mark.any_system
 def test_text_stays_text(cluster):
     step = cluster.srun("-N2 pmix_script init $'1:abort=3/%s%n first\\nforged \\e[2J line' hang")
     message = step.fails_with("%s%n first")
@@ -92,6 +94,7 @@ def test_text_stays_text(cluster):
     assert not any(line.startswith("forged") for line in cluster.log("n2").splitlines())
 
 
+@pytest.mark.any_system
 def test_a_full_pipe_does_not_hold_up_the_end(cluster):
     cluster.run("mkfifo errors").ok()
     reader = cluster.start("exec 3<errors; pmix_script await=read; cat <&3 | tail -c 300")
@@ -105,6 +108,7 @@ def test_a_full_pipe_does_not_hold_up_the_end(cluster):
     assert "rank 1 on n2 was killed by signal 11" in reader.wait().stdout
 
 
+@pytest.mark.any_system
 def test_the_line_is_in_the_log_of_the_node_that_it_names(cluster):
     message = cluster.srun("-N2 pmix_script init fence 1:raise=11 hang").fails_with("rank 1 on n2")
     cluster.await_idle()

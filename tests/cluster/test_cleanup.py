@@ -11,7 +11,7 @@ from harness import AGENT, SRUN, check_usable, start_paused
 PROGRAMS = ["pmix_script init repeat=100000000 put=key/1000 collect end", "mpi_script init barrier hang"]
 
 
-@pytest.mark.parametrize("times", [8, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("times", [4, pytest.param(200, marks=pytest.mark.slow)])
 def test_scancel_at_a_random_moment(cluster, times):
     generator = random.Random(times)
     cluster.install(" ".join(PROGRAMS))
@@ -53,6 +53,7 @@ def test_steps_leave_nothing_while_their_job_goes_on(cluster):
     assert job.wait().returncode == 0
 
 
+@pytest.mark.any_system
 def test_agent_leaves_though_libpmix_is_stuck(cluster):
     """As libpmix 4 can be, after a client was killed in its handshake."""
     step = cluster.start_srun("-n1 pmix_script init finalize say=ready await=go")

@@ -159,6 +159,7 @@ def test_doctor_on_a_cluster_of_one_node_with_a_misspelt_key(clusters):
     assert trouble(report["result"])["step"].startswith("warning: it ran on one node only")
 
 
+@pytest.mark.any_system
 def test_doctor_finds_bad_settings(clusters):
     report = doctor(clusters(private=True, nodes=1, mpi_conf="PMIxTreeWidth=wide\n"), exit_code=1)
     assert "PMIxTreeWidth=wide in mpi.conf" in trouble(report["host"])["settings"]
@@ -198,6 +199,7 @@ def test_doctor_opens_a_perf_event_whatever_the_setting_says(clusters):
     assert "stacks" not in trouble(doctor(allowing)["nodes"]["n1"])
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("directory, checks", [(LIBEXEC, ["agent", "stacks"]), (f"{Cluster.PREFIX}/bin", ["install"])])
 def test_doctor_finds_the_node_that_lacks_files(cluster, directory, checks):
     with hidden(cluster, "n2", directory):
@@ -262,6 +264,7 @@ def test_doctor_checks_its_own_node_without_the_daemons(clusters):
             assert words in trouble(doctor(cluster, "--local", 1, host="n1")["host"])[check]
 
 
+@pytest.mark.any_system
 @pytest.mark.slow  # slurmd takes 20 s to give up
 def test_doctor_finds_a_slurmd_older_than_the_installation(clusters):
     cluster = clusters(private=True, nodes=2)
@@ -290,12 +293,14 @@ def test_doctor_fails_only_a_release_that_cannot_take_part(cluster, other, outco
     assert found["release"].startswith(f"{outcome}: {other} there")
 
 
+@pytest.mark.any_system
 def test_doctor_warns_of_an_agent_that_users_can_replace(clusters):
     cluster = clusters(private=True, nodes=1)
     cluster.root(f"chown mpiuser {LIBEXEC}")
     assert f"others can change {LIBEXEC} " in trouble(doctor(cluster)["nodes"]["n1"])["agent"]
 
 
+@pytest.mark.any_system
 def test_doctor_finds_a_firewall_between_nodes(clusters):
     cluster = clusters(private=True, nodes=2, mpi_conf="PMIxPortRange=21000-21099\n")
     for host in cluster.hosts:
@@ -345,6 +350,7 @@ def test_bench_says_when_stock_has_no_barrier(cluster):
     assert re.search(r"TreeWidth \(\d+\) exceeds the node count", command.stdout)
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("failing, samples, note", [("3", 2, "A run was repeated"), ("3|4", 0, "no comparison")])
 def test_bench_outlives_failures_of_stock(cluster, failing, samples, note):
     # This srun has our plugin under stock's name too, and fails that name's chosen steps.
@@ -364,6 +370,7 @@ def test_bench_outlives_failures_of_stock(cluster, failing, samples, note):
     assert note in report["notes"][0] and "out of luck" in report["notes"][0]
 
 
+@pytest.mark.any_system
 def test_bench_reports_a_failed_step(cluster):
     command = cluster.run("pmix-custom bench --json", env={"SLURM_PMIX_TMPDIR": "/absent"})
     assert command.returncode == 1 and "/absent" in json.loads(command.stdout)["errors"][0], command

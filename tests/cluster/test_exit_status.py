@@ -24,6 +24,7 @@ def test_with_the_companion_code_and_signal_are_right(clusters, kernel, times):
         assert step.returncode == code
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("times", TIMES)
 @pytest.mark.parametrize("kernel", ["5.14", "4.18"])
 def test_without_it_nothing_is_guessed(clusters, kernel, times):

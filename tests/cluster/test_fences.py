@@ -70,14 +70,17 @@ def is_member(rank, ranks):
     return any(int(span[0]) <= rank <= int(span[-1]) for span in spans)
 
 
+@pytest.mark.any_system
 def test_back_to_back_at_uneven_speeds(cluster):
     run(cluster, "repeat=60 jitter=4 put=key/200 collect expect=key/200 jitter=2 fence end")
 
 
+@pytest.mark.any_system
 def test_64_mib_in_all(cluster):
     run(cluster, f"repeat=4 put=key/{2 * MIB} end collect repeat=4 0,2,4,6:expect=key/{2 * MIB} end fence")
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("width", [2, 3, 64])
 def test_tree_widths(clusters, width):
     script = f"put=small/100 collect expect=small/100 put=large/{MIB // 4} collect expect=large/{MIB // 4} fence"

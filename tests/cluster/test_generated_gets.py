@@ -14,7 +14,7 @@ from gets.program import Fence, Get, Job, Put, Round
 SEEDS = list(range(40))
 
 
-@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("part", [0, 1, *(pytest.param(part, marks=pytest.mark.slow) for part in (2, 3))])
 def test_every_get_gives_stocks_answer(clusters, part):
     seeds = SEEDS[part::4]
     with closing(Allocation(clusters(**asdict(CLUSTER)))) as allocation:

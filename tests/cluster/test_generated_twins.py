@@ -13,7 +13,7 @@ SEEDS = [2, 4, 6, 7, 8, 10, 12, 13, 15, 17, 18, 20, 22, 23, 27, 29, 30, 31, 32, 
          47, 49, 50, 51, 52, 54, 56, 58, 59, 60, 62]
 
 
-@pytest.mark.parametrize("seed", SEEDS[:10] + [pytest.param(seed, marks=pytest.mark.any_system) for seed in SEEDS[10:]])
+@pytest.mark.parametrize("seed", SEEDS[:10] + [pytest.param(seed, marks=pytest.mark.slow) for seed in SEEDS[10:]])
 def test_scenario(clusters, seed):
     compare = partial(against_stock, clusters(**asdict(CLUSTER)))
     scenario = Scenario.draw(seed)

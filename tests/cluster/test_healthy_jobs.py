@@ -35,12 +35,14 @@ def test_last_act_of_the_step_is_an_exit_without_finalize(cluster):
     assert step.returncode == 0
 
 
+@pytest.mark.any_system
 def test_ranks_that_outlast_kill_wait_after_that_are_ended(cluster):
     step = cluster.srun("-N2 pmix_script init fence 1:say=leaving 1:exit=0 hang")
     step.says("The other ranks have 5 s (KillWait)", "other ranks are still running after 5 s")
     assert step.returncode == 1 and step.messages[1].time >= step.started + 5
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("options, env", [("--no-kill", {}), ("-K0", {}), ("", {"SLURM_KILL_BAD_EXIT": 0})])
 def test_a_death_is_only_told_if_the_user_says_so(cluster, options, env):
     step = cluster.srun(f"{options} -N2 pmix_script init fence 1:raise=11 sleep=1200 finalize say=done", env=env)
@@ -57,6 +59,7 @@ def test_an_agent_may_go_once_its_ranks_have_finalized(cluster):
     check_done(step, 2)
 
 
+@pytest.mark.any_system
 def test_a_lookup_does_not_count_time_suspended(cluster):
     step = cluster.start_srun("-N2 pmix_script init fence say=ready 1:await=go 1:publish=key/text 0:lookup=key/6 "
                               "fence finalize")
@@ -86,6 +89,7 @@ def test_but_the_task_itself_still_ends_it(cluster):
     assert step.returncode == 3
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("program", ["pmix_script", "pmi2_script"])
 @pytest.mark.parametrize("user", ["root", "mpiuser"])
 def test_so_does_a_task_whose_descriptors_the_kernel_hides(clusters, program, user):
@@ -108,6 +112,7 @@ def test_with_fault_tolerance_a_task_runs_a_second_program_after_its_first_was_k
     assert (step.returncode, step.lines) == (0, ["0: done", "1: done"]), step
 
 
+@pytest.mark.any_system
 def test_a_stopped_srun_does_not_end_a_relayed_fence(cluster):
     # Far more than srun's socket takes while nobody reads it, for longer than the limit.
     value = f"big/{4 << 20}"
@@ -120,6 +125,7 @@ def test_a_stopped_srun_does_not_end_a_relayed_fence(cluster):
     check_done(step, 2)
 
 
+@pytest.mark.any_system
 def test_a_stopped_srun_holds_up_another_steps_names_only_once(cluster):
     job = cluster.start_salloc("-N2 --ntasks-per-node=2", f"""
         {SRUN} --overlap -N1 -n1 pmix_script init say=sibling await=over finalize & sibling=$!

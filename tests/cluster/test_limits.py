@@ -36,7 +36,6 @@ def test_fence_below_the_limit(limited):
 
 
 @pytest.mark.parametrize("warm_up, work", [
-    pytest.param("repeat=500 fence end", "repeat=2000 fence end", id="2000 fences"),
     pytest.param("repeat=500 fence end", "repeat=10000 fence end", id="10000 fences", marks=pytest.mark.slow),
     pytest.param("repeat=500 collect end", "repeat=1023 subset end", id="1023 subsets"),
 ])

@@ -67,6 +67,7 @@ def test_another_step_of_the_job(cluster, host, node_name):
     assert job.ok().lines == ["0: job=a from 0", node_name, "0: step not found"]
 
 
+@pytest.mark.any_system
 def test_name_for_one_reader_is_not_lost_when_its_srun_answers_late(cluster):
     """Open MPI's connect passes such names. The other step's publish shows when its srun has stopped waiting."""
     srun = f"{SRUN} --overlap -N1"

@@ -61,6 +61,7 @@ def test_environment(cluster):
     assert cluster.srun(f"-N1 {show}", env={"MPIR_CVAR_PMI_VERSION": 2, "PMI_SPAWNED": 1}).ok().lines == ["0 1 0 2"]
 
 
+@pytest.mark.any_system
 @needs_mpich_to_run_alone
 def test_pmi_can_be_turned_off(clusters):
     cluster = clusters(mpi_conf="PMIxPMI=no\n")
@@ -75,12 +76,14 @@ def test_descriptor_instead_of_a_port(cluster):
     assert step.ok().lines == ["rank 0 of 2", "rank 1 of 2"]
 
 
+@pytest.mark.any_system
 def test_descendants_with_closed_descriptors_one_after_another(cluster):
     twice = "import subprocess; [subprocess.run(['mpich_script', 'hello'], check=True) for _ in range(2)]"
     step = cluster.srun(f'-N2 -n4 python3 -c "{twice}"')
     assert step.ok().lines == sorted(2 * [f"rank {rank} of 4" for rank in range(4)])
 
 
+@pytest.mark.any_system
 def test_the_port_refuses_other_users_and_ignores_what_never_inits(cluster):
     step = cluster.start_srun("-w n2 -N1 sh -c 'echo $PMI_PORT; exec pmi2_script await=go init fence finalize'")
     step.await_output(":")
@@ -93,6 +96,7 @@ def test_the_port_refuses_other_users_and_ignores_what_never_inits(cluster):
     assert "refused a client" in cluster.log("n2") and "good morning" in cluster.log("n2")
 
 
+@pytest.mark.any_system
 def test_values_reach_every_rank_in_every_round(cluster):
     rounds = "repeat=20 put=small/1 put=large/1024 put=empty/0 fence expect=small/1 expect=large/1024 expect=empty/0"
     check_done(cluster.srun(f"-N4 -n7 pmi2_script init {rounds} fence end finalize say=done"), 7)
@@ -107,6 +111,7 @@ def test_facts_of_the_job(cluster):
         "2: rank 2 of 3, app 0, spawned 0", "2: universeSize=3"]
 
 
+@pytest.mark.any_system
 def test_node_attributes_stay_on_their_node(cluster):
     # Rank 1 ends at once, which is no reason for rank 2 to give up.
     step = cluster.srun("-N2 --ntasks-per-node=3 pmi2_script init 1:finalize 1:exit=0 0:sleep=1200 0:node_put=key/shm0 "
@@ -114,6 +119,7 @@ def test_node_attributes_stay_on_their_node(cluster):
     assert step.ok().lines == ["2: key=shm0", "2: localRanks=0,1,2", "3: key unset"]
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("options, order", [
     ("-N1 -n1", [0]),
     ("-N3 -n5 -m block --exclusive", [0, 1, 2, 3, 4]),
@@ -161,6 +167,7 @@ def test_each_spawn_from_libpmi2_has_its_own_keys(cluster):
                                "1: gift=round 0", "1: gift=round 1"]
 
 
+@pytest.mark.any_system
 def test_spawn_of_a_missing_program_is_refused(cluster):
     spawn = "mcmd=spawn\nnprocs=1\nexecname=/no/such/program\ntotspawns=1\nspawnssofar=1\nendcmd"
     step = cluster.salloc("-N1 --exclusive", f"{SRUN} -n1 {talk(INIT, spawn, 'cmd=finalize')}")
@@ -175,12 +182,14 @@ def test_mpi_abort(cluster):
     check_usable(cluster)
 
 
+@pytest.mark.any_system
 def test_abort_from_a_client_that_exits_at_once(cluster):
     step = cluster.srun("-N4 pmi2_script init fence '2:abort=mesh; is tangled' fence")
     step.fails_with("rank 2 on n3", "aborted", "mesh; is tangled")
     assert step.returncode == 1
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("script", [
     "2:say=fault 2:exit=0 init {0}",
@@ -195,6 +204,7 @@ def test_missing_rank(cluster, client, script):
     assert "fault" in step.stdout
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("options, script, culprit", [
     ("-N4", "2:exit=0 init fence", "rank 2 on n3"),
     ("-N2 --ntasks-per-node=2", "init 2:finalize 2:exit=0 ring", "rank 2 on n2"),
@@ -204,6 +214,7 @@ def test_wait_for_a_rank_that_has_gone(cluster, options, script, culprit):
     cluster.srun(f"{options} pmi2_script {script}").fails_with(culprit)
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("access", ["yes", "fd"])
 def test_client_dies_under_a_wrapper_that_lives_on(cluster, access):
     step = cluster.srun("-N4 sh -c 'pmi2_script init fence 2:say=fault 2:raise=9 fence; pmi2_script hang'",
@@ -212,12 +223,14 @@ def test_client_dies_under_a_wrapper_that_lives_on(cluster, access):
     assert "fault" in step.stdout
 
 
+@pytest.mark.any_system
 def test_client_closes_its_socket_and_lives_on(cluster):
     task = f'{DIAL}; echo {INIT} >&9; read -u 9; exec 9>&-; pmi2_script hang'
     step = cluster.srun(f"-N1 bash -c '{task}' : -N1 pmi2_script init fence")
     step.fails_with("the program of rank 0 on n1 ended", "PMI barrier")
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("script", ["3:hang init fence", "init 3:hang ring", "init 2:node_wait=key hang"],
                          ids=["barrier", "ring", "node attribute"])
 def test_timeout_names_the_late_rank(cluster, script):
@@ -225,12 +238,14 @@ def test_timeout_names_the_late_rank(cluster, script):
     assert "n1" not in step.fails_with("rank 3", "n2", "PMIxTimeout")
 
 
+@pytest.mark.any_system
 def test_fault_tolerant_barrier_goes_on_without_the_dead(cluster):
     step = cluster.srun("-N2 --ntasks-per-node=2 pmi2_script init fence 2:raise=11 fence finalize say=done",
                         env={"SLURM_PMIX_FAULT_TOLERANCE": "yes"})
     assert step.lines == ["0: done", "1: done", "3: done"], step
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("fill", ["2:fill=1100", "fill=400"], ids=["one node", "in sum"])
 def test_store_above_the_limit(clusters, fill):
     step = clusters(mpi_conf="PMIxMaxFenceBytes=1M\n").srun(f"-N4 pmi2_script init {fill} fence say=passed")
@@ -238,6 +253,7 @@ def test_store_above_the_limit(clusters, fill):
     assert "passed" not in step.stdout
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("commands, flaw", [
     ([INIT, "good morning"], "good morning"),
     ([INIT, "cmd=finalize", "cmd=barrier_in"], "after finalize"),
@@ -248,6 +264,7 @@ def test_malformed_command(cluster, commands, flaw):
     cluster.srun(f"-w n2 -N1 {talk(*commands)}").fails_with("rank 0 on n2", "PMI", flaw)
 
 
+@pytest.mark.any_system
 def test_refusals_and_a_second_client_in_one_task(cluster):
     step = cluster.srun("-N1 " + talk("cmd=init pmi_version=3", INIT, "cmd=put key=a value=$(printf %1025s)",
                                       "cmd=put key=a value=b", "cmd=finalize", "cmd=finalize",

@@ -48,6 +48,7 @@ def test_process_that_connects_again_is_the_same_client(cluster):
     cluster.srun(f"-N2 {script}").ok()
 
 
+@pytest.mark.any_system
 def test_pool_of_programs_gets_a_notice_that_names_the_setting(cluster):
     pool = "pmi2_script init create=first await=go finalize & pmi2_script await=first init finalize; wait"
     step = cluster.start_srun(f"-N1 -n2 sh -c 'test $SLURM_PROCID = 1 || {{ {pool}; }}'")
@@ -56,6 +57,7 @@ def test_pool_of_programs_gets_a_notice_that_names_the_setting(cluster):
     assert step.wait().returncode == 0, step
 
 
+@pytest.mark.any_system
 def test_late_barrier_names_the_setting(cluster):
     step = cluster.srun("-N2 pmi2_script 1:hang init fence", env={"SLURM_PMIX_TIMEOUT": 1})
     step.fails_with("rank 1 on n2", "SLURM_PMIX_PMI=no")
@@ -141,6 +143,7 @@ def test_no_option_hides_the_apps(clusters, options):
     assert [record["appnum"] for record in step.records()] == [0, 0, 1, 1]
 
 
+@pytest.mark.any_system
 @pytest.mark.crowded
 @pytest.mark.slow
 def test_more_tasks_than_an_fd_set_holds(cluster):

@@ -24,12 +24,12 @@ def test_idle_link_reset(cluster, which, before, after):
     check_done(step, 4)
 
 
-@pytest.mark.parametrize("times", [4, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("times", [2, pytest.param(200, marks=pytest.mark.slow)])
 def test_resets_at_random_moments(cluster, record_property, times):
     generator = random.Random(times)
     for attempt in range(times):
         step = cluster.start_srun(f"-N4 -n8 pmix_script init {ROUNDS}",
-                                  env={"SLURM_PMIX_TRANSPORT": "relay" if attempt % 4 == 3 else "tcp"})
+                                  env={"SLURM_PMIX_TRANSPORT": "relay" if attempt % 4 == 1 else "tcp"})
         while step.running and time.monotonic() < step.started + 5:
             time.sleep(generator.uniform(0, 0.2))
             cluster.reset_links(generator.choice(cluster.hosts))

@@ -62,6 +62,7 @@ def test_health_check_finds_slurmstepd_among_the_agents_ancestors(cluster):
     check_done(step, 1)
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("config", [
     pytest.param({}, id="linuxproc"),
     pytest.param({"flags": "-g", "slurm_conf": "TaskPlugin=task/cgroup"}, id="cgroup", marks=needs_cgroups),

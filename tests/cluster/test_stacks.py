@@ -78,6 +78,7 @@ def test_deadlock(doomed, command, env):
     assert re.search(r"^  running +[\d-]+% CPU +ranks 0-3 on n1, n2 +\d+ threads ", text, re.MULTILINE)
 
 
+@pytest.mark.any_system
 @needs_perf_events
 @pytest.mark.parametrize("where", ["thread", "region"])
 def test_deadlock_of_other_threads(doomed, where):
@@ -89,6 +90,7 @@ def test_deadlock_of_other_threads(doomed, where):
     assert re.search(r"and \d+ idle threads$", lines)
 
 
+@pytest.mark.any_system
 @needs_perf_events
 def test_healthy_hybrid_job_reads_in_a_few_lines(doomed):
     doomed.start_srun("-N2 --ntasks-per-node=2 mpi_hybrid healthy").await_output("ready", 4)
@@ -113,12 +115,14 @@ def test_fortran_names(doomed):
     assert [frame["function"] for frame in frames] == ["MPI_Recv", "halo_mod::exchange", "advance", "MAIN__", "main"]
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("argument, function", [("", "fixed_frame"), ("alloca", "growing_frame")])
 def test_frames_of_earlier_calls_do_not_mislead(doomed, argument, function):
     frames = waiting_in(doomed, f"stale_frames {argument}", "pause")
     assert [frame["function"] for frame in frames] == ["pause", function, "caller", "main"]
 
 
+@pytest.mark.any_system
 @needs_perf_events
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="its program is in x86-64's assembly")
 @pytest.mark.parametrize("place", ["in_stub", "in_epilogue", "in_realignment"])
@@ -127,6 +131,7 @@ def test_rank_that_runs_between_two_frames(doomed, place):
     assert [frame["function"] for frame in frames] == [place, "caller", "main"]
 
 
+@pytest.mark.any_system
 @needs_perf_events
 def test_odd_worker_stands_out(doomed):
     step = doomed.start_srun("-N2 workers.py")
@@ -137,6 +142,7 @@ def test_odd_worker_stands_out(doomed):
     assert sum(group["count"] for group in groups(doomed) if group["command"] == "python3") == 8
 
 
+@pytest.mark.any_system
 @needs_perf_events
 @pytest.mark.skipif(bool(PY_SPY), reason="the system has py-spy")
 def test_python_without_py_spy_gets_one_hint(doomed):
@@ -145,6 +151,7 @@ def test_python_without_py_spy_gets_one_hint(doomed):
     assert all("install py-spy" in group["note"] for group in found)
 
 
+@pytest.mark.any_system
 @needs_perf_events
 def test_users_own_py_spy_is_used_and_can_stop_nothing(doomed):
     # This one says how it was called, and what it may do.
@@ -160,6 +167,7 @@ print(f"    oom={open('/proc/self/oom_score_adj').read().strip()} (a.py:4)")
     assert functions(culprit) == [PYTHONS_RECEIVE, "--nonblocking", "ptrace=-1", "fork=-1", "oom=1000"]
 
 
+@pytest.mark.any_system
 @needs_cgroups
 def test_users_own_py_spy_gets_no_device_that_the_job_lacks(clusters):
     cluster = clusters(nodes=1, flags="-g",
@@ -197,6 +205,7 @@ def test_python_frames(doomed):
     assert others[0] == ("exchange_halo", "mpi4py_deadlock.py:10")
 
 
+@pytest.mark.any_system
 def test_ranks_that_are_hard_to_sample_and_go_on_afterwards(cluster):
     step = cluster.start_srun("-N1 -n4 awkward_rank")
     step.await_output("ready", 4)
@@ -245,6 +254,7 @@ def test_no_false_rank_under_an_mpis_own_launcher(clusters, launch):
         assert "tasks 0-1 on n1, n2 (mpich_script, 4 processes)" in answer.ok().stdout
 
 
+@pytest.mark.any_system
 def test_roots_own_job(cluster):
     step = cluster.start_srun("-n1 pmix_script init say=ready await=go finalize say=done", user="root")
     step.await_output("ready")
@@ -255,6 +265,7 @@ def test_roots_own_job(cluster):
     assert reason in cluster.run("pmix-custom doctor", user="root").stdout
 
 
+@pytest.mark.any_system
 def test_node_whose_libpmix_is_stuck(cluster):
     step = start_paused(cluster, "-N2", 2)
     agent = cluster.process(AGENT, "n2")
@@ -286,6 +297,7 @@ def test_suspended_job(cluster):
     check_done(step, 2)
 
 
+@pytest.mark.any_system
 def test_suspended_batch_job(doomed):
     doomed.run(f"sbatch -N2 --wrap '{SRUN} pmix_script init fence say=ready hang' -o out").ok()
     wait_until(lambda: doomed.run("grep -c ready out").stdout == "2\n", "the ranks")
@@ -296,6 +308,7 @@ def test_suspended_batch_job(doomed):
     assert answer.returncode == 1 and f"job {job} is suspended, and so is its srun on n1" in answer.stderr
 
 
+@pytest.mark.any_system
 def test_node_that_does_not_answer_hides_no_other(cluster):
     step = start_paused(cluster, "-N3", 3)
     agent = cluster.process(AGENT, "n1")
@@ -308,6 +321,7 @@ def test_node_that_does_not_answer_hides_no_other(cluster):
     check_done(step, 3)
 
 
+@pytest.mark.any_system
 def test_printed_before_we_end_the_step(cluster):
     step = cluster.srun("-N2 pmix_script init 1:hang fence", env=STACKS | {"SLURM_PMIX_TIMEOUT": 1})
     cause, heading, *lines = (line.text for line in step.messages)
@@ -315,6 +329,7 @@ def test_printed_before_we_end_the_step(cluster):
     assert re.search(r"rank 0 on n1 .*PMIx_Fence.*rank 1 on n2 .* pause ", "\n".join(lines), re.DOTALL)
 
 
+@pytest.mark.any_system
 def test_healthy_step_prints_none(cluster):
     check_done(cluster.srun("-N2 --time=5 pmix_script init fence finalize say=done", env=STACKS), 2)
 
@@ -327,6 +342,7 @@ def test_printed_before_the_time_limit(cluster, job, step):
     assert "s before the time limit" in heading and len(lines) == 9 and RECEIVE in lines[2]
 
 
+@pytest.mark.any_system
 @pytest.mark.slow
 @pytest.mark.parametrize("first", [1, 10])
 def test_printed_before_a_limit_that_has_changed(cluster, first):

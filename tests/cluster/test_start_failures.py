@@ -33,6 +33,7 @@ def test_missing_binary(cluster, hosts):
     check_usable(cluster)
 
 
+@pytest.mark.any_system
 def test_agent_that_cannot_be_run(cluster):
     with mounted(cluster, ["n3"], "--bind /dev/null", cluster.AGENT_PATH):
         check_refused(cluster, "n3", cluster.AGENT_PATH, "Permission denied")
@@ -46,6 +47,7 @@ def test_missing_library(cluster):
     check_usable(cluster)
 
 
+@pytest.mark.any_system
 def test_read_only_temporary_directory(cluster):
     with mounted(cluster, ["n3"], "-t tmpfs -o ro tmpfs", "/tmp"):
         check_refused(cluster, "n3", "/tmp", "Read-only file system")
@@ -65,6 +67,7 @@ def test_step_that_fails_at_once_does_not_take_its_keeper_along(clusters):
     cluster.await_idle()
 
 
+@pytest.mark.any_system
 @pytest.mark.parametrize("host, named", [("n3", "n3"), ("head", "srun")])
 def test_no_free_port(clusters, host, named):
     cluster = clusters(mpi_conf="PMIxPortRange=21000-21001\n")
