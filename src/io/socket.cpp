@@ -36,7 +36,9 @@ public:
         msghdr message = message_of(into);
         const ssize_t got = recvmsg(socket_.get(), &message, MSG_DONTWAIT);
         if (got == 0) return fail(Errc::closed, "the connection was closed");
-        return bytes_moved(got);
+        Result<size_t> moved = bytes_moved(got);
+        if (moved && *moved == 0) drop_error_report();
+        return moved;
     }
 
     Result<size_t> write(std::span<const iovec> from) override {
@@ -52,6 +54,13 @@ public:
     }
 
 private:
+    // Linux queues a report of an ICMP error that comes during a connect, which may still go on and succeed. The socket
+    // counts as ready for as long as the report is unread, and the loop would spin.
+    void drop_error_report() {
+        msghdr nothing{};
+        recvmsg(socket_.get(), &nothing, MSG_ERRQUEUE | MSG_DONTWAIT);
+    }
+
     EventLoop& loop_;
     Fd socket_;
     std::unique_ptr<Watch> read_watch_;

@@ -1,4 +1,7 @@
 // The engine and the loop, on real sockets with the smallest buffers that the kernel allows.
+#include <linux/net_tstamp.h>
+#include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "inbox.h"
@@ -348,6 +351,29 @@ TEST(an_exception_becomes_the_loops_error) {
     CHECK_EQ(ERROR_OF(loop->run()).message, "from a timer");
     loop->defer([] { throw std::runtime_error("deferred"); });
     CHECK_EQ(ERROR_OF(loop->run()).message, "deferred");
+}
+
+// A time stamp stands in for the ICMP error, since the kernel reports both in one queue.
+TEST(an_error_report_does_not_keep_a_socket_ready) {
+    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+    auto* const generic = reinterpret_cast<sockaddr*>(&address);
+    socklen_t size = sizeof address;
+    const Fd listener(socket(AF_INET, SOCK_STREAM, 0));
+    Fd caller(socket(AF_INET, SOCK_STREAM, 0));
+    CHECK(bind(listener.get(), generic, size) == 0 && listen(listener.get(), 1) == 0);
+    CHECK(getsockname(listener.get(), generic, &size) == 0 && connect(caller.get(), generic, size) == 0);
+    const int stamps = SOF_TIMESTAMPING_TX_SCHED | SOF_TIMESTAMPING_SOFTWARE | SOF_TIMESTAMPING_OPT_TSONLY;
+    CHECK_EQ(setsockopt(caller.get(), SOL_SOCKET, SO_TIMESTAMPING, &stamps, sizeof stamps), 0);
+    CHECK_EQ(send(caller.get(), "x", 1, 0), 1);
+    pollfd readiness{caller.get(), POLLIN, 0};
+    CHECK(poll(&readiness, 1, -1) == 1 && readiness.revents == POLLERR);
+
+    const auto loop = MUST(EventLoop::create());
+    Inbox inbox;
+    Engine engine(*loop, socket_stream(*loop, std::move(caller)));
+    engine.attach(inbox, roomy);
+    take_turn(*loop);
+    CHECK_EQ(poll(&readiness, 1, 0), 0);
 }
 
 TEST(an_endpoint_is_numeric) {
