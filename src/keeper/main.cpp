@@ -169,8 +169,8 @@ Result<ChildProcess> report_death(const AgentStarter& starter, const User& user,
 }
 
 // Returns the process that is telling srun, if the agent has died.
-Result<ChildProcess> run_agent(const AgentStarter& starter, const FirstTask& task, const StepResources& resources,
-                               const Fd& topology, pid_t slurmstepd) {
+std::optional<Result<ChildProcess>> run_agent(const AgentStarter& starter, const FirstTask& task,
+                                              const StepResources& resources, const Fd& topology, pid_t slurmstepd) {
     // The user could not get at these: the job's mounts may hide the spool and the cgroups, and hidepid hides /proc.
     const auto cpuset = Cgroup::of(task.pid, "cpuset");
     const Fd directory = resources.open_directory();
@@ -188,13 +188,13 @@ Result<ChildProcess> run_agent(const AgentStarter& starter, const FirstTask& tas
                        {launch::lock_fd, resources.lock().get()}},
                       [&] { charge_to_job(resources.cgroups()); });
     const AgentsEnd end = agent ? await_agent(agent->pid(), slurmstepd) : AgentsEnd();
-    if (end.wait_status == 0) return fail("there is nothing to tell");
+    if (end.wait_status == 0) return std::nullopt;
 
     // An agent that has started writes to the log instead, so any text here says why it has not.
     const std::string reason = agent ? printable(trim(read_head(complaint, 512))) : agent.error().message;
     if (reason.empty()) return report_death(starter, task.user, end, resources.cgroups());
     refuse_every_task("the agent failed: " + reason, "the installation");
-    return fail("the tasks have told srun");
+    return std::nullopt;
 }
 
 void keep(const AgentStarter& starter) {
@@ -219,7 +219,7 @@ void keep(const AgentStarter& starter) {
     close(launch::calls_fd);
     await(launch::lifeline_fd, POLLRDHUP, no_deadline);
     resources->remove(starter, task->mounts);
-    finish(std::move(reporter));
+    if (reporter) finish(std::move(*reporter));
     StepResources::remove_abandoned(starter, order.spool_directory);
 }
 
