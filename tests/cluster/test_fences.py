@@ -75,7 +75,7 @@ def test_back_to_back_at_uneven_speeds(cluster):
     run(cluster, "repeat=60 jitter=4 put=key/200 collect expect=key/200 jitter=2 fence end")
 
 
-@pytest.mark.any_system
+@pytest.mark.slow
 def test_64_mib_in_all(cluster):
     run(cluster, f"repeat=4 put=key/{2 * MIB} end collect repeat=4 0,2,4,6:expect=key/{2 * MIB} end fence")
 

@@ -77,6 +77,7 @@ def test_agents_memory_is_charged_to_the_job(clusters):
     check_done(step, 2)
 
 
+@pytest.mark.slow
 def test_only_the_jobs_limit_binds_the_agent_and_not_the_steps(clusters):
     cluster = clusters(nodes=2, slurm_conf=COUNTS_MEMORY)
     hoard = f"{SRUN} --mem=100M -N1 -n48 -O pmix_script init put=key/{6 * MIB} fence finalize say=done"
