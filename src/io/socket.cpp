@@ -58,7 +58,7 @@ private:
     // counts as ready for as long as the report is unread, and the loop would spin.
     void drop_error_report() {
         msghdr nothing{};
-        recvmsg(socket_.get(), &nothing, MSG_ERRQUEUE | MSG_DONTWAIT);
+        static_cast<void>(recvmsg(socket_.get(), &nothing, MSG_ERRQUEUE | MSG_DONTWAIT));
     }
 
     EventLoop& loop_;
