@@ -45,5 +45,5 @@ int time_registration(const std::vector<std::string>& arguments) {
 }  // namespace pmix_custom::scale
 
 int main(int /*argc*/, char** argv) {
-    return pmix_custom::scale::run_benchmark(argv, pmix_custom::scale::run);
+    return pmix_custom::scale::run_benchmark(argv, pmix_custom::scale::time_registration);
 }
