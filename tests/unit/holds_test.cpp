@@ -14,6 +14,7 @@
 #include "inspect/sampler/waits.h"
 #include "inspect/sampler/watch.h"
 #include "linux/process_state.h"
+#include "loopback.h"
 #include "support/check.h"
 
 namespace pmix_custom {
@@ -65,14 +66,7 @@ TEST(only_a_call_into_a_library_that_waits_can_hold_a_thread) {
 }
 
 TEST(the_bytes_of_the_named_sockets_are_counted) {
-    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-    auto* const generic = reinterpret_cast<sockaddr*>(&address);
-    socklen_t size = sizeof address;
-    const Fd listener(socket(AF_INET, SOCK_STREAM, 0));
-    const Fd sender(socket(AF_INET, SOCK_STREAM, 0));
-    CHECK(bind(listener.get(), generic, size) == 0 && listen(listener.get(), 1) == 0);
-    CHECK(getsockname(listener.get(), generic, &size) == 0 && connect(sender.get(), generic, size) == 0);
-    const Fd receiver(accept(listener.get(), nullptr, nullptr));
+    const auto [sender, receiver] = test::Loopback();
     std::string bytes(1000, 'x');
     CHECK_EQ(send(sender.get(), bytes.data(), bytes.size(), 0), 1000);
     CHECK_EQ(recv(receiver.get(), bytes.data(), bytes.size(), MSG_WAITALL), 1000);

@@ -1,12 +1,12 @@
 // The engine and the loop, on real sockets with the smallest buffers that the kernel allows.
 #include <linux/net_tstamp.h>
-#include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 #include "inbox.h"
 #include "io/engine.h"
 #include "io/socket.h"
+#include "loopback.h"
 #include "transport/tcp/endpoint.h"
 #include "transport/tcp/tcp_transport.h"
 
@@ -355,13 +355,7 @@ TEST(an_exception_becomes_the_loops_error) {
 
 // A time stamp stands in for the ICMP error, since the kernel reports both in one queue.
 TEST(an_error_report_does_not_keep_a_socket_ready) {
-    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
-    auto* const generic = reinterpret_cast<sockaddr*>(&address);
-    socklen_t size = sizeof address;
-    const Fd listener(socket(AF_INET, SOCK_STREAM, 0));
-    Fd caller(socket(AF_INET, SOCK_STREAM, 0));
-    CHECK(bind(listener.get(), generic, size) == 0 && listen(listener.get(), 1) == 0);
-    CHECK(getsockname(listener.get(), generic, &size) == 0 && connect(caller.get(), generic, size) == 0);
+    auto [caller, callee] = test::Loopback();
     const int stamps = SOF_TIMESTAMPING_TX_SCHED | SOF_TIMESTAMPING_SOFTWARE | SOF_TIMESTAMPING_OPT_TSONLY;
     CHECK_EQ(setsockopt(caller.get(), SOL_SOCKET, SO_TIMESTAMPING, &stamps, sizeof stamps), 0);
     CHECK_EQ(send(caller.get(), "x", 1, 0), 1);
