@@ -64,6 +64,8 @@ static_assert(cpu_window + libpmix_answer <= inspection / 2);
 inline constexpr Duration sampling = 15s;
 inline constexpr Duration py_spy = 3s;
 inline constexpr Duration picture = sampling + inspection;
+// A rank's stack says that it is in uninterruptible sleep once one such sleep has lasted this long.
+inline constexpr Duration stuck_in_kernel = 250ms;
 // The signals that end an aborted step wait this long for the stack of the rank that has aborted.
 inline constexpr Duration place_of_abort = 1900ms;
 // With PMIxStacks, one node is asked this often whether its ranks move.

@@ -51,31 +51,36 @@ def doomed(cluster):
 
 @needs_perf_events
 @pytest.mark.parametrize("command, env", [
-    ("mpi_deadlock", {}),
-    ("mpich_deadlock", {}),
-    ("bash -c 'timeout 600 mpi_deadlock | grep --line-buffered ready'", {}),
-    ("python3 -c 'import subprocess; ballast = b\"x\" * 2**26; subprocess.run([\"mpi_deadlock\"])'", {}),
-    ("sh -c 'python3 -c \"import time; time.sleep(600)\" & mpich_deadlock; true'", {"SLURM_PMIX_PMI": "fd"}),
-], ids=["Open MPI", "MPICH", "behind wrappers", "behind a larger wrapper", "beside a monitor"])
+    pytest.param("mpi_deadlock", {}, id="Open MPI"),
+    pytest.param("mpich_deadlock", {}, id="MPICH"),
+    pytest.param("bash -c 'timeout 600 mpi_deadlock | grep --line-buffered ready'", {}, id="behind wrappers"),
+    pytest.param("python3 -c 'import subprocess; ballast = b\"x\" * 2**26; subprocess.run([\"mpi_deadlock\"])'", {},
+                 id="behind a larger wrapper", marks=pytest.mark.any_system),
+    pytest.param("sh -c 'python3 -c \"import time; time.sleep(600)\" & mpich_deadlock; true'", {"SLURM_PMIX_PMI": "fd"},
+                 id="beside a monitor", marks=pytest.mark.any_system),
+])
 def test_deadlock(doomed, command, env):
     culprit, others = deadlock(doomed, command, env=env)
     assert (functions(culprit), culprit["frames"][1]["source"]) == (["MPI_Recv", "exchange_halo", "main"], RECEIVE)
     assert (functions(others), others["frames"][1]["source"]) == (["MPI_Allreduce", "exchange_halo", "main"], REDUCTION)
 
     name = re.search(r"mpi(ch)?_deadlock", command)[0]
-    assert {group["command"] for group in groups(doomed)} == {name}
+    seen = look(doomed)
+    assert {group["command"] for group in seen["stacks"]} == {name}
     programs = {process.inner_pid for process in doomed.processes(name)}
-    assert {rank["process"]["pid"] for node in look(doomed)["nodes"] for rank in node["ranks"]} == programs
+    assert {rank["process"]["pid"] for node in seen["nodes"] for rank in node["ranks"]} == programs
 
-    # On a busy machine a rank may get no CPU while it is looked at, and then forms a third group.
-    command = f"pmix-custom status --stacks {doomed.job_id()}"
-    text = wait_until(lambda: (text := doomed.run(command).ok().stdout).count(f"({name})") == 2 and text, "two groups")
+    # On a busy machine a rank may get no CPU while it is looked at, or wait for a page, and then stands apart.
+    def all_running():
+        text = doomed.run(f"pmix-custom status --stacks {doomed.job_id()}").ok().stdout
+        row = re.search(r"^  running +[\d-]+% CPU +ranks 0-3 on n1, n2 +\d+ threads ", text, re.MULTILINE)
+        return row and text.count(f"({name})") == 2 and text
+    text = wait_until(all_running, "two groups of running ranks")
     assert [line.split() for line in text.splitlines()[1:10:2]] == [
         ["Stacks"], ["MPI_Recv", culprit["frames"][0]["module"]], ["main", culprit["frames"][2]["source"]],
-        ["MPI_Allreduce", others["frames"][0]["module"]], ["main", others["frames"][2]["source"]]]
+        ["MPI_Allreduce", others["frames"][0]["module"]], ["main", others["frames"][2]["source"]]], text
     assert f"  rank 2 on n2 ({name})\n" in text
     assert "To attach gdb to rank 2 on n2" in text and text.endswith(f" -w n2 --pty gdb -p {culprit['pid']}\n")
-    assert re.search(r"^  running +[\d-]+% CPU +ranks 0-3 on n1, n2 +\d+ threads ", text, re.MULTILINE)
 
 
 @pytest.mark.any_system
@@ -207,22 +212,22 @@ def test_python_frames(doomed):
 
 @pytest.mark.any_system
 def test_ranks_that_are_hard_to_sample_and_go_on_afterwards(cluster):
-    step = cluster.start_srun("-N1 -n4 awkward_rank")
-    step.await_output("ready", 4)
+    step = cluster.start_srun("-N1 -n5 awkward_rank")
+    step.await_output("ready", 5)
     (stopped,) = wait_until(lambda: [task for task in cluster.processes("awkward_rank")
                                      if task.status()["State"].startswith("T")], "rank 1 to stop")
     found = groups(cluster)
     assert ["evil\033[2J", "main"] in [functions(group)[-2:] for group in found]
-    noted = {group["note"].partition(",")[0]: group for group in found if group["note"]}
-    assert [noted[note]["ranks"] for note in ("stopped", "in uninterruptible sleep", "traced by a debugger")] == [
-        [[1, 1]], [[2, 2]], [[3, 3]]]
-    assert functions(noted["stopped"]) == ["raise", "main"]
+    noted = [[group for group in found if (group["note"] or "").startswith(note)]
+             for note in ("stopped", "in uninterruptible sleep", "traced by a debugger")]
+    assert [[group["ranks"] for group in alike] for alike in noted] == [[[[1, 1]]], [[[2, 2]]], [[[3, 3]]]]
+    assert functions(noted[0][0]) == ["raise", "main"]
     text = cluster.run(f"pmix-custom status --stacks --all {cluster.job_id()}").ok().stdout
     assert "evil" in text and "\033" not in text
 
     stopped.signal(signal.SIGCONT)
     cluster.release()
-    assert step.ok().lines.count("done") == 4
+    assert step.ok().lines.count("done") == 5
 
 
 @pytest.mark.any_system

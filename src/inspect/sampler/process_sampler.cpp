@@ -4,9 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <new>
+#include <thread>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "inspect/sampler/python.h"
 #include "inspect/sampler/snapshot.h"
 #include "inspect/sampler/trimming.h"
@@ -95,13 +98,27 @@ char state_of(pid_t pid) {
     return process_state::usage_of(pid).value_or(process_state::Usage()).state;
 }
 
+// The processes that stay in one uninterruptible sleep, each with its count of sleeps so far. Any process is in a short
+// one now and then, as while the kernel moves one of its pages, and would then pass for the odd rank.
+std::map<pid_t, uint64_t> stuck_in_kernel(const std::vector<Target>& targets) {
+    const auto sleeps = [](pid_t pid) { return counter_in(process_state::status_of(pid), "voluntary_ctxt_switches:"); };
+    std::map<pid_t, uint64_t> stuck;
+    for (const Target& target : targets) {
+        if (state_of(target.pid) == 'D') stuck[target.pid] = sleeps(target.pid);
+    }
+    if (!stuck.empty()) std::this_thread::sleep_for(timing::stuck_in_kernel);
+    std::erase_if(stuck,
+                  [&](const auto& one) { return state_of(one.first) != 'D' || sleeps(one.first) != one.second; });
+    return stuck;
+}
+
 // What a stack does not show by itself, or nothing.
-std::string unusual_state_of(pid_t pid) {
+std::string unusual_state_of(pid_t pid, bool is_stuck) {
     const auto proc = [pid](const char* file) { return read_file(fmt::format("/proc/{}/{}", pid, file), 65536); };
     if (const auto status = proc("status"); status && status->find("\nTracerPid:\t0\n") == std::string::npos)
         return "traced by a debugger";
     if (process_state::is_stopped(pid)) return "stopped";
-    return state_of(pid) == 'D' ? "in uninterruptible sleep, at the kernel's " + proc("wchan").value_or("?") : "";
+    return is_stuck ? "in uninterruptible sleep, at the kernel's " + proc("wchan").value_or("?") : "";
 }
 
 Result<PythonStacks> python_of(pid_t pid, const std::vector<SampledThread>& threads, size_t memory_bytes,
@@ -121,7 +138,8 @@ Result<PythonStacks> python_of(pid_t pid, const std::vector<SampledThread>& thre
 void sample_all(std::vector<Target> targets, size_t memory_bytes,
                 const std::function<void(const StackGroup&)>& report) {
     // A process that is stuck in the kernel can hold up whoever reads its memory, so those come last.
-    std::stable_partition(targets.begin(), targets.end(), [](const Target& one) { return state_of(one.pid) != 'D'; });
+    const auto stuck = stuck_in_kernel(targets);
+    std::stable_partition(targets.begin(), targets.end(), [&](const Target& one) { return !stuck.contains(one.pid); });
     const TimePoint soon = from_now(timing::sampling / 3 * 2);
     StackReader reader(memory_bytes);
     auto left = static_cast<long>(targets.size());
@@ -129,7 +147,7 @@ void sample_all(std::vector<Target> targets, size_t memory_bytes,
         // Waits for running threads get an equal share of the time.
         const TimePoint now = from_now(0s);
         const std::string command = process_state::name_of(pid);
-        const std::string state = unusual_state_of(pid);
+        const std::string state = unusual_state_of(pid, stuck.contains(pid));
         std::vector<SampledThread> threads =
             reader.threads_of(pid, now + std::min<Duration>((soon - now) / left--, 2s));
         if (threads.empty()) threads.push_back({pid, 0, {.frames = {}, .note = "it has just ended"}});

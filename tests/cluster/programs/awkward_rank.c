@@ -3,6 +3,7 @@
 //   1  stops itself
 //   2  waits uninterruptibly, as the parent of a vfork() does
 //   3  has a child that traces it
+//   4  is nearly always in an uninterruptible sleep, but each one is short
 // All end once the file "go" exists, and print "done".
 #include <sched.h>
 #include <signal.h>
@@ -16,6 +17,11 @@ static int await_go(void* unused) {
     dprintf(STDOUT_FILENO, "ready\n");
     while (access("go", F_OK) != 0) usleep(10000);
     return 0;
+}
+
+static int nap(void* unused) {
+    (void)unused;
+    return usleep(5000);
 }
 
 int hostile(void) __asm__("\"evil\033[2J\"");
@@ -38,6 +44,11 @@ int main(void) {
         case '3':
             if (fork() == 0) _exit(ptrace(PTRACE_SEIZE, self, NULL, NULL) != 0 || await_go(NULL));
             while (access("go", F_OK) != 0) usleep(10000);
+            break;
+        case '4':
+            dprintf(STDOUT_FILENO, "ready\n");
+            while (access("go", F_OK) != 0)
+                clone(nap, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_THREAD | CLONE_SIGHAND, NULL);
             break;
         default:
             hostile();
