@@ -180,7 +180,6 @@ void Spawner::await_children(Action done) {
 }
 
 void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnOrder& order) {
-    using Precedence = CauseSelector::Precedence;
     const PeerId parent = peer_for_step(order.parent.step);
     FailureArbiter& arbiter = coordinator.arbiter();
     CauseSelector& selector = arbiter.selector();
@@ -199,10 +198,10 @@ void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnO
     siblings.messenger().connect(parent);
     // The parent sends ParentEnding before it knows whether Slurm is ending it.
     siblings.messenger().on<ParentEnding>(
-        [&selector](PeerId, ParentEnding) { selector.propose(Precedence::maybe_cancelled, Cause{}); });
+        [&selector](PeerId, ParentEnding) { selector.propose(CauseSelector::Precedence::maybe_cancelled, Cause{}); });
     siblings.messenger().on_gone([&selector, parent](PeerId step, const Error& reason) {
         if (step != parent || reason.code == Errc::left) return;
-        selector.propose(Precedence::proof, {"the srun of its parent step has gone."});
+        selector.propose(CauseSelector::Precedence::proof, {"the srun of its parent step has gone."});
     });
 
     // An MPI parent waits for its children in MPI_Comm_spawn, where we can't see it.
@@ -211,7 +210,8 @@ void answer_to_parent(Coordinator& coordinator, Siblings& siblings, const SpawnO
     });
     arbiter.on_rank_gone([&coordinator, &selector, awaited](const RankState& state) {
         if (!awaited || state.stage != Stage::launched) return;
-        selector.propose(Precedence::proof, diagnosis::stranded(coordinator.plan().layout, state, Activity::spawn, {}));
+        selector.propose(CauseSelector::Precedence::proof,
+                         diagnosis::stranded(coordinator.plan().layout, state, Activity::spawn, {}));
     });
 }
 
