@@ -33,15 +33,23 @@ configure_build() {
     echo "$*" >"$build/arguments"
 }
 
+# configure_clang_build NAME FLAG...: for tests only. It does without hardening and small programs, to be quick.
+configure_clang_build() {
+    local quick=(-gline-tables-only -fpch-instantiate-templates -fno-stack-protector -fno-{function,data}-sections)
+    configure_build "$1" --enable-precompiled-header CXX=clang++ CXXFLAGS="${quick[*]} ${*:2}" LDFLAGS=-fuse-ld=lld
+}
+
 # With AddressSanitizer, UBSan and libFuzzer's coverage, so that the tests and the fuzz targets can share it.
 configure_sanitized_build() {
-    # The libraries' templates would draw most of a fuzzer's attention, and most of its time.
-    local ignored=$builds/uncovered
+    # The libraries' templates would draw most of a fuzzer's attention, and most of UBSan's time. They keep
+    # AddressSanitizer and their own assertions.
+    local uncovered=$builds/uncovered unchecked=$builds/unchecked
     mkdir -p "$builds"
-    [[ -f $ignored ]] || printf '%s\n' fun:_Z{,N,NK}{St,Sa,9__gnu_cxx,2tl,3fmt}\* >"$ignored"
-    configure_build sanitized --enable-precompiled-header CXX=clang++ CXXFLAGS="${CXXFLAGS:-} -gline-tables-only \
--fpch-instantiate-templates -fno-sanitize-recover=all -fsanitize=fuzzer-no-link,address,undefined \
--fsanitize-coverage-ignorelist=$ignored"
+    [[ -f $uncovered ]] || printf '%s\n' fun:_Z{,N,NK}{St,Sa,9__gnu_cxx,2tl,3fmt}\* >"$uncovered"
+    [[ -f $unchecked ]] || printf '%s\n' '[undefined]' 'src:/usr*/include/*' >"$unchecked"
+    configure_clang_build sanitized "${CXXFLAGS:-}" -fsanitize=fuzzer-no-link,address,undefined \
+        -fno-sanitize-recover=all -fsanitize-address-use-after-return=never \
+        -fsanitize-coverage-ignorelist="$uncovered" -fsanitize-ignorelist="$unchecked"
 }
 
 # Builds in $build, and installs into $build/stage for contrib/cluster -i.

@@ -440,7 +440,7 @@ std::vector<std::string> stacks_of(Launch& launch) {
     return lines;
 }
 
-TEST(a_deadlock_of_100000_ranks_reads_in_six_lines) {
+LARGE_TEST(a_deadlock_of_100000_ranks_reads_in_six_lines) {
     Launch launch(800, 125);
     const auto lines = stacks_of(launch);
     CHECK_EQ(lines.size(), 6);

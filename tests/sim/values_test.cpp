@@ -167,7 +167,7 @@ TEST(many_nodes_can_get_from_a_rank_that_has_finalized) {
     }
 }
 
-TEST(a_late_round_of_a_large_step_carries_no_more_than_an_early_one) {
+LARGE_TEST(a_late_round_of_a_large_step_carries_no_more_than_an_early_one) {
     const auto bytes_of = [](int32_t rounds) {
         Random random(1);
         Playwright play(random, 1);
