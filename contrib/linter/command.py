@@ -12,7 +12,7 @@ from pathlib import Path
 from .alone import check_alone, groups
 from .layers import check_layers
 from .manual import check_length, check_links
-from .tidy import QUICK_ANALYSIS, Tidy, batches, preprocessor_flags
+from .tidy import QUICK_ANALYSIS, Tidy, families, preprocessor_flags
 from .tools import CHECKOUT, Verdict, run, shell
 
 LANGUAGES = {".c": "c", ".cpp": "c", ".h": "c", ".py": "python", ".sh": "shell", ".bash": "shell"}
@@ -41,8 +41,9 @@ def tidy_checks(files: list[Path], flags: list[str], deep: bool) -> Iterator[Che
     # A C header is checked as part of the programs that include it.
     units = [file for file in files if file.suffix != ".h" or file.parent.name != "programs"]
     tidy = Tidy(flags + ([] if deep else QUICK_ANALYSIS))
-    for batch in batches(units):
-        yield f"clang-tidy {batch[0]}" + (f" to {batch[-1]}" if batch[1:] else ""), partial(tidy.check, batch)
+    for family in families(units):
+        name = f"clang-tidy {family[0]}" + (f" to {family[-1]}" if family[1:] else "")
+        yield name, partial(tidy.check, family)
 
 
 def alone_checks(files: list[Path], flags: list[str]) -> Iterator[Check]:

@@ -1,7 +1,7 @@
 """Runs clang-tidy on many files at the price of few.
 
-Most of its time goes into the standard library's headers, once for each translation unit. So many C++ files are
-included into one unit. Files whose private names clash with another's wait for the next unit.
+Most of its time goes into the standard library's templates, once for each translation unit. So all the C++ files of one
+family are included into one unit, and their private names must differ.
 """
 import re
 import tempfile
@@ -11,8 +11,10 @@ from pathlib import Path
 
 from .tools import CHECKOUT, Verdict, run, shell
 
-FILES_PER_UNIT = 64
-ENTRY_POINTS = ("main", "LLVMFuzzerTestOneInput")
+ENTRY_POINTS = ("main", "LLVMFuzzerTestOneInput", "pmix_custom_transport")
+
+# Every plugin defines the same names. The sampler needs the kernel's tcp.h, which clashes with the C library's.
+FAMILIES = [Path(folder) for folder in ("plugins/mpi", "plugins/spank", "src/inspect/sampler", "src", ".")]
 
 # The static analyser gives up on a function after this many states. Its own default, 225,000, takes many times as long.
 QUICK_ANALYSIS = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=4000"]
@@ -35,20 +37,12 @@ def preprocessor_flags() -> list[str]:
     return [flag for flag in dict.fromkeys(flags) if flag != "-isystem/usr/include"]
 
 
-def family(file: Path) -> Path:
-    """Files of one family may share a unit. Every plugin defines the same names."""
-    if file.suffix == ".c":
-        return file
-    return file.parent if file.parts[0] == "plugins" else Path()
-
-
-def batches(files: Iterable[Path]) -> list[list[Path]]:
-    """The largest first, so that the last one doesn't run alone."""
-    groups: dict[Path, list[Path]] = {}
+def families(files: Iterable[Path]) -> list[list[Path]]:
+    """The largest first, so that the last one doesn't run alone. A C file is a family of its own."""
+    found: dict[Path, list[Path]] = {}
     for file in files:
-        groups.setdefault(family(file), []).append(file)
-    pieces = (group[at:at + FILES_PER_UNIT] for group in groups.values() for at in range(0, len(group), FILES_PER_UNIT))
-    return sorted(pieces, key=len, reverse=True)
+        found.setdefault(file if file.suffix == ".c" else next(filter(file.is_relative_to, FAMILIES)), []).append(file)
+    return sorted(found.values(), key=len, reverse=True)
 
 
 def unit_text(files: list[Path]) -> str:
@@ -65,26 +59,11 @@ class Tidy:
     def check(self, files: list[Path]) -> Verdict:
         if files[0].suffix == ".c":
             return self._tidy(files[0], ["-std=gnu17", "-D_GNU_SOURCE"])
-        verdicts = []
-        while files:
-            files, verdict = self._check_some(files)
-            verdicts.append(verdict)
-        return Verdict(all(each.ok for each in verdicts), "".join(each.output for each in verdicts if not each.ok))
-
-    def _check_some(self, files: list[Path]) -> tuple[list[Path], Verdict]:
-        """Checks as many files as compile together, and returns the others."""
-        together = list(files)
         with tempfile.TemporaryDirectory() as directory:
             # With this name, clang's static analyser treats the included files as it would the main one.
             unit = Path(directory) / "UnifiedSource.cpp"
-            while True:
-                unit.write_text(unit_text(together))
-                verdict = self._tidy(unit, ["-std=c++20", "-Wno-return-type", "-ferror-limit=0"])
-                blamed = re.findall(r"^(\S+):\d+:\d+: error: .*\[clang-diagnostic-error", verdict.output, re.MULTILINE)
-                if not blamed or len(together) == 1:
-                    return [file for file in files if file not in together], verdict
-                innocent = [file for file in together if str(CHECKOUT / file) not in blamed]
-                together = innocent if 0 < len(innocent) < len(together) else together[:len(together) // 2]
+            unit.write_text(unit_text(files))
+            return self._tidy(unit, ["-std=c++20", "-Wno-return-type"])
 
     def _tidy(self, unit: Path, language: list[str]) -> Verdict:
         ours = f"^{re.escape(str(CHECKOUT))}/(src|plugins|tests|contrib)/"

@@ -8,7 +8,8 @@ namespace pmix_custom {
 namespace {
 
 std::string line_for(const Crowding& first, const RankSet& all_ranks, const Layout& layout) {
-    const size_t threads_each = (first.threads + first.ranks.size() - 1) / first.ranks.size();
+    const size_t ranks = std::max<size_t>(first.ranks.size(), 1);
+    const size_t threads_each = (first.threads + ranks - 1) / ranks;
     const std::string who = layout.describe(all_ranks);
     const char* each = all_ranks == first.ranks ? "" : " on each node";
     const std::string idle = describe_cpus(first.idle) + (first.idle.size() == 1 ? " is" : " are");

@@ -20,8 +20,8 @@ using service::Lookup;
 using service::Scope;
 
 constexpr size_t max_searches = size_t{1} << 20U;
-constexpr Duration first_pause = 4ms;
-constexpr Duration longest_pause = 200ms;
+constexpr Duration first_search_pause = 4ms;
+constexpr Duration longest_search_pause = 200ms;
 
 bool crosses_steps(Scope scope) {
     return scope == Scope::job || scope == Scope::node;
@@ -161,7 +161,7 @@ void NameService::begin(Lookup request, Callback<std::vector<Found>> reply) {
     search->due = loop_.now() + std::chrono::seconds(request.wait_seconds);
     search->request = std::move(request);
     search->reply = std::move(reply);
-    pause_ = first_pause;
+    pause_ = first_search_pause;
     look(search);
 }
 
@@ -174,7 +174,7 @@ void NameService::look(const SharedSearch& search) {
 }
 
 void NameService::look_again() {
-    pause_ = std::min(2 * pause_, longest_pause);
+    pause_ = std::min(2 * pause_, longest_search_pause);
     for (const SharedSearch& search : std::exchange(waiting_, {})) look(search);
 }
 

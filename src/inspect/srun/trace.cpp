@@ -16,7 +16,7 @@ std::string name_event(std::string_view what, NodeId node, uint64_t row, std::st
 }
 
 // The moments at which a node got through each phase of start-up.
-enum Phase : uint8_t { launch, agent, connect, work, first_fence, phase_count };
+enum Phase : uint8_t { launch, agent, rank_connect, work, first_fence, phase_count };
 using Moments = std::array<std::optional<int64_t>, phase_count>;
 
 Moments moments_of(const std::vector<Span>& spans) {
@@ -24,7 +24,7 @@ Moments moments_of(const std::vector<Span>& spans) {
     for (const Span& span : spans) {
         const int64_t end = span.start_us + span.duration_us;
         if (span.kind == Span::Kind::agent_start) moments = {span.start_us, end};
-        if (span.kind == Span::Kind::rank_connect && !moments[first_fence]) moments[connect] = end;
+        if (span.kind == Span::Kind::rank_connect && !moments[first_fence]) moments[rank_connect] = end;
         if (span.kind == Span::Kind::collective && !moments[first_fence]) {
             moments[work] = span.start_us;
             moments[first_fence] = end;
@@ -91,7 +91,7 @@ std::vector<std::string> StepTrace::start_up() const {
         const auto first = std::ranges::find(spans, Span::Kind::collective, &Span::kind);
         if (first != spans.end()) names[first_fence] = fmt::format("first {}", name_of(first->activity));
         for (size_t phase = 0; phase < phase_count; ++phase) last[phase] = std::max(last[phase], moments[phase]);
-        if (const auto ready = std::max({moments[agent], moments[connect], moments[work]})) {
+        if (const auto ready = std::max({moments[agent], moments[rank_connect], moments[work]})) {
             slowest = std::max(slowest, std::optional(std::pair(*ready, node)));
         }
     }

@@ -31,7 +31,7 @@ FabricLink::FabricLink(FabricTransport& transport, LinkId id, RouteId route)
     keep_watch();
 }
 
-FabricLink::~FabricLink() {
+FabricLink::~FabricLink() {  // NOLINT(bugprone-exception-escape)
     if (!ended_) let_go(!error_ && may_send_ > 0);
     if (!error_) error_ = Error{Errc::failed, "the link was dropped"};
     complete(outbox_.clear(), Failure(*error_));

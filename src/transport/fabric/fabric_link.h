@@ -18,7 +18,7 @@ class FabricTransport;
 class FabricLink final : public Link {
 public:
     FabricLink(FabricTransport& transport, LinkId id, RouteId route);
-    ~FabricLink() override;
+    ~FabricLink() override;  // NOLINT(bugprone-exception-escape): only use from another thread throws
 
     void attach(FrameReceiver& receiver, Limits limits) override;
     void send(const Frame& frame, Priority priority, Callback<> done) override;
