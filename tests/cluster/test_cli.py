@@ -49,6 +49,7 @@ def manual(cluster, page):
 
 # The command line
 
+@pytest.mark.any_system
 def test_help_and_version(cluster):
     commands = re.findall(r"^  ([a-z-]+)  ", cluster.run("pmix-custom --help").ok().stdout, re.MULTILINE)
     assert commands == ["doctor", "status", "bench"]
@@ -56,6 +57,7 @@ def test_help_and_version(cluster):
     assert re.fullmatch(rf"pmix-custom [\d.]+ \(for Slurm {slurm}\)\n", cluster.run("pmix-custom -V").ok().stdout)
 
 
+@pytest.mark.any_system
 def test_bad_usage(cluster):
     for arguments in ("", "cure", "--json", "status --stacks", "status 1_x", "status 1.x", "status 0",
                       "status 99999999999", "status 1 2", "status $'\\e[2J'", "doctor hostname", "doctor -N1 : -N1",
@@ -65,6 +67,7 @@ def test_bad_usage(cluster):
         assert re.fullmatch(r"pmix-custom: [ -~]+ Try --help\.\n", command.stderr), command
 
 
+@pytest.mark.any_system
 def test_output_that_cannot_be_written_is_a_failure(cluster):
     command = cluster.run("pmix-custom doctor >/dev/full")
     assert command.returncode == 1 and "No space left" in command.stderr, command
@@ -77,6 +80,7 @@ def complete(cluster, *words):
     return cluster.run(script).ok().lines
 
 
+@pytest.mark.any_system
 def test_completion(cluster):
     assert complete(cluster, "d") == ["doctor"]
     for command in ("doctor", "status", "bench"):
@@ -90,6 +94,7 @@ def test_completion(cluster):
 
 # The manuals
 
+@pytest.mark.any_system
 def test_manual_has_every_option(cluster):
     page = manual(cluster, "pmix-custom.1")
     options = set().union(*(options_of(cluster, command) for command in ("", "doctor", "status", "bench")))
