@@ -11,7 +11,8 @@ from pathlib import Path
 
 from .tools import CHECKOUT, Verdict, run
 
-FOLDERS = ("src", "plugins")
+# The benchmarks are among them, since only `make check` builds those.
+FOLDERS = ("src", "plugins", "tests/scale", "contrib/p2p")
 
 # Precompiling a header costs about as much as it saves in this many files.
 FEWEST_SHARERS = 5
@@ -39,7 +40,7 @@ def own_header(file: Path) -> Path | None:
 
 def groups(files: list[Path]) -> list[tuple[Path | None, list[Path]]]:
     """The files to compile, each group with the header that it may have precompiled."""
-    files = [file for file in files if file.parts[0] in FOLDERS and file.suffix != ".c"]
+    files = [file for file in files if any(map(file.is_relative_to, FOLDERS)) and file.suffix != ".c"]
     proved = set(map(own_header, files))
     # A header that a source proves must not see what only the rest of that source includes.
     left = {file: reached_from(own_header(file) or file) for file in files if file not in proved}
