@@ -70,9 +70,11 @@ def test_deadlock(doomed, command, env):
     programs = {process.inner_pid for process in doomed.processes(name)}
     assert {rank["process"]["pid"] for node in seen["nodes"] for rank in node["ranks"]} == programs
 
+    status = f"pmix-custom status --stacks {doomed.job_id()}"
+
     # On a busy machine a rank may get no CPU while it is looked at, or wait for a page, and then stands apart.
     def all_running():
-        text = doomed.run(f"pmix-custom status --stacks {doomed.job_id()}").ok().stdout
+        text = doomed.run(status).ok().stdout
         row = re.search(r"^  running +[\d-]+% CPU +ranks 0-3 on n1, n2 +\d+ threads ", text, re.MULTILINE)
         return row and text.count(f"({name})") == 2 and text
     text = wait_until(all_running, "two groups of running ranks")
