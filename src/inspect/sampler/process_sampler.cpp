@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "base/files.h"
-#include "base/text.h"
 #include "inspect/sampler/python.h"
 #include "inspect/sampler/snapshot.h"
 #include "inspect/sampler/trimming.h"
@@ -98,27 +97,26 @@ char state_of(pid_t pid) {
     return process_state::usage_of(pid).value_or(process_state::Usage()).state;
 }
 
-// The processes that stay in one uninterruptible sleep, each with its count of sleeps so far. Any process is in a short
-// one now and then, as while the kernel moves one of its pages, and would then pass for the odd rank.
-std::map<pid_t, uint64_t> stuck_in_kernel(const std::vector<Target>& targets) {
-    const auto sleeps = [](pid_t pid) { return counter_in(process_state::status_of(pid), "voluntary_ctxt_switches:"); };
-    std::map<pid_t, uint64_t> stuck;
-    for (const Target& target : targets) {
-        if (state_of(target.pid) == 'D') stuck[target.pid] = sleeps(target.pid);
+// The processes that are in uninterruptible sleep, each with its count of sleeps so far.
+using Sleepers = std::map<pid_t, uint64_t>;
+
+Sleepers sleepers_among(const std::vector<Target>& targets) {
+    Sleepers sleepers;
+    for (const auto& [rank, pid] : targets) {
+        if (state_of(pid) == 'D') sleepers[pid] = ThreadCounters::of(pid, pid).sleeps;
     }
-    if (!stuck.empty()) std::this_thread::sleep_for(timing::stuck_in_kernel);
-    std::erase_if(stuck,
-                  [&](const auto& one) { return state_of(one.first) != 'D' || sleeps(one.first) != one.second; });
-    return stuck;
+    return sleepers;
 }
 
-// What a stack does not show by itself, or nothing.
-std::string unusual_state_of(pid_t pid, bool is_stuck) {
-    const auto proc = [pid](const char* file) { return read_file(fmt::format("/proc/{}/{}", pid, file), 65536); };
-    if (const auto status = proc("status"); status && status->find("\nTracerPid:\t0\n") == std::string::npos)
-        return "traced by a debugger";
+// What a stack does not show by itself, or nothing. Any process is in a short uninterruptible sleep now and then, as
+// while the kernel moves one of its pages, so only a sleep counts that has lasted since `earlier`.
+std::string unusual_state_of(pid_t pid, const Sleepers& earlier) {
+    const ThreadCounters now = ThreadCounters::of(pid, pid);
+    if (now.is_traced) return "traced by a debugger";
     if (process_state::is_stopped(pid)) return "stopped";
-    return is_stuck ? "in uninterruptible sleep, at the kernel's " + proc("wchan").value_or("?") : "";
+    if (!earlier.contains(pid) || earlier.at(pid) != now.sleeps || state_of(pid) != 'D') return "";
+    return "in uninterruptible sleep, at the kernel's " +
+           read_file(fmt::format("/proc/{}/wchan", pid), 65536).value_or("?");
 }
 
 Result<PythonStacks> python_of(pid_t pid, const std::vector<SampledThread>& threads, size_t memory_bytes,
@@ -137,9 +135,11 @@ Result<PythonStacks> python_of(pid_t pid, const std::vector<SampledThread>& thre
 
 void sample_all(std::vector<Target> targets, size_t memory_bytes,
                 const std::function<void(const StackGroup&)>& report) {
+    const Sleepers sleepers = sleepers_among(targets);
+    if (!sleepers.empty()) std::this_thread::sleep_for(timing::stuck_in_kernel);
     // A process that is stuck in the kernel can hold up whoever reads its memory, so those come last.
-    const auto stuck = stuck_in_kernel(targets);
-    std::stable_partition(targets.begin(), targets.end(), [&](const Target& one) { return !stuck.contains(one.pid); });
+    std::stable_partition(targets.begin(), targets.end(),
+                          [&](const Target& one) { return !sleepers.contains(one.pid); });
     const TimePoint soon = from_now(timing::sampling / 3 * 2);
     StackReader reader(memory_bytes);
     auto left = static_cast<long>(targets.size());
@@ -147,7 +147,7 @@ void sample_all(std::vector<Target> targets, size_t memory_bytes,
         // Waits for running threads get an equal share of the time.
         const TimePoint now = from_now(0s);
         const std::string command = process_state::name_of(pid);
-        const std::string state = unusual_state_of(pid, stuck.contains(pid));
+        const std::string state = unusual_state_of(pid, sleepers);
         std::vector<SampledThread> threads =
             reader.threads_of(pid, now + std::min<Duration>((soon - now) / left--, 2s));
         if (threads.empty()) threads.push_back({pid, 0, {.frames = {}, .note = "it has just ended"}});

@@ -167,4 +167,16 @@ bool Breakpoint::was_passed() const {
     return read(event_.get(), &passes, sizeof passes) != sizeof passes || passes > 0;
 }
 
+ThreadCounters ThreadCounters::of(pid_t pid, pid_t thread) {
+    constexpr std::string_view state_label = "\nState:\t";
+    const std::string directory = fmt::format("/proc/{}/task/{}/", pid, thread);
+    const std::string status = read_file(directory + "status", 65536).value_or("");
+    const size_t label = status.find(state_label);
+    // The first figure of schedstat is in nanoseconds.
+    return {label == std::string::npos ? '?' : status[label + state_label.size()],
+            counter_in(status, "TracerPid:") != 0, counter_in(status, "voluntary_ctxt_switches:"),
+            counter_in(status, "nonvoluntary_ctxt_switches:"),
+            Duration(std::strtoll(read_head(directory + "schedstat", 64).c_str(), nullptr, 10))};
+}
+
 }  // namespace pmix_custom::sampler

@@ -1,4 +1,4 @@
-// Reads a running process: its memory, and a thread's registers and stack.
+// Reads a running process: its memory, and a thread's counters, registers and stack.
 #pragma once
 
 #include <fcntl.h>
@@ -99,6 +99,17 @@ private:
     explicit Breakpoint(Fd event) : event_(std::move(event)) {}
 
     Fd event_;
+};
+
+struct ThreadCounters {
+    char state = '?';  // as in proc(5)
+    bool is_traced = false;
+    uint64_t sleeps = 0;
+    uint64_t preemptions = 0;
+    Duration cpu_time{};
+
+    static ThreadCounters of(pid_t pid, pid_t thread);
+    bool operator==(const ThreadCounters&) const = default;
 };
 
 }  // namespace pmix_custom::sampler

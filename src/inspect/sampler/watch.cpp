@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/text.h"
+#include "inspect/sampler/snapshot.h"
 #include "inspect/sampler/traffic.h"
 #include "inspect/sampler/waits.h"
 #include "linux/process_state.h"
@@ -24,28 +25,6 @@ std::string link_of(const std::string& path) {
     std::error_code hidden;
     return std::filesystem::read_symlink(path, hidden);
 }
-
-struct ThreadCounters {
-    char state = '?';  // as in proc(5)
-    bool is_traced = false;
-    uint64_t sleeps = 0;
-    uint64_t preemptions = 0;
-    Duration cpu_time{};
-
-    static ThreadCounters of(pid_t pid, pid_t thread) {
-        constexpr std::string_view state_label = "\nState:\t";
-        const std::string directory = fmt::format("/proc/{}/task/{}/", pid, thread);
-        const std::string status = read_file(directory + "status", 65536).value_or("");
-        const size_t label = status.find(state_label);
-        // The first figure of schedstat is in nanoseconds.
-        return {label == std::string::npos ? '?' : status[label + state_label.size()],
-                counter_in(status, "TracerPid:") != 0, counter_in(status, "voluntary_ctxt_switches:"),
-                counter_in(status, "nonvoluntary_ctxt_switches:"),
-                Duration(std::strtoll(read_head(directory + "schedstat", 64).c_str(), nullptr, 10))};
-    }
-
-    bool operator==(const ThreadCounters&) const = default;
-};
 
 struct WatchedThread {
     pid_t id = 0;
